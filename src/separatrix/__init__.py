@@ -1,0 +1,53 @@
+"""Fast classifiers for tables, each fit with a certificate that can be checked.
+
+Only the names listed here are public. Each is imported on first use, because scikit-learn and
+Numba take a second or two to load and the command should not wait for them to print its help.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from separatrix._version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from separatrix._certificate import Certificate as Certificate
+    from separatrix._errors import DataError as DataError
+    from separatrix._errors import DataWarning as DataWarning
+    from separatrix._errors import ModelFileError as ModelFileError
+    from separatrix._errors import NotSeparableError as NotSeparableError
+    from separatrix._errors import SeparatrixError as SeparatrixError
+    from separatrix._estimators.svc import SVC as SVC
+    from separatrix._operations.verify import verify as verify
+    from separatrix._storage.model_file import load as load
+    from separatrix._storage.model_file import save as save
+    from separatrix._tables.reading import read_table as read_table
+    from separatrix._workflow.table_model import TableModel as TableModel
+    from separatrix._workflow.training import train as train
+
+_HOMES = {
+    "Certificate": "_certificate",
+    "DataError": "_errors",
+    "DataWarning": "_errors",
+    "ModelFileError": "_errors",
+    "NotSeparableError": "_errors",
+    "SVC": "_estimators.svc",
+    "SeparatrixError": "_errors",
+    "TableModel": "_workflow.table_model",
+    "load": "_storage.model_file",
+    "read_table": "_tables.reading",
+    "save": "_storage.model_file",
+    "train": "_workflow.training",
+    "verify": "_operations.verify",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'separatrix' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"separatrix.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,1 @@
+"""Thin scikit-learn classes: check the input, call a solver, warn."""

@@ -1,0 +1,1 @@
+"""Pure functions: kernels, losses and duality gaps."""

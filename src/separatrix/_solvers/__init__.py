@@ -1,0 +1,1 @@
+"""Optimisers: arrays in, parameters and a certificate out."""
