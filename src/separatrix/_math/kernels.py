@@ -1,0 +1,192 @@
+"""Kernel functions, evaluated a tile at a time.
+
+Rows are first centred, where the kernel allows, and scaled so that γ = 1. That makes the values
+independent of the data's offset and units, and keeps them in the range of float32.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix._errors import DataError
+from separatrix._math import products
+from separatrix._math.exponential import decay
+from separatrix._math.rows import Rows, as_rows, centre_of, in_layout, is_mostly_zero, shifted
+from separatrix._runtime.jit import jit
+from separatrix._types import Floats, Ints, Matrix
+
+LINEAR, POLY, SIGMOID, RBF, RBF_BY_DIFFERENCES, LAPLACIAN, PRECOMPUTED = range(7)
+KINDS = {
+    "linear": LINEAR,
+    "poly": POLY,
+    "sigmoid": SIGMOID,
+    "rbf": RBF,
+    "laplacian": LAPLACIAN,
+    "precomputed": PRECOMPUTED,
+}
+
+# Past this γ‖x‖², the distance ‖a‖² + ‖b‖² − 2a·b has lost too many digits.
+_LARGEST_NORM_FOR_PRODUCTS = 1e5
+_LARGEST_VALUE = 1e304
+
+
+class Formula(NamedTuple):
+    """A kernel as compiled code sees it."""
+
+    kind: int
+    degree: int
+    coef0: float
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel as the user names it, with γ resolved to a number."""
+
+    name: str
+    gamma: float
+    degree: int
+    coef0: float
+
+    @property
+    def is_positive_semidefinite(self) -> bool | None:
+        """Whether the SVM's problem is convex; None if only the matrix can tell."""
+        if self.name == "precomputed":
+            return None
+        if self.name == "poly":
+            return self.coef0 >= 0 or self.degree <= 1
+        return self.name != "sigmoid"
+
+
+class FeatureSpace:
+    """A kernel fixed to a set of rows, ready to compare them with each other or with new ones."""
+
+    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+        self.kernel = kernel
+        kind = KINDS[kernel.name]
+        self._scale = {LINEAR: 1.0, LAPLACIAN: kernel.gamma}.get(kind, math.sqrt(kernel.gamma))
+        self._sparse = kind != PRECOMPUTED and is_mostly_zero(X)
+        X = in_layout(X, self._sparse)
+        # The linear kernel changes under a shift, but only by terms that Σ α y = 0 cancels.
+        shifts = kind in (LINEAR, RBF, LAPLACIAN)
+        self.centre = centre_of(X) if shifts else np.zeros(X.shape[1])
+        self.formula = Formula(kind, int(kernel.degree), float(kernel.coef0))
+        self.rows = self.embed(X)
+        if kind == RBF and self.rows.norms.max(initial=0) > _LARGEST_NORM_FOR_PRODUCTS:
+            self.formula = self.formula._replace(kind=RBF_BY_DIFFERENCES)
+
+    def embed(self, X: Matrix) -> Rows:
+        """Return the rows of X in this space's layout, origin and units."""
+        X = in_layout(X, self._sparse)
+        if self.formula.kind == PRECOMPUTED:
+            return as_rows(X)
+        with np.errstate(over="ignore", invalid="ignore"):
+            X = shifted(X, self.centre)
+            X *= self._scale
+            rows = as_rows(X)
+            in_range = (rows.norms + self._magnitudes(rows.norms)).max(initial=0) < _LARGEST_VALUE
+        if not in_range:
+            raise DataError(
+                f"The {self.kernel.name} kernel overflows on these values. Scale the columns"
+                " (with StandardScaler, for one), or lower gamma or degree."
+            )
+        return rows
+
+    def magnitudes(self) -> Floats:
+        """Return for each row x a bound on |K(x, ·)| over the rows of this space."""
+        if self.formula.kind == PRECOMPUTED:
+            K = self.rows.dense
+            return np.asarray(np.maximum(K.max(axis=1), -K.min(axis=1)))
+        return self._magnitudes(self.rows.norms)
+
+    def _magnitudes(self, norms: Floats) -> Floats:
+        kind, degree, coef0 = self.formula
+        if kind not in (LINEAR, POLY):
+            return np.ones(len(norms))
+        product: Floats = np.sqrt(norms) * math.sqrt(norms.max(initial=0))
+        return product if kind == LINEAR else (product + abs(coef0)) ** degree
+
+    def float32_errors(self) -> Floats:
+        """Return for each row x an allowance for the error of K(x, ·) computed in float32.
+
+        A sum of d terms is allowed √d + 4 roundings. For the RBF kernel the other row drops
+        out, because (‖x‖² + ‖z‖²) exp(−‖x − z‖²) ≤ 3‖x‖² + 1.
+        """
+        kind, degree, _ = self.formula
+        norms, length = self.rows.norms, self.rows.mean_length
+        if kind == PRECOMPUTED:
+            return np.full(len(norms), np.inf)
+        if kind in (LINEAR, POLY):
+            size = self.magnitudes() * (degree if kind == POLY else 1)
+        elif kind == SIGMOID:
+            size = 1 + np.sqrt(norms) * math.sqrt(norms.max())
+        elif kind == LAPLACIAN:
+            size = 1 + np.sqrt(norms * length)
+        else:
+            size = 2 + 3 * norms
+        return np.asarray(2.0**-24 * (math.sqrt(length) + 4) * size + 1e-37)
+
+
+@jit
+def kernel_tile(formula: Formula, A: Rows, ia: Ints, B: Rows, ib: Ints, out: Floats) -> None:
+    """Set out[a, b] to K(A[ia[a]], B[ib[b]]). A precomputed kernel reads A[ia[a], ib[b]]."""
+    kind, is_sparse = formula.kind, len(A.starts) > 0
+    flat = out.reshape(out.size)
+    if kind == PRECOMPUTED:
+        for a in range(len(ia)):
+            for b in range(len(ib)):
+                out[a, b] = A.dense[ia[a], ib[b]]
+    elif kind in (RBF_BY_DIFFERENCES, LAPLACIAN):
+        if is_sparse:
+            products.sparse_distances(A, ia, B, ib, kind != LAPLACIAN, out)
+        else:
+            products.dense_distances(A, ia, B, ib, kind != LAPLACIAN, out)
+        for k in range(len(flat)):
+            flat[k] = decay(flat[k])
+    elif is_sparse:
+        products.sparse_products(A, ia, B, ib, out)
+    else:
+        products.dense_products(A, ia, B, ib, out)
+
+    if kind == RBF:
+        norms = np.empty(len(ib), out.dtype)
+        for b in range(len(ib)):
+            norms[b] = B.norms[ib[b]]
+        for a in range(len(ia)):
+            row, norm = out[a], A.norms[ia[a]]
+            for b in range(len(row)):
+                row[b] = decay(abs((norm - row[b]) + (norms[b] - row[b])))
+    elif kind == POLY:
+        for k in range(len(flat)):
+            flat[k] = (flat[k] + formula.coef0) ** formula.degree
+    elif kind == SIGMOID:
+        for k in range(len(flat)):
+            flat[k] = math.tanh(flat[k] + formula.coef0)
+
+
+def kernel_matrix(formula: Formula, A: Rows, ia: Ints, B: Rows, ib: Ints) -> Floats:
+    """Return the tile of `kernel_tile` as a new array."""
+    out = np.empty((len(ia), len(ib)), A.dense.dtype)
+    if out.size:
+        kernel_tile(formula, A, ia, B, ib, out)
+    return out
+
+
+def is_convex_on(K: Floats, index: Ints) -> bool:
+    """Tell whether βᵀKβ ≥ 0, up to rounding, for every β on these rows that sums to zero.
+
+    The test is a Cholesky factorisation, so past 5,000 rows it is not tried and the answer is no.
+    """
+    if len(index) > 5000:
+        return False
+    block = K[np.ix_(index, index)]
+    rounding = 64 * len(index) * np.finfo(float).eps * np.abs(block).max()
+    block -= block.mean(axis=0)
+    block -= block.mean(axis=1, keepdims=True)
+    block.flat[:: len(index) + 1] += rounding + np.finfo(float).tiny
+    try:
+        np.linalg.cholesky(block)
+    except np.linalg.LinAlgError:
+        return False
+    return True

@@ -1,0 +1,77 @@
+"""An explicit vector of 256 bytes, for compiled loops that must keep a sum in registers.
+
+LLVM vectorises a loop over an array well, but will not hold a short array in registers across
+an outer loop. These operations say so directly, and LLVM splits them to fit any processor.
+They address C-ordered arrays by flat position, and check no bounds.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+LANE_BYTES = 256
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Lanes({dtype})")
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        count = 8 * LANE_BYTES // lanes.dtype.bitwidth
+        super().__init__(manager, lanes, ir.VectorType(element, count))
+
+
+register_model(_Lanes)(_LanesModel)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    vector = context.get_value_type(_Lanes(array_type.dtype))
+    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
+
+
+def _zero_lanes(_context: Any, like: Any) -> Any:
+    """Return zeros of the element type of the array `like`."""
+
+    def emit(context: Any, _builder: Any, signature: Any, _arguments: Any) -> Any:
+        return ir.Constant(context.get_value_type(signature.return_type), None)
+
+    return _Lanes(like.dtype)(like), emit
+
+
+def _add_scaled(_context: Any, total: Any, factor: Any, array: Any, at: Any) -> Any:
+    """Return total + factor × array.flat[at : at + lanes]."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        total_value, factor_value, array_value, position = arguments
+        vector = total_value.type
+        values = builder.load(_address(context, builder, array, array_value, position), align=1)
+        first = builder.insert_element(ir.Constant(vector, None), factor_value, ir.IntType(32)(0))
+        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), vector.count), None)
+        factors = builder.shuffle_vector(first, first, everywhere)
+        product = builder.fmul(factors, values, flags=["contract"])
+        return builder.fadd(total_value, product, flags=["contract"])
+
+    return total(total, array.dtype, array, types.int64), emit
+
+
+def _store_lanes(_context: Any, total: Any, array: Any, at: Any) -> Any:
+    """Set array.flat[at : at + lanes] to `total`."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        total_value, array_value, position = arguments
+        builder.store(total_value, _address(context, builder, array, array_value, position), 1)
+        return context.get_dummy_value()
+
+    return types.none(total, array, types.int64), emit
+
+
+zero_lanes = intrinsic(_zero_lanes)
+add_scaled = intrinsic(_add_scaled)
+store_lanes = intrinsic(_store_lanes)
