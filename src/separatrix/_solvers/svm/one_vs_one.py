@@ -1,0 +1,83 @@
+"""Many classes: one two-class SVM for each pair, on as many threads as there are.
+
+Classes are numbered here by first appearance, so that their names cannot affect the result.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._certificate import Certificate, Limit
+from separatrix._errors import NotSeparableError
+from separatrix._math.kernels import FeatureSpace, Kernel
+from separatrix._runtime.monitor import Monitor
+from separatrix._runtime.threads import parallel_map
+from separatrix._solvers.svm.pair import solve_pair
+from separatrix._solvers.svm.resources import Resources, Settings
+from separatrix._types import Floats, Ints, Matrix
+
+
+class PairFit(NamedTuple):
+    """The SVM of classes `first` < `second`. Positive scores favour the first."""
+
+    first: int
+    second: int
+    support: Ints  # rows of X
+    beta: Floats
+    intercept: float
+    weights: Matrix | None  # one row, for the linear kernel
+    certificate: Certificate
+    limit: Limit | None
+
+
+def solve_one_vs_one(
+    kernel: Kernel,
+    X: Matrix,
+    members: list[Ints],
+    U: Floats,
+    settings: Settings,
+    monitor: Monitor,
+    share: float = 1.0,
+) -> list[PairFit]:
+    """Solve every pair, given the rows of each class; `share` is this job's part of the bar."""
+    order = np.concatenate(members)
+    if kernel.name == "precomputed":
+        space, places = FeatureSpace(kernel, X), members
+    else:  # With each class in one run of rows, tiles need no gathering.
+        space = FeatureSpace(kernel, X[order])
+        places = np.split(np.arange(len(order)), np.cumsum([len(m) for m in members])[:-1])
+
+    sizes = {
+        (i, j): len(members[i]) + len(members[j]) for i, j in combinations(range(len(members)), 2)
+    }
+    at_once = min(settings.threads, len(sizes)) if len(order) > 500 else 1
+    resources = Resources(space, settings, monitor, at_once)
+    share_per_row = share / sum(sizes.values())
+
+    def solve(pair: tuple[int, int]) -> PairFit:
+        i, j = pair
+        rows = np.concatenate([members[i], members[j]])
+        y = np.ones(len(rows))
+        y[len(members[i]) :] = -1.0
+        gauge = monitor.gauge(share_per_row * len(rows), settings.tol)
+        try:
+            found = solve_pair(resources, np.concatenate([places[i], places[j]]), y, U[rows], gauge)
+        except NotSeparableError as error:
+            witness = np.zeros(X.shape[0])
+            witness[rows] = error.witness
+            error.witness = witness
+            raise
+        intercept, weights = found.intercept, found.weights
+        if weights is not None:
+            intercept -= float(weights @ space.centre)
+            weights = sparse.csr_array(weights[None, :]) if sparse.issparse(X) else weights[None, :]
+        kept = np.flatnonzero(found.beta)
+        return PairFit(
+            i, j, rows[kept], found.beta[kept], intercept, weights, found.certificate, found.limit
+        )
+
+    largest_first = sorted(sizes, key=lambda pair: -sizes[pair])
+    fits = parallel_map(solve, largest_first, at_once, monitor.cancel)
+    return sorted(fits, key=lambda fit: (fit.first, fit.second))

@@ -1,0 +1,76 @@
+"""What the two-class problems of one fit share: the data, the limits, threads and memory."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import psutil
+
+from separatrix._math.kernels import PRECOMPUTED, FeatureSpace
+from separatrix._math.rows import Rows
+from separatrix._runtime.monitor import Monitor
+from separatrix._types import Floats
+
+_MB = 2**20
+# A cheap kernel value is quicker to compute again than to fetch from main memory.
+_CHEAP_ENTRY = 1.5
+_CHEAP_CACHE = 32 * _MB
+
+
+@dataclass(frozen=True)
+class Settings:
+    tol: float
+    max_iter: int | None  # for each pair of classes
+    cache_size: float | None  # megabytes, for all threads together
+    threads: int
+
+
+class Resources:
+    """Made once for a set of problems, of which `at_once` run at the same time."""
+
+    def __init__(
+        self, space: FeatureSpace, settings: Settings, monitor: Monitor, at_once: int
+    ) -> None:
+        self.space = space
+        self.settings = settings
+        self.monitor = monitor
+        self.threads = -(-settings.threads // at_once)  # for each problem
+        self._at_once = at_once
+        self._local = threading.local()
+        rows = space.rows
+        per_number = 0.03 if rows.is_sparse else 0.022
+        # Rough nanoseconds for one kernel value in float32.
+        self.entry_cost = 0.5 + per_number * rows.mean_length
+        if space.formula.kind == PRECOMPUTED:
+            self.entry_cost = 1.0
+
+    @cached_property
+    def rows32(self) -> Rows:
+        return self.space.rows.to_float32()
+
+    @cached_property
+    def float32_errors(self) -> Floats:
+        return self.space.float32_errors()
+
+    @cached_property
+    def magnitudes(self) -> Floats:
+        return self.space.magnitudes()
+
+    @cached_property
+    def memory_limit(self) -> int:
+        """The bytes that one problem may spend on kernel values."""
+        if self.settings.cache_size is None:
+            total = min(2048 * _MB, psutil.virtual_memory().available // 4)
+        else:
+            total = min(self.settings.cache_size * _MB, psutil.virtual_memory().total)
+        return int(total) // self._at_once
+
+    def cache_memory(self, wanted: int) -> Floats:
+        """Return up to `wanted` bytes. A thread reuses its own, since new pages are slow."""
+        if self.entry_cost < _CHEAP_ENTRY:
+            wanted = min(wanted, _CHEAP_CACHE)
+        numbers = min(wanted, self.memory_limit) // 8
+        if len(getattr(self._local, "memory", ())) <= numbers:
+            self._local.memory = np.empty(numbers + 1)
+        return np.asarray(self._local.memory[:numbers])
