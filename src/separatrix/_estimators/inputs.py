@@ -1,0 +1,183 @@
+"""Checks and conversions of X, y and weights, shared by all estimators."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from separatrix._errors import DataError, SeparatrixError
+from separatrix._types import Array, Floats, Ints, Matrix
+
+
+@contextmanager
+def as_data_error() -> Iterator[None]:
+    """Give scikit-learn's complaints about input our type, and keep their words."""
+    try:
+        yield
+    except ValueError as error:
+        if isinstance(error, SeparatrixError):
+            raise
+        raise DataError(str(error)) from None
+
+
+def check_features(estimator: Any, X: Any, *, fitting: bool, dtype: Any = np.float64) -> Matrix:
+    """Return X as a finite array or canonical CSR array. It may share memory with the input."""
+    if not fitting:
+        check_is_fitted(estimator)
+    with as_data_error():
+        X = validate_data(
+            estimator, X, reset=fitting, accept_sparse="csr", dtype=dtype, ensure_all_finite=False
+        )
+    X = canonical(X)
+    check_finite(X, getattr(estimator, "feature_names_in_", None))
+    return X
+
+
+def canonical(X: Matrix) -> Matrix:
+    """Return a sparse matrix as a CSR array with sorted, distinct entries; others as they are."""
+    if not sparse.issparse(X):
+        return X
+    X = sparse.csr_array(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def check_finite(X: Matrix, names: Array | None = None, what: str = "X") -> None:
+    values = X.data if sparse.issparse(X) else X
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(values.sum()):
+            return
+    bad = np.argwhere(~np.isfinite(values))
+    if len(bad) == 0:
+        return
+    if sparse.issparse(X):
+        row, column = np.searchsorted(X.indptr, bad[0, 0], "right") - 1, X.indices[bad[0, 0]]
+    else:
+        row, column = bad[0]
+    found = "NaN" if np.isnan(values[tuple(bad[0])]) else "infinity"
+    place = f"column {column}" if names is None else f"column {names[column]!r}"
+    raise DataError(
+        f"{what} contains {found} at row {row}, {place} (counting from 0; {len(bad)} cells are not"
+        " finite). Drop those rows, or fill the cells, for instance with SimpleImputer."
+    )
+
+
+def check_weights(sample_weight: Any, n: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n)
+    with as_data_error():
+        weights = np.array(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n, weights)
+    if weights.shape != (n,):
+        raise DataError(f"sample_weight has shape {weights.shape}; give one weight a row, ({n},).")
+    bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
+    if len(bad):
+        raise DataError(
+            f"sample_weight is {weights[bad[0]]} at row {bad[0]} (counting from 0)."
+            " Weights must be finite and not negative."
+        )
+    if not weights.any():
+        raise DataError("Every sample weight is zero. Give some rows a weight above zero.")
+    return weights
+
+
+def check_target(y: Any, n: int) -> Array:
+    """Return class labels as a vector of length n."""
+    if y is None:
+        raise DataError("This estimator requires y to be passed, but the target y is None.")
+    with as_data_error():
+        labels = column_or_1d(y, warn=True)
+        if len(labels) != n:
+            raise DataError(f"X has {n} rows and y has {len(labels)}. Give one label a row.")
+        if labels.dtype.kind == "f":
+            check_finite(labels[:, None], what="y")
+        elif labels.dtype.kind == "O" and len(set(map(type, labels))) > 1:
+            kinds = [isinstance(label, str) for label in labels]
+            if any(kinds) and not all(kinds):
+                row = kinds.index(False)
+                raise DataError(
+                    f"y holds {labels[row]!r} at row {row} (counting from 0) among text labels."
+                    " Drop the rows that have no label, or write every label as text."
+                )
+        if labels.dtype.kind not in "biuU":
+            check_classification_targets(labels)
+    return np.asarray(labels)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The classes of the training rows, and the rows' weights."""
+
+    classes: Array  # sorted
+    codes: Ints  # each row's place in `classes`
+    sample_weight: Floats
+    class_weight: Floats
+
+    @property
+    def weights(self) -> Floats:
+        return np.asarray(self.sample_weight * self.class_weight[self.codes])
+
+    def by_first_appearance(self) -> tuple[Ints, int]:
+        """Return the classes in that order, weightless ones last, and how many have weight."""
+        first = np.full(len(self.classes), len(self.codes))
+        rows = np.flatnonzero(self.weights)
+        np.minimum.at(first, self.codes[rows], rows)
+        return np.argsort(first, kind="stable"), int(np.count_nonzero(first < len(self.codes)))
+
+
+def check_labels(y: Any, n: int, sample_weight: Any, class_weight: Any = None) -> Labels:
+    """Encode y, and insist on two classes that have weight."""
+    classes, codes = np.unique(check_target(y, n), return_inverse=True)
+    weights = check_weights(sample_weight, n)
+    totals = np.bincount(codes, weights, len(classes))
+    labels = Labels(classes, codes, weights, class_weights(class_weight, classes, totals))
+    present = classes[totals * labels.class_weight > 0].tolist()
+    if len(present) < 2:
+        which = "y holds" if len(classes) < 2 else "The rows with a weight above zero hold"
+        found = f"only one class, {present[0]!r}" if present else "no class"
+        raise DataError(f"{which} {found}. A classifier needs rows of at least two classes.")
+    return labels
+
+
+def class_weights(setting: Any, classes: Array, totals: Floats) -> Floats:
+    """Return each class's weight, given its rows' summed sample weights."""
+    if setting is None:
+        return np.ones(len(classes))
+    if not isinstance(setting, Mapping):
+        share = totals.sum() / np.count_nonzero(totals)
+        return np.divide(share, totals, out=np.ones(len(classes)), where=totals > 0)
+    names = classes.tolist()
+    unknown = [key for key in setting if key not in names]
+    # A fold may lack a class, so a spare key is suspect only if some class has none.
+    if unknown and any(name not in setting for name in names):
+        raise DataError(f"class_weight names {unknown}, but the classes in y are {names}.")
+    with as_data_error():
+        weights = np.array([setting.get(name, 1.0) for name in names], dtype=np.float64)
+    if not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise DataError(f"Class weights must be finite and not negative; got {dict(setting)}.")
+    return weights
+
+
+def encode_known(y: Any, n: int, classes: Array) -> Ints:
+    """Return each label's place in `classes`, refusing labels that are not there."""
+    found, codes = np.unique(check_target(y, n), return_inverse=True)
+    place = {label: k for k, label in enumerate(classes.tolist())}
+    unknown = [label for label in found.tolist() if label not in place]
+    if unknown:
+        raise DataError(f"y holds {unknown[:10]}, but the model's classes are {list(place)[:30]}.")
+    return np.array([place[label] for label in found.tolist()])[codes]
+
+
+def as_scikit_learn_sparse(X: Matrix) -> Matrix:
+    """Return a fitted attribute in the sparse type that scikit-learn is set to give."""
+    as_array = get_config().get("sparse_interface") == "sparray"
+    return sparse.csr_array(X) if as_array else sparse.csr_matrix(X)

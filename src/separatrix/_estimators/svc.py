@@ -1,0 +1,400 @@
+"""The kernel support vector classifier."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._certificate import combine
+from separatrix._errors import DataError, DataWarning, NotSeparableError, ParameterError
+from separatrix._estimators import parameters as rules
+from separatrix._estimators.convergence import warn_if_stopped
+from separatrix._estimators.inputs import (
+    Labels,
+    as_scikit_learn_sparse,
+    check_features,
+    check_labels,
+)
+from separatrix._estimators.svc_attributes import machine_of, publish
+from separatrix._estimators.svc_kernel import call_kernel, check_gram, resolve_gamma, row_count
+from separatrix._math.kernels import KINDS, Kernel
+from separatrix._math.pairwise import agreeing_with, couple, pairs_after, tally
+from separatrix._runtime.monitor import Monitor, monitored
+from separatrix._runtime.threads import single_threaded_blas, thread_count
+from separatrix._solvers.svm.calibration import FOLDS, fit_sigmoids
+from separatrix._solvers.svm.machine import Machine, assemble
+from separatrix._solvers.svm.one_vs_one import PairFit, solve_one_vs_one
+from separatrix._solvers.svm.resources import Settings
+from separatrix._types import Array, Floats, Ints, Matrix
+
+_RULES = {
+    "C": rules.POSITIVE_OR_INFINITE,
+    "kernel": rules.one_of(*KINDS) | rules.Rule("a function", callable),
+    "degree": rules.whole(0),
+    "gamma": rules.one_of("scale", "auto") | rules.NOT_NEGATIVE,
+    "coef0": rules.FINITE,
+    "shrinking": rules.FLAG,
+    # "deprecated" is what scikit-learn's get_params() gives for off.
+    "probability": rules.Rule(rules.FLAG.words, (rules.FLAG | rules.one_of("deprecated")).allows),
+    "tol": rules.POSITIVE,
+    "cache_size": rules.NONE | rules.POSITIVE,
+    "max_iter": rules.whole(-1),
+    "decision_function_shape": rules.one_of("ovr", "ovo"),
+    "break_ties": rules.FLAG,
+}
+_CALLABLE_BLOCK_NUMBERS = 2**22
+
+
+def _has_probabilities(svc: "SVC") -> bool:
+    if not svc._wants_probabilities:
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class SVC(ClassifierMixin, BaseEstimator):
+    """Kernel support vector classifier, with a certified duality gap.
+
+    It minimises ½‖a‖² + C Σ s max(0, 1 − y f(x)) for each pair of classes, and predicts by their
+    votes. Ties go to the larger summed score, then to the class that appears first in `y`.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the loss. ``inf`` is the hard margin, which raises `NotSeparableError` if
+        no surface separates two classes.
+    kernel : {"rbf", "linear", "poly", "sigmoid", "laplacian", "precomputed"} or callable
+        A callable takes two collections of rows and returns their kernel matrix.
+    degree : int, default=3
+        The degree of the polynomial kernel, (γ xᵀz + coef0)^degree.
+    gamma : {"scale", "auto"} or float, default="scale"
+        γ. "scale" is 1 / (columns × the variance of X), and "auto" is 1 / columns.
+    coef0 : float, default=0.0
+        The constant in the polynomial and sigmoid kernels.
+    shrinking : bool, default=True
+        Accepted without effect: the solver shrinks when that pays.
+    probability : bool, default=False
+        Whether to fit `predict_proba`, which takes five more fits. It changes no prediction.
+    tol : float, default=1e-3
+        The bound on both the largest KKT violation and the relative duality gap.
+    cache_size : float, optional
+        Megabytes of kernel rows, for all threads together. By default up to 2 GB, and no more
+        than a quarter of the free memory.
+    class_weight : dict or "balanced", optional
+        A factor on C for each class.
+    verbose : bool, default=False
+        Whether to show a progress bar on a terminal.
+    max_iter : int, default=-1
+        The most steps for each pair of classes; -1 for no limit.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        With more than two classes: one score a class, or one a pair.
+    break_ties : bool, default=False
+        Accepted without effect: ties are always broken by the scores.
+    random_state : int or RandomState, optional
+        Draws the folds on which probabilities are fitted.
+    max_time : float, optional
+        Seconds after which to stop improving. The certificate is still computed.
+    n_jobs : int, optional
+        Threads. By default, the cores that this process may use.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        How close the fit came to the optimum.
+    classes_, class_weight_, coef_, dual_coef_, fit_status_, intercept_, n_features_in_, \
+feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, support_vectors_
+        As in scikit-learn, with the same shapes and signs.
+
+    Examples
+    --------
+    >>> from separatrix import SVC
+    >>> model = SVC(kernel="linear", C=10).fit([[0], [1], [2], [3]], ["a", "a", "b", "b"])
+    >>> model.decision_function([[0], [2]]).round(6).tolist()
+    [-3.0, 1.0]
+    >>> model.certificate_.status
+    'optimal'
+    """
+
+    # Set by `publish`.
+    _coef: Matrix | None
+    support_: Ints
+    support_vectors_: Any
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "certificate_")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A sample weight counts as that many copies of the row."""
+        rules.check_parameters(self, _RULES)
+        vars(self).pop("certificate_", None)  # A fit that fails leaves no half-model behind.
+        rows, data = self._training_data(X, fitting=True)
+        labels = check_labels(y, data.shape[0], sample_weight, self.class_weight)
+        with (
+            single_threaded_blas(),
+            monitored("Fitting the SVM", bool(self.verbose), self.max_time) as monitor,
+        ):
+            self._kernel = self._resolve_kernel(data, labels)
+            fits = self._solve(data, labels, monitor)
+        self.classes_, self.class_weight_ = labels.classes, labels.class_weight
+        self.shape_fit_ = getattr(rows, "shape", (row_count(rows),))
+        if callable(self.kernel):
+            self.support_vectors_ = _safe_indexing(rows, self.support_)
+        limit = next((fit.limit for fit in fits if fit.limit), None)
+        self.fit_status_ = int(limit is not None)
+        self.certificate_ = combine([fit.certificate for fit in fits], monitor.seconds)
+        warn_if_stopped(self, limit)
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return scores: of the second class if there are two, else by class or by pair."""
+        check_is_fitted(self)
+        k, back = len(self.classes_), np.argsort(self._class_order)
+        if k > 2 and self.decision_function_shape == "ovr":
+            return self._scores(X, lambda scores: _with_clear_winner(tally(scores, k))[:, back])
+        places, signs = pairs_after(back)
+        scores = self._scores(X, lambda scores: scores)[:, places] * signs
+        if k > 2:
+            return scores
+        # A zero goes to the class that appeared first, and the sign must say so.
+        tie = np.finfo(float).tiny if self._class_order[0] == 1 else 0.0
+        return np.where(scores[:, 0] == 0, tie, -scores[:, 0])
+
+    def predict(self, X: Any) -> Array:
+        """Return the class that wins the most pairs."""
+        winners = self._scores(X, self._winners)
+        return np.asarray(self.classes_[self._class_order[winners]])
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        """Return class probabilities. The most probable class is always the predicted one."""
+        check_is_fitted(self)
+        if len(self.probA_) == 0:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        k, back = len(self.classes_), np.argsort(self._class_order)
+        places, signs = pairs_after(self._class_order)
+        slopes, offsets = -self.probA_[places], -self.probB_[places] * signs
+
+        def probabilities(scores: Floats) -> Floats:
+            p = couple(slopes * scores + offsets, k)
+            return agreeing_with(p, self._winners(scores))[:, back]
+
+        return self._scores(X, probabilities)
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    @property
+    def coef_(self) -> Matrix:
+        """The weights of the linear kernel, one row for each pair of classes."""
+        check_is_fitted(self)
+        if self._coef is None:
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        if sparse.issparse(self._coef):
+            return as_scikit_learn_sparse(self._coef.copy())
+        view = self._coef.view()
+        view.flags.writeable = False
+        return view
+
+    @property
+    def _wants_probabilities(self) -> bool:
+        return bool(self.probability) and not isinstance(self.probability, str)
+
+    def _training_data(self, X: Any, fitting: bool) -> tuple[Any, Matrix]:
+        """Return the checked rows, and what the solver sees: the rows or their kernel matrix."""
+        if callable(self.kernel):
+            rows = self._callable_input(X, fitting)
+            data = call_kernel(self.kernel, rows, rows)
+        else:
+            rows = data = check_features(self, X, fitting=fitting)
+        if callable(self.kernel) or self.kernel == "precomputed":
+            check_gram(data)
+        return rows, data
+
+    def _callable_input(self, X: Any, fitting: bool) -> Any:
+        """Leave X as it is, since a kernel function may compare strings, graphs or anything."""
+        if row_count(X) == 0:
+            raise DataError("X has no rows. Give at least one.")
+        if fitting and len(getattr(X, "shape", ())) == 2:
+            self.n_features_in_ = X.shape[1]
+        return X.tocsr() if sparse.issparse(X) else X
+
+    def _resolve_kernel(self, data: Matrix, labels: Labels) -> Kernel:
+        name = "precomputed" if callable(self.kernel) else self.kernel
+        gamma = 0.0
+        if name not in ("precomputed", "linear"):
+            gamma = resolve_gamma(self.gamma, data, labels.sample_weight)
+        kernel = Kernel(name, gamma, int(self.degree), float(self.coef0))
+        if np.isinf(self.C) and kernel.is_positive_semidefinite is False:
+            raise ParameterError(
+                f"C=inf has no solution with this {name} kernel, which is not positive"
+                " semidefinite. Use a finite C, or another kernel."
+            )
+        return kernel
+
+    def _solve(self, data: Matrix, labels: Labels, monitor: Monitor) -> list[PairFit]:
+        """Fit the pairs and their sigmoids, and set the attributes that describe them."""
+        order, present = labels.by_first_appearance()
+        k, back, weights = len(order), np.argsort(order), labels.weights
+        classes = back[labels.codes]
+        members = members_of(classes, weights, present)
+        U = bounds(self.C, weights)
+        max_iter = None if self.max_iter < 0 else int(self.max_iter)
+        settings = Settings(float(self.tol), max_iter, self.cache_size, thread_count(self.n_jobs))
+        share = 1 / (1 + FOLDS) if self._wants_probabilities else 1.0
+
+        def solve(rows: list[Ints]) -> tuple[list[PairFit], Machine]:
+            fits = solve_one_vs_one(self._kernel, data, rows, U, settings, monitor, share)
+            return fits, assemble(self._kernel, data, classes, k, fits)
+
+        def refit(rows: list[Ints]) -> Machine | None:
+            machine = None if monitor.out_of_time() else solve(rows)[1]
+            return None if monitor.out_of_time() else machine
+
+        try:
+            fits, machine = solve(members)
+        except NotSeparableError as error:
+            raise _not_separable(error.witness, labels) from None
+        self._class_order = order
+        publish(self, machine.renumbered(back))
+        places, signs = pairs_after(back)
+        steps = np.zeros((k, k), np.int64)
+        for fit in fits:
+            steps[fit.first, fit.second] = fit.certificate.iterations
+        self.n_iter_ = steps[np.triu_indices(k, 1)][places]
+
+        self.probA_, self.probB_ = np.empty(0), np.empty(0)
+        if self._wants_probabilities:
+            rng = check_random_state(self.random_state)
+            sigmoids, in_sample = fit_sigmoids(
+                machine, refit, data, classes, members, weights, rng, settings.threads
+            )
+            self.probA_, self.probB_ = -sigmoids[places, 0], -sigmoids[places, 1] * signs
+            if in_sample:
+                _warn_of_training_scores(labels.classes[order[in_sample]], monitor.out_of_time())
+        return fits
+
+    def _winners(self, scores: Floats) -> Ints:
+        k = len(self.classes_)
+        return (scores[:, 0] < 0).astype(np.int64) if k == 2 else tally(scores, k).argmax(axis=1)
+
+    def _scores(self, X: Any, reduce: Callable[[Floats], Array]) -> Array:
+        """Return what `reduce` makes of the pair scores, with classes by first appearance."""
+        check_is_fitted(self)
+        machine, threads = machine_of(self), thread_count(self.n_jobs)
+        if not callable(self.kernel):
+            X = check_features(self, X, fitting=False)
+            return machine.scores(X, threads, lambda scores, _: reduce(scores))
+        # The function is shown only the support vectors, and a bounded number of rows at a time.
+        X, count = self._callable_input(X, fitting=False), len(self.support_)
+        column = np.argsort(self.support_)
+        machine = replace(
+            machine, support=column[np.searchsorted(self.support_, machine.support, sorter=column)]
+        )
+        step, parts = max(_CALLABLE_BLOCK_NUMBERS // max(count, 1), 1), []
+        for start in range(0, row_count(X), step):
+            block = _safe_indexing(X, np.arange(start, min(start + step, row_count(X))))
+            K = np.empty((row_count(block), 0))
+            if count:
+                K = call_kernel(self.kernel, block, self.support_vectors_)
+            parts.append(machine.scores(K, threads, lambda scores, _: reduce(scores)))
+        return np.concatenate(parts)
+
+
+def members_of(classes: Ints, weights: Floats, count: int) -> list[Ints]:
+    """Return the rows that have weight, for each of the first `count` classes."""
+    rows = np.flatnonzero(weights)
+    rows = rows[np.argsort(classes[rows], kind="stable")]
+    return np.split(rows, np.cumsum(np.bincount(classes[rows], minlength=count))[: count - 1])
+
+
+def bounds(C: float, weights: Floats) -> Floats:
+    """Return each multiplier's upper bound. Only C = inf makes it infinite."""
+    if np.isinf(C):
+        return np.full(len(weights), np.inf)
+    with np.errstate(over="ignore"):
+        return np.clip(C * weights, 1e-300, 1e290)
+
+
+def _with_clear_winner(scores: Floats) -> Floats:
+    """Raise the first of the largest scores by one bit, so that it wins in any column order."""
+    rows, winners = np.arange(len(scores)), scores.argmax(axis=1)
+    scores[rows, winners] = np.nextafter(scores[rows, winners], np.inf)
+    return scores
+
+
+def _not_separable(witness: Any, labels: Labels) -> NotSeparableError:
+    first, second = labels.classes[np.unique(labels.codes[witness > 0])].tolist()
+    return NotSeparableError(
+        f"No surface of this kernel separates class {first!r} from class {second!r}, to the"
+        " precision of float64, so there is no hard margin. Use a finite C. The error's `witness`"
+        " weights the rows of each class to the same point.",
+        witness,
+    )
+
+
+def _warn_of_training_scores(classes: Array, out_of_time: bool) -> None:
+    reason = f"Classes {classes.tolist()[:10]} have fewer than {FOLDS} rows, so their"
+    if out_of_time:
+        reason = "max_time came before cross-validation had ended, so the"
+    warnings.warn(
+        f"{reason} probabilities are fitted on training scores and may be too confident.",
+        DataWarning,
+        stacklevel=4,
+    )

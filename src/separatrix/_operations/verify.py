@@ -1,0 +1,56 @@
+"""Recompute a model's certificate from the data, sharing no state with the solver."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._certificate import Certificate, combine
+from separatrix._estimators.svc import SVC
+from separatrix._operations.verify_svc import verify_svc
+
+_VERIFIERS: dict[type, Callable[[Any, Any, Any, Any], list[Certificate]]] = {SVC: verify_svc}
+
+
+def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
+    """Recompute a fitted model's certificate, in float64, from its parameters and the data.
+
+    Parameters
+    ----------
+    model : estimator, Pipeline or TableModel
+        A fitted Separatrix model, or a pipeline that ends in one.
+    X : array-like, sparse matrix, table or path
+        The training rows, in the order of the fit. For a `TableModel`, its training table.
+    y : array-like, optional
+        Their labels. A `TableModel` finds them in the table.
+    sample_weight : array-like, optional
+        The weights given to `fit`.
+
+    Returns
+    -------
+    Certificate
+        Its status is ``"stopped"`` if the gap exceeds the model's `tol` or a constraint is broken.
+
+    Examples
+    --------
+    >>> from separatrix import SVC, verify
+    >>> X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
+    >>> model = SVC().fit(X, y)
+    >>> verify(model, X, y).status
+    'optimal'
+    >>> model.intercept_ += 0.5
+    >>> verify(model, X, y).status
+    'stopped'
+    """
+    start = time.perf_counter()
+    if isinstance(model, Pipeline):
+        return verify(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y, sample_weight)
+    verifier = next((_VERIFIERS[cls] for cls in type(model).__mro__ if cls in _VERIFIERS), None)
+    if verifier is None:
+        raise TypeError(f"verify takes a Separatrix model, not {type(model).__name__}.")
+    check_is_fitted(model)
+    certificate = combine(verifier(model, X, y, sample_weight), time.perf_counter() - start)
+    return replace(certificate, iterations=model.certificate_.iterations)
