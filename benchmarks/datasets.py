@@ -1,0 +1,130 @@
+"""The public data sets, split and scaled in the same way for every suite."""
+
+import gzip
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks import Unavailable
+
+Array = NDArray[Any]
+Parts = tuple[Any, Array, Any, Array]
+
+# The target column, and how many leading rows are for training.
+_TABLES = {
+    "spam": ("type", 3_600),
+    "satellite": ("classes", 4_435),
+    "dna": ("Class", 2_000),
+    "letter": ("lettr", 15_000),
+    "shuttle": ("Class", 43_500),
+}
+_LIBSVM_TEST_FILES = {"a9a": "a9a.t", "w8a": None, "sparse-demo": "sparse-demo.t"}
+_POSITIVE_CLASSES: dict[str, list[Any]] = {
+    "letter-bin": list("ABCDEFGHIJKLM"),
+    "fashion-bin": [0, 2, 3, 7, 8],
+}
+_DEBIAN_FASHION = "/usr/share/datasets/fashion-mnist"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows in float64, dense or CSR, with classes numbered from 0. w8a has no test rows."""
+
+    X: Any
+    y: Array
+    X_test: Any
+    y_test: Array
+
+
+def load(
+    name: str, *, scaled: bool = True, sparse: bool = False, rows: int | None = None
+) -> Dataset:
+    """Read a data set, keeping its first `rows` training rows, or raise `Unavailable`.
+
+    `scaled` divides pixels by 255 and standardises other columns by the training rows, but
+    leaves 0/1 data alone.
+    """
+    source = name.removesuffix("-bin")
+    X, y, X_test, y_test = _READERS[source](source)
+    if name != source:
+        y, y_test = (np.isin(labels, _POSITIVE_CLASSES[name]) for labels in (y, y_test))
+    classes = np.unique(np.concatenate([y, y_test]))
+    X, y = X[:rows], y[:rows]
+    if scaled and source == "fashion":
+        X, X_test = X / 255, X_test / 255
+    elif scaled and source in _TABLES and not np.isin(X, (0, 1)).all():
+        mean, spread = X.mean(axis=0), X.std(axis=0)
+        spread[spread == 0] = 1
+        X, X_test = (X - mean) / spread, (X_test - mean) / spread
+    form = _as_sparse if sparse else _as_dense
+    return Dataset(form(X), classes.searchsorted(y), form(X_test), classes.searchsorted(y_test))
+
+
+def _read_table(name: str) -> Parts:
+    target, split = _TABLES[name]
+    cells = np.loadtxt(_data_file(f"{name}.csv"), str, delimiter=",", quotechar='"')
+    is_target = cells[0] == target
+    X, y = cells[1:, ~is_target].astype(np.float64), cells[1:, is_target].ravel()
+    return X[:split], y[:split], X[split:], y[split:]
+
+
+def _read_libsvm(name: str) -> Parts:
+    # Imported late, here and below: a measured process imports this module too.
+    from sklearn.datasets import load_svmlight_file
+
+    X, y = load_svmlight_file(_data_file(name), zero_based=False)
+    if (test_file := _LIBSVM_TEST_FILES[name]) is None:
+        return X, y, X[:0], y[:0]
+    X_test, y_test = load_svmlight_file(_data_file(test_file), zero_based=False)
+    X_test.resize(len(y_test), X.shape[1])  # No model has a weight for an unseen column.
+    return X, y, X_test, y_test
+
+
+def _read_fashion(_: str) -> Parts:
+    folder = Path(os.environ.get("SEPARATRIX_FASHION_MNIST") or _DEBIAN_FASHION)
+
+    def read(stem: str, header_bytes: int) -> Array:
+        path = folder / f"{stem}-ubyte.gz"
+        if not path.is_file():
+            raise Unavailable(
+                f"{path} is missing; install dataset-fashion-mnist or set SEPARATRIX_FASHION_MNIST"
+            )
+        return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header_bytes)
+
+    def part(prefix: str) -> tuple[Array, Array]:
+        labels = read(f"{prefix}-labels-idx1", 8)
+        return read(f"{prefix}-images-idx3", 16).reshape(len(labels), -1), labels
+
+    return *part("train"), *part("t10k")
+
+
+_READERS: dict[str, Callable[[str], Parts]] = {
+    **dict.fromkeys(_TABLES, _read_table),
+    **dict.fromkeys(_LIBSVM_TEST_FILES, _read_libsvm),
+    "fashion": _read_fashion,
+}
+
+
+def _data_file(name: str) -> Path:
+    if not (folder := os.environ.get("SEPARATRIX_DATA")):
+        raise Unavailable("SEPARATRIX_DATA is not set; see benchmarks/README.md")
+    if not (path := Path(folder, name)).is_file():
+        raise Unavailable(f"{name} is not in SEPARATRIX_DATA; see benchmarks/README.md")
+    return path
+
+
+def _as_dense(X: Any) -> Array:
+    return np.ascontiguousarray(X if isinstance(X, np.ndarray) else X.toarray(), np.float64)
+
+
+def _as_sparse(X: Any) -> Any:
+    from scipy.sparse import csr_array
+
+    X = csr_array(X, dtype=np.float64)
+    # LIBLINEAR takes only 32-bit indices.
+    return csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
