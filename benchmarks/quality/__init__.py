@@ -1,0 +1,1 @@
+"""Quality recomputed in plain NumPy, sharing no code with any library that is measured."""

@@ -1,0 +1,81 @@
+"""How close an RBF SVM is to its optimum, from its multipliers and intercepts alone."""
+
+from itertools import combinations
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from benchmarks.datasets import Array
+
+# A multiplier within this share of C of a bound is on it: float32 solvers land a few bits off.
+_BOUND_ROUNDING = 1e-6
+_BLOCK_NUMBERS = 2**22
+
+
+class Parameters(NamedTuple):
+    """A fitted model, in scikit-learn's layout."""
+
+    support: Array
+    dual_coef: Array
+    intercept: Array
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        return cls(
+            np.array(model.support_, np.int64),
+            np.array(model.dual_coef_, np.float64),
+            np.array(model.intercept_, np.float64),
+        )
+
+
+class Quality(NamedTuple):
+    kkt_violation: float
+    gap: float  # (primal − dual) / primal
+    objective: float
+
+
+def measure(model: Parameters, X: Array, y: Array, C: float, gamma: float) -> Quality:
+    """Return the worst violation and gap over pairs of classes, and the summed objective."""
+    members = [np.flatnonzero(y == label) for label in np.unique(y)]
+    # A pair's score favours its first class, except that scikit-learn flips a two-class model.
+    sign = -1.0 if len(members) == 2 else 1.0
+    beta = np.zeros((len(y), len(members) - 1))
+    beta[model.support] = sign * model.dual_coef.T
+    # shares[c][:, o] is what class c adds to every row's score against its o-th opponent.
+    supports = [np.intersect1d(rows, model.support) for rows in members]
+    shares = [_kernel_times(X, X[rows], beta[rows], gamma) for rows in supports]
+
+    pairs = []
+    for (i, j), b in zip(combinations(range(len(members)), 2), model.intercept, strict=True):
+        rows = np.concatenate([members[i], members[j]])
+        side = np.repeat([1.0, -1.0], [len(members[i]), len(members[j])])
+        alpha = side * np.concatenate([beta[members[i], j - 1], beta[members[j], i]])
+        f = shares[i][rows, j - 1] + shares[j][rows, i]
+        pairs.append(_measure_pair(side, alpha, f, sign * b, C))
+    violations, gaps, objectives = np.transpose(pairs)
+    return Quality(float(violations.max()), float(gaps.max()), float(objectives.sum()))
+
+
+def _measure_pair(y: Array, alpha: Array, f: Array, b: float, C: float) -> Quality:
+    """Measure one pair, with y = ±1 and scores f before the intercept b."""
+    half_norm = (alpha * y) @ f / 2
+    primal = half_norm + C * np.maximum(1 - y * (f + b), 0).sum()
+    dual = alpha.sum() - half_norm
+
+    # At the optimum, b is at least y − f where α y can rise, and at most y − f where it can fall.
+    below_top, above_zero = alpha < C * (1 - _BOUND_ROUNDING), alpha > C * _BOUND_ROUNDING
+    floor = np.max(y - f, where=np.where(y > 0, below_top, above_zero), initial=b)
+    ceiling = np.min(y - f, where=np.where(y > 0, above_zero, below_top), initial=b)
+    # Multipliers that break their constraints could show any gap, so that counts too.
+    infeasibility = np.max([abs(alpha @ y), -alpha.min(), alpha.max() - C]) / C
+    return Quality(np.maximum(floor - ceiling, infeasibility), (primal - dual) / primal, primal)
+
+
+def _kernel_times(X: Array, Z: Array, weights: Array, gamma: float) -> Array:
+    """Return K(X, Z) @ weights, a block of rows at a time."""
+    step, z_norms, blocks = _BLOCK_NUMBERS // max(len(Z), 1), (Z**2).sum(axis=1), []
+    for start in range(0, len(X), step):
+        rows = X[start : start + step]
+        squares = (rows**2).sum(axis=1)[:, None] + z_norms - 2 * rows @ Z.T
+        blocks.append(np.exp(-gamma * np.maximum(squares, 0)) @ weights)
+    return np.concatenate(blocks)
