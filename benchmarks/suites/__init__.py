@@ -1,0 +1,40 @@
+"""The list of suites, and the choice of workloads by name."""
+
+from collections.abc import Collection, Sequence
+from importlib import import_module
+from typing import Protocol, cast
+
+from benchmarks.report import Report
+
+# Each is a module of this package.
+SUITES = [
+    "svm",
+]
+
+
+class Suite(Protocol):
+    """What a suite's module defines."""
+
+    WORKLOADS: Collection[str]
+    PEERS: Collection[str]  # distributions whose versions are recorded
+
+    def run(self, workloads: Sequence[str], runs: int) -> Report: ...
+
+
+def suite(name: str) -> Suite:
+    return cast("Suite", import_module(f"{__name__}.{name}"))
+
+
+def select(names: Sequence[str]) -> dict[str, list[str]]:
+    """Return the workloads that `names` pick, by suite. No names pick them all."""
+    chosen: dict[str, list[str]] = {}
+    known: set[str] = set()
+    for name in SUITES:
+        for workload in suite(name).WORKLOADS:
+            aliases = {name, workload, f"{name}/{workload}"}
+            known |= aliases
+            if not names or aliases.intersection(names):
+                chosen.setdefault(name, []).append(workload)
+    if unknown := [name for name in names if name not in known]:
+        raise LookupError(f"no suite or workload is called {unknown[0]!r}; --help lists them")
+    return chosen
