@@ -138,7 +138,7 @@ def check_labels(y: Any, n: int, sample_weight: Any, class_weight: Any = None) -
     """Encode y, and insist on two classes that have weight."""
     classes, codes = np.unique(check_target(y, n), return_inverse=True)
     weights = check_weights(sample_weight, n)
-    totals = np.bincount(codes, weights, len(classes))
+    totals = np.bincount(codes, weights, len(classes)).astype(np.float64)
     labels = Labels(classes, codes, weights, class_weights(class_weight, classes, totals))
     present = classes[totals * labels.class_weight > 0].tolist()
     if len(present) < 2:
@@ -154,7 +154,7 @@ def class_weights(setting: Any, classes: Array, totals: Floats) -> Floats:
         return np.ones(len(classes))
     if not isinstance(setting, Mapping):
         share = totals.sum() / np.count_nonzero(totals)
-        return np.divide(share, totals, out=np.ones(len(classes)), where=totals > 0)
+        return np.asarray(np.divide(share, totals, out=np.ones(len(classes)), where=totals > 0))
     names = classes.tolist()
     unknown = [key for key in setting if key not in names]
     # A fold may lack a class, so a spare key is suspect only if some class has none.

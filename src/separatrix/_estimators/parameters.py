@@ -31,7 +31,7 @@ def number(words: str, test: Callable[[Any], bool]) -> Rule:
 
 
 def whole(least: int) -> Rule:
-    return number(f"a whole number from {least}", lambda v: isinstance(v, Integral) and v >= least)
+    return number(f"a whole number from {least}", lambda v: v >= least and isinstance(v, Integral))
 
 
 NONE = Rule("None", lambda v: v is None)

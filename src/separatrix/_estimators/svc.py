@@ -178,7 +178,7 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row."""
         rules.check_parameters(self, _RULES)
-        vars(self).pop("certificate_", None)  # A fit that fails leaves no half-model behind.
+        self.__dict__.pop("certificate_", None)  # A fit that fails leaves no half-model behind.
         rows, data = self._training_data(X, fitting=True)
         labels = check_labels(y, data.shape[0], sample_weight, self.class_weight)
         with (
@@ -350,7 +350,7 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
         step, parts = max(_CALLABLE_BLOCK_NUMBERS // max(count, 1), 1), []
         for start in range(0, row_count(X), step):
             block = _safe_indexing(X, np.arange(start, min(start + step, row_count(X))))
-            K = np.empty((row_count(block), 0))
+            K: Floats = np.empty((row_count(block), 0))
             if count:
                 K = call_kernel(self.kernel, block, self.support_vectors_)
             parts.append(machine.scores(K, threads, lambda scores, _: reduce(scores)))
@@ -369,7 +369,7 @@ def bounds(C: float, weights: Floats) -> Floats:
     if np.isinf(C):
         return np.full(len(weights), np.inf)
     with np.errstate(over="ignore"):
-        return np.clip(C * weights, 1e-300, 1e290)
+        return np.asarray(np.clip(C * weights, 1e-300, 1e290))
 
 
 def _with_clear_winner(scores: Floats) -> Floats:

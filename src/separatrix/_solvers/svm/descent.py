@@ -55,7 +55,7 @@ class Descent:
         self._cache = self._empty_cache()
         self._steps = 0
         self._inner: Descent | None = None
-        self._active = dual.index[:0]
+        self._active = dual.data_rows[:0]
 
     def advance(self, tol: float, max_steps: int, max_work: float) -> tuple[float, int, float]:
         """Do a slice of work; return the KKT violation last seen, the steps and the work.
@@ -81,7 +81,7 @@ class Descent:
             _WORTH_SHARING if resources.threads > 1 else _SLICE,
         )
         if len(move.fresh) or len(move.held_slots):
-            _follow(resources, self._rows, [move], self._cache.values, dual.index, dual.g)
+            _follow(resources, self._rows, [move], self._cache.values, dual.data_rows, dual.g)
         self._steps += steps
         if tol < violation < _SETTLING and len(dual.g) > 8 * WHOLE:
             self._shrink_if_it_pays(violation, work / max(steps, 1))
@@ -98,7 +98,12 @@ class Descent:
         aside = np.delete(np.arange(len(dual.g)), self._active)
         g = dual.g[aside]
         _subtract(
-            self._resources, self._rows, part.index[moved], delta[moved], dual.index[aside], g
+            self._resources,
+            self._rows,
+            part.data_rows[moved],
+            delta[moved],
+            dual.data_rows[aside],
+            g,
         )
         dual.g[aside], dual.g[self._active], dual.beta[self._active] = g, part.g, part.beta
         # The inner problem has written over the cache's memory.

@@ -60,7 +60,7 @@ class Finisher:
         return min(len(beta), max(_SMALLEST_BLOCK, min(wanted, affordable, _LARGEST_BLOCK)))
 
     def _kernel(self, rows: Ints, columns: Ints) -> Floats:
-        space, index = self._resources.space, self._dual.index
+        space, index = self._resources.space, self._dual.data_rows
         return kernel_matrix(space.formula, space.rows, index[rows], space.rows, index[columns])
 
     @cached_property
@@ -76,7 +76,7 @@ class Finisher:
         for rank in range(len(G)):
             pivot = int(np.argmax(rest - rounding))
             if rest[pivot] <= rounding[pivot]:
-                return G[:rank].T - G[:rank].mean(axis=1)
+                return np.asarray(G[:rank].T - G[:rank].mean(axis=1))
             column = self._kernel(everyone[pivot : pivot + 1], everyone)[0]
             G[rank] = (column - G[:rank, pivot] @ G[:rank]) / math.sqrt(rest[pivot])
             rest -= G[rank] ** 2

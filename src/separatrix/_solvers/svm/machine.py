@@ -135,7 +135,7 @@ def assemble(kernel: Kernel, X: Matrix, classes: Ints, k: int, fits: list[PairFi
 
     weights = None
     if kernel.name == "linear":
-        rows = [fit.weights for fit in fits]
+        rows: list[Matrix] = [fit.weights for fit in fits]
         stacked = sparse.vstack(rows, "csr") if sparse.issparse(X) else np.vstack(rows)
         weights = sparse.eye_array(len(first), format="csc")[:, fitted].tocsr() @ stacked
     vectors = None if kernel.name == "precomputed" else X[support]

@@ -108,7 +108,7 @@ class _Pair:
     def _float32_will_do(self) -> bool:
         if len(self.y) <= WHOLE or self.tol < 1e-6:
             return False
-        error = self.resources.float32_errors[self.dual.index].max()
+        error = self.resources.float32_errors[self.dual.data_rows].max()
         return bool(error * self.U.max() < 0.05 and self.magnitude < 1e30 and error < 1e25)
 
     def _descend(self, descent: Descent, first: bool) -> bool:
@@ -149,7 +149,7 @@ class _Pair:
             rows = self._rows_in_doubt() if after_float32 else np.arange(len(y))
             g = y[rows]
             subtract_exactly(
-                self.resources, dual.index[support], dual.beta[support], dual.index[rows], g
+                self.resources, dual.data_rows[support], dual.beta[support], dual.data_rows[rows], g
             )
             dual.g[rows] = g
         b, duality = self._measure(weights)
@@ -170,7 +170,7 @@ class _Pair:
         The others add nothing to the objective, the gap or the violation, whatever their error.
         """
         dual, y = self.dual, self.y
-        errors = self.resources.float32_errors[dual.index] * np.abs(dual.beta).sum()
+        errors = self.resources.float32_errors[dual.data_rows] * np.abs(dual.beta).sum()
         clearance = y * (intercept_of(y, self.U, dual.beta, dual.g) - dual.g)
         in_doubt = dual.beta != 0
         # The intercept is a mean over support vectors, so it can be off by their error.
@@ -201,13 +201,13 @@ class _Pair:
 
     def _primal_cost(self) -> float:
         n, d = self._features.shape
-        return 25 * (n * (d * d / 40 + 8 * d + 150) + d**3 / 90 + 1.5e5)
+        return float(25 * (n * (d * d / 40 + 8 * d + 150) + d**3 / 90 + 1.5e5))
 
     def _solve_primal(self) -> _Candidate:
         if self.hard:
             # At the optimum Σ α = ‖a‖², so any separating hyperplane bounds the multipliers.
             self.U = np.full(len(self.y), 2 * self._separating_norm)
-            self.dual = start_dual(self.dual.index, self.y, self.U)
+            self.dual = start_dual(self.dual.data_rows, self.y, self.U)
         dual = self.dual
         system = FeatureSystem(self._features)
         dual.beta[:], theta, steps = interior_point(
@@ -248,7 +248,7 @@ class _Pair:
     @cached_property
     def _features(self) -> Matrix:
         X = self.resources.space.rows.matrix()
-        return X if len(self.y) == X.shape[0] else X[self.dual.index]
+        return X if len(self.y) == X.shape[0] else X[self.dual.data_rows]
 
     def _shortfall(self, candidate: _Candidate) -> float:
         return max(candidate.duality.residual, candidate.duality.gap if self.convex else 0.0)

@@ -26,9 +26,9 @@ _REDUCTION = 0.1
 
 
 class Dual(NamedTuple):
-    """The problem and the current point. Row k of the problem is row index[k] of the data."""
+    """The problem and the current point."""
 
-    index: Ints
+    data_rows: Ints  # where each row of the problem is in the data
     lo: Floats
     hi: Floats
     beta: Floats
@@ -123,7 +123,7 @@ def _apply(dual: Dual, members: Ints, beta: Floats, cache: RowCache) -> Move:
     slots = np.empty(size, np.int64)
     for at in range(size):
         if at < fresh or at >= held:
-            slots[at], moved[at] = cache.slot_of[moved[at]], dual.index[moved[at]]
+            slots[at], moved[at] = cache.slot_of[moved[at]], dual.data_rows[moved[at]]
     return Move(moved[:fresh], delta[:fresh], slots[:fresh], slots[held:], delta[held:])
 
 
@@ -152,7 +152,7 @@ def run_rounds(
         if not violation > tol or steps >= max_steps or work >= max_work:
             return violation, steps, work, Move(none, no_delta, none, none, no_delta)
         members = dual.members[:size]
-        K = _block(formula, rows, dual.index, members, cache, entry_cost > 2.0)
+        K = _block(formula, rows, dual.data_rows, members, cache, entry_cost > 2.0)
         lo, hi, beta, g = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
         for a, row in enumerate(members):
             lo[a], hi[a], beta[a], g[a] = dual.lo[row], dual.hi[row], dual.beta[row], dual.g[row]
@@ -164,4 +164,5 @@ def run_rounds(
         work += update + 2.0 * (n + 1000) + size * size * entry_cost + taken * (40 + 0.5 * size)
         if update > hand_over:
             return violation, steps, work, move
-        follow(formula, rows, move, cache.values, dual.index, dual.g, np.int64(0), n)
+        # A literal 0 is a type of its own to Numba, and would compile `follow` again.
+        follow(formula, rows, move, cache.values, dual.data_rows, dual.g, n - n, n)
