@@ -66,7 +66,7 @@ class Gauge:
         self._reached = 0.0
 
     def report(self, error: float) -> None:
-        reached = min(-math.log10(error) / self._digits, 1.0) if error > 0 else 1.0
+        reached = 1.0 if error <= 0 else min(-math.log10(error) / self._digits, 1.0)
         if reached > self._reached:
             self._monitor.advance(self._share * (reached - self._reached))
             self._reached = reached

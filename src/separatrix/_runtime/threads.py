@@ -16,6 +16,8 @@ import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
+from separatrix._runtime.monitor import Cancelled
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -123,5 +125,6 @@ def parallel_map(
             fail(error)
             helper.result()
     if failures:
-        raise failures[0]
+        # A nested call cancels the job before its own exception gets here, so it may not be first.
+        raise min(failures, key=lambda error: isinstance(error, Cancelled))
     return results

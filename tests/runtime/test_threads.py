@@ -1,0 +1,90 @@
+"""The thread pool and the limit on BLAS."""
+
+import threading
+
+import joblib
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from separatrix._runtime.monitor import Cancelled
+from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
+
+PATIENCE = 60  # Seconds; reached only by a test that is failing.
+
+
+def test_results_keep_their_order_and_calls_may_nest():
+    def row(i):
+        return parallel_map(lambda j: i * j, range(20), 3)
+
+    assert parallel_map(row, range(20), 3) == [[i * j for j in range(20)] for i in range(20)]
+
+
+def test_exactly_the_threads_asked_for_run_together():
+    barrier = threading.Barrier(3, timeout=PATIENCE)
+
+    def meet(_):
+        barrier.wait()
+        return threading.get_ident()
+
+    assert len(set(parallel_map(meet, range(12), 3))) == 3
+
+
+@pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
+def test_a_failure_hurries_the_others_and_starts_no_more(error):
+    barrier, hurried, ended = threading.Barrier(2, timeout=PATIENCE), threading.Event(), []
+
+    def work(item):
+        barrier.wait()
+        if item == 0:
+            raise error
+        ended.append((item, hurried.wait(PATIENCE)))
+
+    with pytest.raises(error):
+        parallel_map(work, range(10), 2, hurried.set)
+    assert ended == [(1, True)]
+
+
+def test_the_cause_is_raised_rather_than_a_cancellation_that_arrives_before_it():
+    barrier, recorded = threading.Barrier(2, timeout=PATIENCE), threading.Event()
+
+    def work(item):
+        barrier.wait()
+        if item == 0:
+            raise Cancelled
+        recorded.wait(PATIENCE)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        parallel_map(work, range(2), 2, recorded.set)
+
+
+@pytest.mark.parametrize(
+    ("limit", "most"), [("1", 1), ("1,4", 1), ("0", 999), ("x", 999), ("", 999)]
+)
+def test_the_default_respects_omp_num_threads(monkeypatch, limit, most):
+    monkeypatch.setenv("OMP_NUM_THREADS", limit)
+    assert thread_count(None) == min(most, joblib.cpu_count())
+    assert thread_count(3) == 3
+
+
+@pytest.mark.parametrize("n_jobs", [-1, -2, -999])
+def test_negative_counts_are_as_in_joblib(n_jobs):
+    assert thread_count(n_jobs) == joblib.effective_n_jobs(n_jobs)
+
+
+def test_the_last_of_overlapping_users_restores_blas():
+    def limits():
+        # A test dependency may bring a BLAS that was built without threads.
+        pools = [pool for pool in threadpool_info() if pool.get("threading_layer") != "disabled"]
+        return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
+
+    if not limits():
+        pytest.skip("This BLAS has no thread control")
+    with threadpool_limits(2, "blas"):
+        first, second = single_threaded_blas(), single_threaded_blas()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        during = limits()
+        second.__exit__(None, None, None)
+        assert (during, limits()) == ({1}, {2})
