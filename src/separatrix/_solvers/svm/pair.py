@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg.blas import dnrm2
 
 from separatrix._certificate import Certificate, Limit
-from separatrix._errors import NotSeparableError
+from separatrix._errors import NotSeparableError, ParameterError
 from separatrix._math.kernels import LINEAR, is_convex_on
 from separatrix._math.svm_duality import Duality, certify, intercept_of, measure
 from separatrix._runtime.monitor import Gauge
@@ -236,6 +236,11 @@ class _Pair:
         resolution = 2 * math.sqrt(self.magnitude / _HARD_CAP)
         if 2 * math.sqrt(abs(current.duality.norm)) < resolution * alpha.sum():
             raise NotSeparableError("", as_witness(alpha, self.y))
+        if current.duality.norm < 0:  # Then the dual grows without bound along β.
+            raise ParameterError(
+                "C=inf has no solution with this kernel matrix, which is not positive"
+                " semidefinite. Use a finite C, or another kernel."
+            )
 
     @cached_property
     def _separating_norm(self) -> float:
