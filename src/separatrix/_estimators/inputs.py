@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from separatrix._errors import DataError, SeparatrixError
 from separatrix._types import Array, Floats, Ints, Matrix
@@ -30,13 +30,32 @@ def check_features(estimator: Any, X: Any, *, fitting: bool, dtype: Any = np.flo
     """Return X as a finite array or canonical CSR array. It may share memory with the input."""
     if not fitting:
         check_is_fitted(estimator)
+    check_names(estimator, X, fitting=fitting)
     with as_data_error():
-        X = validate_data(
-            estimator, X, reset=fitting, accept_sparse="csr", dtype=dtype, ensure_all_finite=False
+        X = check_array(
+            X, "csr", dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
         )
     X = canonical(X)
     check_finite(X, getattr(estimator, "feature_names_in_", None))
+    check_width(estimator, X.shape[1], fitting=fitting)
     return X
+
+
+def check_names(estimator: Any, X: Any, *, fitting: bool) -> None:
+    """Record the names of X's columns, or compare them with the record."""
+    with as_data_error():
+        validate_data(estimator, X, reset=fitting, skip_check_array=True, ensure_2d=False)
+
+
+def check_width(estimator: Any, width: int, *, fitting: bool) -> None:
+    """Record the number of columns, or compare it with the record."""
+    if fitting:
+        estimator.n_features_in_ = width
+    elif width != getattr(estimator, "n_features_in_", width):
+        raise DataError(
+            f"X has {width} features, but {type(estimator).__name__} is expecting"
+            f" {estimator.n_features_in_} features as input."
+        )
 
 
 def canonical(X: Matrix) -> Matrix:
@@ -87,7 +106,14 @@ def check_weights(sample_weight: Any, n: int) -> Floats:
         )
     if not weights.any():
         raise DataError("Every sample weight is zero. Give some rows a weight above zero.")
+    _check_total(weights)
     return weights
+
+
+def _check_total(weights: Floats, factors: Floats | float = 1.0) -> None:
+    with np.errstate(over="ignore"):
+        if not np.isfinite((weights * factors).sum()):
+            raise DataError("The weights add up to more than float64 can hold. Scale them down.")
 
 
 def check_target(y: Any, n: int) -> Array:
@@ -100,17 +126,27 @@ def check_target(y: Any, n: int) -> Array:
             raise DataError(f"X has {n} rows and y has {len(labels)}. Give one label a row.")
         if labels.dtype.kind == "f":
             check_finite(labels[:, None], what="y")
-        elif labels.dtype.kind == "O" and len(set(map(type, labels))) > 1:
-            kinds = [isinstance(label, str) for label in labels]
-            if any(kinds) and not all(kinds):
-                row = kinds.index(False)
-                raise DataError(
-                    f"y holds {labels[row]!r} at row {row} (counting from 0) among text labels."
-                    " Drop the rows that have no label, or write every label as text."
-                )
+        elif labels.dtype.kind == "O":
+            _check_label_types(labels)
+        elif labels.dtype.kind == "U" and isinstance(y, list | tuple):
+            # NumPy has already turned any NaN among the text into the label "nan".
+            _check_label_types(np.array(y, dtype=object).ravel())
         if labels.dtype.kind not in "biuU":
             check_classification_targets(labels)
     return np.asarray(labels)
+
+
+def _check_label_types(labels: Array) -> None:
+    """Refuse missing labels, and text mixed with anything else."""
+    types = set(map(type, labels))
+    has_text = any(issubclass(kind, str) for kind in types)
+    odd = {kind for kind in types if not issubclass(kind, str)} if has_text else {type(None)}
+    if odd & types:
+        row = next(row for row, label in enumerate(labels) if type(label) in odd)
+        raise DataError(
+            f"y holds {labels[row]!r} at row {row} (counting from 0). Drop the rows that have no"
+            " label, and write the labels all as text or all as numbers."
+        )
 
 
 @dataclass(frozen=True)
@@ -140,6 +176,7 @@ def check_labels(y: Any, n: int, sample_weight: Any, class_weight: Any = None) -
     weights = check_weights(sample_weight, n)
     totals = np.bincount(codes, weights, len(classes)).astype(np.float64)
     labels = Labels(classes, codes, weights, class_weights(class_weight, classes, totals))
+    _check_total(totals, labels.class_weight)
     present = classes[totals * labels.class_weight > 0].tolist()
     if len(present) < 2:
         which = "y holds" if len(classes) < 2 else "The rows with a weight above zero hold"

@@ -1,7 +1,7 @@
 """The kernel support vector classifier."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._certificate import combine
-from separatrix._errors import DataError, DataWarning, NotSeparableError, ParameterError
+from separatrix._errors import DataWarning, NotSeparableError, ParameterError
 from separatrix._estimators import parameters as rules
 from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._estimators.inputs import (
@@ -24,12 +24,19 @@ from separatrix._estimators.inputs import (
     check_labels,
 )
 from separatrix._estimators.svc_attributes import machine_of, publish
-from separatrix._estimators.svc_kernel import call_kernel, check_gram, resolve_gamma, row_count
+from separatrix._estimators.svc_kernel import (
+    call_kernel,
+    check_gram,
+    check_objects,
+    kernel_blocks,
+    resolve_gamma,
+    row_count,
+)
 from separatrix._math.kernels import KINDS, Kernel
-from separatrix._math.pairwise import agreeing_with, couple, pairs_after, tally
+from separatrix._math.pairwise import agreeing_with, pairs_after, tally
 from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
-from separatrix._solvers.svm.calibration import FOLDS, fit_sigmoids
+from separatrix._solvers.svm.calibration import FOLDS, fit_sigmoids, probabilities
 from separatrix._solvers.svm.machine import Machine, assemble
 from separatrix._solvers.svm.one_vs_one import PairFit, solve_one_vs_one
 from separatrix._solvers.svm.resources import Settings
@@ -50,7 +57,6 @@ _RULES = {
     "decision_function_shape": rules.one_of("ovr", "ovo"),
     "break_ties": rules.FLAG,
 }
-_CALLABLE_BLOCK_NUMBERS = 2**22
 
 
 def _has_probabilities(svc: "SVC") -> bool:
@@ -176,11 +182,15 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
         return hasattr(self, "certificate_")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. A sample weight counts as that many copies of the row."""
+        """Fit the model. A sample weight counts as that many copies of the row.
+
+        The folds for probabilities are the exception: they keep each row whole.
+        """
         rules.check_parameters(self, _RULES)
         self.__dict__.pop("certificate_", None)  # A fit that fails leaves no half-model behind.
-        rows, data = self._training_data(X, fitting=True)
-        labels = check_labels(y, data.shape[0], sample_weight, self.class_weight)
+        rows = self._checked(X, fitting=True)
+        labels = check_labels(y, row_count(rows), sample_weight, self.class_weight)
+        data = self._training_matrix(rows)
         with (
             single_threaded_blas(),
             monitored("Fitting the SVM", bool(self.verbose), self.max_time) as monitor,
@@ -228,11 +238,11 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
         places, signs = pairs_after(self._class_order)
         slopes, offsets = -self.probA_[places], -self.probB_[places] * signs
 
-        def probabilities(scores: Floats) -> Floats:
-            p = couple(slopes * scores + offsets, k)
+        def reduce(scores: Floats) -> Floats:
+            p = probabilities(scores, slopes, offsets, k)
             return agreeing_with(p, self._winners(scores))[:, back]
 
-        return self._scores(X, probabilities)
+        return self._scores(X, reduce)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Floats:
@@ -256,24 +266,17 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
     def _wants_probabilities(self) -> bool:
         return bool(self.probability) and not isinstance(self.probability, str)
 
-    def _training_data(self, X: Any, fitting: bool) -> tuple[Any, Matrix]:
-        """Return the checked rows, and what the solver sees: the rows or their kernel matrix."""
+    def _checked(self, X: Any, fitting: bool) -> Any:
         if callable(self.kernel):
-            rows = self._callable_input(X, fitting)
-            data = call_kernel(self.kernel, rows, rows)
-        else:
-            rows = data = check_features(self, X, fitting=fitting)
+            return check_objects(self, X, fitting)
+        return check_features(self, X, fitting=fitting)
+
+    def _training_matrix(self, rows: Any) -> Matrix:
+        """Return what the solver sees: the rows, or their kernel matrix."""
+        data = call_kernel(self.kernel, rows, rows) if callable(self.kernel) else rows
         if callable(self.kernel) or self.kernel == "precomputed":
             check_gram(data)
-        return rows, data
-
-    def _callable_input(self, X: Any, fitting: bool) -> Any:
-        """Leave X as it is, since a kernel function may compare strings, graphs or anything."""
-        if row_count(X) == 0:
-            raise DataError("X has no rows. Give at least one.")
-        if fitting and len(getattr(X, "shape", ())) == 2:
-            self.n_features_in_ = X.shape[1]
-        return X.tocsr() if sparse.issparse(X) else X
+        return data
 
     def _resolve_kernel(self, data: Matrix, labels: Labels) -> Kernel:
         name = "precomputed" if callable(self.kernel) else self.kernel
@@ -338,23 +341,15 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
         """Return what `reduce` makes of the pair scores, with classes by first appearance."""
         check_is_fitted(self)
         machine, threads = machine_of(self), thread_count(self.n_jobs)
-        if not callable(self.kernel):
-            X = check_features(self, X, fitting=False)
-            return machine.scores(X, threads, lambda scores, _: reduce(scores))
-        # The function is shown only the support vectors, and a bounded number of rows at a time.
-        X, count = self._callable_input(X, fitting=False), len(self.support_)
-        column = np.argsort(self.support_)
-        machine = replace(
-            machine, support=column[np.searchsorted(self.support_, machine.support, sorter=column)]
-        )
-        step, parts = max(_CALLABLE_BLOCK_NUMBERS // max(count, 1), 1), []
-        for start in range(0, row_count(X), step):
-            block = _safe_indexing(X, np.arange(start, min(start + step, row_count(X))))
-            K: Floats = np.empty((row_count(block), 0))
-            if count:
-                K = call_kernel(self.kernel, block, self.support_vectors_)
-            parts.append(machine.scores(K, threads, lambda scores, _: reduce(scores)))
-        return np.concatenate(parts)
+        X = self._checked(X, fitting=False)
+        blocks: Iterable[Matrix] = [X]
+        if callable(self.kernel):  # It is shown only the support vectors, in their stored order.
+            blocks = kernel_blocks(self.kernel, X, self.support_vectors_)
+            order = np.argsort(self.support_)
+            columns = order[np.searchsorted(self.support_, machine.support, sorter=order)]
+            machine = replace(machine, support=columns)
+        parts = [machine.scores(block, threads, lambda s, _: reduce(s)) for block in blocks]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def members_of(classes: Ints, weights: Floats, count: int) -> list[Ints]:

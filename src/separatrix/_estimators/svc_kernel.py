@@ -1,16 +1,18 @@
 """From `SVC`'s kernel arguments to numbers: γ, and precomputed or callable kernel matrices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import _safe_indexing
 
 from separatrix._errors import DataError
-from separatrix._estimators.inputs import as_data_error, check_finite
+from separatrix._estimators.inputs import as_data_error, check_finite, check_names, check_width
 from separatrix._types import Floats, Matrix
 
 _BLOCK_NUMBERS = 2**17
+_CALL_NUMBERS = 2**22
 
 
 def resolve_gamma(gamma: str | float, X: Matrix, weights: Floats) -> float:
@@ -21,9 +23,10 @@ def resolve_gamma(gamma: str | float, X: Matrix, weights: Floats) -> float:
         return float(1 / X.shape[1])
     if not weights.all():
         X, weights = X[weights > 0], weights[weights > 0]
+    if X.min() == X.max():
+        return 1.0
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        variance = _variance(X, weights / weights.sum())
-        scale = 1 / (X.shape[1] * variance) if variance != 0 else 1.0
+        scale = 1 / (X.shape[1] * _variance(X, weights / weights.sum()))
     if not 0 < scale < np.inf:
         raise DataError(
             "X's values are too large or too small for their variance to fit in float64."
@@ -35,8 +38,6 @@ def resolve_gamma(gamma: str | float, X: Matrix, weights: Floats) -> float:
 def _variance(X: Matrix, shares: Floats) -> np.float64:
     """Return the variance of all entries together, without a copy of a dense X."""
     n, d = X.shape
-    if (X.min() if sparse.issparse(X) else X.flat[0]) == X.max() == X.min():
-        return np.float64(0)
     mean = (shares @ X).mean()
     if sparse.issparse(X):
         stored = np.diff(X.indptr)
@@ -47,6 +48,27 @@ def _variance(X: Matrix, shares: Floats) -> np.float64:
         block = X[start : start + step] - mean
         total += shares[start : start + step] @ np.einsum("ij,ij->i", block, block)
     return np.float64(total / d)
+
+
+def check_objects(svc: Any, X: Any, fitting: bool) -> Any:
+    """Check X without converting it: a kernel function may compare strings, graphs or anything."""
+    if row_count(X) == 0:
+        raise DataError("X has no rows. Give at least one.")
+    check_names(svc, X, fitting=fitting)
+    if len(getattr(X, "shape", ())) == 2:
+        check_width(svc, X.shape[1], fitting=fitting)
+    elif fitting:
+        vars(svc).pop("n_features_in_", None)
+    return X.tocsr() if sparse.issparse(X) else X
+
+
+def kernel_blocks(kernel: Callable[[Any, Any], Any], X: Any, vectors: Any) -> Iterator[Floats]:
+    """Yield a callable kernel's values against the support vectors, for a few rows at a time."""
+    n, count = row_count(X), row_count(vectors)
+    step = max(_CALL_NUMBERS // max(count, 1), 1)
+    for start in range(0, n, step):
+        block = _safe_indexing(X, np.arange(start, min(start + step, n)))
+        yield call_kernel(kernel, block, vectors) if count else np.empty((row_count(block), 0))
 
 
 def call_kernel(kernel: Callable[[Any, Any], Any], A: Any, B: Any) -> Floats:

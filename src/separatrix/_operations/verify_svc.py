@@ -11,6 +11,7 @@ from separatrix._errors import DataError
 from separatrix._estimators.inputs import check_weights, encode_known
 from separatrix._estimators.svc import SVC, bounds, members_of
 from separatrix._estimators.svc_attributes import machine_of
+from separatrix._estimators.svc_kernel import kernel_blocks, row_count
 from separatrix._math.kernels import is_convex_on
 from separatrix._math.rows import centre_of, in_layout, shifted
 from separatrix._math.svm_duality import certify, measure
@@ -20,12 +21,14 @@ from separatrix._types import Floats, Ints, Matrix
 
 # The share by which a constraint may be missed through rounding.
 _ROUNDING = 1e-9
+# The same for two calls of a kernel function, which may work in float32.
+_KERNEL_ROUNDING = 1e-5
 
 
 def verify_svc(model: SVC, X: Any, y: Any, sample_weight: Any) -> list[Certificate]:
     """Return one certificate for each pair of classes."""
-    _, data = model._training_data(X, fitting=False)
-    n, k = data.shape[0], len(model.classes_)
+    X = model._checked(X, fitting=False)
+    n, k = row_count(X), len(model.classes_)
     if n != model.shape_fit_[0]:
         raise DataError(
             f"The model was fitted on {model.shape_fit_[0]} rows, and X has {n}."
@@ -36,11 +39,16 @@ def verify_svc(model: SVC, X: Any, y: Any, sample_weight: Any) -> list[Certifica
     classes = np.argsort(model._class_order)[codes]
     members, U = members_of(classes, weights, k), bounds(model.C, weights)
 
-    machine = machine_of(model)
+    data, machine = model._training_matrix(X), machine_of(model)
     margins = machine.own_scores(data, classes, thread_count(model.n_jobs))
     alpha = np.zeros((n, k))
     alpha[machine.support] = machine.alpha
     belongs = _vectors_are_rows(machine, data, classes, weights)
+    if callable(model.kernel):
+        # Its support vectors can be any objects, so only their kernel values can be compared.
+        stored = np.vstack(list(kernel_blocks(model.kernel, X, model.support_vectors_)))
+        allowed = _KERNEL_ROUNDING * np.abs(stored).max(initial=0)
+        belongs &= np.allclose(stored, data[:, model.support_], rtol=0, atol=allowed)
 
     parts = []
     for pair, (i, j) in enumerate(combinations(range(k), 2)):

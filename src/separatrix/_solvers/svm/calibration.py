@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from separatrix._math.pairwise import pairs_of
+from separatrix._math.pairwise import couple, pairs_of
 from separatrix._solvers.sigmoid import fit_sigmoid
 from separatrix._solvers.svm.machine import Machine
 from separatrix._types import Floats, Ints, Matrix
 
 FOLDS = 5
-# The logit given to a class that had rows against one that had none.
+# The logit of a class that had rows against one that had none. No fitted flat sigmoid reaches it.
 _CERTAIN = 40.0
 
 
@@ -56,3 +56,13 @@ def fit_sigmoids(
         elif i < len(members):
             sigmoids[pair, 1] = _CERTAIN
     return sigmoids, in_sample
+
+
+def probabilities(scores: Floats, slopes: Floats, offsets: Floats, k: int) -> Floats:
+    """Couple the pairs' sigmoids. Classes that had no rows get 0, and do not affect the others."""
+    first_against_rest = slice(k - 1)
+    absent = (slopes[first_against_rest] == 0) & (offsets[first_against_rest] == _CERTAIN)
+    present = k - int(np.count_nonzero(absent))
+    p = np.zeros((len(scores), k))
+    p[:, :present] = couple((slopes * scores + offsets)[:, pairs_of(k)[1] < present], present)
+    return p
