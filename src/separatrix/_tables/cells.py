@@ -1,0 +1,91 @@
+"""What the text of one cell means: whether it is missing, and when two cells say the same."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import polars as pl
+
+# These mean "missing" in any column.
+_MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "null", "?", "<na>", "nat", "\\n", "#n/a", "#na", "#null!"}
+    | {"#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+)
+# These do too among numbers and dates, but may well be the name of a category or class.
+OFTEN_MISSING = frozenset(
+    {"none", "nil", "missing", "unknown", "-", "--", "\u2013", "—", ".", ".."}
+)
+
+TRUTH = {
+    **dict.fromkeys(("true", "t", "yes", "y"), 1.0),
+    **dict.fromkeys(("false", "f", "no", "n"), 0.0),
+}
+
+_PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})?([.,][0-9]+)?(e[+-]?[0-9]{1,2})?")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def tidy(text: str) -> str:
+    """Undo the differences that a reader cannot see: spacing, and the form of accents."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text.translate(_INVISIBLE))
+    return " ".join(text.split())
+
+
+def key_of(text: str) -> str:
+    """Return a form that is equal for texts that differ by case, spacing or a number's spelling.
+
+    "+1" and "1.0" are "1", but "007" is a code and stays as it is.
+    """
+    key = tidy(text).casefold()
+    if key[-1:].isdigit() and key[0] != "e" and _PLAIN_NUMBER.fullmatch(key):
+        try:
+            return repr(float(key.replace(",", ".")) + 0.0).removesuffix(".0")
+        except ValueError:
+            pass
+    return key
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Return any column as stripped text, with null for a blank or NaN."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        cells = [None if cell is None else str(cell) for cell in column.to_list()]
+        column = pl.Series(column.name, cells, dtype=pl.String)
+    return blank_out(column.cast(pl.String).str.strip_chars(), [""])
+
+
+def blank_out(text: pl.Series, spellings: Sequence[str]) -> pl.Series:
+    found = text.is_in(list(spellings)).arg_true()
+    return text.clone().scatter(found, None) if len(found) else text
+
+
+def without_missing(text: pl.Series, na: Sequence[str], among_numbers: bool) -> pl.Series:
+    """Replace the usual spellings of a missing value, and the user's own, by null."""
+    own = {key_of(spelling) for spelling in na}
+    longest = max([7, *(len(spelling) + 8 for spelling in na)])
+    candidates = text.filter(text.str.len_chars() <= longest)
+    if not own:
+        candidates = candidates.filter(~candidates.str.contains("[1-9]"))
+    found = candidates.unique().to_list()
+    missing = own | _MISSING | (OFTEN_MISSING if among_numbers else frozenset())
+    spellings = [cell for cell in found if key_of(cell) in missing]
+    if "NA" in spellings and "na" not in own and not among_numbers and _are_codes(text):
+        spellings.remove("NA")
+    return blank_out(text, spellings)
+
+
+def _are_codes(text: pl.Series) -> bool:
+    """Among "EU" and "AS", "NA" is North America, or Namibia."""
+    codes = text.drop_nulls().unique()
+    return len(codes) > 2 and bool(codes.str.contains("^[A-Z]{2}$").all())
+
+
+def is_missing(cell: str) -> bool:
+    return key_of(cell) in _MISSING
+
+
+def looks_like_a_value(cell: str) -> bool:
+    """Tell a number, amount or date from a name, roughly: enough to find a header."""
+    return re.fullmatch(r"[^\w]{0,3}\d[\d\s.,'/:+-]*([eET][\d:.+Z-]+)?[^\w]{0,2}", cell) is not None

@@ -1,0 +1,119 @@
+"""A table's feature columns as values, ready to be split and encoded."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from separatrix._errors import DataError
+from separatrix._tables.inference import infer, reason_to_drop
+from separatrix._tables.reading import forced_kinds
+from separatrix._tables.table import Table, listing
+from separatrix._tables.values import Categories, Column, Pairs, Values, values_of
+from separatrix._types import Array, Ints
+
+
+@dataclass(frozen=True)
+class Dataset:
+    columns: list[Column]
+    values: list[Values]
+    rows: int
+
+    def take(self, rows: Ints) -> "Dataset":
+        return Dataset(self.columns, [values[rows] for values in self.values], len(rows))
+
+    def fingerprint(self, *extras: Array) -> str:
+        """Return a digest of the values, which is the same however the file was saved."""
+        digest = hashlib.sha256()
+        for part in (*self._parts(), *extras):
+            # Twelve digits or so: 12.3% and 0.123 may differ in the last.
+            fraction, exponent = np.frexp(np.nan_to_num(np.asarray(part, np.float64), nan=np.pi))
+            digest.update(
+                (np.ldexp(np.round(fraction * 2.0**40), exponent - 41) + 0.0).astype("<f8")
+            )
+        for values in self.values:
+            if isinstance(values, Categories):
+                digest.update(repr(values.levels).encode("ascii", "backslashreplace"))
+        return digest.hexdigest()
+
+    def _parts(self) -> Iterator[Array]:
+        for values in self.values:
+            if isinstance(values, Pairs):
+                matrix = values.matrix
+                yield from (matrix.indptr, values.indices[matrix.indices], matrix.data)
+            else:
+                yield values.codes if isinstance(values, Categories) else values
+
+    def is_coarse(self) -> bool:
+        """Tell whether so few different rows are possible that repeats are no accident."""
+        possible = 1
+        for values in self.values:
+            if isinstance(values, Pairs):
+                return False
+            distinct = len(np.unique(values.codes if isinstance(values, Categories) else values))
+            possible *= distinct
+            if distinct > 30 or possible > self.rows / 2:
+                return False
+        return True
+
+    def twins(self) -> Ints:
+        """Number the rows so that those with equal features have the same number."""
+        digest = np.zeros(self.rows, np.uint64)
+        for values in self.values:
+            if isinstance(values, Pairs):
+                matrix = values.matrix
+                entries = _mixed(_mixed(matrix.indices.astype(np.uint64)) ^ _bits(matrix.data))
+                totals = np.append(np.uint64(0), np.cumsum(entries))
+                cells = np.diff(totals[matrix.indptr])
+            else:
+                cells = _bits(values.codes if isinstance(values, Categories) else values)
+            digest = _mixed(digest ^ cells)
+        # By first row, so that the numbers do not depend on the order of the columns.
+        _, first, inverse = np.unique(digest, return_index=True, return_inverse=True)
+        return first[inverse]
+
+
+def _bits(values: Array) -> Array:
+    return (np.nan_to_num(values.astype(np.float64), nan=np.inf) + 0.0).view(np.uint64)
+
+
+def _mixed(bits: Array) -> Array:
+    """Spread every bit over the word, by multiplying with an odd constant and folding."""
+    for _ in range(2):
+        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+    return np.asarray(bits ^ (bits >> np.uint64(29)))
+
+
+def infer_dataset(
+    table: Table, names: Sequence[str], use: Sequence[str] = ()
+) -> tuple[Dataset, dict[str, str]]:
+    """Read the named columns. Return those worth keeping, and why each of the others is not."""
+    forced = forced_kinds(table)
+    columns, kept, dropped = [], [], {}
+    for name in names:
+        column, values = infer(table, name, forced.get(name))
+        reason = reason_to_drop(column, values, is_first=name == table.frame.columns[0])
+        if reason == "empty" or (reason and name not in use and name not in forced):
+            dropped[name] = reason
+        else:
+            columns.append(column)
+            kept.append(values)
+    if not columns:
+        why = "; ".join(f"{name!r} is {reason}" for name, reason in list(dropped.items())[:10])
+        raise DataError(
+            f"{table.source} has no column to learn from: "
+            + (f"{why}. Keep one with --use." if why else "")
+            + (
+                ""
+                if why
+                else f"it has only {listing(table.frame.columns)}. Check --sep and --drop."
+            )
+        )
+    return Dataset(columns, kept, table.frame.height), dropped
+
+
+def read_dataset(table: Table, columns: list[Column], names: Mapping[str, str]) -> Dataset:
+    """Read a later table as training read its own. `names` maps training's names to this one's."""
+    values = [values_of(table, names[column.name], column) for column in columns]
+    return Dataset(columns, values, table.frame.height)

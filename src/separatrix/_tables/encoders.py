@@ -1,0 +1,168 @@
+"""From one column's values to features. Each encoder is learnt from training rows alone."""
+
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._tables.cells import OFTEN_MISSING
+from separatrix._tables.values import Categories, Pairs
+from separatrix._types import Floats, Ints, Matrix
+
+# "standard": mean 0 and variance 1. "unit": from 0 to 1.
+Scaling: TypeAlias = Literal["standard", "unit"]
+
+_MOST_LEVELS = 100
+_LEAST_COUNT = 5
+# LIBSVM data with more non-zeros than this is a dense table, and is centred like one.
+_DENSE_ABOVE = 0.5
+_CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
+
+
+def _centre_and_scale(X: Floats, scaling: Scaling) -> tuple[Floats, Floats]:
+    """Return them by column. A column of 0 and 1 is left alone: scaling would inflate a rare 1."""
+    low, high = X.min(axis=0), X.max(axis=0)
+    half = np.where(high > low, high / 2 - low / 2, 0.5)
+    if scaling == "unit":
+        return low, 2 * half
+    Z = (X / 2 - low / 2) / half  # No square of this can overflow.
+    centre, scale = low + 2 * (half * Z.mean(axis=0)), half * (2 * Z.std(axis=0))
+    binary = ((X == 0) | (X == 1)).all(axis=0)
+    return np.where(binary, 0.0, centre), np.where(binary | (high == low), 1.0, scale)
+
+
+@dataclass(frozen=True)
+class NumberEncoder:
+    """(x − centre) / scale, with `fill` for a missing x, then perhaps a flag for that."""
+
+    fill: float
+    centre: float
+    scale: float
+    flag: bool
+
+    @classmethod
+    def learn(cls, x: Floats, scaling: Scaling) -> Self:
+        missing = np.isnan(x)
+        # A value that occurs, so that a column of 0 and 1 stays one.
+        fill = 0.0 if missing.all() else float(np.quantile(x[~missing], 0.5, method="lower"))
+        centre, scale = _centre_and_scale(np.where(missing, fill, x), scaling)
+        return cls(fill, float(centre), float(scale), bool(missing.any()))
+
+    def names(self, column: str) -> list[str]:
+        return [column, f"{column} is missing"][: 1 + self.flag]
+
+    def encode(self, x: Floats) -> Floats:
+        missing = np.isnan(x)
+        scaled = (np.where(missing, self.fill, x) - self.centre) / self.scale
+        return np.column_stack([scaled, missing]) if self.flag else scaled[:, None]
+
+
+@dataclass(frozen=True)
+class DateEncoder:
+    """The date as a number, and a point on a circle for each cycle that the dates cover."""
+
+    trend: NumberEncoder
+    cycles: list[str]
+
+    @classmethod
+    def learn(cls, days: Floats, scaling: Scaling) -> Self:
+        present = days[~np.isnan(days)]
+        span = np.ptp(present) if len(present) else 0.0
+        cycles = [
+            name
+            for name, period in _CYCLES.items()
+            if span >= period and np.ptp(present % period) > 1e-6
+        ]
+        return cls(NumberEncoder.learn(days, scaling), cycles)
+
+    def names(self, column: str) -> list[str]:
+        waves = [f"{column}: {f} of {cycle}" for cycle in self.cycles for f in ("cos", "sin")]
+        return [*self.trend.names(column), *waves]
+
+    def encode(self, days: Floats) -> Floats:
+        angles = [2 * np.pi * (days / _CYCLES[cycle] % 1) for cycle in self.cycles]
+        waves = [(1 + np.nan_to_num(f(angle))) / 2 for angle in angles for f in (np.cos, np.sin)]
+        return np.column_stack([self.trend.encode(days), *waves])
+
+
+@dataclass(frozen=True)
+class CategoryEncoder:
+    """An indicator for each level, one for all `rare` ones, and one for a missing cell.
+
+    A level never seen counts as rare, and sets no indicator if there were none.
+    """
+
+    levels: list[str]
+    rare: list[str]
+    flag: bool
+
+    @classmethod
+    def learn(cls, values: Categories) -> Self:
+        counts = np.bincount(values.codes + 1, minlength=len(values.levels) + 1)[1:]
+        least = min(_LEAST_COUNT, max(len(values.codes) / 100, 1))
+        ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        common = min(int(np.count_nonzero(counts >= least)), _MOST_LEVELS)
+        levels, rare = (
+            [values.levels[k] for k in np.sort(part)] for part in np.split(ranked, [common])
+        )
+        return cls(levels, rare, bool((values.codes < 0).any()))
+
+    def names(self, column: str) -> list[str]:
+        extras = [f"{column} is rare"] * bool(self.rare) + [f"{column} is missing"] * self.flag
+        return [f"{column}={level}" for level in self.levels] + extras
+
+    def encode(self, values: Categories) -> Floats:
+        pooled, missing = len(self.levels), len(self.levels) + bool(self.rare)
+        width = missing + self.flag
+        place = dict.fromkeys(OFTEN_MISSING - set(self.rare), missing)
+        place.update({level: k for k, level in enumerate(self.levels)})
+        other = pooled if self.rare else width
+        places = np.array([*(place.get(level, other) for level in values.levels), missing])
+        return np.asarray(places[values.codes][:, None] == np.arange(width))
+
+    def unseen(self, values: Categories) -> tuple[list[str], int]:
+        """Return the levels that training never saw, and the number of cells that hold them."""
+        known = {*self.levels, *self.rare, *OFTEN_MISSING}
+        new = [k for k, level in enumerate(values.levels) if level not in known]
+        return [values.levels[k] for k in new], int(np.isin(values.codes, new).sum())
+
+
+@dataclass(frozen=True)
+class SparseEncoder:
+    """A feature for each index seen in training. It stays sparse if `centre` is empty."""
+
+    indices: Ints
+    centre: Floats
+    scale: Floats
+
+    @classmethod
+    def learn(cls, values: Pairs, scaling: Scaling) -> Self:
+        used = np.unique(values.matrix.indices)
+        X = values.matrix[:, used]
+        if X.nnz > _DENSE_ABOVE * X.shape[0] * X.shape[1]:
+            return cls(values.indices[used], *_centre_and_scale(X.toarray(), scaling))
+        largest = np.zeros(len(used))
+        np.maximum.at(largest, X.indices, np.abs(X.data))
+        return cls(values.indices[used], np.empty(0), largest)
+
+    def names(self, column: str) -> list[str]:
+        return [f"{column}[{index}]" for index in self.indices.tolist()]
+
+    def encode(self, values: Pairs) -> Matrix:
+        _, theirs, ours = np.intersect1d(values.indices, self.indices, True, return_indices=True)
+        shape = (len(values.indices), len(self.indices))
+        X = values.matrix @ sparse.csr_array((np.ones(len(ours)), (theirs, ours)), shape)
+        if len(self.centre):
+            return (X.toarray() - self.centre) / self.scale
+        X.data /= self.scale[X.indices]
+        X.sort_indices()
+        return X
+
+    def unseen(self, values: Pairs) -> tuple[list[int], int]:
+        new = ~np.isin(values.indices, self.indices)
+        counts = np.bincount(values.matrix.indices, minlength=len(new)) * new
+        return values.indices[counts > 0].tolist(), int(counts.sum())
+
+
+Encoder: TypeAlias = NumberEncoder | DateEncoder | CategoryEncoder | SparseEncoder

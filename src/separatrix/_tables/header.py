@@ -1,0 +1,90 @@
+"""Where a table starts among the first rows of a file, and whether it has column names."""
+
+from collections.abc import Sequence
+
+from separatrix._tables.cells import is_missing, key_of, looks_like_a_value, tidy
+
+Rows = Sequence[Sequence[str]]
+
+MOST_TITLE_ROWS = 50
+
+
+def find_start(
+    rows: Rows, width: int, expected: Sequence[str], header: bool | None
+) -> tuple[int, bool]:
+    """Return the first row of the table, and whether it holds names. Rows above it are titles.
+
+    `expected` are names that the caller will look for; `header` is the user's word, if any.
+    """
+    top = rows[:MOST_TITLE_ROWS]
+    filled = [sum(map(bool, row)) for row in top]
+    fitting = [k for k, row in enumerate(top) if len(row) >= width and not any(row[width:])]
+    if not fitting:
+        return 0, bool(header)
+    first = fitting[0]
+    if header is False:
+        return first, False
+    # A title may be padded to the table's width, and group names may stand above the real ones.
+    for k in fitting:
+        if _is_header(rows[k:], width, expected) and not _is_above_a_header(rows[k:], width):
+            if k == first or all(filled[j] < filled[k] for j in fitting if j < k):
+                return k, True
+            break
+        if filled[k] == width:
+            break
+    return first, bool(header)
+
+
+def _is_above_a_header(rows: Rows, width: int) -> bool:
+    if len(rows) < 3 or len(rows[1]) < width:
+        return False
+    fuller = sum(map(bool, rows[1])) > sum(map(bool, rows[0]))
+    return fuller and not any(map(looks_like_a_value, rows[1])) and _is_header(rows[1:], width, ())
+
+
+def _is_header(rows: Rows, width: int, expected: Sequence[str]) -> bool:
+    """A name is unlike the cells below it: text above numbers, or alone above repeated words."""
+    first = list(rows[0][:width])
+    body = [row for row in rows[1:] if len(row) >= width and list(row[:width]) != first]
+    wanted = {key_of(name) for name in expected}
+    as_name = as_value = 0.0
+    for k, cell in enumerate(first):
+        below = [row[k] for row in body if not is_missing(row[k])]
+        keys = {key_of(value) for value in below}
+        numbers = sum(map(looks_like_a_value, below)) > len(below) / 2
+        if looks_like_a_value(cell):
+            # Years and wavelengths are common names, so a number is weak evidence.
+            recurs = key_of(cell) in keys
+            as_value += (0.2 if recurs else 0.1) / width
+            as_name += key_of(cell) in wanted and not recurs and len(wanted) > 1 and len(body) > 5
+        elif is_missing(cell):
+            continue
+        elif key_of(cell) in keys:
+            as_value += 1
+        elif numbers or key_of(cell) in wanted:
+            as_name += 2
+        else:
+            as_name += 0.5 if len(keys) <= len(below) / 10 else 0.01
+    # pandas numbers the columns of a frame that has no names.
+    counts_up = width > 2 and first == [str(k) for k in range(width)]
+    return counts_up or as_name > as_value
+
+
+def column_names(cells: Sequence[str], notes: list[str]) -> list[str]:
+    """Return distinct names. A column that has none is named by its position."""
+    given = [tidy(cell) or positional_name(k) for k, cell in enumerate(cells)]
+    names: dict[str, None] = {}
+    reserved = set(given)
+    for k, name in enumerate(given):
+        if name in names:
+            twin = name
+            while name in reserved:
+                name = f"{name}_{k + 1}"
+            reserved.add(name)
+            notes.append(f"Two columns are named {twin!r}; column {k + 1} is now {name!r}.")
+        names[name] = None
+    return list(names)
+
+
+def positional_name(position: int) -> str:
+    return f"column_{position + 1}"

@@ -1,0 +1,122 @@
+"""The target column: which cells name the same class, and how to write that class back."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from separatrix._errors import DataError
+from separatrix._tables import limits
+from separatrix._tables.cells import TRUTH, key_of, tidy
+from separatrix._tables.table import Table, counted, listing, quoted
+from separatrix._tables.values import codes_of, is_typed_number, text_of
+from separatrix._types import Array, Ints
+
+
+@dataclass(frozen=True)
+class Target:
+    codes: Ints  # places in `classes`; −1 where the row has no label
+    classes: Array  # each as it is most often written
+
+
+def read_target(table: Table, name: str) -> Target:
+    text = text_of(table, name, among_numbers=False)
+    counts = Counter(dict(text.drop_nulls().alias("label").value_counts().sort("label").rows()))
+    groups = _group_spellings([spelling for spelling, _ in counts.most_common()])
+    _check_classes(table, name, [group[0] for group in groups], counts.total())
+    for group in groups:
+        if len(group) > 1:
+            table.note(f"The labels {listing(group)} are taken as one class.")
+    spellings = [spelling for group in groups for spelling in group]
+    places = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    codes = codes_of(text, spellings, places)
+    cells = table.frame[name]
+    if is_typed_number(cells):
+        first_rows = [int(np.argmax(codes == k)) for k in range(len(groups))]
+        return Target(codes, cells.gather(first_rows).to_numpy())
+    classes = [group[0] for group in groups]
+    whole = cells.dtype == pl.String and table.unit == "line" and all(map(_is_whole, classes))
+    return Target(
+        codes, np.array([int(c) for c in classes]) if whole else np.array(classes, object)
+    )
+
+
+def _is_whole(label: str) -> bool:
+    digits = label.removeprefix("-")
+    return digits.isdecimal() and len(digits) < 18 and str(int(label)) == label
+
+
+def _group_spellings(spellings: list[str]) -> list[list[str]]:
+    """Return the spellings of each class, with numbers in their order and then words in theirs."""
+    letters = {s for s in spellings if len(s) == 1 and s.islower() and s.upper() in spellings}
+    key = tidy if len(letters) >= 5 else _loose_key  # In an alphabet, case tells classes apart.
+    groups: dict[str, list[str]] = {}
+    for spelling in spellings:
+        groups.setdefault(key(spelling), []).append(spelling)
+    return [groups[k] for k in sorted(groups, key=lambda k: (_as_number(k), k))]
+
+
+def _as_number(key: str) -> float:
+    try:
+        return float(key) if key[-1:].isdigit() else np.inf
+    except ValueError:
+        return np.inf
+
+
+def _loose_key(label: str) -> str:
+    return key_of(label.removesuffix(".") or label)
+
+
+def _loosest_key(label: str) -> str:
+    key = _loose_key(label.removeprefix("'"))
+    return f"{TRUTH[key]:g}" if key in TRUTH else key
+
+
+def _check_classes(table: Table, name: str, classes: list[str], rows: int) -> None:
+    where = f"{table.source}, column {quoted(name)}"
+    if len(classes) < 2:
+        found = f"only one class, {quoted(classes[0])}" if classes else "no labels"
+        raise DataError(
+            f"{where} holds {found}. A classifier needs at least two classes: check --target."
+        )
+    if len(classes) > limits.MOST_CLASSES or (len(classes) > max(rows / 2, 20)):
+        raise DataError(
+            f"{where} holds {len(classes):,} different values in {counted(rows, 'row')}, such as"
+            f" {listing(classes, 3)}. These are measurements or ids, and not classes (of which the"
+            f" limit is {limits.MOST_CLASSES:,}). Check --target, or group the values into bands."
+        )
+
+
+def match_labels(table: Table, name: str, classes: Array) -> Ints:
+    """Return each row's place in a model's classes, or −1 where it has no label."""
+    text = text_of(table, name, among_numbers=False)
+    spellings = text.drop_nulls().unique().sort().to_list()
+    places = [find_class(spelling, classes) for spelling in spellings[: 10 * limits.MOST_CLASSES]]
+    unknown = [spelling for spelling, place in zip(spellings, places, strict=False) if place < 0]
+    if unknown or len(places) < len(spellings):
+        unknown = unknown or spellings[len(places) :]
+        row = (text == unknown[0]).arg_true()[0]
+        raise DataError(
+            f"{table.place(row, name)}: the model has no class {quoted(unknown[0])}. Its classes"
+            f" are {listing(classes.tolist(), 30)}, and this table's labels are"
+            f" {listing(spellings, 30)}. Write them alike, or skip such rows with --na."
+        )
+    for spelling, place in zip(spellings, places, strict=True):
+        if key_of(spelling) != key_of(str(classes[place])):
+            table.note(
+                f"The label {quoted(spelling)} is read as {quoted(classes.tolist()[place])}."
+            )
+    return codes_of(text, spellings, np.array(places, np.int64))
+
+
+def find_class(label: str, classes: Array) -> int:
+    """Return the one class that a label can mean, or −1."""
+    names = [str(name) for name in classes.tolist()]
+    if label in names:
+        return names.index(label)
+    for key in (tidy, _loose_key, _loosest_key):
+        matches = [k for k, name in enumerate(names) if key(name) == key(label)]
+        if matches:
+            return matches[0] if len(matches) == 1 else -1
+    return -1

@@ -1,0 +1,82 @@
+"""Finding the column that a user, or a trained model, means."""
+
+import difflib
+import re
+from collections.abc import Sequence
+
+from separatrix._errors import DataError
+from separatrix._tables.cells import key_of
+from separatrix._tables.table import Table, counted, listing, quoted
+
+
+def find_column(table: Table, wanted: str | int, flag: str) -> str:
+    """Return the column with that name, or else at that position, counting from 1."""
+    names, text = table.frame.columns, str(wanted)
+    found = None if isinstance(wanted, int) else _by_name(names, [text]).get(text)
+    if found is None and text.isdecimal() and len(text) < 10 and 1 <= int(text) <= len(names):
+        found = names[int(text) - 1]
+    if found is None:
+        near = difflib.get_close_matches(text, names, 1)
+        raise DataError(
+            f"{table.source} has no column {quoted(wanted)}."
+            + (f" Did you mean {quoted(near[0])}?" if near else "")
+            + f" Give {flag} a number from 1 to {len(names)}, or one of {listing(names, 30)}."
+        )
+    return found
+
+
+def match_columns(
+    table: Table, needed: Sequence[str], layout: Sequence[str], target: str, named: bool
+) -> dict[str, str]:
+    """Map training names to this table's: all that are `needed`, and the target if it is there.
+
+    `layout` is every column of the training table, and `named` whether it had a header.
+    """
+    names = table.frame.columns
+    found = _by_name(names, layout) if named == table.named else {}
+    if not (named and table.named):
+        without_target = [name for name in layout if name != target]
+        for candidate in (layout, without_target, needed):
+            if len(candidate) == len(names):
+                if named or table.named:
+                    table.note(
+                        "Columns are matched by position, as one of the tables has no header."
+                    )
+                return dict(zip(candidate, names, strict=True))
+        raise DataError(
+            f"{table.source} has {counted(len(names), 'column')}, and the training table had"
+            f" {len(layout)} with its target. Without a header in both, columns are matched by"
+            " position: give the same columns in the same order, or check --header and --sep."
+        )
+    missing = [name for name in needed if name not in found]
+    if missing:
+        raise DataError(
+            f"{table.source} lacks {counted(len(missing), 'column')} that the model needs:"
+            f" {listing(missing)}. It has {listing(names, 30)}. Add or rename them; a cell may be"
+            " left empty where the value is unknown."
+        )
+    return found
+
+
+def _by_name(names: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
+    """Match exact names first, then any that only one column resembles."""
+    free = dict.fromkeys(names)
+    found = {name: name for name in wanted if name in free}
+    for name in found:
+        del free[name]
+    for key in (key_of, _bare):
+        if len(found) == len(wanted):
+            break
+        resembling: dict[str, list[str]] = {}
+        for name in free:
+            resembling.setdefault(key(name), []).append(name)
+        for name in wanted:
+            if name not in found and len(resembling.get(key(name), ())) == 1:
+                found[name] = resembling.pop(key(name))[0]
+                del free[found[name]]
+    return found
+
+
+def _bare(name: str) -> str:
+    """Drop what one program or another makes of a space."""
+    return re.sub(r"(?<=\D)[ _.-]+|[ _]+", "", key_of(name))

@@ -1,0 +1,125 @@
+"""Numbers as people write them: decimal commas, thousands marks, currencies, percent and units."""
+
+import re
+from typing import NamedTuple
+
+import polars as pl
+
+from separatrix._errors import DataError
+from separatrix._tables.table import Table, quoted
+
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|kr\.?|Rs\.?)"
+_PARTS = (
+    rf"^(?<open>\()? ?(?<sign>[+-])? ?(?<before>{_CURRENCY})? ?(?<late_sign>[+-])?(?<late_open>\()?"
+    r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?(?:[eE][+-]?[0-9]+)?)(?<last_sign>-)? ?"
+    r"(?<after>%|\p{Sc}|[\p{L}°][\p{L}/]{0,7}[23]?\.?)? ?(?<close>\))?$"
+)
+_MARKS = (".", ",")
+
+
+class Numbers(NamedTuple):
+    values: pl.Series  # null where a cell is missing or is no number
+    near: pl.Series  # whether a cell is a number in any dialect
+    mark: str  # the decimal mark, or "" if nothing showed it
+    unit: str
+
+
+def read_numbers(text: pl.Series, table: Table, known_mark: str = "") -> Numbers:
+    """Read a column of text. `known_mark` decides where the table itself cannot."""
+    plain = text.cast(pl.Float64, strict=False)
+    forced = table.options.decimal
+    if plain.null_count() == text.null_count():
+        dotted = text.filter(text.str.contains(".", literal=True))
+        if len(dotted) == 0:
+            return Numbers(plain, plain.is_not_null(), "", "")
+        maybe_thousands = dotted.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$").all()
+        if forced == "." or not (forced or maybe_thousands):
+            return Numbers(plain, plain.is_not_null(), ".", "")
+
+    readings, unit = _readings(text)
+    near = readings["."].is_not_null() | readings[","].is_not_null()
+    mark = forced or _better_mark(readings)
+    if not mark:
+        differ = (readings["."] != readings[","]).arg_true()
+        if len(differ):
+            mark = _settle(text, differ[0], table, known_mark)
+    return Numbers(readings[mark or "."], near, mark, unit)
+
+
+def _better_mark(readings: dict[str, pl.Series]) -> str:
+    point, comma = (readings[mark].null_count() for mark in _MARKS)
+    return "" if point == comma else "." if point < comma else ","
+
+
+def _readings(text: pl.Series) -> tuple[dict[str, pl.Series], str]:
+    """Return the values under either decimal mark, and the unit that the cells share."""
+    text = text.str.normalize("NFKC").str.replace_many(
+        ["\u2212", "\u2013", "\u2019"], ["-", "-", "'"]
+    )
+    parts = text.str.extract_groups(_PARTS).struct.unnest()
+    units = pl.concat_str("before", "after", ignore_nulls=True).fill_null("")
+    parts = parts.with_columns(unit=units)
+    usual = parts.filter(pl.col("digits").is_not_null())["unit"].mode().sort()
+    unit: str = usual[0] if len(usual) else ""
+    brackets = pl.col("open").is_not_null() | pl.col("late_open").is_not_null()
+    minus = pl.any_horizontal(pl.col("sign", "late_sign", "last_sign").eq_missing("-"))
+    sound = (brackets == pl.col("close").is_not_null()) & ~(brackets & minus)
+    # One currency may come and go within a column. Any other unit could change a value's size.
+    currencies = parts["unit"].filter(parts["unit"].str.contains(f"^{_CURRENCY}$")).unique()
+    allowed = [unit]
+    if len(currencies) == 1 and unit in ("", currencies[0]):
+        allowed = ["", currencies[0]]
+
+    readings = {}
+    for mark in _MARKS:
+        other = "," if mark == "." else "."
+        group = f"[{other}' ]"
+        three, lakhs = f"{group}[0-9]{{3}}", "(?:,[0-9]{2})+" if mark == "." else ""
+        whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{three})+|[1-9][0-9]?{lakhs}{three}"
+        form = rf"^(?:{whole})(?:{re.escape(mark)}[0-9]*)?(?:[eE][+-]?[0-9]+)?$"
+        digits = pl.col("digits")
+        size = (
+            digits.str.replace_all(group, "").str.replace(",", ".").cast(pl.Float64, strict=False)
+        )
+        value = pl.when(minus | brackets).then(-size).otherwise(size) / (100 if unit == "%" else 1)
+        valid = sound & digits.str.contains(form) & (pl.col("unit").is_in(allowed) | (size == 0))
+        readings[mark] = parts.select(pl.when(valid).then(value)).to_series()
+    return readings, unit
+
+
+def _settle(text: pl.Series, row: int, table: Table, known_mark: str) -> str:
+    """Decide between 1,234 and 1.234 by the other columns, then by the kind of file."""
+    shown = _marks_shown(table)
+    if len(shown) == 1:
+        return shown[0]
+    cell = text[row]
+    if table.separator == "," or (table.separator != ";" and "," not in cell and not shown):
+        if "," in cell:
+            table.note(f"In column {text.name!r}, a comma marks thousands (see --decimal).")
+        return "."
+    if known_mark and not shown:
+        return known_mark
+    raise DataError(
+        f"{table.place(row, text.name)}: in {quoted(cell)} the mark could start decimals or"
+        " separate thousands, and no other cell shows which. Give --decimal . or --decimal ,"
+    )
+
+
+def _marks_shown(table: Table) -> list[str]:
+    """Return the marks that some cell of the table proves to be decimal."""
+    if "marks" not in table.memo:
+        cells = table.frame.select(pl.col(pl.String))
+        table.memo["marks"] = [
+            mark
+            for mark in _MARKS
+            if any(column.str.contains(_proof_of(mark)).any() for column in cells)
+        ]
+    return list(table.memo["marks"])
+
+
+def _proof_of(mark: str) -> str:
+    """Match a number in which `mark` cannot be separating thousands."""
+    other, symbols = "," if mark == "." else ".", r"[^\p{L}0-9.,]{0,3}"
+    not_three_after = rf"[0-9{other} ]*[0-9][{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}})"
+    no_group_before = rf"(?:0|[0-9]{{4,}})[{mark}][0-9]+"
+    return rf"^{symbols}(?:{not_three_after}|{no_group_before}){symbols}$"

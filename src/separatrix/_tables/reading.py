@@ -1,0 +1,127 @@
+"""From a path or a frame to a table, whatever its format."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from separatrix._tables.delimited import read_delimited
+from separatrix._tables.frames import table_of_frame
+from separatrix._tables.inference import infer
+from separatrix._tables.libsvm import is_libsvm, read_libsvm
+from separatrix._tables.names import find_column
+from separatrix._tables.table import ReadOptions, Table
+from separatrix._tables.text import decode, read_bytes, split_lines
+from separatrix._tables.values import Kind, text_of
+
+
+def open_table(
+    data: Any, options: ReadOptions, expected: Sequence[str] = (), libsvm: bool = False
+) -> Table:
+    """Read a path, or wrap a frame.
+
+    `expected` are the column names that the caller will look for, which helps to find a header;
+    `libsvm` says that the caller needs that format.
+    """
+    if isinstance(data, Table):
+        return data
+    if not isinstance(data, str | os.PathLike):
+        return table_of_frame(data, options)
+    path = os.fsdecode(data)
+    source = "Standard input" if path == "-" else path
+    notes: list[str] = []
+    lines = split_lines(decode(read_bytes(path, source), source, options.encoding, notes), source)
+    if libsvm or (options.sep is None and is_libsvm(lines)):
+        return read_libsvm(lines, source, options, notes)
+    return read_delimited(lines, source, options, expected, notes)
+
+
+def forced_kinds(table: Table) -> dict[str, Kind]:
+    """Return the kinds that the user has given to columns."""
+    kinds: dict[str, Kind] = {}
+    for name in table.options.numeric:
+        kinds[find_column(table, name, "--numeric")] = "number"
+    for name in table.options.categorical:
+        kinds[find_column(table, name, "--categorical")] = "category"
+    return kinds
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    dates: str | None = None,
+    na: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+) -> pl.DataFrame:
+    """Read a table file as the command does, and return it with typed columns.
+
+    Whatever is not given is inferred from the file. Where a file could mean two things, a
+    `DataError` names the cell and the argument that settles it.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, which may be compressed with gzip; "-" is standard input.
+    sep : str, optional
+        The character between cells, or "tab" or "space".
+    decimal : {".", ","}, optional
+        The decimal mark.
+    encoding : str, optional
+        The text encoding.
+    header : bool, optional
+        Whether the first row holds names.
+    dates : {"dmy", "mdy"}, optional
+        The order of a date such as 01/02/2024.
+    na : list of str
+        Further spellings of a missing value.
+    categorical, numeric : list of str
+        Columns to read as categories, or as numbers with any text in them missing.
+
+    Returns
+    -------
+    polars.DataFrame
+        A LIBSVM file gives a column `label`, and a column `features` of (index, value) lists.
+
+    Examples
+    --------
+    >>> from separatrix import read_table
+    >>> read_table("examples/penguins.csv").shape
+    (344, 8)
+    """
+    options = ReadOptions(sep, decimal, encoding, header, dates, na, categorical, numeric)
+    table = open_table(path, options)
+    forced = forced_kinds(table)
+    return pl.DataFrame([_typed(table, name, forced.get(name)) for name in table.frame.columns])
+
+
+def _typed(table: Table, name: str, forced: Kind | None) -> pl.Series:
+    cells = table.frame[name]
+    if cells.dtype != pl.String and forced is None:
+        return cells
+    column, values = infer(table, name, forced)
+    if not isinstance(values, np.ndarray):
+        text = text_of(table, name, among_numbers=False)
+        return text.cast(pl.Categorical) if forced else text
+    if column.kind == "date":
+        times = pl.Series(name, np.round(values * 86_400_000), nan_to_null=True).cast(pl.Int64)
+        return times.cast(pl.Datetime("ms")).cast(
+            pl.Datetime("ms") if _has_fractions(values) else pl.Date
+        )
+    text = text_of(table, name, among_numbers=True)
+    if not text.str.contains(r"\d").any():
+        return text  # Yes and no stay as they were written, in case they are labels.
+    whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() == text.null_count():
+        return whole
+    return pl.Series(name, values, nan_to_null=True)
+
+
+def _has_fractions(values: Any) -> bool:
+    return bool(np.any(values % 1 > 0))

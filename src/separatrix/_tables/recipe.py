@@ -1,0 +1,75 @@
+"""The whole way from a table's columns to a feature matrix."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._errors import DataError
+from separatrix._tables.dataset import Dataset
+from separatrix._tables.encoders import (
+    CategoryEncoder,
+    DateEncoder,
+    Encoder,
+    NumberEncoder,
+    Scaling,
+    SparseEncoder,
+)
+from separatrix._tables.table import counted, listing
+from separatrix._tables.values import Categories, Column, Pairs, Values
+from separatrix._types import Matrix
+
+
+@dataclass(frozen=True)
+class Recipe:
+    columns: list[Column]
+    encoders: list[Encoder]
+
+    @classmethod
+    def learn(cls, data: Dataset, scaling: Scaling = "standard") -> Self:
+        pairs = zip(data.columns, data.values, strict=True)
+        recipe = cls(data.columns, [_learn(column, values, scaling) for column, values in pairs])
+        if not recipe.feature_names():
+            raise DataError("No training row has a feature that is not zero. Check the file.")
+        return recipe
+
+    def feature_names(self) -> list[str]:
+        pairs = zip(self.columns, self.encoders, strict=True)
+        return [name for column, encoder in pairs for name in encoder.names(column.name)]
+
+    def encode(self, data: Dataset) -> Matrix:
+        encoders: list[Any] = self.encoders
+        blocks = [e.encode(values) for e, values in zip(encoders, data.values, strict=True)]
+        if any(map(sparse.issparse, blocks)):
+            return sparse.hstack([sparse.csr_array(b, dtype=np.float64) for b in blocks], "csr")
+        return np.concatenate(blocks, axis=1, dtype=np.float64)
+
+    def novelties(self, data: Dataset) -> list[str]:
+        """Describe what these rows hold that training never saw."""
+        found = []
+        for column, encoder, values in zip(self.columns, self.encoders, data.values, strict=True):
+            if isinstance(encoder, CategoryEncoder) and isinstance(values, Categories):
+                levels, cells = encoder.unseen(values)
+                if cells:
+                    found.append(
+                        f"Column {column.name!r} has {counted(cells, 'cell')} of categories not"
+                        f" seen in training: {listing(levels, 5)}."
+                    )
+            elif isinstance(encoder, SparseEncoder) and isinstance(values, Pairs):
+                indices, cells = encoder.unseen(values)
+                if cells:
+                    shifted = " If this file counts from 0 and training's from 1, renumber it."
+                    found.append(
+                        f"Ignored {counted(cells, 'value')} at indices not seen in training:"
+                        f" {listing(indices, 5)}.{shifted if indices[0] == 0 else ''}"
+                    )
+        return found
+
+
+def _learn(column: Column, values: Values, scaling: Scaling) -> Encoder:
+    if isinstance(values, Categories):
+        return CategoryEncoder.learn(values)
+    if isinstance(values, Pairs):
+        return SparseEncoder.learn(values, scaling)
+    return (DateEncoder if column.kind == "date" else NumberEncoder).learn(values, scaling)

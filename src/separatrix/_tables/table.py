@@ -1,0 +1,82 @@
+"""A table as it was found, before its columns have types."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from separatrix._errors import ParameterError
+from separatrix._types import Ints
+
+# The type of the one feature column of a LIBSVM file.
+SPARSE = pl.List(pl.Struct({"index": pl.Int64, "value": pl.Float64}))
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user says about a file. Whatever is left out is inferred."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    dates: str | None = None
+    na: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("na", "categorical", "numeric"):
+            object.__setattr__(self, name, as_names(getattr(self, name)))
+        if self.decimal not in (None, ".", ","):
+            raise ParameterError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.dates not in (None, "dmy", "mdy"):
+            raise ParameterError(f"--dates must be 'dmy' or 'mdy', not {self.dates!r}.")
+
+
+def as_names(value: Any) -> tuple[str, ...]:
+    """Take one name or several, so that a string is not read as its letters."""
+    if value is None:
+        return ()
+    return (str(value),) if isinstance(value, str | int) else tuple(map(str, value))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells from a text file are still text. A blank cell is null."""
+
+    source: str  # its name in messages
+    frame: pl.DataFrame
+    options: ReadOptions
+    positions: Ints  # where each row starts in the source, counting from 1
+    unit: str = "line"  # what the positions count
+    separator: str | None = None
+    named: bool = True  # whether the column names came with it
+    default_target: str | None = None
+    notes: list[str] = field(default_factory=list)  # what was assumed
+    memo: dict[str, Any] = field(default_factory=dict)  # findings that take a pass over all cells
+
+    def place(self, row: int, column: str) -> str:
+        return f"{self.source}, {self.unit} {self.positions[row]}, column {quoted(column)}"
+
+    def take(self, rows: Ints) -> "Table":
+        return replace(self, frame=self.frame[rows], positions=self.positions[rows])
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+def listing(items: Sequence[Any], most: int = 12) -> str:
+    """Quote users' text for a message. `repr` keeps control characters off the terminal."""
+    shown = ", ".join(quoted(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def quoted(item: Any) -> str:
+    return repr(item[:57] + "..." if isinstance(item, str) and len(item) > 60 else item)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

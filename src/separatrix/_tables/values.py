@@ -1,0 +1,154 @@
+"""One column's cells as NumPy values of a given kind."""
+
+from dataclasses import dataclass
+from typing import Literal, NoReturn, TypeAlias
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from separatrix._errors import DataError
+from separatrix._tables.cells import TRUTH, as_text, key_of, without_missing
+from separatrix._tables.dates import days_of, read_dates
+from separatrix._tables.numbers import read_numbers
+from separatrix._tables.table import SPARSE, Table, counted, quoted
+from separatrix._types import Array, Floats, Ints, Matrix
+
+Kind: TypeAlias = Literal["number", "category", "date", "sparse"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """How a column was read in training, and so how it is read later."""
+
+    name: str
+    kind: Kind
+    dialect: str = ""  # its decimal mark or date order, for later files that do not show theirs
+
+
+@dataclass(frozen=True)
+class Categories:
+    codes: Ints  # places in `levels`; −1 where the cell is missing
+    levels: list[str]  # sorted keys
+
+    def __getitem__(self, rows: Ints) -> "Categories":
+        return Categories(self.codes[rows], self.levels)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    matrix: Matrix
+    indices: Ints  # the index that each column of the matrix has in the file
+
+    def __getitem__(self, rows: Ints) -> "Pairs":
+        return Pairs(self.matrix[rows], self.indices)
+
+
+# Numbers, and dates as days, have NaN where the cell is missing.
+Values: TypeAlias = Floats | Categories | Pairs
+
+
+def values_of(table: Table, name: str, column: Column) -> Values:
+    """Read the table's column `name` as `column` says, or name the cell that cannot be."""
+    cells = table.frame[name]
+    if (column.kind == "sparse") != (cells.dtype == SPARSE):
+        needed = "LIBSVM's index:value pairs" if column.kind == "sparse" else f"{column.kind}s"
+        raise DataError(
+            f"{table.source}: column {quoted(name)} must hold {needed}, as in training."
+        )
+    if column.kind == "sparse":
+        return pairs_of(cells)
+    if column.kind == "category":
+        return categories_of(text_of(table, name, among_numbers=False))
+    if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
+        return days_of(cells)
+    if column.kind == "number" and is_typed_number(cells):
+        return typed_numbers(table, name)
+    text = text_of(table, name, among_numbers=True)
+    if column.kind == "date":
+        values = read_dates(text, table, column.dialect).days
+    elif (truths := truths_of(text)) is not None:
+        return truths
+    else:
+        values = read_numbers(text, table, column.dialect).values.to_numpy()
+    return checked(table, text, values, column.kind)
+
+
+def text_of(table: Table, name: str, among_numbers: bool) -> pl.Series:
+    return without_missing(as_text(table.frame[name]), table.options.na, among_numbers)
+
+
+def is_typed_number(cells: pl.Series) -> bool:
+    return cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null)
+
+
+def typed_numbers(table: Table, name: str) -> Floats:
+    cells = table.frame[name]
+    values = cells.cast(pl.Float64).to_numpy()
+    if table.options.na:
+        values = np.where(text_of(table, name, True).is_null().to_numpy(), np.nan, values)
+    if np.isinf(values).any():
+        refuse_cell(table, as_text(cells), np.isinf(values), "finite number")
+    return np.asarray(values)
+
+
+def checked(table: Table, text: pl.Series, values: Floats, kind: Kind) -> Floats:
+    """Refuse cells that hold something other than a value, unless told to take them as missing."""
+    bad = text.is_not_null().to_numpy() & ~np.isfinite(values)
+    if not bad.any():
+        return values
+    if key_of(text.name) not in map(key_of, table.options.numeric):
+        refuse_cell(table, text, bad, "finite number" if kind == "number" else kind)
+    table.note(f"Column {text.name!r}: {counted(int(bad.sum()), 'cell')} of text read as missing.")
+    return np.where(bad, np.nan, values)
+
+
+def refuse_cell(table: Table, text: pl.Series, bad: Array, wanted: str) -> NoReturn:
+    row = int(np.argmax(bad))
+    cell = quoted(text[row])
+    others = f" ({counted(int(bad.sum()), 'cell')} in all)" if bad.sum() > 1 else ""
+    raise DataError(
+        f"{table.place(row, text.name)}: {cell} is not a {wanted} like the rest of the"
+        f" column{others}. Mend it, or give --na {cell} to read it as missing. In training,"
+        f" --categorical {quoted(text.name)} reads the column as words."
+    )
+
+
+def categories_of(text: pl.Series) -> Categories:
+    spellings = text.drop_nulls().unique().to_list()
+    levels, places = np.unique(
+        np.array([key_of(s) for s in spellings], object), return_inverse=True
+    )
+    return Categories(codes_of(text, spellings, places), levels.tolist())
+
+
+def codes_of(text: pl.Series, spellings: list[str], codes: Ints) -> Ints:
+    """Give each cell the code of its spelling, and −1 where it is null."""
+    place = text.cast(pl.Enum(spellings)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    return np.asarray(np.append(codes, -1).astype(np.int32)[place])
+
+
+def truths_of(text: pl.Series) -> Floats | None:
+    """Return 0 and 1 for a column of yes and no in any spelling, and None for any other."""
+    first = text.drop_nulls().head(100)
+    if not all(key_of(cell) in (*TRUTH, "0", "1") for cell in first.unique()):
+        return None
+    found = categories_of(text) if text.n_unique() < 50 else None
+    truth = {**TRUTH, "0": 0.0, "1": 1.0}
+    if found is None or not set(found.levels) <= set(truth) or not set(found.levels) & set(TRUTH):
+        return None
+    return np.asarray(np.array([*(truth[level] for level in found.levels), np.nan])[found.codes])
+
+
+def pairs_of(cells: pl.Series) -> Pairs:
+    lengths = cells.list.len().fill_null(0).to_numpy().astype(np.int64)
+    entries = cells.filter(lengths > 0).explode().struct.unnest()
+    indices, columns = np.unique(entries["index"].to_numpy(), return_inverse=True)
+    values = entries["value"].to_numpy().copy()
+    if not np.isfinite(values).all():
+        raise DataError(f"Column {quoted(cells.name)} has a value that is not finite. Remove it.")
+    starts = np.append(0, np.cumsum(lengths))
+    matrix = sparse.csr_array((values, columns, starts), (len(cells), len(indices)))
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return Pairs(matrix, indices.astype(np.int64))
