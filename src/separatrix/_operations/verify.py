@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._certificate import Certificate, combine
+from separatrix._errors import ParameterError
 from separatrix._estimators.svc import SVC
 from separatrix._operations.verify_svc import verify_svc
 
@@ -46,6 +47,12 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
     'stopped'
     """
     start = time.perf_counter()
+    if hasattr(model, "_training_problem"):  # A TableModel; importing it would load Polars.
+        if y is not None or sample_weight is not None:
+            raise ParameterError(
+                "A TableModel finds labels and weights in its table: give that alone."
+            )
+        return verify(model.estimator_, *model._training_problem(X))
     if isinstance(model, Pipeline):
         return verify(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y, sample_weight)
     verifier = next((_VERIFIERS[cls] for cls in type(model).__mro__ if cls in _VERIFIERS), None)

@@ -1,0 +1,86 @@
+"""Probabilities from any classifier's scores s, as softmax(slope × s).
+
+The slope is fitted on rows that the model did not see. With two classes each side of the boundary
+has its own, which allows for a rare class. There is no offset, so the most probable class is
+always the one that the classifier predicts.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import optimize
+from scipy.special import softmax
+from sklearn.pipeline import Pipeline
+
+from separatrix._estimators.svc import SVC
+from separatrix._math.pairwise import as_square
+from separatrix._types import Floats, Ints, Matrix
+
+_HOPELESS = -1e6
+_LEAD = 1e-9
+# The standard deviation of a weak prior on the slope's logarithm, which keeps the slope finite.
+_PRIOR_WIDTH = 1.5
+
+
+def class_scores(estimator: Any, X: Matrix, n_classes: int) -> Floats:
+    """Return a score for each class: 0 for the predicted one, and below 0 for the others."""
+    if isinstance(estimator, Pipeline):
+        return class_scores(estimator[-1], estimator[:-1].transform(X), n_classes)
+    if isinstance(estimator, SVC) and len(estimator.classes_) > 2:
+        own = _worst_margins(estimator, X)
+    elif hasattr(estimator, "decision_function"):
+        own = estimator.decision_function(X)
+    else:
+        own = estimator.predict_log_proba(X)
+    if own.ndim == 1:
+        own = np.column_stack([np.zeros(len(own)), own])
+    # A fold may lack a class.
+    scores = np.full((len(own), n_classes), _HOPELESS)
+    scores[:, estimator.classes_] = np.clip(own - own.max(axis=1, keepdims=True), _HOPELESS, -_LEAD)
+    scores[np.arange(len(own)), estimator.classes_[own.argmax(axis=1)]] = 0
+    return scores
+
+
+def _worst_margins(svc: SVC, X: Matrix) -> Floats:
+    """Score a class by its closest pair. Votes are too coarse to say how sure a prediction is."""
+    k = len(svc.classes_)
+
+    def reduce(pairs: Floats) -> Floats:
+        worst = (as_square(pairs, k) + np.diag(np.full(k, np.inf))).min(axis=2)
+        worst[np.arange(len(worst)), svc._winners(pairs)] = worst.max(axis=1) + _LEAD
+        return np.asarray(worst)
+
+    return svc._scores(X, reduce)[:, np.argsort(svc._class_order)]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    slopes: Floats  # by predicted class
+
+    @classmethod
+    def fit(cls, scores: Floats, codes: Ints, weights: Floats) -> Self:
+        k = scores.shape[1]
+        if k > 2:
+            return cls(np.full(k, _best_slope(scores, codes, weights)))
+        sides = [scores.argmax(axis=1) == side for side in range(k)]
+        return cls(np.array([_best_slope(scores[s], codes[s], weights[s]) for s in sides]))
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return np.asarray(softmax(self.slopes[scores.argmax(axis=1), None] * scores, axis=1))
+
+
+def _best_slope(scores: Floats, codes: Ints, weights: Floats) -> float:
+    if not weights.any():
+        return 1.0
+    n, k = scores.shape
+    own, weights = scores[np.arange(n), codes], weights / weights.mean()
+
+    def loss(log_slope: float) -> float:
+        slope = np.exp(log_slope)
+        p = np.exp(slope * own) / np.exp(slope * scores).sum(axis=1)
+        # The floor stops one wild score from flattening all the others.
+        return float(-weights @ np.log(p + 0.1 / (n * k)) + (log_slope / _PRIOR_WIDTH) ** 2 / 2)
+
+    found = optimize.minimize_scalar(loss, bounds=(-9, 5), options={"xatol": 1e-3})
+    return float(np.exp(found.x))

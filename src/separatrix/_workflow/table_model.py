@@ -1,0 +1,129 @@
+"""A model that takes raw tables."""
+
+import warnings
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from separatrix._certificate import Certificate
+from separatrix._errors import DataError, DataWarning
+from separatrix._tables.dataset import Dataset
+from separatrix._tables.reading import open_table
+from separatrix._tables.table import ReadOptions, Table
+from separatrix._types import Array, Floats, Ints, Matrix
+from separatrix._workflow.calibration import Calibration
+from separatrix._workflow.candidate import Fitted
+from separatrix._workflow.evaluation import Outcome, describe
+from separatrix._workflow.examples import Schema
+
+
+@dataclass(frozen=True)
+class Parts:
+    schema: Schema
+    fitted: Fitted
+    calibration: Calibration
+    fingerprint: str  # of the training rows
+    report: dict[str, Any]
+
+
+class TableModel:
+    """A classifier with all that it needs to read a raw table. `train` and `load` make one.
+
+    Each method takes a path, or a pandas or Polars frame. Columns are matched by name, in any
+    order, and each is read with the type that it had in training.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, as they were written.
+    certificate_ : Certificate
+        How close the final fit came to its optimum.
+    estimator_ : estimator or Pipeline
+        The fitted classifier. It takes encoded features, and its labels are places in `classes_`.
+    report_ : dict
+        What ``separatrix train --json`` prints: the settings, the held-out score and more.
+
+    Examples
+    --------
+    >>> from separatrix import train
+    >>> model = train("examples/penguins.csv", "species", tune=False)
+    >>> model.predict("examples/penguins.csv")[:2].tolist()
+    ['Adelie', 'Adelie']
+    """
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def __repr__(self) -> str:
+        report = self._parts.report
+        return f"<TableModel: {report['model']} for {report['target']!r}, {report['rows']} rows>"
+
+    @property
+    def classes_(self) -> Array:
+        return self._parts.schema.classes
+
+    @property
+    def estimator_(self) -> Any:
+        return self._parts.fitted.estimator
+
+    @property
+    def certificate_(self) -> Certificate:
+        certificate: Certificate = self._parts.fitted.classifier.certificate_
+        return certificate
+
+    @property
+    def report_(self) -> dict[str, Any]:
+        return {**self._parts.report, "certificate": asdict(self.certificate_)}
+
+    def predict(self, table: Any) -> Array:
+        """Return a label for each row, in the table's order."""
+        return np.asarray(self.classes_[self._answers(self._open(table))[0]])
+
+    def predict_proba(self, table: Any) -> Floats:
+        """Return each row's calibrated probabilities, in the order of `classes_`."""
+        return self._answers(self._open(table))[1]
+
+    def evaluate(self, table: Any) -> dict[str, Any]:
+        """Return the scores on a labelled table, as ``separatrix evaluate --json`` prints them."""
+        examples = self._parts.schema.read_examples(self._open(table))
+        outcome = Outcome(examples.codes, examples.weights, *self._decide(examples.data))
+        return describe(outcome, self.classes_)
+
+    def _open(self, table: Any, options: ReadOptions | None = None) -> Table:
+        schema = self._parts.schema
+        expected = schema.layout if schema.named else ()
+        return open_table(table, options or ReadOptions(), expected, schema.is_sparse)
+
+    def _open_training(self, table: Any, given: ReadOptions | None = None) -> Table:
+        """Open a table with the options of training, where `given` has none of its own."""
+        said = (
+            {name: value for name, value in vars(given).items() if value not in (None, ())}
+            if given
+            else {}
+        )
+        return self._open(table, replace(self._parts.schema.options, **said))
+
+    def _answers(self, table: Table) -> tuple[Ints, Floats]:
+        return self._decide(self._parts.schema.read_features(table))
+
+    def _decide(self, data: Dataset) -> tuple[Ints, Floats]:
+        fitted = self._parts.fitted
+        for novelty in fitted.recipe.novelties(data):
+            warnings.warn(novelty, DataWarning, stacklevel=4)
+        scores = fitted.scores(data, len(self.classes_))
+        return scores.argmax(axis=1), self._parts.calibration.probabilities(scores)
+
+    def _training_problem(self, data: Any) -> tuple[Matrix, Ints, Floats]:
+        """Return the X, y and weights that the estimator was fitted on, given their table."""
+        table, rows = self._open_training(data), self._parts.report["rows"]
+        examples = self._parts.schema.read_examples(table)
+        if examples.fingerprint() != self._parts.fingerprint:
+            how = "its values or their order differ"
+            if len(examples) != rows:
+                how = f"it has {len(examples):,} labelled rows, and that had {rows:,}"
+            raise DataError(
+                f"{table.source} is not the table that the model was trained on: {how}. A"
+                " certificate is about the training data; to score other data, use evaluate."
+            )
+        return self._parts.fitted.recipe.encode(examples.data), examples.codes, examples.weights
