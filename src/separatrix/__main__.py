@@ -1,0 +1,5 @@
+"""`python -m separatrix` is the `separatrix` command."""
+
+from separatrix._cli.app import main
+
+main()

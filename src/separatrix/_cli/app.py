@@ -1,0 +1,73 @@
+"""The `separatrix` command: its subcommands, and what becomes of errors and warnings."""
+
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any, NoReturn
+
+from typer import Exit, Option, Typer
+
+from separatrix._cli.evaluate import evaluate
+from separatrix._cli.predict import predict
+from separatrix._cli.shared import say
+from separatrix._cli.train import train
+from separatrix._cli.verify import verify
+from separatrix._errors import ParameterError, SeparatrixError
+from separatrix._version import __version__
+
+# Plain help, because loading Rich's would double the time that it takes to appear.
+app = Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (train, predict, evaluate, verify):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"separatrix {__version__}")
+        raise Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Train classifiers on tables, each with a certificate that can be checked."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command. It exits with 0, 1 (bad data), 2 (bad usage) or 130 (interrupted)."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    said: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            say("Warning", message)
+
+    try:
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.showwarning = show
+            app(arguments, prog_name="separatrix")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except SeparatrixError as error:
+        _fail(error, 2 if isinstance(error, ParameterError) else 1)
+    except OSError as error:
+        _fail(f"{error.filename or 'Output'}: {error.strerror or error}.", 1)
+    except MemoryError:
+        _fail("Out of memory. Use fewer rows or columns, or a simpler --model.", 1)
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    say("Error", message)
+    sys.exit(status)

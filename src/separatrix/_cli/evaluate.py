@@ -1,0 +1,27 @@
+"""separatrix evaluate"""
+
+from typer import Context
+
+from separatrix._cli import options as o
+from separatrix._cli.shared import load_table_model, noting, read_options
+
+
+def evaluate(
+    context: Context,
+    model: o.Model,
+    data: o.Data,
+    as_json: o.Json = False,
+    sep: o.Sep = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    header: o.Header = None,
+    dates: o.Dates = None,
+    na: o.Na = None,
+) -> None:
+    """Score a model on a table that has labels."""
+    from separatrix._report import terminal, text
+
+    trained = load_table_model(model)
+    with noting(trained._open(data, read_options(context))) as table:
+        scored = trained.evaluate(table)
+    print((text.as_json if as_json else terminal.evaluation_view)(scored), flush=True)

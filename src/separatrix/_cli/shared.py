@@ -1,0 +1,63 @@
+"""What the commands have in common. Heavy imports wait until a command runs."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from typer import Context
+
+from separatrix._errors import ModelFileError, ParameterError
+from separatrix._report.text import for_terminal
+
+if TYPE_CHECKING:
+    from separatrix._tables.table import ReadOptions, Table
+    from separatrix._workflow.table_model import TableModel
+
+
+def say(kind: str, message: object) -> None:
+    print(f"{kind}: {for_terminal(' '.join(str(message).splitlines()))}", file=sys.stderr)
+
+
+def read_options(context: Context) -> "ReadOptions":
+    """Gather the command's reading flags, which have the names of the fields."""
+    from separatrix._tables.table import ReadOptions
+
+    fields = ReadOptions.__dataclass_fields__
+    return ReadOptions(**{name: value for name, value in context.params.items() if name in fields})
+
+
+@contextmanager
+def noting(table: "Table") -> Iterator["Table"]:
+    """Print what is assumed about a table. If the work fails, that may be the reason."""
+    try:
+        yield table
+    finally:
+        for note in table.notes:
+            say("Note", note)
+
+
+def load_table_model(path: str) -> "TableModel":
+    from separatrix._storage.model_file import load
+    from separatrix._workflow.table_model import TableModel
+
+    model = load(path)
+    if not isinstance(model, TableModel):
+        raise ModelFileError(
+            f"{path} holds a bare {type(model).__name__}, which does not know how to read a table."
+            " Use it from Python, or make a model with train."
+        )
+    return model
+
+
+def check_output(path: str, flag: str, *inputs: str | None) -> None:
+    """Refuse, before any work, an output that cannot be written or would destroy an input."""
+    from separatrix._storage.files import check_writable
+
+    output = Path(path).expanduser()
+    for name in filter(None, inputs):
+        source = Path(name).expanduser()
+        if output.is_file() and source.exists() and output.samefile(source):
+            raise ParameterError(f"{flag} {path} is also an input. Give another name.")
+    check_writable(path)

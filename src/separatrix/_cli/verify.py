@@ -1,0 +1,35 @@
+"""separatrix verify"""
+
+from dataclasses import asdict
+
+from typer import Context, Exit
+
+from separatrix._cli import options as o
+from separatrix._cli.shared import load_table_model, noting, read_options
+
+
+def verify(
+    context: Context,
+    model: o.Model,
+    data: o.Data,
+    as_json: o.Json = False,
+    sep: o.Sep = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    header: o.Header = None,
+    dates: o.Dates = None,
+    na: o.Na = None,
+) -> None:
+    """Recompute a model's certificate from its training table.
+
+    The exit status is 1 if the fit falls short of its tolerance.
+    """
+    import separatrix
+    from separatrix._report import text
+
+    trained = load_table_model(model)
+    with noting(trained._open_training(data, read_options(context))) as table:
+        certificate = separatrix.verify(trained, table)
+    print(text.as_json(asdict(certificate)) if as_json else certificate, flush=True)
+    if certificate.status == "stopped":
+        raise Exit(1)
