@@ -47,7 +47,8 @@ def take_turns(
 ) -> tuple[dict[str, Standing], dict[str, str]]:
     """Return each library's standing, and the reason for each peer that could not run.
 
-    The first turn tries every variant; later turns repeat only the fastest at each phase.
+    The first turn tries every variant; later turns repeat only the fastest at each phase, and
+    leave out a peer that is so far behind another that no ratio can rest on it.
     """
     done: dict[str, dict[str, _Runs]] = {}
     skipped: dict[str, str] = {}
@@ -65,11 +66,24 @@ def take_turns(
             if library == OURS:
                 raise
             skipped[library] = str(reason)
+    contenders = {library: done[library] for library in done if not _far_behind(library, done)}
     for _ in range(runs - 1):
-        for library, history in done.items():
+        for library, history in contenders.items():
             for variant in dict.fromkeys(_fastest(history).values()):
                 history[variant].append(run(library, variant))
     return {library: _standing(history) for library, history in done.items()}, skipped
+
+
+def _far_behind(library: str, done: dict[str, dict[str, _Runs]]) -> bool:
+    best = {
+        name: {phase: min(tried.values()) for phase, tried in _first_runs(history).items()}
+        for name, history in done.items()
+        if name != OURS
+    }
+    return library != OURS and all(
+        seconds > max(3 * min(peer.get(phase, seconds) for peer in best.values()), 1.0)
+        for phase, seconds in best[library].items()
+    )
 
 
 def _first_runs(history: dict[str, _Runs]) -> dict[str, dict[str, float]]:
