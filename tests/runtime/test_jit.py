@@ -2,6 +2,7 @@
 
 import numba
 import numpy as np
+import pytest
 
 from separatrix._runtime import jit as module
 
@@ -24,12 +25,18 @@ def test_without_a_writable_cache_it_still_compiles():
     assert compiled(21) == 42
 
 
-def test_a_change_to_any_compiled_file_changes_the_cache_key(monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    "line", ["from separatrix.callee import f", "from separatrix import callee"]
+)
+def test_the_cache_key_follows_imports(monkeypatch, tmp_path, line):
     monkeypatch.setattr(module, "_PACKAGE", tmp_path)
-    callee = tmp_path / "_solvers" / "svm" / "callee.py"
-    callee.parent.mkdir(parents=True)
-    digests = set()
+    monkeypatch.setattr(module, "_source_digest", module._source_digest.__wrapped__)
+    (tmp_path / "caller.py").write_text("from separatrix.middle import g\n")
+    (tmp_path / "middle.py").write_text(line)
+    (tmp_path / "stranger.py").touch()
+    callers, strangers = set(), set()
     for value in (1, 2):
-        callee.write_text(f"@jit_inner\ndef f(): return {value}\n")
-        digests.add(module._source_digest.__wrapped__())
-    assert len(digests) == 2
+        (tmp_path / "callee.py").write_text(f"def f(): return {value}\n")
+        callers.add(module._source_digest("separatrix.caller"))
+        strangers.add(module._source_digest("separatrix.stranger"))
+    assert (len(callers), len(strangers)) == (2, 1)

@@ -1,6 +1,7 @@
 """The one way in which this package compiles a function."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,7 @@ import numba
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
+_IMPORT = re.compile(r"^from (separatrix\S*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 def jit(function: F) -> F:
@@ -28,8 +30,8 @@ def jit_inner(function: F) -> F:
 
 def _compile(function: F, **options: bool) -> F:
     # Numba's cache watches only a function's own file, yet holds its callees too. The cache
-    # files are named after the function, so a digest in the name keys them on all the source.
-    function.__qualname__ += "_" + _source_digest()
+    # files are named after the function, so a digest in the name keys them on all it imports.
+    function.__qualname__ += "_" + _source_digest(function.__module__ or "")
     # "contract" allows fused multiply-adds and, unlike full fastmath, keeps NaN and infinity.
     common = {
         "nogil": True,
@@ -44,11 +46,14 @@ def _compile(function: F, **options: bool) -> F:
 
 
 @cache
-def _source_digest() -> str:
-    digest = hashlib.sha256()
-    for layer in ("_runtime", "_math", "_solvers"):
-        for path in sorted((_PACKAGE / layer).rglob("*.py")):
-            source = path.read_bytes()
-            if b"numba" in source or b"@jit" in source:
-                digest.update(source)
-    return digest.hexdigest()[:12]
+def _source_digest(module: str) -> str:
+    """Return a digest of a module of this package, and of those that it imports."""
+    path = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    if not (module.startswith("separatrix.") and path.is_file()):
+        return ""
+    source = path.read_text(encoding="utf-8")
+    for home, names in _IMPORT.findall(source):
+        # The names may be modules themselves.
+        for imported in (home, *(f"{home}.{name}" for name in re.findall(r"\w+", names))):
+            source += _source_digest(imported)
+    return hashlib.sha256(source.encode()).hexdigest()[:12]
