@@ -15,7 +15,17 @@ if TYPE_CHECKING:
     from separatrix._errors import DataWarning as DataWarning
     from separatrix._errors import ModelFileError as ModelFileError
     from separatrix._errors import NotSeparableError as NotSeparableError
+    from separatrix._errors import SeparationError as SeparationError
     from separatrix._errors import SeparatrixError as SeparatrixError
+    from separatrix._estimators.dropout import DropoutRegressor as DropoutRegressor
+    from separatrix._estimators.generative import GenerativeClassifier as GenerativeClassifier
+    from separatrix._estimators.least_squares import LeastSquaresClassifier as LeastSquaresClassifier
+    from separatrix._estimators.linear_svc import LinearSVC as LinearSVC
+    from separatrix._estimators.logistic import LogisticRegression as LogisticRegression
+    from separatrix._estimators.minimum_norm import MinimumNormRegressor as MinimumNormRegressor
+    from separatrix._estimators.perceptron import Perceptron as Perceptron
+    from separatrix._estimators.separation import Separation as Separation
+    from separatrix._estimators.separation import separate as separate
     from separatrix._estimators.svc import SVC as SVC
     from separatrix._operations.verify import verify as verify
     from separatrix._storage.model_file import load as load
@@ -28,14 +38,24 @@ _HOMES = {
     "Certificate": "_certificate",
     "DataError": "_errors",
     "DataWarning": "_errors",
+    "DropoutRegressor": "_estimators.dropout",
+    "GenerativeClassifier": "_estimators.generative",
+    "LeastSquaresClassifier": "_estimators.least_squares",
+    "LinearSVC": "_estimators.linear_svc",
+    "LogisticRegression": "_estimators.logistic",
+    "MinimumNormRegressor": "_estimators.minimum_norm",
     "ModelFileError": "_errors",
     "NotSeparableError": "_errors",
+    "Perceptron": "_estimators.perceptron",
     "SVC": "_estimators.svc",
+    "Separation": "_estimators.separation",
+    "SeparationError": "_errors",
     "SeparatrixError": "_errors",
     "TableModel": "_workflow.table_model",
     "load": "_storage.model_file",
     "read_table": "_tables.reading",
     "save": "_storage.model_file",
+    "separate": "_estimators.separation",
     "train": "_workflow.training",
     "verify": "_operations.verify",
 }

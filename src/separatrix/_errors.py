@@ -35,6 +35,21 @@ class NotSeparableError(SeparatrixError, ValueError):
         self.witness = witness
 
 
+class SeparationError(SeparatrixError, ValueError):
+    """The likelihood has no maximum, because the classes separate wholly or in part.
+
+    Attributes
+    ----------
+    witness : ndarray of shape (1, n_features + 1) or (n_classes, n_features + 1)
+        The proof: a change of `coef_`, with that of `intercept_` in the last column, that lowers
+        no row's margin and raises at least one.
+    """
+
+    def __init__(self, message: str, witness: Floats | None = None) -> None:
+        super().__init__(message)
+        self.witness = witness
+
+
 class DataWarning(UserWarning):
     """The data was usable, but something in it deserves a look."""
 

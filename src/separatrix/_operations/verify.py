@@ -1,8 +1,8 @@
 """Recompute a model's certificate from the data, sharing no state with the solver."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -10,10 +10,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._certificate import Certificate, combine
 from separatrix._errors import ParameterError
-from separatrix._estimators.svc import SVC
-from separatrix._operations.verify_svc import verify_svc
 
-_VERIFIERS: dict[type, Callable[[Any, Any, Any, Any], list[Certificate]]] = {SVC: verify_svc}
+# Module NAME of this package has a function NAME(model, X, y, sample_weight), which returns a
+# certificate for each subproblem. It is imported when needed, as each loads its own solver.
+_VERIFIERS = {
+    "DropoutRegressor": "verify_dropout",
+    "GenerativeClassifier": "verify_generative",
+    "LeastSquaresClassifier": "verify_least_squares",
+    "LinearSVC": "verify_linear_svc",
+    "LogisticRegression": "verify_logistic",
+    "MinimumNormRegressor": "verify_minimum_norm",
+    "Perceptron": "verify_perceptron",
+    "SVC": "verify_svc",
+}
 
 
 def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
@@ -55,9 +64,11 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
         return verify(model.estimator_, *model._training_problem(X))
     if isinstance(model, Pipeline):
         return verify(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y, sample_weight)
-    verifier = next((_VERIFIERS[cls] for cls in type(model).__mro__ if cls in _VERIFIERS), None)
-    if verifier is None:
+    ours = (cls for cls in type(model).__mro__ if cls.__module__.startswith("separatrix."))
+    name = next((_VERIFIERS[cls.__name__] for cls in ours if cls.__name__ in _VERIFIERS), None)
+    if name is None:
         raise TypeError(f"verify takes a Separatrix model, not {type(model).__name__}.")
     check_is_fitted(model)
+    verifier = getattr(import_module(f"{__package__}.{name}"), name)
     certificate = combine(verifier(model, X, y, sample_weight), time.perf_counter() - start)
     return replace(certificate, iterations=model.certificate_.iterations)

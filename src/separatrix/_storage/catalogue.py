@@ -2,8 +2,15 @@
 
 from typing import Any
 
-from separatrix._storage import svc_forms, table_forms
-from separatrix._storage.forms import Form, Invalid, Record, require
+from separatrix._storage import (
+    basis_forms,
+    generative_forms,
+    hyperplane_forms,
+    linear_forms,
+    svc_forms,
+    table_forms,
+)
+from separatrix._storage.forms import Form, Invalid, Record, class_at, require
 
 _STATUSES = ("optimal", "stationary", "trained", "stopped")
 
@@ -21,15 +28,21 @@ FORMS: dict[str, Form] = {
         lambda certificate: require(certificate.status in _STATUSES, "the certificate"),
     ),
     **svc_forms.FORMS,
+    **linear_forms.FORMS,
+    **generative_forms.FORMS,
+    **hyperplane_forms.FORMS,
+    **basis_forms.FORMS,
     **table_forms.FORMS,
 }
-_NAMES = {form.home: name for name, form in FORMS.items()}
+_NAMES = {form.home.split(":")[1]: name for name, form in FORMS.items()}
 
 
 def form_of(value: Any) -> tuple[str, Form] | None:
     """Return the name and form of exactly this class. A subclass may hold more than they tell."""
-    name = _NAMES.get(f"{type(value).__module__}:{type(value).__qualname__}")
-    return None if name is None else (name, FORMS[name])
+    name = _NAMES.get(type(value).__name__)
+    if name is None or class_at(FORMS[name].home) is not type(value):
+        return None
+    return name, FORMS[name]
 
 
 def form_named(name: str) -> Form:

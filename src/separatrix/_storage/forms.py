@@ -70,6 +70,12 @@ class Field:
     finite: bool = True
 
 
+FEATURES = {
+    "n_features": Field("n_features_in_"),
+    "feature_names": Field("feature_names_in_", "d", "O", optional=True),
+}
+
+
 @dataclass(frozen=True)
 class Estimator:
     """A scikit-learn estimator: its parameters, and the attributes that `fit` sets."""
@@ -79,12 +85,9 @@ class Estimator:
     # Takes the estimator and the sizes that its shapes have bound.
     check: Callable[[Any, Mapping[str, int]], None] = lambda estimator, sizes: None
     common: Mapping[str, Field] = field(
-        default_factory=lambda: {
-            "n_features": Field("n_features_in_"),
-            "feature_names": Field("feature_names_in_", "d", "O", optional=True),
-            "certificate": Field("certificate_"),
-        }
+        default_factory=lambda: {**FEATURES, "certificate": Field("certificate_")}
     )
+    params: tuple[str, ...] | None = None  # those to keep, if not all
 
     def fields_of(self, value: Any) -> dict[str, Any]:
         present = {
@@ -92,7 +95,8 @@ class Estimator:
             for name, spec in {**self.common, **self.fields}.items()
             if not spec.optional or hasattr(value, spec.attribute)
         }
-        return {"params": value.get_params(deep=False), **present}
+        params = value.get_params(deep=False)
+        return {"params": {name: params[name] for name in self.params or params}, **present}
 
     def rebuild(self, fields: dict[str, Any]) -> Any:
         estimator = class_at(self.home)(**fields["params"])

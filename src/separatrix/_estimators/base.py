@@ -1,0 +1,66 @@
+"""What our estimators have in common, and what the linear ones do."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from separatrix._certificate import Certificate
+from separatrix._estimators.inputs import check_features
+from separatrix._estimators.parameters import Rule, check_parameters
+from separatrix._types import Array, Floats
+
+
+class Certified(BaseEstimator):
+    """An estimator that takes sparse input, and counts as fitted once it has a certificate."""
+
+    certificate_: Certificate
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "certificate_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _begin_fit(self, rules: Mapping[str, Rule]) -> None:
+        """Check the arguments, and see that a fit that fails leaves no half-model behind."""
+        check_parameters(self, rules)
+        self.__dict__.pop("certificate_", None)
+
+
+class LinearModel(Certified):
+    coef_: Any
+    intercept_: Any
+
+    def _linear_scores(self, X: Any) -> Floats:
+        scores = check_features(self, X, fitting=False) @ self.coef_.T
+        return np.asarray(
+            (scores.toarray() if sparse.issparse(scores) else scores) + self.intercept_
+        )
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):
+    """`coef_` has a row for each class, or with two classes one row, for the second."""
+
+    classes_: Array
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return a score for each class, or with two classes the score of the second."""
+        scores = self._linear_scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """Return the class with the largest score."""
+        scores = self.decision_function(X)
+        winners = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        return np.asarray(self.classes_[winners])
+
+
+class LinearRegressor(RegressorMixin, LinearModel):
+    def predict(self, X: Any) -> Floats:
+        """Return the fitted values."""
+        return self._linear_scores(X)
