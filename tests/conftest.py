@@ -13,3 +13,20 @@ def data_dir() -> Path:
     if not folder:
         pytest.skip("SEPARATRIX_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def penguins() -> Path:
+    return Path(__file__).parent.parent / "examples" / "penguins.csv"
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Return a function that writes text or bytes, untranslated, to a new file."""
+
+    def write(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write

@@ -21,6 +21,7 @@ def _all_text(items: Any) -> bool:
 
 def _check_number(encoder: Any) -> None:
     finite = np.isfinite([encoder.fill, encoder.centre, encoder.scale]).all()
+    check_array(encoder.curve, "curve", Field("", "2 *"), {"2": 2})
     require(finite and encoder.scale > 0, "a column's scale")
 
 
@@ -60,7 +61,10 @@ def _check_parts(parts: Any) -> None:
     require(parts.schema.columns == parts.fitted.recipe.columns, "the list of columns")
     require(np.isin(parts.fitted.classifier.classes_, np.arange(k)).all(), "the list of classes")
     require(slopes.shape == (k,) and (np.isfinite(slopes) & (slopes > 0)).all(), "the calibration")
-    require({"model", "params", "rows", "target", "holdout"} <= set(parts.report), "the report")
+    require(parts.calibration.positive in ((0, 1) if k == 2 else (None,)), "the positive class")
+    require(
+        {"model", "rows", "target", "metric", "class_weight"} <= set(parts.report), "the report"
+    )
 
 
 class _TableModelForm:
@@ -88,7 +92,7 @@ FORMS: dict[str, Form] = {
     "ReadOptions": Record(
         "separatrix._tables.table:ReadOptions",
         {
-            **dict.fromkeys(("sep", "decimal", "encoding", "dates"), _TEXT),
+            **dict.fromkeys(("sep", "decimal", "encoding", "dates", "sheet"), _TEXT),
             **dict.fromkeys(("na", "categorical", "numeric"), tuple),
             "header": (bool, type(None)),
         },
@@ -98,7 +102,14 @@ FORMS: dict[str, Form] = {
     ),
     "NumberEncoder": Record(
         "separatrix._tables.encoders:NumberEncoder",
-        {"fill": float, "centre": float, "scale": float, "flag": bool},
+        {
+            "fill": float,
+            "curve": np.ndarray,
+            "centre": float,
+            "scale": float,
+            "flag": bool,
+            "clip": bool,
+        },
         _check_number,
     ),
     "DateEncoder": Record(
@@ -106,12 +117,12 @@ FORMS: dict[str, Form] = {
     ),
     "CategoryEncoder": Record(
         "separatrix._tables.encoders:CategoryEncoder",
-        {"levels": list, "rare": list, "flag": bool},
+        {"levels": list, "rare": list, "flag": bool, "baseline": bool},
         lambda encoder: require(_all_text(encoder.levels + encoder.rare), "a list of categories"),
     ),
     "SparseEncoder": Record(
         "separatrix._tables.encoders:SparseEncoder",
-        dict.fromkeys(("indices", "centre", "scale"), np.ndarray),
+        {"indices": np.ndarray, "centre": np.ndarray, "scale": np.ndarray, "clip": bool},
         _check_sparse,
     ),
     "Recipe": Record(
@@ -123,6 +134,7 @@ FORMS: dict[str, Form] = {
             "layout": list,
             "named": bool,
             "target": str,
+            "weight": _TEXT,
             "classes": np.ndarray,
             "columns": list,
             "options": object,
@@ -134,6 +146,13 @@ FORMS: dict[str, Form] = {
         {"recipe": object, "estimator": object},
         _check_fitted,
     ),
-    "Calibration": Record("separatrix._workflow.calibration:Calibration", {"slopes": np.ndarray}),
+    "Calibration": Record(
+        "separatrix._workflow.calibration:Calibration",
+        {
+            "slopes": np.ndarray,
+            "positive": (int, type(None)),
+            "threshold": (float, int, type(None)),
+        },
+    ),
     "TableModel": _TableModelForm(),
 }

@@ -93,8 +93,7 @@ def infer_dataset(
     columns, kept, dropped = [], [], {}
     for name in names:
         column, values = infer(table, name, forced.get(name))
-        reason = reason_to_drop(column, values, is_first=name == table.frame.columns[0])
-        if reason == "empty" or (reason and name not in use and name not in forced):
+        if reason := reason_to_drop(table, column, values, name in use or name in forced):
             dropped[name] = reason
         else:
             columns.append(column)

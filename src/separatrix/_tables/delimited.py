@@ -95,7 +95,7 @@ def table_of(
     names = column_names(head, notes)
     frame = pl.DataFrame({n: as_text(cells.gather_every(width, k)) for k, n in enumerate(names)})
     target = None if named else names[-1]
-    return Table(source, frame, options, lines[body], "line", separator, named, target, notes)
+    return Table(source, frame, options, lines[body], records.unit, separator, named, target, notes)
 
 
 def _cell_counts(text: pl.Series) -> Ints:
@@ -104,11 +104,7 @@ def _cell_counts(text: pl.Series) -> Ints:
 
 def _width(counts: Ints, used: Ints, source: str) -> int:
     """Return the usual number of cells, less any at the end that no row fills."""
-    if counts.max() > limits.MOST_COLUMNS:
-        raise DataError(
-            f"{source} has a row of {counts.max():,} cells, and the limit is"
-            f" {limits.MOST_COLUMNS:,}. Write wide, sparse data in LIBSVM format."
-        )
+    limits.check_columns(int(counts.max()), source)
     votes = np.bincount(counts)
     if len(votes) > 2:
         votes[1] = 0  # Titles and footnotes may outnumber the rows of a short table.
@@ -137,9 +133,9 @@ def _asides(
     # Without a blank line above it, a short last row may be what is left of a cut-off file.
     if last + 1 < len(text) and lines[last + 1] > lines[last] + 1 and body[last]:
         aside[last + 1 :] = True
-    total = _TOTAL.match(text[last])
-    if total and body[last] and text.str.starts_with(total[0]).sum() == 1:
-        aside[last] = True
+    for row in np.flatnonzero(body & ~aside)[-1:].tolist():
+        total = _TOTAL.match(text[row])
+        aside[row] = bool(total and text.str.starts_with(total[0]).sum() == 1)
     if aside.any():
         notes.append(
             f"Skipped {counted(int(aside.sum()), 'line')} of comments, totals or footnotes,"

@@ -10,10 +10,12 @@ from separatrix._tables.cells import OFTEN_MISSING
 from separatrix._tables.values import Categories, Pairs
 from separatrix._types import Floats, Ints, Matrix
 
-# "standard": mean 0 and variance 1. "unit": from 0 to 1.
-Scaling: TypeAlias = Literal["standard", "unit"]
+# "standard": mean 0 and variance 1. "ranks": the same, after a skewed column has been replaced by
+# its ranks. "unit": from 0 to 1. "raw": as it is.
+Scaling: TypeAlias = Literal["standard", "ranks", "unit", "raw"]
 
 _MOST_LEVELS = 100
+_RANK_KNOTS = 65
 _LEAST_COUNT = 5
 # LIBSVM data with more non-zeros than this is a dense table, and is centred like one.
 _DENSE_ABOVE = 0.5
@@ -23,6 +25,8 @@ _CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 def _centre_and_scale(X: Floats, scaling: Scaling) -> tuple[Floats, Floats]:
     """Return them by column. A column of 0 and 1 is left alone: scaling would inflate a rare 1."""
     low, high = X.min(axis=0), X.max(axis=0)
+    if scaling == "raw":
+        return np.zeros_like(low), np.ones_like(low)
     half = np.where(high > low, high / 2 - low / 2, 0.5)
     if scaling == "unit":
         return low, 2 * half
@@ -32,30 +36,49 @@ def _centre_and_scale(X: Floats, scaling: Scaling) -> tuple[Floats, Floats]:
     return np.where(binary, 0.0, centre), np.where(binary | (high == low), 1.0, scale)
 
 
+def _rank_curve(x: Floats) -> Floats:
+    """Return values over their mid-ranks, from 0 to 1; none unless x is skewed or long-tailed."""
+    centre, scale = _centre_and_scale(x, "standard")
+    z = (x - centre) / scale
+    z = (z - z.mean()) / (z.std() or 1)
+    ordered = np.sort(x)
+    values = np.unique(ordered[np.linspace(0, len(x) - 1, _RANK_KNOTS).astype(int)])
+    if len(values) < 3 or (abs(np.mean(z * z * z)) < 1 and np.mean(np.square(z * z)) < 6):
+        return np.empty((2, 0))
+    ends = (np.searchsorted(ordered, values, side) for side in ("left", "right"))
+    return np.array([values, sum(ends) / (2 * len(x))])
+
+
 @dataclass(frozen=True)
 class NumberEncoder:
-    """(x − centre) / scale, with `fill` for a missing x, then perhaps a flag for that."""
+    """Fill a missing x, follow the `curve` if any, centre and scale; then perhaps flag the gap."""
 
     fill: float
+    curve: Floats  # points (x, y) as columns, joined by straight lines
     centre: float
     scale: float
     flag: bool
+    clip: bool  # to the range from 0 to 1
 
     @classmethod
     def learn(cls, x: Floats, scaling: Scaling) -> Self:
         missing = np.isnan(x)
         # A value that occurs, so that a column of 0 and 1 stays one.
         fill = 0.0 if missing.all() else float(np.quantile(x[~missing], 0.5, method="lower"))
-        centre, scale = _centre_and_scale(np.where(missing, fill, x), scaling)
-        return cls(fill, float(centre), float(scale), bool(missing.any()))
+        x = np.where(missing, fill, x)
+        curve = _rank_curve(x) if scaling == "ranks" else np.empty((2, 0))
+        centre, scale = _centre_and_scale(np.interp(x, *curve) if curve.size else x, scaling)
+        return cls(fill, curve, float(centre), float(scale), bool(missing.any()), scaling == "unit")
 
     def names(self, column: str) -> list[str]:
         return [column, f"{column} is missing"][: 1 + self.flag]
 
     def encode(self, x: Floats) -> Floats:
         missing = np.isnan(x)
-        scaled = (np.where(missing, self.fill, x) - self.centre) / self.scale
-        return np.column_stack([scaled, missing]) if self.flag else scaled[:, None]
+        x = np.where(missing, self.fill, x)
+        x = ((np.interp(x, *self.curve) if self.curve.size else x) - self.centre) / self.scale
+        x = np.clip(x, 0, 1) if self.clip else x
+        return np.column_stack([x, missing]) if self.flag else x[:, None]
 
 
 @dataclass(frozen=True)
@@ -96,9 +119,10 @@ class CategoryEncoder:
     levels: list[str]
     rare: list[str]
     flag: bool
+    baseline: bool  # whether the first indicator is left out
 
     @classmethod
-    def learn(cls, values: Categories) -> Self:
+    def learn(cls, values: Categories, baseline: bool) -> Self:
         counts = np.bincount(values.codes + 1, minlength=len(values.levels) + 1)[1:]
         least = min(_LEAST_COUNT, max(len(values.codes) / 100, 1))
         ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
@@ -106,11 +130,11 @@ class CategoryEncoder:
         levels, rare = (
             [values.levels[k] for k in np.sort(part)] for part in np.split(ranked, [common])
         )
-        return cls(levels, rare, bool((values.codes < 0).any()))
+        return cls(levels, rare, bool((values.codes < 0).any()), baseline)
 
     def names(self, column: str) -> list[str]:
         extras = [f"{column} is rare"] * bool(self.rare) + [f"{column} is missing"] * self.flag
-        return [f"{column}={level}" for level in self.levels] + extras
+        return ([f"{column}={level}" for level in self.levels] + extras)[self.baseline :]
 
     def encode(self, values: Categories) -> Floats:
         pooled, missing = len(self.levels), len(self.levels) + bool(self.rare)
@@ -119,7 +143,7 @@ class CategoryEncoder:
         place.update({level: k for k, level in enumerate(self.levels)})
         other = pooled if self.rare else width
         places = np.array([*(place.get(level, other) for level in values.levels), missing])
-        return np.asarray(places[values.codes][:, None] == np.arange(width))
+        return np.asarray(places[values.codes][:, None] == np.arange(self.baseline, width))
 
     def unseen(self, values: Categories) -> tuple[list[str], int]:
         """Return the levels that training never saw, and the number of cells that hold them."""
@@ -135,16 +159,18 @@ class SparseEncoder:
     indices: Ints
     centre: Floats
     scale: Floats
+    clip: bool  # to the range from 0 to 1
 
     @classmethod
     def learn(cls, values: Pairs, scaling: Scaling) -> Self:
         used = np.unique(values.matrix.indices)
         X = values.matrix[:, used]
-        if X.nnz > _DENSE_ABOVE * X.shape[0] * X.shape[1]:
-            return cls(values.indices[used], *_centre_and_scale(X.toarray(), scaling))
+        indices, unit = values.indices[used], scaling == "unit"
+        if X.nnz > _DENSE_ABOVE * X.shape[0] * X.shape[1] or (unit and (X.data < 0).any()):
+            return cls(indices, *_centre_and_scale(X.toarray(), scaling), unit)
         largest = np.zeros(len(used))
         np.maximum.at(largest, X.indices, np.abs(X.data))
-        return cls(values.indices[used], np.empty(0), largest)
+        return cls(indices, np.empty(0), np.ones(len(used)) if scaling == "raw" else largest, unit)
 
     def names(self, column: str) -> list[str]:
         return [f"{column}[{index}]" for index in self.indices.tolist()]
@@ -154,9 +180,13 @@ class SparseEncoder:
         shape = (len(values.indices), len(self.indices))
         X = values.matrix @ sparse.csr_array((np.ones(len(ours)), (theirs, ours)), shape)
         if len(self.centre):
-            return (X.toarray() - self.centre) / self.scale
-        X.data /= self.scale[X.indices]
-        X.sort_indices()
+            X = cells = (X.toarray() - self.centre) / self.scale
+        else:
+            X.sort_indices()
+            cells = X.data
+            cells /= self.scale[X.indices]
+        if self.clip:
+            np.clip(cells, 0, 1, out=cells)
         return X
 
     def unseen(self, values: Pairs) -> tuple[list[int], int]:

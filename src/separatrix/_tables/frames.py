@@ -37,7 +37,9 @@ def table_of_frame(data: Any, options: ReadOptions, source: str = "The table") -
     frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
     target = "label" if frame.schema.get("features") == SPARSE and "label" in names else None
     positions = np.arange(1, frame.height + 1)
-    return Table(source, frame, options, positions, "row", default_target=target, notes=notes)
+    return Table(
+        source, frame, options, positions, "row", default_target=target, notes=notes, typed=True
+    )
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:

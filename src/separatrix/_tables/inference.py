@@ -26,6 +26,7 @@ from separatrix._types import Array
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|key|uuid)|id[ _.-].*|index|row([ _.]?(names?|number|no|id))?|unnamed: 0"
+    r"|__index_level_0__"
     r"|no\.?|nr\.?|#)|.*[a-z](Id|ID)"
 )
 # With fewer rows than this, that all differ says little.
@@ -55,7 +56,7 @@ def _infer_from_text(
     if (truths := truths_of(text)) is not None:
         return Column(name, "number"), truths
     if not forced:
-        if text.str.contains(r"\d").sum() <= filled / 2:
+        if text.str.contains(r"\d|^(?i)[+-]?inf(inity)?$").sum() <= filled / 2:
             return None
         if may_be_dates(text):
             dates = read_dates(text, table)
@@ -93,14 +94,19 @@ def _all_but_slips(text: pl.Series, readable: Array) -> bool:
     return few and text.filter(readable).n_unique() > 10
 
 
-def reason_to_drop(column: Column, values: Values, is_first: bool) -> str | None:
-    """Say why a column can teach nothing about other rows, if that is so."""
+def reason_to_drop(table: Table, column: Column, values: Values, wanted: bool) -> str | None:
+    """Say why a column can teach nothing about other rows, if that is so.
+
+    One that the user has `wanted` goes only if it is empty.
+    """
     if isinstance(values, Pairs):
         return None
     cells = values.codes if isinstance(values, Categories) else values
     present = cells[cells >= 0] if isinstance(values, Categories) else cells[~np.isnan(cells)]
     if len(present) == 0:
         return "empty"
+    if wanted:
+        return None
     if len(present) == len(cells) and (present == present[0]).all():
         return "constant"
     named_id = _ID_NAME.fullmatch(column.name) is not None
@@ -112,9 +118,9 @@ def reason_to_drop(column: Column, values: Values, is_first: bool) -> str | None
     if column.kind == "number" and (present == np.floor(present)).all():
         steps = np.diff(present)
         counts_rows = len(present) >= _ROWS_TO_JUDGE and present[0] in (0, 1) and (steps == 1).all()
-        unnamed = column.name.startswith("column_")
+        unnamed_first = column.name == table.frame.columns[0] == "column_1"
         if (named_id and len(np.unique(present)) > 0.9 * len(cells)) or (
-            counts_rows and is_first and unnamed
+            counts_rows and unnamed_first
         ):
             return "an id"
     return None

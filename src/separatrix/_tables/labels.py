@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from separatrix._errors import DataError
 from separatrix._tables import limits
@@ -36,7 +35,7 @@ def read_target(table: Table, name: str) -> Target:
         first_rows = [int(np.argmax(codes == k)) for k in range(len(groups))]
         return Target(codes, cells.gather(first_rows).to_numpy())
     classes = [group[0] for group in groups]
-    whole = cells.dtype == pl.String and table.unit == "line" and all(map(_is_whole, classes))
+    whole = not table.typed and all(map(_is_whole, classes))
     return Target(
         codes, np.array([int(c) for c in classes]) if whole else np.array(classes, object)
     )

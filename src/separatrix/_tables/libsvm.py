@@ -15,7 +15,10 @@ from separatrix._tables.table import SPARSE, ReadOptions, Table, quoted
 from separatrix._types import Array
 
 _NUMBER = r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?"
-_LINE = re.compile(rf"(([^\s:,;]+|[\d,]+)\s+)?(qid:\d+\s+)?\d+:{_NUMBER}(\s+\d+:\S*)*\s*(#.*)?")
+# With no label before it, "12:30,1" is a time and a number in a file of commas.
+_LINE = re.compile(
+    rf"(([^\s:,;]+|[\d,]+)\s+|(?!.*,))(qid:\d+\s+)?\d+:{_NUMBER}(\s+\d+:\S*)*\s*(#.*)?"
+)
 
 
 def is_libsvm(lines: pl.Series) -> bool:

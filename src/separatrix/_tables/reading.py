@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from separatrix._tables.arff_files import is_arff, read_arff
 from separatrix._tables.delimited import read_delimited
+from separatrix._tables.excel import read_excel
 from separatrix._tables.frames import table_of_frame
 from separatrix._tables.inference import infer
+from separatrix._tables.json_lines import is_json, read_json
 from separatrix._tables.libsvm import is_libsvm, read_libsvm
 from separatrix._tables.names import find_column
+from separatrix._tables.parquet import read_parquet
 from separatrix._tables.table import ReadOptions, Table
 from separatrix._tables.text import decode, read_bytes, split_lines
 from separatrix._tables.values import Kind, text_of
@@ -31,8 +35,20 @@ def open_table(
         return table_of_frame(data, options)
     path = os.fsdecode(data)
     source = "Standard input" if path == "-" else path
+    content = read_bytes(path, source)
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_excel(content, source, options, expected)
+    if content.startswith(b"PAR1") and b"\0" in content[:4096]:
+        return read_parquet(content, source, options)
     notes: list[str] = []
-    lines = split_lines(decode(read_bytes(path, source), source, options.encoding, notes), source)
+    text = decode(content, source, options.encoding, notes)
+    del content
+    if is_json(text):
+        return read_json(text, source, options, notes)
+    lines = split_lines(text, source)
+    del text
+    if is_arff(lines):
+        return read_arff(lines, source, options, notes)
     if libsvm or (options.sep is None and is_libsvm(lines)):
         return read_libsvm(lines, source, options, notes)
     return read_delimited(lines, source, options, expected, notes)
@@ -55,6 +71,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     header: bool | None = None,
+    sheet: str | int | None = None,
     dates: str | None = None,
     na: Sequence[str] = (),
     categorical: Sequence[str] = (),
@@ -68,7 +85,7 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        The file, which may be compressed with gzip; "-" is standard input.
+        CSV, Excel, Parquet, ARFF, JSON Lines or LIBSVM, perhaps in gzip; "-" is standard input.
     sep : str, optional
         The character between cells, or "tab" or "space".
     decimal : {".", ","}, optional
@@ -77,6 +94,8 @@ def read_table(
         The text encoding.
     header : bool, optional
         Whether the first row holds names.
+    sheet : str or int, optional
+        The sheet of a workbook, by name or counting from 1.
     dates : {"dmy", "mdy"}, optional
         The order of a date such as 01/02/2024.
     na : list of str
@@ -95,7 +114,8 @@ def read_table(
     >>> read_table("examples/penguins.csv").shape
     (344, 8)
     """
-    options = ReadOptions(sep, decimal, encoding, header, dates, na, categorical, numeric)
+    name = None if sheet is None else str(sheet)
+    options = ReadOptions(sep, decimal, encoding, header, name, dates, na, categorical, numeric)
     table = open_table(path, options)
     forced = forced_kinds(table)
     return pl.DataFrame([_typed(table, name, forced.get(name)) for name in table.frame.columns])

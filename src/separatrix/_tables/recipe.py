@@ -22,14 +22,22 @@ from separatrix._types import Matrix
 
 
 @dataclass(frozen=True)
+class Style:
+    """How a model likes its features."""
+
+    scaling: Scaling = "standard"
+    baseline: bool = False  # whether a category's first level has no indicator
+
+
+@dataclass(frozen=True)
 class Recipe:
     columns: list[Column]
     encoders: list[Encoder]
 
     @classmethod
-    def learn(cls, data: Dataset, scaling: Scaling = "standard") -> Self:
+    def learn(cls, data: Dataset, style: Style) -> Self:
         pairs = zip(data.columns, data.values, strict=True)
-        recipe = cls(data.columns, [_learn(column, values, scaling) for column, values in pairs])
+        recipe = cls(data.columns, [_learn(column, values, style) for column, values in pairs])
         if not recipe.feature_names():
             raise DataError("No training row has a feature that is not zero. Check the file.")
         return recipe
@@ -37,6 +45,22 @@ class Recipe:
     def feature_names(self) -> list[str]:
         pairs = zip(self.columns, self.encoders, strict=True)
         return [name for column, encoder in pairs for name in encoder.names(column.name)]
+
+    @property
+    def has_ranks(self) -> bool:
+        return any(isinstance(e, NumberEncoder) and e.curve.size for e in self.encoders)
+
+    def blocks(self) -> dict[str, slice]:
+        """Return the features of each column. Each index of a sparse one counts as a column."""
+        spans, start = {}, 0
+        for column, encoder in zip(self.columns, self.encoders, strict=True):
+            names = encoder.names(column.name)
+            widths = (
+                dict.fromkeys(names, 1) if column.kind == "sparse" else {column.name: len(names)}
+            )
+            for name, width in widths.items():
+                spans[name], start = slice(start, start + width), start + width
+        return spans
 
     def encode(self, data: Dataset) -> Matrix:
         encoders: list[Any] = self.encoders
@@ -67,9 +91,9 @@ class Recipe:
         return found
 
 
-def _learn(column: Column, values: Values, scaling: Scaling) -> Encoder:
+def _learn(column: Column, values: Values, style: Style) -> Encoder:
     if isinstance(values, Categories):
-        return CategoryEncoder.learn(values)
+        return CategoryEncoder.learn(values, style.baseline)
     if isinstance(values, Pairs):
-        return SparseEncoder.learn(values, scaling)
-    return (DateEncoder if column.kind == "date" else NumberEncoder).learn(values, scaling)
+        return SparseEncoder.learn(values, style.scaling)
+    return (DateEncoder if column.kind == "date" else NumberEncoder).learn(values, style.scaling)

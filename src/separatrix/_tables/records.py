@@ -23,6 +23,7 @@ _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**20
 class Records(NamedTuple):
     text: pl.Series  # each record's cells, joined by JOINT
     lines: Ints  # the line on which each starts
+    unit: str = "line"  # what to call one
 
 
 def named_separator(sep: str) -> str:

@@ -21,6 +21,7 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     header: bool | None = None
+    sheet: str | None = None
     dates: str | None = None
     na: Sequence[str] = ()
     categorical: Sequence[str] = ()
@@ -29,6 +30,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for name in ("na", "categorical", "numeric"):
             object.__setattr__(self, name, as_names(getattr(self, name)))
+        if self.sheet is not None:
+            object.__setattr__(self, "sheet", str(self.sheet))
         if self.decimal not in (None, ".", ","):
             raise ParameterError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.dates not in (None, "dmy", "mdy"):
@@ -55,6 +58,7 @@ class Table:
     named: bool = True  # whether the column names came with it
     default_target: str | None = None
     notes: list[str] = field(default_factory=list)  # what was assumed
+    typed: bool = False  # whether its text was text by the user's choice
     memo: dict[str, Any] = field(default_factory=dict)  # findings that take a pass over all cells
 
     def place(self, row: int, column: str) -> str:

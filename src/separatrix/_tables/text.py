@@ -39,11 +39,7 @@ def read_bytes(path: str, source: str) -> bytes:
             while chunk := stream.read(_CHUNK):
                 chunks.append(chunk)
                 size += len(chunk)
-                if size > limits.MOST_BYTES:
-                    raise DataError(
-                        f"{source} holds more than {limits.MOST_BYTES / 2**30:g} GB, the limit for"
-                        " a table that is read whole. Use a sample of its rows."
-                    )
+                limits.check_bytes(size, source)
             return b"".join(chunks)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise DataError(f"{source} is a damaged gzip file ({error}). Get a fresh copy.") from None

@@ -1,0 +1,110 @@
+"""From columns to features, and from labels to classes."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from separatrix import DataError
+from separatrix._tables.dataset import infer_dataset, read_dataset
+from separatrix._tables.labels import match_labels, read_target
+from separatrix._tables.reading import open_table
+from separatrix._tables.recipe import Recipe, Style
+from separatrix._tables.table import ReadOptions
+
+
+def table(data):
+    return open_table(data, ReadOptions())
+
+
+def dataset(data, use=()):
+    opened = table(data)
+    return infer_dataset(opened, opened.frame.columns, use)
+
+
+def encode_later(training, later):
+    recipe = Recipe.learn(dataset(training)[0], Style())
+    data = read_dataset(table(later), recipe.columns, {name: name for name in later})
+    return recipe, data, recipe.encode(data)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_numbers_are_filled_flagged_and_standardised(unit):
+    data, _ = dataset({"x": [1.0 * unit, None, 2 * unit, 7 * unit]})
+    filled = np.array([1, 2, 2, 7])
+    expected = np.column_stack([(filled - filled.mean()) / filled.std(), [0, 1, 0, 0]])
+    np.testing.assert_allclose(Recipe.learn(data, Style()).encode(data), expected)
+
+
+def test_yes_and_no_in_any_spelling_stay_0_and_1():
+    _, _, X = encode_later({"x": ["Yes", "no", "YES"]}, {"x": ["FALSE", "true", "1"]})
+    assert X.ravel().tolist() == [0, 1, 1]
+
+
+def test_categories_match_loosely_and_rare_ones_are_pooled():
+    training = {"c": ["New York"] * 300 + ["Oslo"] * 300 + ["Lima", "Pune", None]}
+    recipe, data, X = encode_later(training, {"c": ["new  york", "OSLO", "Lima", "Rome", "NA"]})
+    assert recipe.feature_names() == ["c=new york", "c=oslo", "c is rare", "c is missing"]
+    assert X.argmax(axis=1).tolist() == [0, 1, 2, 2, 3]
+    assert recipe.novelties(data) == [
+        "Column 'c' has 1 cell of categories not seen in training: 'rome'."
+    ]
+
+
+def test_dates_a_week_apart_share_their_weekday():
+    days = {"d": ["2024-01-01", "2024-01-08", "2024-01-04"]}
+    recipe, _, X = encode_later(days, days)
+    assert recipe.feature_names() == ["d", "d: cos of week", "d: sin of week"]
+    np.testing.assert_allclose(X[0, 1:], X[1, 1:])
+    assert abs(X[0, 1:] - X[2, 1:]).max() > 0.5
+
+
+def test_columns_that_teach_nothing_are_dropped():
+    columns = {
+        "CustomerId": list(range(100, 130)),
+        "remark": [f"said {k} things" for k in range(30)],
+        "same": [1] * 30,
+        "blank": [None] * 30,
+        "paid": list(range(30)),
+        "only sometimes": [1, None] * 15,
+    }
+    data, dropped = dataset(columns)
+    assert [column.name for column in data.columns] == ["paid", "only sometimes"]
+    assert list(dropped.values()) == ["an id", "an id or free text", "constant", "empty"]
+    assert "CustomerId" not in dataset(columns, use=["CustomerId"])[1]
+
+
+def test_sparse_data_stays_sparse_however_high_its_indices(write):
+    opened = table(write("1 1:2\n0 2000000000:-4\n1 7:1 1:1\n"))
+    data, _ = infer_dataset(opened, ["features"])
+    X = Recipe.learn(data, Style()).encode(data)
+    assert sparse.issparse(X)
+    assert X.toarray().tolist() == [[1, 0, 0], [0, 0, -1], [0.5, 1, 0]]
+
+
+def test_twins_are_the_equal_rows():
+    data, _ = dataset({"x": [1.0, 2, 1, None, None, 2], "c": ["a", "a", "A", "b", "b", "b"]})
+    assert data.twins().tolist() == [0, 1, 0, 3, 3, 5]
+
+
+def test_spellings_of_a_label_are_one_class():
+    found = read_target(
+        table({"y": ["Cat", "dog", "cat ", "Cat", "dog.", "dog", "?", "None"]}), "y"
+    )
+    assert found.classes.tolist() == ["Cat", "dog", "None"]
+    assert found.codes.tolist() == [0, 1, 0, 0, 1, 1, -1, 2]
+
+
+def test_an_alphabet_keeps_its_case():
+    assert len(read_target(table({"y": list("abcdeABCDE")}), "y").classes) == 10
+
+
+def test_later_labels_are_reconciled_or_both_sets_are_listed():
+    classes = np.array(["<=50K", ">50K"], object)
+    assert match_labels(table({"y": [">50K.", "<=50k", None]}), "y", classes).tolist() == [1, 0, -1]
+    with pytest.raises(DataError, match=r"row 2.*classes are '<=50K', '>50K'.*'>50K', 'rich'"):
+        match_labels(table({"y": [">50K", "rich"]}), "y", classes)
+
+
+def test_measurements_are_not_classes():
+    with pytest.raises(DataError, match="measurements or ids"):
+        read_target(table({"y": np.linspace(0, 1, 50)}), "y")

@@ -1,0 +1,129 @@
+"""Excel, Parquet, ARFF and JSON Lines give the table that CSV gives."""
+
+import gzip
+import io
+import json
+import sys
+from datetime import date
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from separatrix import DataError, read_table
+from separatrix._tables import limits
+
+NAMES = ["x", "city", "day", "y"]
+ROWS = [
+    (1.234e-12, "São Paulo", date(2024, 1, 31), "a"),
+    (None, "Bern", date(2024, 2, 1), "b"),
+    (-3.5, None, date(2023, 12, 25), "a"),
+]
+ARFF = """% a comment
+@RELATION 'a table'
+@attribute x\tinteger
+@attribute city {'São Paulo', Bern}
+@attribute day date "yyyy-MM-dd"
+@attribute y {a,b}
+@data
+1.234e-12,'São Paulo',2024-01-31,a
+
+?,Bern,2024-02-01,b
+-3.5,?,2023-12-25,a
+"""
+RECORDS = [{n: v for n, v in zip(NAMES, row, strict=True) if v is not None} for row in ROWS]
+JSON_LINES = "".join(json.dumps(record, default=str) + "\n" for record in RECORDS)
+
+
+def workbook(**sheets):
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream, {"default_date_format": "dd/mm/yyyy"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for k, row in enumerate(rows):
+                sheet.write_row(k, 1, row)
+    return stream.getvalue()
+
+
+def parquet():
+    stream = io.BytesIO()
+    pl.DataFrame(ROWS, NAMES, orient="row").write_parquet(stream)
+    return stream.getvalue()
+
+
+FILES = {
+    "excel": workbook(notes=[["About"]], data=[[], ["Survey"], [], NAMES, *ROWS]),
+    "parquet": parquet(),
+    "arff": ARFF.encode(),
+    "json lines": JSON_LINES.encode(),
+    "json list": json.dumps(RECORDS, default=str, indent=1).encode(),
+}
+
+
+@pytest.mark.parametrize("content", FILES.values(), ids=FILES)
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_reads_the_same_values(write, content, pack):
+    frame = read_table(write(pack(content)))
+    assert (frame.columns, frame.rows()) == (NAMES, ROWS)
+
+
+@pytest.mark.parametrize("content", FILES.values(), ids=FILES)
+def test_standard_input(monkeypatch, content):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(content))))
+    assert read_table("-").rows() == ROWS
+
+
+@pytest.mark.parametrize("content", FILES.values(), ids=FILES)
+def test_limit_on_columns(write, monkeypatch, content):
+    monkeypatch.setattr(limits, "MOST_COLUMNS", 3)
+    with pytest.raises(DataError, match="limit"):
+        read_table(write(content))
+
+
+def test_a_sheet_is_chosen_by_name_or_number(write):
+    path = write(workbook(small=[["a", "b"], [1, 2]], large=[["c", "d"], [1, 2], [3, 4]]))
+    assert read_table(path).columns == ["c", "d"]
+    assert (
+        read_table(path, sheet="Small").columns == read_table(path, sheet=1).columns == ["a", "b"]
+    )
+    with pytest.raises(DataError, match=r"no sheet 'third'\. It has 'small', 'large'"):
+        read_table(path, sheet="third")
+
+
+def test_late_text_in_a_sheet_is_named_and_codes_keep_their_zeros(write):
+    rows = [["x", "code"], *([k + 0.5, f"{k % 9:03}"] for k in range(1200))]
+    assert read_table(write(workbook(data=rows)))["code"][7] == "007"
+    with pytest.raises(DataError, match="row 1202, column 'x': 'broken'"):
+        read_table(write(workbook(data=[*rows, ["broken", "001"]])))
+
+
+def test_a_stray_far_cell_is_refused_before_the_sheet_is_laid_out(write):
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream) as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "x")
+        sheet.write(10**6, 16_000, "y")
+    with pytest.raises(DataError, match="limit"):
+        read_table(write(stream.getvalue()))
+
+
+def test_nested_json_becomes_columns(write):
+    frame = read_table(write('{"a": {"b": 1}, "c": [2, 3], "d": true}\n'))
+    assert frame.rows(named=True) == [{"a.b": 1, "c.1": 2, "c.2": 3, "d": "true"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (ARFF.replace("?,Bern", "?,Oslo"), "line 10: a value is not among"),
+        (ARFF.replace("-3.5,?,", "-3.5,"), "line 11: the row does not have one value"),
+        (JSON_LINES[:-9], "line 3: this is not JSON"),
+        (JSON_LINES + "7\n", "line 4: a row must be an object"),
+        (FILES["excel"][:-200], "cannot be read as a workbook"),
+        (FILES["parquet"][:-20], "damaged Parquet"),
+    ],
+    ids=range(6),
+)
+def test_a_fault_is_named(write, content, message):
+    with pytest.raises(DataError, match=message):
+        read_table(write(content))
