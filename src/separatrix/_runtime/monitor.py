@@ -6,6 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+_OVERSEER: ContextVar["Monitor | None"] = ContextVar("overseer", default=None)
 
 
 class Cancelled(Exception):
@@ -22,6 +25,7 @@ class Monitor:
         self._max_time = math.inf if max_time is None else max_time
         self._show = show
         self._cancelled = False
+        self._overseer = _OVERSEER.get()
         self._lock = threading.Lock()
         self._done = 0.0
 
@@ -40,6 +44,17 @@ class Monitor:
         """Raise `Cancelled` if the job has been given up."""
         if self._cancelled:
             raise Cancelled
+        if self._overseer is not None:
+            self._overseer.check()
+
+    @contextmanager
+    def overseeing(self) -> Iterator[None]:
+        """Let jobs that this thread starts meanwhile be given up along with this one."""
+        token = _OVERSEER.set(self)
+        try:
+            yield
+        finally:
+            _OVERSEER.reset(token)
 
     def out_of_time(self) -> bool:
         self.check()

@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import PolynomialFeatures
 
 from separatrix._errors import DataError, ParameterError
+from separatrix._estimators.parameters import POSITIVE
 from separatrix._types import Floats, Matrix
 
 _MOST_FEATURES = 50_000
@@ -31,12 +33,12 @@ class Splines(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = X.shape[1]
         columns, knots = [], []
         X = sparse.csc_array(X) if sparse.issparse(X) else X
-        for j in _varied_columns(X):
+        for j in varied_columns(X):
             distinct = np.unique(_column(X, j))
             places = np.linspace(0, len(distinct) - 1, min(self.n_knots, len(distinct)))
             at = distinct[np.round(places).astype(int)]
             columns += [j] * (len(at) - 1)
-            knots += list(zip(at[:-1], at[1:], strict=True))
+            knots += pairwise(at)
         self.columns_ = np.array(columns, np.int64)
         self.knots_ = np.array(knots, np.float64).reshape(-1, 2)
         return self
@@ -53,12 +55,13 @@ class Splines(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return sparse.hstack([X[:, plain], ramps], "csr")
 
 
-def _varied_columns(X: Matrix) -> list[int]:
+def varied_columns(X: Matrix) -> list[int]:
     """Return the columns that have a value between their least and their greatest."""
     if sparse.issparse(X):
-        counted = np.flatnonzero(np.diff(X.indptr) > 1)
+        X = sparse.csc_array(X)
+        counted = np.flatnonzero(np.diff(X.indptr) > 1).tolist()
         return [j for j in counted if len({0.0, *X.data[X.indptr[j] : X.indptr[j + 1]]}) > 2]
-    return np.flatnonzero(((X > X.min(axis=0)) & (X < X.max(axis=0))).any(axis=0)).tolist()
+    return np.flatnonzero(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)).tolist()
 
 
 def _column(X: Matrix, j: int) -> Floats:
@@ -71,6 +74,7 @@ def _column(X: Matrix, j: int) -> Floats:
 class Basis:
     kind: str
     size: int
+    gamma: float | None = None  # the width of "rbf"
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -82,10 +86,15 @@ class Basis:
             )
         return cls(found[1], int(found[2]))
 
+    def with_gamma(self, gamma: Any) -> Self:
+        if not POSITIVE.allows(gamma):
+            raise ParameterError(f"The gamma of --basis {self} must be above 0, not {gamma!r}.")
+        return replace(self, gamma=float(gamma))
+
     def __str__(self) -> str:
         return f"{self.kind}:{self.size}"
 
-    def learn(self, X: Matrix, gamma: float | None, seed: int) -> Any:
+    def learn(self, X: Matrix, seed: int) -> Any:
         """Return a fitted transformer, unless its features would not fit in memory."""
         n, d = X.shape
         if self.kind == "spline":
@@ -99,10 +108,12 @@ class Basis:
 
         centres = min(self.size, n)
         self._check_size(n + 4 * centres, centres, False)
-        return Nystroem(gamma=gamma, n_components=centres, random_state=seed).fit(X)
+        return Nystroem(gamma=self.gamma, n_components=centres, random_state=seed).fit(X)
 
     def _check_size(self, rows: int, features: int, is_sparse: bool) -> None:
-        too_big = not is_sparse and 3 * 8 * rows * min(features, 2**40) > psutil.virtual_memory().total
+        too_big = (
+            not is_sparse and 3 * 8 * rows * min(features, 2**40) > psutil.virtual_memory().total
+        )
         if features > _MOST_FEATURES * (20 if is_sparse else 1) or too_big:
             raise DataError(
                 f"--basis {self} would make too many features of this table to hold in memory."

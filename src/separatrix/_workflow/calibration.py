@@ -57,6 +57,8 @@ def _worst_margins(svc: SVC, X: Matrix) -> Floats:
 @dataclass(frozen=True)
 class Calibration:
     slopes: Floats  # by predicted class
+    positive: int | None = None  # of two classes
+    threshold: float | None = None  # the probability from which to predict the positive class
 
     @classmethod
     def fit(cls, scores: Floats, codes: Ints, weights: Floats) -> Self:
@@ -65,6 +67,13 @@ class Calibration:
             return cls(np.full(k, _best_slope(scores, codes, weights)))
         sides = [scores.argmax(axis=1) == side for side in range(k)]
         return cls(np.array([_best_slope(scores[s], codes[s], weights[s]) for s in sides]))
+
+    def decide(self, scores: Floats) -> tuple[Ints, Floats]:
+        """Return each row's class and probabilities."""
+        p = self.probabilities(scores)
+        if self.threshold is None or self.positive is None:
+            return scores.argmax(axis=1), p
+        return np.where(p[:, self.positive] >= self.threshold, self.positive, 1 - self.positive), p
 
     def probabilities(self, scores: Floats) -> Floats:
         return np.asarray(softmax(self.slopes[scores.argmax(axis=1), None] * scores, axis=1))

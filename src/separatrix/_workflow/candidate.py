@@ -1,20 +1,22 @@
 """One way to make a model from a table, and the model that it makes."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
+from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from separatrix._tables.dataset import Dataset
-from separatrix._tables.recipe import Recipe
-from separatrix._types import Floats, Matrix
+from separatrix._tables.recipe import Recipe, Style
+from separatrix._types import Floats, Ints, Matrix
+from separatrix._workflow.bases import Basis
 from separatrix._workflow.calibration import class_scores
-from separatrix._workflow.examples import Examples
 from separatrix._workflow.families import FAMILIES, Params
 
 # Rows encoded at a time, which bounds the memory of a prediction.
-_BLOCK_ROWS = 2**15
+_BLOCK_ROWS = 2**14
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,45 @@ class Fitted:
 class Candidate:
     model: str
     params: Params
+    style: Style
+    basis: Basis | None = None
 
-    def learn_recipe(self, data: Dataset) -> Recipe:
-        return Recipe.learn(data, FAMILIES[self.model].scaling)
+    def with_settings(self, settings: Params) -> Self:
+        """Add settings of the estimator, and perhaps a "basis"."""
+        params = {name: value for name, value in settings.items() if name != "basis"}
+        return replace(
+            self, params={**params, **self.params}, basis=settings.get("basis", self.basis)
+        )
 
-    def fit_features(self, X: Matrix, examples: Examples, optional: Params) -> Any:
-        estimator = FAMILIES[self.model].build(self.params, optional)
-        return estimator.fit(X, examples.codes, sample_weight=examples.weights)
+    def description(self) -> dict[str, Any]:
+        gamma = None if self.basis is None else self.basis.gamma
+        return {
+            "model": self.model,
+            "params": {**self.params, **({} if gamma is None else {"gamma": gamma})},
+            "basis": None if self.basis is None else str(self.basis),
+            "scaling": self.style.scaling,
+        }
 
-    def fit(self, examples: Examples, seed: int, verbose: bool) -> Fitted:
-        recipe = self.learn_recipe(examples.data)
-        optional = {"random_state": seed, "verbose": verbose}
-        estimator = self.fit_features(recipe.encode(examples.data), examples, optional)
-        if verbose and hasattr(estimator, "verbose"):
-            estimator.verbose = False
-        return Fitted(recipe, estimator)
+    def fit(self, data: Dataset, codes: Ints, weights: Floats, optional: Params) -> Fitted:
+        """Fit everything on these rows. `optional` holds settings that not every model has."""
+        recipe = Recipe.learn(data, self.style)
+        X, estimator = recipe.encode(data), FAMILIES[self.model].build(self.params, optional)
+        steps = []
+        if self.basis is not None:
+            steps = [("basis", self.basis.learn(X, optional["random_state"]))]
+            X = steps[0][1].transform(X)
+        elif FAMILIES[self.model].linear:
+            X = _with_names(X, recipe.feature_names())
+        estimator.fit(X, codes, sample_weight=weights)
+        # These belong to this run, and not to the model.
+        vars(estimator).pop("feature_names_in_", None)
+        unset = FAMILIES[self.model].build(self.params, {}).get_params()
+        estimator.set_params(**{k: unset[k] for k in ("verbose", "max_time") if k in unset})
+        return Fitted(recipe, Pipeline([*steps, ("model", estimator)]) if steps else estimator)
+
+
+def _with_names(X: Matrix, names: list[str]) -> Matrix:
+    """Let a message about a feature give its name."""
+    if sparse.issparse(X) or len(set(names)) < len(names) or X.size > 10**7:
+        return X
+    return pl.DataFrame(X, schema=names, orient="row")

@@ -1,13 +1,18 @@
 """How good a model's predictions are, as the plain values that `--json` prints."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from separatrix._types import Array, Floats, Ints
+from separatrix._workflow.calibration import Calibration
+from separatrix._workflow.examples import Examples
 
+METRICS = ("accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss")
 _Z = 1.959963984540054  # for a 95% interval
+_RESAMPLES = 200
 
 
 @dataclass(frozen=True)
@@ -16,14 +21,32 @@ class Outcome:
 
     codes: Ints
     weights: Floats
+    groups: Ints
     predicted: Ints
     probabilities: Floats
+    positive: int | None = None
+
+    @classmethod
+    def of(cls, examples: Examples, scores: Floats, calibration: Calibration) -> Self:
+        truth = examples.codes, examples.weights, examples.groups
+        return cls(*truth, *calibration.decide(scores), calibration.positive)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outcome"]) -> Self:
+        names = ("codes", "weights", "groups", "predicted", "probabilities")
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return cls(**arrays, positive=parts[0].positive)
 
     def confusion(self) -> Floats:
         """Return the weight of each true class (row) that went to each class (column)."""
         k = self.probabilities.shape[1]
         cells = np.bincount(self.codes * k + self.predicted, self.weights, k * k)
         return np.asarray(cells, np.float64).reshape(k, k)
+
+    def score(self, metric: str) -> float | None:
+        """Return one of `METRICS`, or None if these rows do not define it."""
+        value: float = getattr(self, metric)()
+        return None if np.isnan(value) else value
 
     def accuracy(self) -> float:
         return float(np.average(self.codes == self.predicted, weights=self.weights))
@@ -32,24 +55,67 @@ class Outcome:
         confusion = self.confusion()
         return float(np.nanmean(_share(confusion.diagonal(), confusion.sum(axis=1))))
 
+    def f1(self) -> float:
+        """Of the positive class, or else the mean over classes."""
+        confusion = self.confusion()
+        each = _share(2 * confusion.diagonal(), confusion.sum(axis=0) + confusion.sum(axis=1))
+        return float(np.nanmean(each) if self.positive is None else each[self.positive])
+
+    def roc_auc(self) -> float:
+        """The mean over classes, each against the rest."""
+        present = np.flatnonzero(np.bincount(self.codes, self.weights))
+        if len(present) < 2:
+            return np.nan
+        areas = []
+        for k in present[len(present) == self.probabilities.shape[1] == 2 :]:
+            level = np.unique(self.probabilities[:, k], return_inverse=True)[1]
+            own, other = (
+                np.bincount(level, self.weights * side)
+                for side in (self.codes == k, self.codes != k)
+            )
+            areas.append(own @ (np.cumsum(other) - other / 2) / (own.sum() * other.sum()))
+        return float(np.mean(areas))
+
     def log_loss(self) -> float:
         own = self.probabilities[np.arange(len(self.codes)), self.codes]
         return float(np.average(-np.log(np.maximum(own, 1e-15)), weights=self.weights))
 
+    def accuracy_interval(self) -> list[float]:
+        """Return Wilson's 95% interval. Rows of one group count for less than independent ones."""
+        share, weights = self.accuracy(), self.weights / self.weights.sum()
+        group = np.unique(self.groups, return_inverse=True)[1]
+        errors = np.bincount(group, weights * ((self.codes == self.predicted) - share))
+        n = 1 / (np.bincount(group, weights) ** 2).sum()
+        if 0 < share < 1:
+            n = min(share * (1 - share) / (errors @ errors + 1e-300), 1 / (weights @ weights))
+        centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
+        half = _Z * np.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / (1 + _Z**2 / n)
+        return [float(max(min(centre - half, share), 0)), float(min(max(centre + half, share), 1))]
 
-def describe(outcome: Outcome, classes: Array) -> dict[str, Any]:
-    confusion, accuracy = outcome.confusion(), outcome.accuracy()
+    def interval(self, metric: str) -> list[float] | None:
+        """Return a 95% interval: but for accuracy, by reweighting the groups at random."""
+        if metric == "accuracy":
+            return self.accuracy_interval()
+        if self.score(metric) is None:
+            return None
+        group, rng = np.unique(self.groups, return_inverse=True)[1], np.random.default_rng(0)
+        draws = (rng.exponential(size=group.max() + 1)[group] for _ in range(_RESAMPLES))
+        values = [getattr(replace(self, weights=self.weights * w), metric)() for w in draws]
+        return [float(end) for end in np.quantile(values, [0.025, 0.975])]
+
+
+def describe(outcome: Outcome, classes: Array, metric: str = "accuracy") -> dict[str, Any]:
+    confusion = outcome.confusion()
     true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
     precision, recall = (_share(confusion.diagonal(), total) for total in (predicted, true))
     rows = np.bincount(outcome.codes, minlength=len(classes))
-    effective_rows = outcome.weights.sum() ** 2 / (outcome.weights**2).sum()
     return {
         "rows": len(outcome.codes),
-        "accuracy": accuracy,
-        "accuracy_interval": wilson_interval(accuracy, effective_rows),
+        **{name: outcome.score(name) for name in METRICS},
+        "accuracy_interval": outcome.accuracy_interval(),
+        "metric": metric,
+        "metric_interval": outcome.interval(metric),
         "baseline": float(true.max() / true.sum()),
-        "balanced_accuracy": outcome.balanced_accuracy(),
-        "log_loss": outcome.log_loss(),
         "classes": [
             {
                 "label": label,
@@ -63,13 +129,6 @@ def describe(outcome: Outcome, classes: Array) -> dict[str, Any]:
             confusion.astype(int) if (outcome.weights == 1).all() else confusion
         ).tolist(),
     }
-
-
-def wilson_interval(share: float, n: float) -> list[float]:
-    """Return Wilson's 95% interval, which unlike the normal one is sound near 0 and 1."""
-    centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    half = _Z * np.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / (1 + _Z**2 / n)
-    return [float(max(min(centre - half, share), 0)), float(min(max(centre + half, share), 1))]
 
 
 def _share(part: Floats, whole: Floats) -> Floats:

@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from separatrix._errors import DataError, ParameterError
 from separatrix._tables.dataset import Dataset, infer_dataset, read_dataset
+from separatrix._tables.inference import infer
 from separatrix._tables.labels import match_labels, read_target
 from separatrix._tables.names import find_column, match_columns
+from separatrix._tables.reading import open_table
 from separatrix._tables.table import ReadOptions, Table, counted, listing
-from separatrix._tables.values import Column
+from separatrix._tables.values import Column, categories_of, text_of, values_of
 from separatrix._types import Array, Floats, Ints
 
 
@@ -18,19 +22,33 @@ from separatrix._types import Array, Floats, Ints
 class Examples:
     data: Dataset
     codes: Ints  # places in the classes
-    weights: Floats
+    weights: Floats  # all above 0
     groups: Ints  # rows with the same number stay on the same side of every split
+    times: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def take(self, rows: Ints) -> "Examples":
+        labels = self.codes[rows], self.weights[rows], self.groups[rows]
         return Examples(
-            self.data.take(rows), self.codes[rows], self.weights[rows], self.groups[rows]
+            self.data.take(rows), *labels, None if self.times is None else self.times[rows]
         )
 
     def fingerprint(self) -> str:
         return self.data.fingerprint(self.codes, self.weights)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user has named, each by its name or position."""
+
+    target: str | int | None = None
+    weight: str | int | None = None
+    group: str | int | None = None
+    time: str | int | None = None
+    drop: Sequence[str] = ()
+    use: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +58,7 @@ class Schema:
     layout: list[str]  # every column, in order
     named: bool
     target: str
+    weight: str | None
     classes: Array
     columns: list[Column]  # the features
     options: ReadOptions
@@ -48,50 +67,63 @@ class Schema:
     def is_sparse(self) -> bool:
         return [column.kind for column in self.columns] == ["sparse"] and len(self.layout) == 2
 
-    def match(self, table: Table, with_target: bool) -> dict[str, str]:
-        needed = [column.name for column in self.columns] + [self.target] * with_target
-        return match_columns(table, needed, self.layout, self.target, self.named)
+    def open(self, data: Any, options: ReadOptions) -> Table:
+        return open_table(data, options, self.layout if self.named else (), self.is_sparse)
 
     def read_features(self, table: Table) -> Dataset:
-        names = self.match(table, with_target=False)
-        return read_dataset(self._with_value_options(table, names), self.columns, names)
+        table, names = self._matched(table, [])
+        return read_dataset(table, self.columns, names)
 
     def read_examples(self, table: Table) -> Examples:
-        names = self.match(table, with_target=True)
-        table = self._with_value_options(table, names)
-        table, codes = _labelled(table, match_labels(table, names[self.target], self.classes))
+        """Read the rows that have a label. They are weighted if the table has that column."""
+        table, names = self._matched(table, [self.target])
+        codes = match_labels(table, names[self.target], self.classes)
+        table, codes, weights = _counting_rows(table, codes, names.get(self.weight or ""))
         data = read_dataset(table, self.columns, names)
-        return Examples(data, codes, np.ones(len(codes)), np.arange(len(codes)))
+        return Examples(data, codes, weights, np.arange(len(codes)))
 
-    def _with_value_options(self, table: Table, names: Mapping[str, str]) -> Table:
-        """What the user said of the values still holds. What they said of the file may not."""
+    def _matched(self, table: Table, also: list[str]) -> tuple[Table, Mapping[str, str]]:
+        needed = [column.name for column in self.columns] + also
+        names = match_columns(table, needed, self.layout, self.target, self.named)
+        # What the user said of the values still holds. What they said of the file may not.
         numeric = [names[name] for name in self.options.numeric if name in names]
         options = replace(
             table.options,
             na=[*table.options.na, *self.options.na],
             numeric=[*table.options.numeric, *numeric],
         )
-        return replace(table, options=options)
+        return replace(table, options=options), names
 
 
-def read_training(
-    table: Table, target: str | int | None, drop: Sequence[str], use: Sequence[str]
-) -> tuple[Schema, Examples, dict[str, str]]:
+def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[str, str]]:
     """Return how the table was read, its labelled rows, and why any column was left out."""
-    layout = table.frame.columns
-    name = _target_name(table, target)
-    found = read_target(table, name)
-    table, codes = _labelled(table, found.codes)
-    unwanted = dict.fromkeys((find_column(table, c, "--drop") for c in drop), "dropped as asked")
-    features = [c for c in layout if c != name and c not in unwanted]
-    data, dropped = infer_dataset(table, features, [find_column(table, c, "--use") for c in use])
-    for column, reason in dropped.items():
-        table.note(f"Column {column!r} is left out: it is {reason} (see --use).")
-    numeric = [find_column(table, c, "--numeric") for c in table.options.numeric]
-    options = replace(table.options, numeric=numeric, categorical=())
+    layout, target = table.frame.columns, _target_name(table, roles.target)
+    special = {
+        role: find_column(table, wanted, f"--{role}")
+        for role in ("weight", "group", "time")
+        if (wanted := getattr(roles, role)) is not None
+    }
+    if target in special.values() or ("group" in special and "time" in special):
+        raise ParameterError("Give --group or --time, not both, and give the target no other role.")
+    found = read_target(table, target)
+    table, codes, weights = _counting_rows(table, found.codes, special.get("weight"))
+    use = [find_column(table, name, "--use") for name in roles.use]
+    unwanted = {find_column(table, name, "--drop"): "dropped as asked" for name in roles.drop}
+    unwanted |= {name: f"the {role}" for role, name in special.items() if name not in use}
+    features = [name for name in layout if name != target and name not in unwanted]
+    data, dropped = infer_dataset(table, features, use)
+    for name, reason in dropped.items():
+        table.note(f"Column {name!r} is left out: it is {reason} (see --use).")
+
     groups = np.arange(len(codes)) if data.is_coarse() else data.twins()
-    schema = Schema(layout, table.named, name, found.classes, data.columns, options)
-    return schema, Examples(data, codes, np.ones(len(codes)), groups), {**unwanted, **dropped}
+    if "group" in special:
+        groups = _merged(_groups(table, special["group"]), groups)
+    times = _times(table, special["time"]) if "time" in special else None
+    numeric = [find_column(table, name, "--numeric") for name in table.options.numeric]
+    options = replace(table.options, numeric=numeric, categorical=())
+    weight = special.get("weight")
+    schema = Schema(layout, table.named, target, weight, found.classes, data.columns, options)
+    return schema, Examples(data, codes, weights, groups, times), unwanted | dropped
 
 
 def _target_name(table: Table, target: str | int | None) -> str:
@@ -107,13 +139,49 @@ def _target_name(table: Table, target: str | int | None) -> str:
     return table.default_target
 
 
-def _labelled(table: Table, codes: Ints) -> tuple[Table, Ints]:
-    rows = np.flatnonzero(codes >= 0)
-    if len(rows) == 0:
-        raise DataError(f"No row of {table.source} has a label. To predict labels, use predict.")
-    if len(rows) == len(codes):
-        return table, codes
-    first = table.positions[np.argmin(codes)]
-    skipped = counted(len(codes) - len(rows), "row")
-    table.note(f"Skipped {skipped} with no label, from {table.unit} {first}.")
-    return table.take(rows), codes[rows]
+def _counting_rows(table: Table, codes: Ints, weight: str | None) -> tuple[Table, Ints, Floats]:
+    """Keep the rows that have a label and some weight."""
+    if (codes < 0).any():
+        skipped, first = counted(int((codes < 0).sum()), "row"), table.positions[np.argmin(codes)]
+        table.note(f"Skipped {skipped} with no label, from {table.unit} {first}.")
+        table, codes = table.take(np.flatnonzero(codes >= 0)), codes[codes >= 0]
+    weights = np.ones(len(codes))
+    if weight is not None:
+        weights = np.asarray(values_of(table, weight, Column(weight, "number")))
+        _insist(table, weight, weights >= 0, "a weight must be a number from 0")
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            table, codes, weights = table.take(kept), codes[kept], weights[kept]
+    if len(codes) == 0:
+        lack = "a label" if weight is None else "both a label and a weight above 0"
+        raise DataError(f"No row of {table.source} has {lack}. To predict labels, use predict.")
+    return table, codes, weights
+
+
+def _groups(table: Table, name: str) -> Ints:
+    codes = categories_of(text_of(table, name, among_numbers=False)).codes
+    _insist(table, name, codes >= 0, "every row needs a group")
+    return codes
+
+
+def _times(table: Table, name: str) -> Floats:
+    times = infer(table, name)[1]
+    if not isinstance(times, np.ndarray):
+        raise DataError(f"--time needs dates or numbers, and column {name!r} holds neither.")
+    _insist(table, name, ~np.isnan(times), "every row needs a time")
+    return times
+
+
+def _insist(table: Table, name: str, sound: Array, rule: str) -> None:
+    if not sound.all():
+        raise DataError(
+            f"{table.place(int(np.argmin(sound)), name)}: {rule}. Mend or remove the row."
+        )
+
+
+def _merged(groups: Ints, twins: Ints) -> Ints:
+    """Join groups that hold equal rows, unless that would chain most of them together."""
+    n = len(groups)
+    links = sparse.csr_array((np.ones(n), (groups, groups[twins])), (n, n))
+    joined = sparse.csgraph.connected_components(links, directed=False)[1][groups]
+    return np.asarray(joined) if len(np.unique(joined)) > len(np.unique(groups)) / 2 else groups

@@ -1,18 +1,23 @@
 """The models that `train` offers, and the settings that it tunes for each."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 import separatrix
 from separatrix._errors import ParameterError
 from separatrix._estimators.svc_kernel import resolve_gamma
-from separatrix._tables.encoders import Scaling
+from separatrix._tables.recipe import Style
 from separatrix._types import Matrix
 
 Params = Mapping[str, Any]
+
+# Past this, a covariance matrix for each class is too dear, and too poorly known.
+_MOST_COVARIANCE_COLUMNS = 300
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Axis:
     """The values that one setting may take, in order, and where the search begins."""
 
     values: tuple[Any, ...]
-    start: int
+    start: int = 0
 
 
 def powers(middle: float, ratio: float, lowest: int, highest: int) -> Axis:
@@ -29,27 +34,38 @@ def powers(middle: float, ratio: float, lowest: int, highest: int) -> Axis:
     return Axis(tuple(values), -lowest)
 
 
+def gamma_axis(X: Matrix, kernel: str = "rbf") -> Axis:
+    if kernel != "laplacian":
+        return powers(resolve_gamma("scale", X, np.ones(X.shape[0])), 2.5, -7, 6)
+    # The reciprocal of a typical distance, as "scale" is of a squared one.
+    rows = np.random.default_rng(0).permutation(X.shape[0])[:500]
+    distance = abs(X[rows] - X[np.roll(rows, 1)]).sum() / len(rows)
+    return powers(2 / distance if distance > 0 else 1.0, 2, -7, 5)
+
+
 @dataclass(frozen=True)
 class Family:
+    """The functions take the settings that the user has fixed, after the features if any."""
+
     class_name: str
-    # Takes the features, and the settings that the user has fixed.
     axes: Callable[[Matrix, Params], dict[str, Axis]]
-    scaling: Scaling = "standard"
+    # Settings that suit the features, used even without tuning.
+    defaults: Callable[[Matrix, Params], Params] = lambda X, fixed: {}
+    style: Callable[[Params], Style] = lambda fixed: Style()
     # Takes the number of rows. Bounds the work of a trial, repeatably, as a clock would not.
     trial_limits: Callable[[int], Params] = lambda rows: {}
+    linear: bool = False  # whether it takes a basis
+    warm: bool = False  # whether a trial may start from the last one's weights
+    growth: float = 1.0  # the power of the rows with which its work grows
+
+    def settings(self) -> list[str]:
+        return list(getattr(separatrix, self.class_name)().get_params())
 
     def build(self, params: Params, optional: Params) -> Any:
         """Return an estimator with `params`, and with those of `optional` that it has."""
-        estimator = getattr(separatrix, self.class_name)()
-        known = estimator.get_params()
-        for name in params:
-            if name not in known:
-                raise ParameterError(
-                    f"{self.class_name} has no setting {name!r}. It has {', '.join(known)}."
-                )
-        return estimator.set_params(
-            **{**{k: v for k, v in optional.items() if k in known}, **params}
-        )
+        known = self.settings()
+        spare = {name: value for name, value in optional.items() if name in known}
+        return getattr(separatrix, self.class_name)(**{**spare, **params})
 
 
 def _svm_axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
@@ -58,16 +74,57 @@ def _svm_axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
         raise ParameterError("A table holds features, so kernel=precomputed cannot be used.")
     if kernel == "linear":
         return {"C": powers(0.25, 4, -5, 4)}
-    scale = resolve_gamma("scale", X, np.ones(X.shape[0]))
-    return {"C": powers(4, 4, -4, 6), "gamma": powers(scale, 4 if kernel == "poly" else 2.5, -7, 6)}
+    return {"C": powers(4, 4, -4, 6), "gamma": gamma_axis(X, kernel)}
+
+
+def _is_unpenalised(fixed: Params) -> bool:
+    return bool(fixed.get("firth") or fixed.get("C") == math.inf or fixed.get("penalty", 0) is None)
+
+
+def _generative_defaults(X: Matrix, fixed: Params) -> Params:
+    if "family" in fixed:
+        return {}
+    if sparse.issparse(X):
+        return {"family": "multinomial"} if X.min() >= 0 else {"diagonal": True}
+    return {"diagonal": True} if X.shape[1] > 10 * _MOST_COVARIANCE_COLUMNS else {}
+
+
+def _generative_axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
+    if fixed.get("family", "gaussian") != "gaussian":
+        return {"alpha": powers(1, 5, -4, 2)}
+    shapes = ("shared", "per-class")[: 1 + (X.shape[1] <= _MOST_COVARIANCE_COLUMNS)]
+    return {"covariance": Axis(shapes), "shrinkage": Axis((0.001, 0.01, 0.05, 0.2, 0.5, 0.9), 2)}
 
 
 FAMILIES = {
-    "svm": Family("SVC", _svm_axes, trial_limits=lambda rows: {"max_iter": 200 * rows + 10_000}),
+    "svm": Family(
+        "SVC", _svm_axes, trial_limits=lambda rows: {"max_iter": 50 * rows + 10_000}, growth=2.0
+    ),
+    "linear-svm": Family("LinearSVC", lambda X, fixed: {"C": powers(0.1, 6, -5, 5)}, linear=True),
+    "logistic": Family(
+        "LogisticRegression",
+        lambda X, fixed: {} if _is_unpenalised(fixed) else {"C": powers(1, 5, -6, 6)},
+        # Without a penalty, a full set of indicators is collinear with the intercept.
+        style=lambda fixed: Style(baseline=_is_unpenalised(fixed)),
+        linear=True,
+        warm=True,
+    ),
+    "least-squares": Family(
+        "LeastSquaresClassifier", lambda X, fixed: {"alpha": powers(1, 10, -4, 5)}, linear=True
+    ),
+    "generative": Family(
+        "GenerativeClassifier",
+        _generative_axes,
+        _generative_defaults,
+        # Counts and durations mean nothing once they are centred.
+        lambda fixed: Style("standard" if fixed.get("family", "gaussian") == "gaussian" else "raw"),
+        linear=True,
+    ),
+    "perceptron": Family(
+        "Perceptron",
+        lambda X, fixed: (
+            {} if fixed.get("solver") == "lp" else {"max_iter": Axis((10, 50, 250), 1)}
+        ),
+        linear=True,
+    ),
 }
-
-
-def family_named(name: str) -> Family:
-    if name not in FAMILIES:
-        raise ParameterError(f"--model must be one of {', '.join(FAMILIES)}, not {name!r}.")
-    return FAMILIES[name]

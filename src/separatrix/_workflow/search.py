@@ -1,88 +1,155 @@
-"""The search for a model's settings: a grid that grows wherever the best point lies on its edge."""
+"""The search for a model and its settings, by successive halving.
 
-from dataclasses import dataclass
-from itertools import product
+On each rung, every entrant climbs from its best settings so far to better neighbours, so its grid
+grows wherever the best point lies on the edge. Then the worse half leave, and the rest get
+more rows.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from separatrix._runtime.monitor import Monitor
 from separatrix._workflow.calibration import Calibration
 from separatrix._workflow.candidate import Candidate
+from separatrix._workflow.entrants import Entrant, Point, Request, line_up
 from separatrix._workflow.examples import Examples
-from separatrix._workflow.families import FAMILIES, Axis, Params
-from separatrix._workflow.splits import folds, sample
-from separatrix._workflow.trials import Trial, Trials
+from separatrix._workflow.families import FAMILIES
+from separatrix._workflow.goal import Goal
+from separatrix._workflow.splits import Split, folds, generator, sample
+from separatrix._workflow.trials import Fold, Trial, Trials
 
 FOLDS = 5
-# Settings are chosen on a sample of this size, since an SVM's work grows faster than its rows.
-MOST_ROWS = 5000
-# A smaller gain does not justify another round.
+
+
+class _Rung(NamedTuple):
+    trained: int  # the most rows that a fold trains on
+    tested: int  # folds are added until they test this many rows
+    steps: int  # the most moves of a climb
+
+
+_RUNGS = (_Rung(1200, 1500, 2), _Rung(4000, 3000, 4), _Rung(12_000, 5000, 6))
+# A smaller gain does not justify another step.
 _LEAST_GAIN = 2e-4
 
-Point = tuple[int, ...]
+
+@dataclass
+class Runner:
+    """An entrant's progress."""
+
+    entrant: Entrant
+    point: Point
+    best: Trial | None = None
+    rung: int = 0
+    tried: dict[Point, Trial] = field(default_factory=dict)  # on the present folds
+    history: list[Trial] = field(default_factory=list)
+
+    def untried(self) -> list[Point]:
+        """Where nothing has been learnt there is no slope to climb, so look far as well as near."""
+        points = self.entrant.around(self.point)
+        if self.best is not None and self.best.blind and self.entrant.base.model == "svm":
+            points += self.entrant.across(self.point)
+        return [point for point in dict.fromkeys(points) if point not in self.tried]
+
+    def standing(self) -> tuple[bool, int, float]:
+        """Sorts the best first. A score on more rows outranks any on fewer."""
+        merit = -math.inf if self.best is None else self.best.merit
+        return merit == -math.inf, -self.rung, -merit
 
 
 @dataclass(frozen=True)
 class Choice:
     candidate: Candidate
     calibration: Calibration
-    trials: list[Trial]  # best first
+    runners: list[Runner]  # best first
 
 
 def choose(
-    model: str,
-    fixed: Params,
-    tune: bool,
+    request: Request,
     examples: Examples,
-    n_classes: int,
+    goal: Goal,
     seed: int,
     monitor: Monitor,
     share: float,
+    seconds_to_fit: float = math.inf,
 ) -> Choice:
-    """Cross-validate settings on these rows alone. `share` is this search's part of the bar."""
-    rng = np.random.default_rng(seed)
-    examples = sample(examples, MOST_ROWS, rng)
-    splits, default = folds(examples, FOLDS, rng), Candidate(model, fixed)
-    X = default.learn_recipe(examples.data).encode(examples.data)
-    axes = {k: v for k, v in FAMILIES[model].axes(X, fixed).items() if tune and k not in fixed}
-    if not splits:
-        monitor.advance(share)
-        start = {name: axis.values[axis.start] for name, axis in axes.items()}
-        return Choice(Candidate(model, {**start, **fixed}), Calibration(np.ones(n_classes)), [])
-    trials = Trials(examples, splits, n_classes, seed, monitor)
-    ranked = sorted(_climb(trials, default, axes, monitor, share), key=lambda trial: -trial.merit)
-    best, tested = ranked[0], trials.tested
-    if best.scores is None:
-        # Every setting failed on some fold. The fit on all rows will say why, or succeed.
-        return Choice(best.candidate, Calibration(np.ones(n_classes)), ranked)
-    return Choice(
-        best.candidate, Calibration.fit(best.scores, tested.codes, tested.weights), ranked
-    )
+    """Choose by these rows alone. `share` is this search's part of the progress bar.
+
+    A winner that is not expected to fit all the rows in `seconds_to_fit` gives way to one that is.
+    """
+    rng = generator(seed)
+    entrants = line_up(request, sample(examples, _RUNGS[1].trained, rng).data)
+    alive = runners = [Runner(entrant, entrant.start) for entrant in entrants]
+    splits = folds(examples, FOLDS, rng)
+    # With nothing to choose, one rung is run, for the sake of calibration.
+    rungs = _RUNGS if len(entrants) > 1 or entrants[0].axes else _RUNGS[1:2]
+    trials, sizes = None, None
+    for level, rung in enumerate(rungs):
+        if splits and not monitor.out_of_time():
+            parts = _folds_for(rung, examples, splits, seed)
+            # A small table has no more rows to give, and then earlier trials still count.
+            if trials is None or sizes != [tuple(map(len, part)) for part in parts.folds]:
+                trials = Trials(*parts, goal, seed, monitor)
+                sizes = [tuple(map(len, part)) for part in parts.folds]
+                for runner in alive:
+                    runner.tried = {}
+            _climb(alive, trials, level, rung.steps)
+            alive = sorted(alive, key=Runner.standing)[: max(2, math.ceil(len(alive) / 2))]
+        monitor.advance(share / len(rungs))
+
+    runners = sorted(runners, key=Runner.standing)
+    winner = next((r for r in runners if _forecast(r.best, len(examples)) <= seconds_to_fit), None)
+    winner = winner or min(runners, key=lambda r: _forecast(r.best, len(examples)))
+    # If every trial failed, the fit on all rows will say why, or succeed.
+    calibration = winner.best and winner.best.calibration
+    runners = [winner, *(runner for runner in runners if runner is not winner)]
+    return Choice(winner.entrant.at(winner.point), calibration or goal.uncalibrated(), runners)
 
 
-def _climb(
-    trials: Trials, base: Candidate, axes: dict[str, Axis], monitor: Monitor, share: float
-) -> list[Trial]:
-    """Try all neighbours of the best point so far, until none of them is much better."""
+class _Parts(NamedTuple):
+    folds: list[Fold]
+    tested: Examples
 
-    def candidate_at(point: Point) -> Candidate:
-        settings = {
-            name: axis.values[k] for (name, axis), k in zip(axes.items(), point, strict=True)
-        }
-        return Candidate(base.model, {**settings, **base.params})
 
-    tried: dict[Point, Trial] = {}
-    centre = tuple(axis.start for axis in axes.values())
-    while True:
-        around = [
-            [j for j in (k, k - 1, k + 1) if 0 <= j < len(axis.values)]
-            for k, axis in zip(centre, axes.values(), strict=True)
-        ]
-        fresh = [point for point in product(*around) if point not in tried]
-        tried.update(zip(fresh, trials.run([candidate_at(point) for point in fresh]), strict=True))
-        best = max(tried, key=lambda point: tried[point].merit)
-        if not tried[best].merit > tried[centre].merit + _LEAST_GAIN:
-            monitor.advance(share)
-            return list(tried.values())
-        monitor.advance(share / 2)
-        centre, share = best, share / 2
+def _folds_for(rung: _Rung, examples: Examples, splits: list[Split], seed: int) -> _Parts:
+    rng, parts, tested = generator(seed), [], []
+    for train, test in splits:
+        if len(test) > 1.5 * rung.tested:
+            test = np.sort(rng.choice(test, rung.tested, replace=False))
+        parts.append(Fold(sample(examples.take(train), rung.trained, rng), examples.take(test)))
+        tested.append(test)
+        if sum(map(len, tested)) >= rung.tested:
+            break
+    return _Parts(parts, examples.take(np.concatenate(tested)))
+
+
+def _climb(runners: list[Runner], trials: Trials, rung: int, steps: int) -> None:
+    """Move all runners together, so that the threads have work to share."""
+    for _ in range(steps):
+        near = [(runner, point) for runner in runners for point in runner.untried()]
+        # Present points go first, in case time runs out.
+        near.sort(key=lambda pair: pair[1] != pair[0].point)
+        results = trials.run([runner.entrant.at(point) for runner, point in near])
+        for (runner, point), trial in zip(near, results, strict=True):
+            runner.tried[point] = trial
+            runner.history.append(trial)
+        runners = [runner for runner in runners if _move(runner, rung)]
+
+
+def _move(runner: Runner, rung: int) -> bool:
+    """Go to the best point tried, and tell whether the gain makes another step worth while."""
+    point = max(runner.tried, key=lambda p: runner.tried[p].merit)
+    best, before = runner.tried[point], runner.tried[runner.point]
+    if best.error and runner.best is not None:
+        return False
+    runner.point, runner.best, runner.rung = point, best, rung
+    return best.merit > before.merit + _LEAST_GAIN or best.blind
+
+
+def _forecast(trial: Trial | None, rows: int) -> float:
+    """Return the seconds that a fit on that many rows may take."""
+    if trial is None or trial.error:
+        return math.inf
+    return float(trial.seconds * (rows / trial.rows) ** FAMILIES[trial.candidate.model].growth)

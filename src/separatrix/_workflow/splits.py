@@ -1,4 +1,4 @@
-"""Shuffled, stratified splits that never part a group of rows.
+"""Splits that never part a group of rows: shuffled and stratified, or in order of time.
 
 scikit-learn's StratifiedGroupKFold loops over the groups in Python, and refuses small classes.
 """
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._types import Array, Ints
+from separatrix._types import Array, Floats, Ints
 from separatrix._workflow.examples import Examples
 
 
@@ -16,14 +16,60 @@ class Split(NamedTuple):
     test: Ints
 
 
+def generator(seed: int) -> np.random.Generator:
+    """Return a stream apart from NumPy's own for this seed, which may well have made the data."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2718,)))
+
+
+def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Split]:
+    """Return up to `count` folds. A class of one group is always trained on, and never tested.
+
+    With times, the folds test slices of the later half, latest first, and train on their past.
+    """
+    if examples.times is not None:
+        age, width = _ages(examples.times), 0.5 / count
+        cuts = [(age >= (k + 1) * width, age // width == k) for k in range(count)]
+        return _usable(examples, [(past, now & ~past) for past, now in cuts])
+    place, _, size = _places(examples, rng)
+    tests = [(place % count == k) & (size > 1) for k in range(count)]
+    return _usable(examples, [(~test, test) for test in tests])
+
+
+def holdout(examples: Examples, share: float, rng: np.random.Generator) -> list[Split]:
+    """Return one split that tests on `share` of each class, or none if nothing can be spared."""
+    if examples.times is not None:
+        test = _ages(examples.times) < share
+    else:
+        _, within, size = _places(examples, rng)
+        test = within < np.minimum(np.round(share * size), size - 1)
+    return _usable(examples, [(~test, test)])
+
+
+def sample(examples: Examples, rows: int, rng: np.random.Generator) -> Examples:
+    """Return about that many rows, with at least a few of every class."""
+    if len(examples) <= rows:
+        return examples
+    order = rng.permutation(len(examples))
+    order = order[np.argsort(examples.codes[order], kind="stable")]
+    sizes = np.bincount(examples.codes)
+    within = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    wanted = np.maximum(sizes * rows / len(examples), 5)
+    return examples.take(np.sort(order[within < np.repeat(wanted, sizes)]))
+
+
+def _ages(times: Floats) -> Floats:
+    """Return for each row the share of rows that are later. Rows of one time stay together."""
+    return np.asarray((len(times) - np.searchsorted(np.sort(times), times, "right")) / len(times))
+
+
 def _places(examples: Examples, rng: np.random.Generator) -> tuple[Ints, Ints, Ints]:
     """Line the groups up class by class, at random within each.
 
     Returns for each row its group's place in the line, its place within the class, and the
-    number of groups in that class.
+    number of groups in that class. A group's class is that of its first row.
     """
     _, first, group = np.unique(examples.groups, return_index=True, return_inverse=True)
-    # Drawn by first row and not by class, so that the classes' names change nothing.
+    # Classes go by their first row, so that their names change nothing.
     _, class_start, label = np.unique(examples.codes[first], return_index=True, return_inverse=True)
     label = np.argsort(np.argsort(class_start))[label]
     place = np.argsort(np.lexsort((rng.random(len(first)), label)))
@@ -32,26 +78,6 @@ def _places(examples: Examples, rng: np.random.Generator) -> tuple[Ints, Ints, I
     return place[group], within[group], sizes[label][group]
 
 
-def _usable(examples: Examples, held_out: list[Array]) -> list[Split]:
-    splits = [Split(np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out]
+def _usable(examples: Examples, masks: list[tuple[Array, Array]]) -> list[Split]:
+    splits = [Split(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks]
     return [s for s in splits if len(s.test) and len(np.unique(examples.codes[s.train])) > 1]
-
-
-def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Split]:
-    """Return up to `count` folds. A class of one group is always trained on, and never tested."""
-    place, _, size = _places(examples, rng)
-    return _usable(examples, [(place % count == k) & (size > 1) for k in range(count)])
-
-
-def holdout(examples: Examples, share: float, rng: np.random.Generator) -> list[Split]:
-    """Return one split that tests on `share` of each class, or none if nothing can be spared."""
-    _, within, size = _places(examples, rng)
-    return _usable(examples, [within < np.minimum(np.round(share * size), size - 1)])
-
-
-def sample(examples: Examples, rows: int, rng: np.random.Generator) -> Examples:
-    """Return about that many rows, with at least a few groups of every class."""
-    if len(examples) <= rows:
-        return examples
-    _, within, size = _places(examples, rng)
-    return examples.take(np.flatnonzero(within < np.maximum(size * rows / len(examples), 5)))

@@ -9,13 +9,13 @@ import numpy as np
 from separatrix._certificate import Certificate
 from separatrix._errors import DataError, DataWarning
 from separatrix._tables.dataset import Dataset
-from separatrix._tables.reading import open_table
 from separatrix._tables.table import ReadOptions, Table
 from separatrix._types import Array, Floats, Ints, Matrix
 from separatrix._workflow.calibration import Calibration
 from separatrix._workflow.candidate import Fitted
 from separatrix._workflow.evaluation import Outcome, describe
 from separatrix._workflow.examples import Schema
+from separatrix._workflow.goal import check_threshold, fitting_weights
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class TableModel:
     Examples
     --------
     >>> from separatrix import train
-    >>> model = train("examples/penguins.csv", "species", tune=False)
+    >>> model = train("examples/penguins.csv", "species", model="logistic")
     >>> model.predict("examples/penguins.csv")[:2].tolist()
     ['Adelie', 'Adelie']
     """
@@ -86,14 +86,18 @@ class TableModel:
 
     def evaluate(self, table: Any) -> dict[str, Any]:
         """Return the scores on a labelled table, as ``separatrix evaluate --json`` prints them."""
-        examples = self._parts.schema.read_examples(self._open(table))
-        outcome = Outcome(examples.codes, examples.weights, *self._decide(examples.data))
-        return describe(outcome, self.classes_)
+        return self._evaluate(self._open(table))
+
+    def _evaluate(self, table: Table, threshold: float | None = None) -> dict[str, Any]:
+        calibration, examples = (
+            self._calibration(threshold),
+            self._parts.schema.read_examples(table),
+        )
+        outcome = Outcome.of(examples, self._scores(examples.data), calibration)
+        return describe(outcome, self.classes_, self._parts.report["metric"])
 
     def _open(self, table: Any, options: ReadOptions | None = None) -> Table:
-        schema = self._parts.schema
-        expected = schema.layout if schema.named else ()
-        return open_table(table, options or ReadOptions(), expected, schema.is_sparse)
+        return self._parts.schema.open(table, options or ReadOptions())
 
     def _open_training(self, table: Any, given: ReadOptions | None = None) -> Table:
         """Open a table with the options of training, where `given` has none of its own."""
@@ -104,15 +108,19 @@ class TableModel:
         )
         return self._open(table, replace(self._parts.schema.options, **said))
 
-    def _answers(self, table: Table) -> tuple[Ints, Floats]:
-        return self._decide(self._parts.schema.read_features(table))
+    def _answers(self, table: Table, threshold: float | None = None) -> tuple[Ints, Floats]:
+        calibration = self._calibration(threshold)
+        return calibration.decide(self._scores(self._parts.schema.read_features(table)))
 
-    def _decide(self, data: Dataset) -> tuple[Ints, Floats]:
-        fitted = self._parts.fitted
-        for novelty in fitted.recipe.novelties(data):
+    def _calibration(self, threshold: float | None) -> Calibration:
+        check_threshold(threshold, len(self.classes_))
+        stored = self._parts.calibration
+        return stored if threshold is None else replace(stored, threshold=threshold)
+
+    def _scores(self, data: Dataset) -> Floats:
+        for novelty in self._parts.fitted.recipe.novelties(data):
             warnings.warn(novelty, DataWarning, stacklevel=4)
-        scores = fitted.scores(data, len(self.classes_))
-        return scores.argmax(axis=1), self._parts.calibration.probabilities(scores)
+        return self._parts.fitted.scores(data, len(self.classes_))
 
     def _training_problem(self, data: Any) -> tuple[Matrix, Ints, Floats]:
         """Return the X, y and weights that the estimator was fitted on, given their table."""
@@ -126,4 +134,5 @@ class TableModel:
                 f"{table.source} is not the table that the model was trained on: {how}. A"
                 " certificate is about the training data; to score other data, use evaluate."
             )
-        return self._parts.fitted.recipe.encode(examples.data), examples.codes, examples.weights
+        weights = fitting_weights(examples, self._parts.report["class_weight"] == "balanced")
+        return self._parts.fitted.recipe.encode(examples.data), examples.codes, weights

@@ -1,62 +1,94 @@
-"""From a table to a model: choose settings, score them on held-out rows, then fit on all rows."""
+"""`train`: from a table to a model and its report."""
 
-import time
+import warnings
 from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from separatrix._errors import ParameterError
-from separatrix._runtime.monitor import monitored
+from separatrix._errors import DataWarning, ParameterError
+from separatrix._runtime.monitor import Monitor
 from separatrix._tables.reading import open_table
-from separatrix._tables.table import ReadOptions, as_names, listing
-from separatrix._workflow.calibration import Calibration
-from separatrix._workflow.evaluation import Outcome, describe
-from separatrix._workflow.examples import Examples, read_training
-from separatrix._workflow.families import family_named
-from separatrix._workflow.search import FOLDS, Choice, choose
-from separatrix._workflow.splits import folds, holdout
+from separatrix._tables.table import ReadOptions, Table, as_names, listing
+from separatrix._workflow.entrants import Request
+from separatrix._workflow.evaluation import describe
+from separatrix._workflow.examples import Examples, Roles, Schema, read_training
+from separatrix._workflow.goal import Goal
+from separatrix._workflow.importance import giveaways
+from separatrix._workflow.procedure import Procedure, Result
 from separatrix._workflow.table_model import Parts, TableModel
-
-_HELD_OUT = 0.2
-# Up to this many rows one split is too noisy, so every row is held out in turn.
-_NESTED_UP_TO = 500
 
 
 def train(
     table: Any,
     target: str | int | None = None,
     *,
-    model: str = "svm",
+    model: str = "auto",
     params: Mapping[str, Any] | None = None,
     tune: bool = True,
+    basis: str | None = None,
     drop: Sequence[str] = (),
     use: Sequence[str] = (),
+    metric: str = "accuracy",
+    class_weight: str | None = None,
+    weight: str | int | None = None,
+    positive: Any = None,
+    threshold: float | None = None,
+    test: Any = None,
+    holdout: float | None = None,
+    group: str | int | None = None,
+    time: str | int | None = None,
+    max_time: float | None = None,
     seed: int = 0,
     verbose: bool = False,
     **reading: Any,
 ) -> TableModel:
     """Train a classifier on a table, as ``separatrix train`` does.
 
-    Settings are chosen by cross-validation, scored on rows that took no part in that choice, and
-    then fitted on all rows.
+    A model and its settings are chosen by cross-validation, scored on rows that took no part in
+    that choice, and then fitted on all rows. A column is given by name, or counting from 1.
 
     Parameters
     ----------
     table : path, or pandas or Polars frame
         The training data.
     target : str or int, optional
-        The column to predict, by name or counting from 1. A LIBSVM file needs none.
-    model : str, default="svm"
-        The kind of classifier.
+        The column to predict. A LIBSVM or ARFF file, or one with no header, needs none.
+    model : str, default="auto"
+        "auto" races several kinds. The others are "svm", "linear-svm", "logistic",
+        "least-squares", "generative", "perceptron", "mlp", "rbm" and "boltzmann".
     params : dict, optional
         Settings of the estimator, which are then not tuned.
     tune : bool, default=True
         Whether to tune the other settings, or leave them at their defaults.
+    basis : str, optional
+        "poly:DEGREE", "spline:KNOTS" or "rbf:CENTRES", before a linear model.
     drop, use : list of str
         Columns to leave out, and columns to keep although they look like ids or free text.
+    metric : {"accuracy", "balanced-accuracy", "f1", "roc-auc", "log-loss"}
+        The score by which to choose.
+    class_weight : "balanced", optional
+        Gives every class the same total weight.
+    weight : str or int, optional
+        A column of row weights.
+    positive : label, optional
+        Of two classes, the one that F1 and `threshold` are about.
+    threshold : float, optional
+        Predict the positive class from this probability up.
+    test : path or frame, optional
+        A table to score on, in place of held-out rows.
+    holdout : float, optional
+        The share of rows to hold out, or 0 for none. By default 0.2, or on a table of up to 500
+        rows, each row in turn.
+    group : str or int, optional
+        A column whose equal values stay on one side of every split.
+    time : str or int, optional
+        A column of dates or numbers. Every split then trains on the past and tests on the future.
+    max_time : float, optional
+        Seconds for the whole run. The best model so far is kept.
     seed : int, default=0
-        The same seed gives the same model.
+        The same seed gives the same model, unless `max_time` cuts in.
     verbose : bool, default=False
         Whether to show progress on a terminal.
     **reading
@@ -69,76 +101,85 @@ def train(
     Examples
     --------
     >>> from separatrix import train
-    >>> model = train("examples/penguins.csv", "species", params={"C": 10}, tune=False)
+    >>> model = train("examples/penguins.csv", "species", model="logistic")
     >>> model.report_["holdout"]["accuracy"] > 0.95
     True
     """
-    start, fixed = time.perf_counter(), dict(params or {})
-    family_named(model).build(fixed, {})
-    if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
-        raise ParameterError(f"--seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
-    opened = open_table(table, ReadOptions(**reading), as_names(target))
-    schema, examples, dropped = read_training(opened, target, as_names(drop), as_names(use))
-    k, rng, nested = (
-        len(schema.classes),
-        np.random.default_rng(seed),
-        len(examples) <= _NESTED_UP_TO,
-    )
-    lonely = schema.classes[np.bincount(examples.codes) == 1].tolist()
-    if lonely:
-        opened.note(f"These classes have one row each, so they are not scored: {listing(lonely)}.")
-    splits = folds(examples, FOLDS, rng) if nested else holdout(examples, _HELD_OUT, rng)
-    parts = [examples.take(split.train) for split in splits]
+    _check_numbers(seed, max_time, holdout, test)
+    clock, options = Monitor(max_time), ReadOptions(**reading)
+    request = Request.checked(model, params or {}, basis, tune)
+    opened = open_table(table, options, as_names(target))
+    roles = Roles(target, weight, group, time, as_names(drop), as_names(use))
+    schema, examples, dropped = read_training(opened, roles)
+    goal = Goal.checked(schema.classes, examples.codes, metric, class_weight, positive, threshold)
+    tested = None if test is None else _read_test(test, schema, opened)
+    _remark_on(examples, schema, opened, seed)
 
-    searches = [*parts, examples] if nested or not splits else parts
-    with monitored("Choosing settings", verbose) as monitor:
-        share = 1 / len(searches)
-        choices = [choose(model, fixed, tune, part, k, seed, monitor, share) for part in searches]
-    choice, scored = choices[-1], None
-    calibration = choice.calibration
-    if splits:
-        tests = [examples.take(split.test) for split in splits]
-        scores, outcome = _score(choices, parts, tests, k, seed, verbose and not nested)
-        method = "nested cross-validation" if nested else "holdout"
-        scored = {"method": method, **describe(outcome, schema.classes)}
-        if not nested and len(scores) >= 1000:
-            # These scores come from a model much more like the final one than the folds' were.
-            calibration = Calibration.fit(scores, outcome.codes, outcome.weights)
-
-    fitted = choice.candidate.fit(examples, seed, verbose)
+    result = Procedure(request, goal, int(seed), verbose, clock).run(examples, tested, holdout)
     report = {
-        "model": model,
-        "params": dict(choice.candidate.params),
+        **result.choice.candidate.description(),
         "rows": len(examples),
         "target": schema.target,
         "classes": schema.classes.tolist(),
+        "metric": goal.metric,
+        "class_weight": "balanced" if goal.balanced else None,
+        "positive": None if goal.positive is None else schema.classes.tolist()[goal.positive],
+        "threshold": result.calibration.threshold,
         "columns": {column.name: column.kind for column in schema.columns},
         "dropped": dropped,
         "notes": list(opened.notes),
-        "holdout": scored,
-        "leaderboard": [
-            {"model": t.candidate.model, "params": dict(t.candidate.params), "score": t.score}
-            for t in choice.trials
-        ],
-        "seconds": time.perf_counter() - start,
+        **_findings(result, schema, goal),
+        "seconds": clock.seconds,
     }
-    return TableModel(Parts(schema, fitted, calibration, examples.fingerprint(), report))
+    parts = Parts(schema, result.fitted, result.calibration, examples.fingerprint(), report)
+    return TableModel(parts)
 
 
-def _score(
-    choices: list[Choice],
-    parts: list[Examples],
-    tests: list[Examples],
-    n_classes: int,
-    seed: int,
-    verbose: bool,
-) -> tuple[Any, Outcome]:
-    """Fit each choice on the rows that it was chosen on, and predict the rows held out from it."""
-    scores, probabilities = [], []
-    for choice, part, test in zip(choices, parts, tests, strict=False):
-        scores.append(choice.candidate.fit(part, seed, verbose).scores(test.data, n_classes))
-        probabilities.append(choice.calibration.probabilities(scores[-1]))
-    codes = np.concatenate([test.codes for test in tests])
-    weights = np.concatenate([test.weights for test in tests])
-    joined = np.concatenate(scores)
-    return joined, Outcome(codes, weights, joined.argmax(axis=1), np.concatenate(probabilities))
+def _check_numbers(seed: Any, max_time: Any, holdout: Any, test: Any) -> None:
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
+        raise ParameterError(f"--seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
+    if max_time is not None and not (isinstance(max_time, Real) and float(max_time) > 0):
+        raise ParameterError(f"--max-time must be a number of seconds above 0, not {max_time!r}.")
+    if holdout is not None and not (isinstance(holdout, Real) and 0 <= float(holdout) < 1):
+        raise ParameterError(f"--holdout must be a share from 0 to below 1, not {holdout!r}.")
+    if holdout is not None and test is not None:
+        raise ParameterError("Give --test or --holdout, not both.")
+
+
+def _read_test(test: Any, schema: Schema, training: Table) -> Examples:
+    table = schema.open(test, schema.options)
+    examples = schema.read_examples(table)
+    for note in table.notes:
+        if note not in training.notes:
+            training.note(f"In the test table: {note}")
+    return examples
+
+
+def _remark_on(examples: Examples, schema: Schema, table: Table, seed: int) -> None:
+    lonely = schema.classes[
+        np.bincount(examples.codes, minlength=len(schema.classes)) == 1
+    ].tolist()
+    if lonely:
+        table.note(f"These classes have one row each, so they are not scored: {listing(lonely)}.")
+    leaks = giveaways(examples, seed)
+    if leaks:
+        warnings.warn(
+            f"A single column gives the answer away: {listing(list(leaks), 5)} alone is about"
+            f" {max(leaks.values()):.0%} right. If it is not known until the label is, --drop it.",
+            DataWarning,
+            stacklevel=3,
+        )
+
+
+def _findings(result: Result, schema: Schema, goal: Goal) -> dict[str, Any]:
+    scored = None
+    if result.outcome is not None:
+        scored = {"method": result.method, **describe(result.outcome, schema.classes, goal.metric)}
+    runners = result.choice.runners
+    best = [runner.best for runner in runners if runner.best is not None]
+    return {
+        "holdout": scored,
+        "importance": result.importance,
+        "leaderboard": [trial.description() for trial in best],
+        "tuning": [trial.description() for trial in runners[0].history],
+    }

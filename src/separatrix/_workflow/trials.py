@@ -1,89 +1,143 @@
 """Cross-validation of candidates on one set of folds."""
 
+import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from separatrix._errors import ParameterError, SeparatrixError
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
+from separatrix._tables.recipe import Recipe
 from separatrix._types import Floats, Matrix
 from separatrix._workflow.calibration import Calibration, class_scores
 from separatrix._workflow.candidate import Candidate
 from separatrix._workflow.evaluation import Outcome
 from separatrix._workflow.examples import Examples
 from separatrix._workflow.families import FAMILIES
-from separatrix._workflow.splits import Split
+from separatrix._workflow.goal import Goal
 
-# Accuracy moves in noisy steps. A little of the log loss steadies the choice, and breaks ties.
-_SMOOTHING = 0.05
+_OUT_OF_TIME = "--max-time came first."
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A candidate's out-of-fold results, or the error that it met."""
+    """A candidate's out-of-fold results, or why it has none."""
 
     candidate: Candidate
+    rows: int  # that each fold trained on
     merit: float = -np.inf  # what the search maximises
     score: float | None = None
-    scores: Floats | None = None
-    error: SeparatrixError | None = None
+    calibration: Calibration | None = None
+    seconds: float = 0.0  # for one fold
+    blind: bool = False  # whether it is hardly better than a guess
+    error: str | None = None
+
+    def description(self) -> dict[str, Any]:
+        found = {"score": self.score, "rows": self.rows, "error": self.error}
+        return {**self.candidate.description(), **found}
+
+
+class Fold(NamedTuple):
+    train: Examples
+    test: Examples
+
+
+class _Result(NamedTuple):
+    scores: Floats | None
+    seconds: float = 0.0
+    error: str | None = None
 
 
 class Trials:
     def __init__(
-        self, examples: Examples, splits: list[Split], n_classes: int, seed: int, monitor: Monitor
+        self, folds: list[Fold], tested: Examples, goal: Goal, seed: int, monitor: Monitor
     ) -> None:
-        self._parts = [(examples.take(split.train), examples.take(split.test)) for split in splits]
-        self.tested = examples.take(np.concatenate([split.test for split in splits]))
-        self._n_classes, self._seed, self._monitor = n_classes, seed, monitor
-        self._features: dict[str, list[tuple[Matrix, Matrix]]] = {}
+        """`tested` is the folds' test rows, in order."""
+        self._folds, self._tested = folds, tested
+        self._goal, self._seed, self._monitor = goal, seed, monitor
+        self._features: dict[Hashable, tuple[Matrix, Matrix]] = {}
+        self._warm: dict[Hashable, Any] = {}
 
     def run(self, candidates: Sequence[Candidate]) -> list[Trial]:
-        """Try each candidate on every fold, one fit a thread."""
-        count = len(self._parts)
-        jobs = [(c, self._encoded(c), fold) for c in candidates for fold in range(count)]
+        """Try each candidate on every fold, one fit a thread.
+
+        Candidates that start from each other's weights form a chain, which one thread takes in
+        order, so that the results do not depend on the threads.
+        """
+        chains: dict[Hashable, list[int]] = {}
+        for k, c in enumerate(candidates):
+            key = (c.model, c.style, c.basis) if FAMILIES[c.model].warm else k
+            chains.setdefault(key, []).append(k)
+        count = len(self._folds)
+        results: dict[tuple[int, int], _Result] = {}
+
+        def work(job: tuple[list[int], int]) -> None:
+            chain, fold = job
+            for k in chain:
+                results[k, fold] = self._try(candidates[k], fold)
+
+        jobs = [(chain, fold) for chain in chains.values() for fold in range(count)]
         # A poor setting may well stop short. The final fit gives its own warnings.
         with single_threaded_blas(), warnings.catch_warnings(action="ignore"):
-            results = parallel_map(lambda job: self._scores(*job), jobs, thread_count(None))
-        return [
-            self._judge(candidate, results[k * count : (k + 1) * count])
-            for k, candidate in enumerate(candidates)
-        ]
+            parallel_map(work, jobs, thread_count(None), self._monitor.cancel)
+            return [
+                self._judge(candidate, [results[k, fold] for fold in range(count)])
+                for k, candidate in enumerate(candidates)
+            ]
 
-    def _encoded(self, candidate: Candidate) -> list[tuple[Matrix, Matrix]]:
-        """Return each fold's features, by a recipe learnt from its training rows alone."""
-        key = FAMILIES[candidate.model].scaling
-        if key not in self._features:
-            self._features[key] = []
-            for train, test in self._parts:
-                recipe = candidate.learn_recipe(train.data)
-                self._features[key].append((recipe.encode(train.data), recipe.encode(test.data)))
-        return self._features[key]
-
-    def _scores(
-        self, candidate: Candidate, features: list[tuple[Matrix, Matrix]], fold: int
-    ) -> Floats | SeparatrixError:
-        train, (X, X_test) = self._parts[fold][0], features[fold]
-        limits = FAMILIES[candidate.model].trial_limits(len(train))
-        optional = {"random_state": self._seed, "n_jobs": 1, **limits}
+    def _try(self, candidate: Candidate, fold: int) -> _Result:
+        if self._monitor.out_of_time():
+            return _Result(None, error=_OUT_OF_TIME)
+        train, family = self._folds[fold].train, FAMILIES[candidate.model]
+        left = max(self._monitor.seconds_left, 1e-3)
+        optional = {"random_state": self._seed, "n_jobs": 1, "max_time": left}
         try:
-            return class_scores(candidate.fit_features(X, train, optional), X_test, self._n_classes)
+            X, X_test = self._encoded(candidate, fold)
+            estimator = family.build(
+                candidate.params, {**optional, **family.trial_limits(len(train))}
+            )
+            if family.warm:
+                key = (candidate.model, candidate.style, candidate.basis, fold)
+                params = {**estimator.get_params(), "warm_start": True}
+                estimator = self._warm.setdefault(key, estimator).set_params(**params)
+            start = time.perf_counter()
+            with self._monitor.overseeing():
+                estimator.fit(X, train.codes, sample_weight=self._goal.fitting_weights(train))
+            seconds = time.perf_counter() - start
+            return _Result(class_scores(estimator, X_test, self._goal.n_classes), seconds)
         except ParameterError:
             raise
-        except SeparatrixError as error:
-            return error
+        except (SeparatrixError, ArithmeticError, MemoryError, np.linalg.LinAlgError) as error:
+            return _Result(None, error=str(error) or type(error).__name__)
 
-    def _judge(self, candidate: Candidate, results: list[Floats | SeparatrixError]) -> Trial:
-        parts = [result for result in results if not isinstance(result, SeparatrixError)]
+    def _encoded(self, candidate: Candidate, fold: int) -> tuple[Matrix, Matrix]:
+        """Return a fold's features, by a recipe and basis learnt from its training rows alone."""
+        style, basis = candidate.style, candidate.basis
+        if (style, fold) not in self._features:
+            train, test = self._folds[fold]
+            recipe = Recipe.learn(train.data, style)
+            self._features[style, fold] = recipe.encode(train.data), recipe.encode(test.data)
+        X, X_test = self._features[style, fold]
+        if basis is None:
+            return X, X_test
+        # These are large and quick to make, so they are not kept.
+        transformer = basis.learn(X, self._seed)
+        return transformer.transform(X), transformer.transform(X_test)
+
+    def _judge(self, candidate: Candidate, results: list[_Result]) -> Trial:
+        rows = max(len(fold.train) for fold in self._folds)
+        parts = [result.scores for result in results if result.scores is not None]
         if len(parts) < len(results):
-            return Trial(
-                candidate, error=next(r for r in results if isinstance(r, SeparatrixError))
-            )
-        scores, tested = np.concatenate(parts), self.tested
-        probabilities = Calibration.fit(scores, tested.codes, tested.weights).probabilities(scores)
-        outcome = Outcome(tested.codes, tested.weights, scores.argmax(axis=1), probabilities)
-        score = outcome.accuracy()
-        return Trial(candidate, score - _SMOOTHING * outcome.log_loss(), score, scores)
+            return Trial(candidate, rows, error=next(r.error for r in results if r.error))
+        scores = np.concatenate(parts)
+        calibration = self._goal.calibrate(scores, self._tested)
+        outcome = Outcome.of(self._tested, scores, calibration)
+        merit, score = self._goal.judge(outcome)
+        chance = 1 / len(np.unique(outcome.codes))
+        blind = outcome.balanced_accuracy() < chance + 0.15 * (1 - chance)
+        seconds = min(result.seconds for result in results)
+        return Trial(candidate, rows, merit, score, calibration, seconds, blind)
