@@ -11,10 +11,12 @@ def evaluate(
     model: o.Model,
     data: o.Data,
     as_json: o.Json = False,
+    threshold: o.Threshold = None,
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
     header: o.Header = None,
+    sheet: o.Sheet = None,
     dates: o.Dates = None,
     na: o.Na = None,
 ) -> None:
@@ -23,5 +25,5 @@ def evaluate(
 
     trained = load_table_model(model)
     with noting(trained._open(data, read_options(context))) as table:
-        scored = trained.evaluate(table)
+        scored = trained._evaluate(table, threshold)
     print((text.as_json if as_json else terminal.evaluation_view)(scored), flush=True)

@@ -1,31 +1,29 @@
 """Arguments that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-Data = Annotated[str, Argument(metavar="DATA", help="A CSV or LIBSVM file; - is standard input.")]
-Model = Annotated[str, Argument(metavar="MODEL", help="A model file that train wrote.")]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
-Sep = Annotated[
-    str | None, Option(metavar="CHAR", help="The character between cells, or tab or space.")
-]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding, such as cp1251.")]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether the first row holds column names.")
-]
-Dates = Annotated[
-    str | None, Option(metavar="dmy|mdy", help="The order of a date such as 01/02/2024.")
-]
-Na = Annotated[
-    list[str] | None, Option(metavar="TEXT", help="A further spelling of a missing value.")
-]
-Categorical = Annotated[
-    list[str] | None, Option(metavar="COL", help="Read this column as categories.")
-]
-Numeric = Annotated[
-    list[str] | None,
-    Option(metavar="COL", help="Read this column as numbers, with any text in it missing."),
-]
+def flag(value: str | None, text: str, *names: str) -> Any:
+    """Declare a flag by what stands for its value in the help, and the help's text."""
+    return Option(*names, metavar=value, help=text)
+
+
+_FORMATS = "CSV, Excel, Parquet, ARFF, JSON Lines or LIBSVM"
+
+Data = Annotated[str, Argument(metavar="DATA", help=f"{_FORMATS}; - is standard input.")]
+Model = Annotated[str, Argument(metavar="MODEL", help="A model file that train wrote.")]
+Json = Annotated[bool, flag(None, "Print the result as JSON.", "--json")]
+Threshold = Annotated[float | None, flag("P", "Predict the positive class from this probability.")]
+Use = Annotated[list[str] | None, flag("COL", "Keep this column, though it looks like an id.")]
+
+Sep = Annotated[str | None, flag("CHAR", "The character between cells, or tab or space.")]
+Decimal = Annotated[str | None, flag("MARK", "The decimal mark: . or ,")]
+Encoding = Annotated[str | None, flag("NAME", "The text encoding, such as cp1251.")]
+Header = Annotated[bool | None, flag(None, "Whether names head the table.", "--header/--no-header")]
+Sheet = Annotated[str | None, flag("NAME", "The sheet of a workbook: a name, or a number from 1.")]
+Dates = Annotated[str | None, flag("dmy|mdy", "The order of a date such as 01/02/2024.")]
+Na = Annotated[list[str] | None, flag("TEXT", "A further spelling of a missing value.")]
+Categorical = Annotated[list[str] | None, flag("COL", "Read this column as categories.")]
+Numeric = Annotated[list[str] | None, flag("COL", "Read this column as numbers; text is missing.")]

@@ -4,68 +4,88 @@ import ast
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Context, Option
+from typer import Context
 
 from separatrix._cli import options as o
+from separatrix._cli.options import flag
 from separatrix._cli.shared import check_output, noting, read_options, say
 from separatrix._errors import ParameterError
+
+_MODELS = "svm, linear-svm, logistic, least-squares, generative, perceptron, mlp, rbm or boltzmann"
+_METRICS = "accuracy, balanced-accuracy, f1, roc-auc or log-loss"
+_BASES = "poly:DEGREE, spline:KNOTS or rbf:CENTRES"
+# The flags that `train` takes as they are.
+_PASSED = (
+    *("model", "basis", "drop", "use", "metric", "class_weight", "weight", "positive"),
+    *("threshold", "test", "holdout", "group", "time", "max_time", "seed"),
+)
 
 
 def train(
     context: Context,
     data: o.Data,
     target: Annotated[
-        str | None, Option(metavar="COL", help="The column to predict: a name, or a number from 1.")
-    ] = None,
-    model: Annotated[str, Option(metavar="NAME", help="The kind of classifier: svm.")] = "svm",
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Fix a setting of the estimator, such as C=10."),
-    ] = None,
-    no_tune: Annotated[
-        bool, Option("--no-tune", help="Leave the other settings at their defaults.")
-    ] = False,
-    drop: Annotated[list[str] | None, Option(metavar="COL", help="Leave this column out.")] = None,
-    use: Annotated[
-        list[str] | None,
-        Option(metavar="COL", help="Keep this column, though it looks like an id."),
+        str | None, flag("COL", "The column to predict: a name, or a number from 1.")
     ] = None,
     out: Annotated[
-        str | None,
-        Option(metavar="MODEL", help="The model file; by default DATA's name, as .sepx."),
+        str | None, flag("MODEL", "The model file; by default DATA's name, as .sepx.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same model.")] = 0,
     as_json: o.Json = False,
+    model: Annotated[str, flag("NAME", f"auto races several kinds; or {_MODELS}.")] = "auto",
+    settings: Annotated[
+        list[str] | None, flag("NAME=VALUE", "Fix a setting, such as C=10.", "--set")
+    ] = None,
+    no_tune: Annotated[
+        bool, flag(None, "Leave other settings at their defaults.", "--no-tune")
+    ] = False,
+    basis: Annotated[str | None, flag("KIND:N", f"Before a linear model: {_BASES}.")] = None,
+    drop: Annotated[list[str] | None, flag("COL", "Leave this column out.")] = None,
+    use: o.Use = None,
+    metric: Annotated[str, flag("NAME", f"Choose by {_METRICS}.")] = "accuracy",
+    class_weight: Annotated[
+        str | None, flag("balanced", "Give each class the same weight.")
+    ] = None,
+    weight: Annotated[str | None, flag("COL", "A column of row weights.")] = None,
+    positive: Annotated[
+        str | None, flag("LABEL", "The class that F1 and --threshold are about.")
+    ] = None,
+    threshold: o.Threshold = None,
+    test: Annotated[str | None, flag("FILE", "Score on this table, and hold no rows out.")] = None,
+    holdout: Annotated[
+        float | None, flag("SHARE", "The share of rows to hold out; 0 for none.")
+    ] = None,
+    group: Annotated[
+        str | None, flag("COL", "Keep rows of equal value on one side of a split.")
+    ] = None,
+    time: Annotated[str | None, flag("COL", "Train on the past, and test on the future.")] = None,
+    max_time: Annotated[
+        float | None, flag("SECONDS", "Bound the run, and keep the best so far.")
+    ] = None,
+    seed: Annotated[int, flag("N", "The same seed gives the same model.")] = 0,
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
     header: o.Header = None,
+    sheet: o.Sheet = None,
     dates: o.Dates = None,
     na: o.Na = None,
     categorical: o.Categorical = None,
     numeric: o.Numeric = None,
 ) -> None:
-    """Tune, score and save a classifier for a table."""
+    """Choose, tune, score and save a classifier for a table."""
     params = dict(map(_setting, settings or ()))
     out = out or ("model" if data == "-" else Path(data.removesuffix(".gz")).stem) + ".sepx"
-    check_output(out, "--out", data)
+    check_output(out, "--out", data, test)
 
     from separatrix._report import terminal, text
     from separatrix._storage.model_file import save
     from separatrix._tables.reading import open_table
     from separatrix._workflow import training
 
+    passed = {name: context.params[name] for name in _PASSED}
     with noting(open_table(data, read_options(context), [target] if target else [])) as table:
         trained = training.train(
-            table,
-            target,
-            model=model,
-            params=params,
-            tune=not no_tune,
-            drop=drop or (),
-            use=use or (),
-            seed=seed,
-            verbose=True,
+            table, target, params=params, tune=not no_tune, verbose=True, **passed
         )
     save(trained, out)
     print((text.as_json if as_json else terminal.training_view)(trained.report_), flush=True)

@@ -17,6 +17,7 @@ def verify(
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
     header: o.Header = None,
+    sheet: o.Sheet = None,
     dates: o.Dates = None,
     na: o.Na = None,
 ) -> None:

@@ -1,23 +1,33 @@
 """Predictions as CSV."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from separatrix._report.text import for_spreadsheet, for_terminal
+from separatrix._tables.cells import as_text
+from separatrix._tables.header import column_names
 from separatrix._types import Array, Floats, Ints
 
 
 def predictions_csv(
-    classes: Array, predicted: Ints, probabilities: Floats | None, to_terminal: bool
+    kept: pl.DataFrame,
+    classes: Array,
+    predicted: Ints,
+    probabilities: Floats | None,
+    to_terminal: bool,
 ) -> bytes:
-    def safe(cell: Any) -> str:
-        return for_spreadsheet(for_terminal(cell) if to_terminal else str(cell))
+    def safe(cell: str) -> str:
+        return for_spreadsheet(for_terminal(cell) if to_terminal else cell)
 
-    labels = pl.Series("prediction", [safe(label) for label in classes.tolist()])
-    columns = [labels.gather(np.asarray(predicted))]
+    labels = [str(label) for label in classes.tolist()]
+    names, columns = ["prediction"], [pl.Series(map(safe, labels)).gather(np.asarray(predicted))]
     if probabilities is not None:
-        names = [safe(f"p_{label}") for label in classes.tolist()]
-        columns += [pl.Series(name, probabilities[:, k]) for k, name in enumerate(names)]
-    return pl.DataFrame(columns).write_csv().encode()
+        names += [f"p_{label}" for label in labels]
+        columns += [pl.Series(column) for column in probabilities.T]
+    for column in kept:
+        columns.append(
+            pl.Series([cell and safe(cell) for cell in as_text(column)], dtype=pl.String)
+        )
+    # A kept column gives way where names clash, but stands first.
+    named = list(zip(column_names([*map(safe, names + kept.columns)], []), columns, strict=True))
+    return pl.DataFrame(dict(named[len(names) :] + named[: len(names)])).write_csv().encode()

@@ -9,6 +9,14 @@ from rich.cells import cell_len
 from separatrix._certificate import Certificate
 from separatrix._report.text import for_terminal
 
+METRIC_NAMES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "f1": "F1",
+    "roc_auc": "ROC AUC",
+    "log_loss": "Log loss",
+}
+_MOST_COLUMNS_SHOWN = 8
 _MOST_CLASSES_SHOWN = 30
 _MOST_CLASSES_CONFUSED = 10
 
@@ -34,36 +42,99 @@ def settings(params: Mapping[str, Any]) -> str:
     return ", ".join(shown) or "default settings"
 
 
+def recipe_of(entry: Mapping[str, Any]) -> str:
+    """Name a model and what is done to its features."""
+    extras = [entry["basis"], "ranks" * (entry["scaling"] == "ranks")]
+    return " on ".join([entry["model"], *filter(None, extras)])
+
+
 def training_view(report: Mapping[str, Any]) -> str:
     kinds = ", ".join(f"{n} {kind}" for kind, n in Counter(report["columns"].values()).items())
-    tried, scored = len(report["leaderboard"]), report["holdout"]
+    target = f"{report['target']}, with {len(report['classes'])} classes"
+    if report["threshold"] is not None:
+        target += f"; {report['positive']} from a probability of {report['threshold']:.3g}"
     facts = [
         ("Data", f"{report['rows']:,} rows; columns: {kinds}"),
-        ("Target", f"{report['target']}, with {len(report['classes'])} classes"),
-        (
-            "Model",
-            f"{report['model']}, {settings(report['params'])}"
-            + f" (best of {tried})" * (tried > 1),
-        ),
-        ("Fit", str(Certificate(**report["certificate"]))),
+        ("Target", target),
+        ("Model", f"{recipe_of(report)}: {settings(report['params'])}"),
+        ("Optimiser", str(Certificate(**report["certificate"]))),
     ]
+    scored = report["holdout"]
     if scored is None:
-        return grid([*facts, ("Accuracy", "unknown: too few rows to hold any out")], 2)
-    how = "held-out rows" if scored["method"] == "holdout" else f"rows, by {scored['method']}"
-    return f"{grid([*facts, *_score_facts(scored, how)], 2)}\n\n{_classes_view(scored)}"
+        facts.append(("Accuracy", "unknown: no rows were held out"))
+    else:
+        how = {"holdout": "held-out rows", "test table": "rows of the test table"}
+        facts += _score_facts(scored, how.get(scored["method"], f"rows, by {scored['method']}"))
+    views = [_leaderboard_view(report), grid(facts, 2), scored and _classes_view(scored)]
+    return "\n\n".join(filter(None, [*views, _importance_view(report["importance"])]))
+
+
+def model_view(report: Mapping[str, Any]) -> str:
+    columns = [*report["columns"].items()]
+    columns += [(name, f"left out: {reason}") for name, reason in report["dropped"].items()]
+    return f"{training_view(report)}\n\n{grid([('Column', 'Read as'), *columns], 2)}"
 
 
 def evaluation_view(scored: Mapping[str, Any]) -> str:
     return f"{grid(_score_facts(scored, 'rows'), 2)}\n\n{_classes_view(scored)}"
 
 
+def table_view(found: Mapping[str, Any]) -> str:
+    rows = [["Column", "Read as", "Values", "Missing", "Distinct"]]
+    for column in found["columns"]:
+        if column["error"]:
+            rows.append([_short(column["name"]), "error", "", "", ""])
+            continue
+        values = (f"{v:g}" if isinstance(v, float) else _short(v, 16) for v in column["values"])
+        kind = column["kind"] + (f", left out: {column['dropped']}" if column["dropped"] else "")
+        shown = (", " if column["kind"] == "category" else " to ").join(values)
+        counts = (f"{column[name]:,}" for name in ("missing", "distinct"))
+        rows.append([_short(column["name"]), kind, shown, *counts])
+    return f"{found['rows']:,} rows\n\n{grid(rows, 3)}"
+
+
+def _score(metric: str, value: float | None) -> str:
+    return percent(value) if value is None or "accuracy" in metric else f"{value:.3f}"
+
+
 def _score_facts(scored: Mapping[str, Any], how: str) -> list[tuple[str, str]]:
-    low, high = map(percent, scored["accuracy_interval"])
-    accuracy = f"{percent(scored['accuracy'])} (95% interval {low} to {high})"
-    return [
+    def with_interval(metric: str, interval: list[float] | None) -> str:
+        ends = " to ".join(_score(metric, end) for end in interval or ())
+        return _score(metric, scored[metric]) + f" (95% interval {ends})" * bool(ends)
+
+    accuracy, metric = with_interval("accuracy", scored["accuracy_interval"]), scored["metric"]
+    facts = [
         ("Accuracy", f"{accuracy} on {scored['rows']:,} {how}"),
         ("Baseline", f"{percent(scored['baseline'])}, by always answering the largest class"),
     ]
+    if metric != "accuracy":
+        facts.append((METRIC_NAMES[metric], with_interval(metric, scored["metric_interval"])))
+    return facts
+
+
+def _leaderboard_view(report: Mapping[str, Any]) -> str:
+    if len(report["leaderboard"]) < 2:
+        return ""
+    metric = report["metric"]
+    rows = [
+        [
+            recipe_of(entry),
+            f"failed: {_short(entry['error'], 50)}"
+            if entry["error"]
+            else settings(entry["params"]),
+            f"{entry['rows']:,}",
+            _score(metric, entry["score"]),
+        ]
+        for entry in report["leaderboard"]
+    ]
+    return grid(
+        [["Candidate", "Settings", "Rows", f"{METRIC_NAMES[metric]} in the search"], *rows], 2
+    )
+
+
+def _importance_view(falls: Mapping[str, float]) -> str:
+    top = [(_short(name), f"{fall:.3f}") for name, fall in falls.items() if fall >= 5e-4]
+    return grid([("Column", "Importance"), *top[:_MOST_COLUMNS_SHOWN]]) if top else ""
 
 
 def _classes_view(scored: Mapping[str, Any]) -> str:

@@ -1,0 +1,51 @@
+"""separatrix inspect"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Exit
+
+from separatrix._cli import options as o
+from separatrix._cli.shared import load_table_model, noting, read_options, say
+
+
+def inspect(
+    context: Context,
+    path: Annotated[str, Argument(metavar="MODEL|DATA", help="A model file, or a table.")],
+    as_json: o.Json = False,
+    use: o.Use = None,
+    sep: o.Sep = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    header: o.Header = None,
+    sheet: o.Sheet = None,
+    dates: o.Dates = None,
+    na: o.Na = None,
+    categorical: o.Categorical = None,
+    numeric: o.Numeric = None,
+) -> None:
+    """Show how a table would be read, or what a model holds."""
+    from separatrix._report import terminal, text
+
+    if _is_model(Path(path).expanduser()):
+        report = load_table_model(path).report_
+        print((text.as_json if as_json else terminal.model_view)(report), flush=True)
+        return
+    from separatrix._tables.inspection import inspect_table
+    from separatrix._tables.reading import open_table
+
+    with noting(open_table(path, read_options(context))) as table:
+        found = inspect_table(table, use or ())
+    print((text.as_json if as_json else terminal.table_view)(found), flush=True)
+    errors = [column["error"] for column in found["columns"] if column["error"]]
+    for error in errors:
+        say("Error", error)
+    if errors:
+        raise Exit(1)
+
+
+def _is_model(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return path.suffix == ".sepx" or b'{"__metadata__"' in stream.read(32)

@@ -1,0 +1,122 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from separatrix import SVC, load, save
+
+
+def test_train_predict_evaluate_verify(run, penguins):
+    trained = run("train", penguins, "--target", 1, "--model", "svm", "--set", "C=10", "--json")
+    report = json.loads(trained.out)
+    assert (trained.status, report["model"], report["rows"]) == (0, "svm", 344)
+    assert report["params"]["C"] == 10
+    assert report["certificate"]["status"] == "optimal"
+    assert report["holdout"]["accuracy"] > 0.97
+
+    rows = list(
+        csv.DictReader(io.StringIO(run("predict", "penguins.sepx", penguins, "--proba").out))
+    )
+    assert list(rows[0]) == ["prediction", "p_Adelie", "p_Chinstrap", "p_Gentoo"]
+    truth = [row["species"] for row in csv.DictReader(penguins.read_text().splitlines())]
+    right = sum(row["prediction"] == label for row, label in zip(rows, truth, strict=True))
+    scored = json.loads(run("evaluate", "penguins.sepx", penguins, "--json").out)
+    assert (scored["rows"], scored["accuracy"]) == (344, right / 344)
+
+    checked = run("verify", "penguins.sepx", penguins, "--json")
+    assert checked.status == 0
+    assert json.loads(checked.out)["objective"] == pytest.approx(report["certificate"]["objective"])
+
+
+def test_verify_fails_an_altered_model(run, model, penguins):
+    altered = load(model)
+    altered.estimator_.intercept_ += 0.1
+    save(altered, "altered.sepx")
+    checked = run("verify", "altered.sepx", penguins)
+    assert (checked.status, checked.out[:7]) == (1, "Stopped")
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "status", "message"),
+    [
+        ("x,y\n1,a\n2,b\n", ["--target", "yy"], 1, "no column 'yy'. Did you mean 'y'?"),
+        ("x,y\n1,a\n2,b\n", [], 2, "give --target one of 'x', 'y'"),
+        ("x,y\n1,a\n2,a\n", ["--target", "y"], 1, "only one class, 'a'"),
+        ("x,y\n", ["--target", "y"], 1, "no rows"),
+        ("x,y\n1,a\n2,b,c\n3,a\n", ["--target", "y"], 1, "line 3"),
+        ("x,y\n1,a\ninf,b\n", ["--target", "y"], 1, "line 3, column 'x'"),
+        ("x,y\n1,a\n1,b\n", ["--target", "y"], 1, "'x' is constant"),
+        ("1 1:1\n0 1:2\n", ["--set", "C"], 2, "NAME=VALUE"),
+        ("1 1:1\n0 1:2\n", ["--model", "svm", "--set", "C=-1"], 2, "'C' parameter"),
+        ("1 1:1\n0 1:2\n", ["--model", "svm", "--set", "c=1"], 2, "no setting 'c'"),
+        ("1 1:1\n0 1:2\n", ["--model", "forest"], 2, "--model must be one of"),
+        ("1 1:1\n0 1:1\n", ["--model", "svm", "--set", "C=inf"], 1, "no hard margin"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_spoils_nothing(run, write, content, flags, status, message):
+    old = write("old", "m.sepx")
+    result = run("train", write(content), "--out", old, *flags)
+    errors = [line for line in result.err.splitlines() if not line.startswith("Note")]
+    assert (result.status, result.out, len(errors)) == (status, "", 1)
+    assert message in errors[0]
+    assert old.read_text() == "old"
+
+
+def test_a_failed_prediction_spoils_nothing(run, write, model, penguins):
+    old, cut = write("old", "out.csv"), write(model.read_bytes()[:-9], "cut.sepx")
+    save(SVC().fit([[0], [1]], [0, 1]), "bare.sepx")
+    for arguments, message in [
+        ((model, write("island,year\nDream,2007\n")), "lacks 5 columns"),
+        ((cut, penguins), "damaged"),
+        ((penguins, model), "not a Separatrix model"),
+        (("absent.sepx", penguins), "absent.sepx: No such file"),
+        (("bare.sepx", penguins), "bare SVC"),
+    ]:
+        result = run("predict", *arguments, "--out", old)
+        assert (result.status, old.read_text()) == (1, "old")
+        assert message in result.err
+
+
+def test_outputs_are_checked_before_the_work(run, write):
+    data = write("not even a table")
+    assert "also an input" in run("train", data, "--out", data).err
+    assert "absent/m.sepx: No such file" in run("train", data, "--out", "absent/m.sepx").err
+    assert "Is a directory" in run("train", data, "--out", ".").err
+
+
+def test_text_from_a_file_stays_text(run, write):
+    labels = ["=1+1", "[bold]\x1b[31m"]
+    data = write("x,y\n" + "".join(f"{k},{labels[k > 9]}\n" for k in range(20)))
+    shown = run("train", data, "--target", "y", "--model", "svm", "--no-tune").out
+    assert r"[bold]\x1b[31m" in shown
+    assert "\x1b" not in shown
+    assert run("predict", "table.sepx", data).out.splitlines()[1] == "'=1+1"
+
+
+def test_help_loads_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "separatrix", "train", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "--target" in done.stdout
+    assert not any(name in done.stderr for name in ("numpy", "sklearn", "polars"))
+
+
+def test_svmguide1_with_no_flags(run, data_dir):
+    assert run("train", data_dir / "svmguide1", "--out", "m.sepx").status == 0
+    scored = json.loads(run("evaluate", "m.sepx", data_dir / "svmguide1.t", "--json").out)
+    assert scored["accuracy"] >= 0.965
+    assert run("verify", "m.sepx", data_dir / "svmguide1").status == 0
+    assert run("verify", "m.sepx", data_dir / "svmguide1.t").status == 1
+
+
+def test_a_sparse_test_file_may_have_higher_indices(run, data_dir):
+    run("train", data_dir / "sparse-demo", "--model", "svm", "--no-tune", "--out", "m.sepx")
+    result = run("evaluate", "m.sepx", data_dir / "sparse-demo.t", "--json")
+    assert json.loads(result.out)["accuracy"] > 0.9
+    assert "indices not seen in training" in result.err
