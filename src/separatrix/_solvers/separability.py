@@ -9,11 +9,13 @@ If m is zero, the multipliers of the constraints weight the rows to a point in b
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 
 from separatrix._errors import DataError
 from separatrix._math.linear_algebra import column_spreads
 from separatrix._math.rows import centre_of, shifted
+from separatrix._runtime.monitor import Monitor
+from separatrix._solvers.linear_programme import solutions
 from separatrix._types import Floats, Matrix
 
 # The narrowest margin that is told from none, as a share of the columns' spread.
@@ -33,25 +35,27 @@ class Witness(NamedTuple):
     weights: Floats
 
 
-def hyperplane_or_witness(X: Matrix, y: Floats) -> Hyperplane | Witness:
-    """Decide for labels y = ±1, and check the answer in float64."""
+def hyperplane_or_witness(
+    X: Matrix, y: Floats, monitor: Monitor | None = None
+) -> Hyperplane | Witness:
+    """Decide for labels y = ±1, and check the answer in float64.
+
+    Raises `TimeoutError` if the monitor's time runs out first.
+    """
+    monitor = monitor or Monitor()
     centre = centre_of(X)
     Z = sparse.csr_array(shifted(X, centre))
     spread = column_spreads(Z)
     Z.data /= spread[Z.indices]
     n, d = Z.shape
     signed = sparse.diags_array(y) @ Z
-    for method in ("highs-ds", "highs-ipm"):
-        result = optimize.linprog(
-            c=np.append(np.zeros(d + 1), -1.0),
-            A_ub=sparse.hstack([-signed, -y[:, None], np.ones((n, 1))]),
-            b_ub=np.zeros(n),
-            bounds=[(-1, 1)] * d + [(None, None)] * 2,
-            method=method,
-            options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
-        )
-        if result.status != 0:
-            continue
+    for result in solutions(
+        np.append(np.zeros(d + 1), -1.0),
+        monitor,
+        A_ub=sparse.hstack([-signed, -y[:, None], np.ones((n, 1))]),
+        b_ub=np.zeros(n),
+        bounds=[(-1, 1)] * d + [(None, None)] * 2,
+    ):
         a, b = result.x[:d], result.x[d]
         margin = (signed @ a + y * b).min()
         if margin > _RESOLUTION:
@@ -60,6 +64,8 @@ def hyperplane_or_witness(X: Matrix, y: Floats) -> Hyperplane | Witness:
         u = as_witness(-result.ineqlin.marginals, y)
         if np.abs(signed.T @ u).max() <= 100 * _RESOLUTION:
             return Witness(u)
+    if monitor.out_of_time():
+        raise TimeoutError
     raise DataError(
         "The classes touch so nearly that float64 cannot tell whether a hyperplane separates them."
     )
