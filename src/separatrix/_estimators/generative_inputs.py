@@ -1,0 +1,143 @@
+"""The input of a generative classifier, which may have missing cells and text categories."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array
+
+from separatrix._errors import DataError, ParameterError
+from separatrix._estimators.inputs import as_data_error, canonical, check_names, check_width
+from separatrix._math.generative.cells import stored, with_stored
+from separatrix._math.generative.density import Options
+from separatrix._runtime.memory import require_memory
+from separatrix._solvers.generative import FAMILIES, split
+from separatrix._types import Array, Matrix
+
+# For each column of text, its categories. A category's number is its place in the list.
+Words = dict[int, list[str]]
+
+_WIDEST_COVARIANCE = 10_000
+
+
+def read_columns(estimator: Any, X: Any, family: Any, *, fitting: bool) -> tuple[Matrix, Array]:
+    """Return X as floats, or as objects if it may hold text, and the family of each column."""
+    check_names(estimator, X, fitting=fitting)
+    dtype: Any = np.float64
+    if not sparse.issparse(X) and np.any(np.asarray(family) == "categorical"):
+        # NumPy would turn the numbers and NaN of a list that also has text into text.
+        X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+        dtype = object if X.dtype.kind in "OUT" else np.float64
+    with as_data_error():
+        X = check_array(
+            X, "csr", dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
+        )
+    width = X.shape[1]
+    check_width(estimator, width, fitting=fitting)
+    if not isinstance(family, str) and len(family) != width:
+        raise ParameterError(
+            f"`family` has {len(family)} names and X has {width} columns. Give one name, or one"
+            " for each column."
+        )
+    return canonical(X), np.broadcast_to(np.asarray(family, dtype=str), width).copy()
+
+
+def as_numbers(
+    estimator: Any, X: Matrix, families: Array, words: Words, *, learn: bool
+) -> tuple[Matrix, Words]:
+    """Number the text categories, and check each cell against its family.
+
+    New text joins the words that are returned if `learn`, and otherwise counts as missing.
+    """
+    if X.dtype == object or words:
+        X, words = _encoded(estimator, X, families, words, learn)
+    for name, columns, part in split(X, families):
+        family, values = FAMILIES[name], stored(part)
+        bad = ~(family.allows(values) | np.isnan(values)) | np.isinf(values)
+        if sparse.issparse(part) and not family.allows(np.zeros(1))[0]:
+            _refuse_implicit_zeros(estimator, part, name, columns)
+        if bad.any():
+            row, column = (axis[0] for axis in with_stored(part, bad).nonzero())
+            raise _outside(estimator, float(part[row, column]), row, columns[column], name)
+    return X, words
+
+
+def _refuse_implicit_zeros(estimator: Any, X: Matrix, name: str, columns: Array) -> None:
+    for row in np.flatnonzero(np.diff(X.indptr) < len(columns))[:1]:
+        column = np.setdiff1d(columns, columns[X[[row]].indices])[0]
+        raise _outside(estimator, 0.0, row, column, name)
+
+
+def _outside(estimator: Any, value: Any, row: int, column: int, name: str) -> DataError:
+    names = getattr(estimator, "feature_names_in_", None)
+    place = f"row {row}, column {column if names is None else repr(names[column])}"
+    domain = FAMILIES[name].domain
+    if name == "categorical":
+        domain = "finite numbers or text, but not both in one column"
+    negative = isinstance(value, float) and value < 0 and np.isfinite(value)
+    return DataError(
+        f"{'Negative values in data: ' if negative else ''}X holds {value!r} at {place} (counting"
+        f" from 0), but the {name} family takes {domain}. Give that column another family, or"
+        " mend the cell; NaN marks a missing one."
+    )
+
+
+def _encoded(
+    estimator: Any, X: Matrix, families: Array, words: Words, learn: bool
+) -> tuple[Matrix, Words]:
+    if sparse.issparse(X):
+        raise DataError(f"Columns {list(words)} held text in training, so X cannot be sparse.")
+    numbers, words = np.empty(X.shape), dict(words)
+    for j, family in enumerate(families.tolist()):
+        cells = X[:, j].tolist()
+        text = (
+            {cell for cell in cells if isinstance(cell, str)} if family == "categorical" else set()
+        )
+        if learn and text:
+            words[j] = words.get(j, []) + sorted(text.difference(words.get(j, [])))
+        places = {word: place for place, word in enumerate(words.get(j, []))}
+        is_text = j in words or bool(text)
+        for row, cell in enumerate(cells):
+            try:
+                if is_text and isinstance(cell, str):
+                    numbers[row, j] = places.get(cell, np.nan)
+                    continue
+                # pandas marks a missing cell with an object of its own.
+                is_missing = cell is None or type(cell).__name__ == "NAType"
+                numbers[row, j] = number = np.nan if is_missing else float(cell)
+            except ValueError:
+                raise _outside(estimator, cell, row, j, family) from None
+            if is_text and not np.isnan(number):
+                raise _outside(estimator, cell, row, j, family)
+    return numbers, words
+
+
+def check_size(X: Matrix, families: Array, k: int, options: Options, had_gaps: bool) -> None:
+    """Refuse, before anything is allocated, statistics that cannot fit in memory."""
+    require_memory(
+        12 * k * len(families),
+        f"A density for each of {k} classes in {len(families)} columns",
+        "Merge rare classes, or drop columns.",
+    )
+    for name, columns, part in split(X, families):
+        if name == "categorical":
+            require_memory(
+                6 * k * _categories_at_most(part, k),
+                f"Counting the categories of each of {k} classes",
+                "Give columns of measurements or identifiers another family, or drop them.",
+            )
+        if name != "gaussian" or options.diagonal:
+            continue
+        d, gaps = len(columns), had_gaps or bool(np.isnan(stored(part)).any())
+        what = f"A full covariance of {d:,} columns"
+        advice = 'Use diagonal=True, or for counts family="multinomial"; both keep sparse X sparse.'
+        if d > _WIDEST_COVARIANCE:
+            raise DataError(f"{what} is too large; the limit is {_WIDEST_COVARIANCE:,}. {advice}")
+        require_memory(8 * (k * options.per_class + k * gaps + 1) * d * d, what, advice)
+
+
+def _categories_at_most(X: Matrix, k: int) -> int:
+    values = stored(X)
+    if k * values.size < 2**24:  # too few to be worth counting
+        return int(values.size)
+    return int(min(values.size, len(np.unique(values)) * X.shape[1]))

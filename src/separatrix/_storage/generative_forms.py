@@ -1,0 +1,142 @@
+"""The least-squares and generative classifiers in a model file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from separatrix._storage.forms import CLASSES, Estimator, Field, Form, Record, check_array, require
+
+_PACKAGE = "separatrix._math.generative"
+# For each record, its module and the shapes of its arrays: k classes, d columns of its family,
+# g covariances and c categories. A shape that ends in ? may be None.
+_RECORDS = {
+    "Moments": (
+        "class_moments",
+        {
+            "unit": "d",
+            "counts": "k d",
+            "means": "k d",
+            "squares": "k d",
+            "scatter": "g d d?",
+            "pairs": "k d d?",
+            "lean": "k d d?",
+        },
+    ),
+    "Tally": ("independent", {"counts": "k d", "sums": "k d", "base": "d"}),
+    "Frequencies": ("categorical", {"columns": "c", "values": "c", "counts": "k c"}),
+    "Gaussian": ("gaussian", {"means": "k d", "centre": "d", "spread": "d", "covariance": "g d"}),
+    "Bernoulli": ("independent", {"odds": "k d"}),
+    "Poisson": ("independent", {"rates": "k d"}),
+    "Multinomial": ("independent", {"shares": "k d", "length": "one"}),
+    "Exponential": ("independent", {"means": "k d", "shapes": "d"}),
+    "Gamma": ("independent", {"means": "k d", "shapes": "d"}),
+    "Categorical": ("categorical", {"columns": "c", "values": "c", "shares": "k c"}),
+}
+_POSITIVE = {"unit", "odds", "shares", "shapes"}
+_NOT_NEGATIVE = {"counts", "sums", "squares", "pairs", "spread", "rates", "length"}
+_STATISTICS = {"gaussian": "Moments", "categorical": "Frequencies"}
+
+
+def _check_record(record: Any, kind: str, sizes: dict[str, int]) -> None:
+    require(type(record).__name__ == kind, f"a record that should be {kind}")
+    for name, shape in _RECORDS[kind][1].items():
+        value = getattr(record, name)
+        if value is None:
+            continue
+        shape = "g d d" if name == "covariance" and value.ndim == 3 else shape.removesuffix("?")
+        check_array(value, name, Field(name, shape, "i" if name == "columns" else "f"), sizes)
+        require(name not in _POSITIVE or (value > 0).all(), name)
+        require(name not in _NOT_NEGATIVE or (value >= 0).all(), name)
+
+
+def _check_gaussian(density: Any, moments: Any, sizes: Mapping[str, int]) -> None:
+    require(sizes["g"] in (1, sizes["k"]), "the number of covariances")
+    require(density.is_joint == (moments.scatter is not None), "scatter")
+    require((moments.pairs is None) == (moments.lean is None), "lean")
+    S = density.covariance
+    require(((S.diagonal(axis1=1, axis2=2) if density.is_joint else S) > -1e-6).all(), "covariance")
+
+
+def _check_categories(record: Any, columns: Any, words: Mapping[int, Any]) -> None:
+    owners, values = record.columns, record.values
+    require(((owners >= 0) & (owners < len(columns))).all(), "the columns of categories")
+    keys = owners + 1j * values
+    require(np.array_equal(keys, np.unique(keys)), "the order of categories")
+    for j, known in words.items():
+        require(np.isin(values[columns[owners] == j], np.arange(len(known))).all(), "words")
+
+
+def _check_generative(model: Any, sizes: Mapping[str, int]) -> None:
+    mixture, summary, words = model._mixture, model._summary, model._words
+    require(type(mixture).__name__ == "Mixture" and type(summary).__name__ == "Summary", "mixture")
+    check_array(mixture.families, "families", Field("families", "d", "U"), dict(sizes))
+    for name, shares in (("priors", mixture.priors), ("totals", summary.totals)):
+        check_array(shares, name, Field(name, "k"), dict(sizes))
+        require(sizes["k"] >= 2 and (shares >= 0).all() and shares.any(), name)
+    names = set(mixture.families.tolist())
+    require(names == set(mixture.densities) == set(summary.statistics), "families")
+    require(names.issuperset(summary.incomplete), "incomplete")
+    for j, known in words.items():
+        require(j >= 0 and mixture.families[j] == "categorical", "words")
+        require(isinstance(known, list) and all(isinstance(word, str) for word in known), "words")
+    for name in names:
+        columns = np.flatnonzero(mixture.families == name)
+        density, statistics = mixture.densities[name], summary.statistics[name]
+        own = {"k": sizes["k"], "d": len(columns), "one": 1}
+        require(name.islower(), "families")
+        _check_record(density, name.capitalize(), own)
+        _check_record(statistics, _STATISTICS.get(name, "Tally"), own)
+        if name == "gaussian":
+            _check_gaussian(density, statistics, own)
+        elif name == "categorical":
+            _check_categories(density, columns, words)
+            _check_categories(statistics, columns, words)
+
+
+def _check_least_squares(model: Any, sizes: Mapping[str, int]) -> None:
+    k = sizes["k"]
+    require(k >= 2 and sizes["r"] == (1 if k == 2 else k), "the number of rows of coef")
+    require(model._history.shape[1] == 2, "history")
+
+
+def _record(kind: str) -> Record:
+    module, shapes = _RECORDS[kind]
+    types = {
+        name: (np.ndarray, type(None)) if shape.endswith("?") else np.ndarray
+        for name, shape in shapes.items()
+    }
+    return Record(f"{_PACKAGE}.{module}:{kind}", types)
+
+
+FORMS: dict[str, Form] = {
+    "LeastSquaresClassifier": Estimator(
+        "separatrix._estimators.least_squares:LeastSquaresClassifier",
+        {
+            "classes": CLASSES,
+            "coef": Field("coef_", "r d"),
+            "intercept": Field("intercept_", "r"),
+            "history": Field("_history", "* *"),
+        },
+        _check_least_squares,
+    ),
+    "GenerativeClassifier": Estimator(
+        "separatrix._estimators.generative:GenerativeClassifier",
+        {
+            "classes": CLASSES,
+            "mixture": Field("_mixture"),
+            "summary": Field("_summary"),
+            "words": Field("_words"),
+        },
+        _check_generative,
+    ),
+    "GenerativeMixture": Record(
+        "separatrix._solvers.generative:Mixture",
+        {"families": np.ndarray, "priors": np.ndarray, "densities": dict},
+    ),
+    "GenerativeSummary": Record(
+        "separatrix._solvers.generative:Summary",
+        {"totals": np.ndarray, "statistics": dict, "incomplete": list},
+    ),
+    **{f"Generative{kind}": _record(kind) for kind in _RECORDS},
+}
