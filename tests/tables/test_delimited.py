@@ -28,6 +28,7 @@ SAVED = {
     "blank rows": CLEAN.replace("\n", "\n\n") + ",,\n  \n",
     "title": "Survey, 2024\n\n" + CLEAN,
     "padded title": "Survey,,\n,,\n" + CLEAN,
+    "padded details": "Exported: today,,\nBy: a script,,\n" + CLEAN,
     "group names": "size,place,\n" + CLEAN,
     "comments": "# made by a script\n" + CLEAN + "# the end\n",
     "footnote": CLEAN + "\nSource: a survey\n",

@@ -55,7 +55,7 @@ FILES = {
     "excel": workbook(notes=[["About"]], data=[[], ["Survey"], [], NAMES, *ROWS]),
     "parquet": parquet(),
     "arff": ARFF.encode(),
-    "json lines": JSON_LINES.encode(),
+    "json lines": ("// a comment\n" + JSON_LINES).encode(),
     "json list": json.dumps(RECORDS, default=str, indent=1).encode(),
 }
 

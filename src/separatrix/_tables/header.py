@@ -25,21 +25,20 @@ def find_start(
     if header is False:
         return first, False
     # A title may be padded to the table's width, and group names may stand above the real ones.
+    # So take the fullest of the rows that could be names, down to the first row that is full.
+    best = None
     for k in fitting:
-        if _is_header(rows[k:], width, expected) and not _is_above_a_header(rows[k:], width):
-            if k == first or all(filled[j] < filled[k] for j in fitting if j < k):
-                return k, True
-            break
+        is_fullest = all(filled[j] < filled[k] for j in fitting if j < k)
+        may_follow = best is None or filled[best] <= width / 2 or _heads_numbers(rows[k:])
+        if is_fullest and may_follow and _is_header(rows[k:], width, expected):
+            best = k
         if filled[k] == width:
             break
-    return first, bool(header)
+    return (first, bool(header)) if best is None else (best, True)
 
 
-def _is_above_a_header(rows: Rows, width: int) -> bool:
-    if len(rows) < 3 or len(rows[1]) < width:
-        return False
-    fuller = sum(map(bool, rows[1])) > sum(map(bool, rows[0]))
-    return fuller and not any(map(looks_like_a_value, rows[1])) and _is_header(rows[1:], width, ())
+def _heads_numbers(rows: Rows) -> bool:
+    return [any(map(looks_like_a_value, row)) for row in rows[:2]] == [False, True]
 
 
 def _is_header(rows: Rows, width: int, expected: Sequence[str]) -> bool:

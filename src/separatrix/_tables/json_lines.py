@@ -16,8 +16,8 @@ from separatrix._tables.table import ReadOptions, Table
 
 # Numbers stay as they were written, like the cells of any text file.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
-_START = re.compile(r'\s*(```\w*\s*)?(\[\s*)?\{\s*("[^"]*"\s*:|\})')
-_BETWEEN = re.compile(r"(?:[\s,\[\]]+|```\w*)*")
+_BETWEEN = re.compile(r"(?:[\s,\[\]]+|```\w*|(?://|#).*)*+")
+_START = re.compile(_BETWEEN.pattern + r'\{\s*("[^"]*"\s*:|\})')
 
 
 def is_json(text: str) -> bool:
