@@ -17,7 +17,9 @@ from separatrix._math.rows import Rows, as_rows, centre_of, in_layout, is_mostly
 from separatrix._runtime.jit import jit
 from separatrix._types import Floats, Ints, Matrix
 
-LINEAR, POLY, SIGMOID, RBF, RBF_BY_DIFFERENCES, LAPLACIAN, PRECOMPUTED = range(7)
+LINEAR, POLY, SIGMOID, RBF, RBF_BY_DIFFERENCES, LAPLACIAN, LAPLACIAN_BY_EXCESS, PRECOMPUTED = range(
+    8
+)
 KINDS = {
     "linear": LINEAR,
     "poly": POLY,
@@ -73,8 +75,11 @@ class FeatureSpace:
         self.centre = centre_of(X) if shifts else np.zeros(X.shape[1])
         self.formula = Formula(kind, int(kernel.degree), float(kernel.coef0))
         self.rows = self.embed(X)
-        if kind == RBF and self.rows.norms.max(initial=0) > _LARGEST_NORM_FOR_PRODUCTS:
+        far = self.rows.norms.max(initial=0) > _LARGEST_NORM_FOR_PRODUCTS
+        if kind == RBF and far:
             self.formula = self.formula._replace(kind=RBF_BY_DIFFERENCES)
+        elif kind == LAPLACIAN and self._sparse and not far:
+            self.formula = self.formula._replace(kind=LAPLACIAN_BY_EXCESS)
 
     def embed(self, X: Matrix) -> Rows:
         """Return the rows of X in this space's layout, origin and units."""
@@ -123,6 +128,8 @@ class FeatureSpace:
             size = 1 + np.sqrt(norms) * math.sqrt(norms.max())
         elif kind == LAPLACIAN:
             size = 1 + np.sqrt(norms * length)
+        elif kind == LAPLACIAN_BY_EXCESS:
+            size = 2 + 3 * np.sqrt(norms * np.diff(self.rows.starts))  # bounds 2 + 3‖x‖₁
         else:
             size = 2 + 3 * norms
         return np.asarray(2.0**-24 * (math.sqrt(length) + 4) * size + 1e-37)
@@ -137,15 +144,14 @@ def kernel_tile(formula: Formula, A: Rows, ia: Ints, B: Rows, ib: Ints, out: Flo
         for a in range(len(ia)):
             for b in range(len(ib)):
                 out[a, b] = A.dense[ia[a], ib[b]]
-    elif kind in (RBF_BY_DIFFERENCES, LAPLACIAN):
-        if is_sparse:
-            products.sparse_distances(A, ia, B, ib, kind != LAPLACIAN, out)
-        else:
-            products.dense_distances(A, ia, B, ib, kind != LAPLACIAN, out)
-        for k in range(len(flat)):
-            flat[k] = decay(flat[k])
+    elif is_sparse and kind in (RBF_BY_DIFFERENCES, LAPLACIAN):
+        products.sparse_distances(A, ia, B, ib, kind != LAPLACIAN, out)
+    elif kind == RBF_BY_DIFFERENCES:
+        products.dense_squared_distances(A, ia, B, ib, out)
+    elif kind == LAPLACIAN:
+        products.dense_absolute_distances(A, ia, B, ib, out)
     elif is_sparse:
-        products.sparse_products(A, ia, B, ib, out)
+        products.sparse_products(A, ia, B, ib, kind == LAPLACIAN_BY_EXCESS, out)
     else:
         products.dense_products(A, ia, B, ib, out)
 
@@ -157,6 +163,11 @@ def kernel_tile(formula: Formula, A: Rows, ia: Ints, B: Rows, ib: Ints, out: Flo
             row, norm = out[a], A.norms[ia[a]]
             for b in range(len(row)):
                 row[b] = decay(abs((norm - row[b]) + (norms[b] - row[b])))
+    elif kind in (RBF_BY_DIFFERENCES, LAPLACIAN, LAPLACIAN_BY_EXCESS):
+        if kind == LAPLACIAN_BY_EXCESS:
+            products.add_sizes(B, ib, out)
+        for k in range(len(flat)):
+            flat[k] = decay(flat[k])
     elif kind == POLY:
         for k in range(len(flat)):
             flat[k] = (flat[k] + formula.coef0) ** formula.degree

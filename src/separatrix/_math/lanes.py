@@ -5,10 +5,12 @@ an outer loop. These operations say so directly, and LLVM splits them to fit any
 They address C-ordered arrays by flat position, and check no bounds.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANE_BYTES = 256
@@ -45,20 +47,44 @@ def _zero_lanes(_context: Any, like: Any) -> Any:
     return _Lanes(like.dtype)(like), emit
 
 
-def _add_scaled(_context: Any, total: Any, factor: Any, array: Any, at: Any) -> Any:
-    """Return total + factor × array.flat[at : at + lanes]."""
+def _accumulator(term: Callable[[Any, Any, Any], Any]) -> Any:
+    """Make the operation (total, x, array, at) → total + term(x, array.flat[at : at + lanes])."""
 
-    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        total_value, factor_value, array_value, position = arguments
-        vector = total_value.type
-        values = builder.load(_address(context, builder, array, array_value, position), align=1)
-        first = builder.insert_element(ir.Constant(vector, None), factor_value, ir.IntType(32)(0))
-        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), vector.count), None)
-        factors = builder.shuffle_vector(first, first, everywhere)
-        product = builder.fmul(factors, values, flags=["contract"])
-        return builder.fadd(total_value, product, flags=["contract"])
+    def typer(_context: Any, total: Any, x: Any, array: Any, at: Any) -> Any:
+        def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            total_value, x_value, array_value, position = arguments
+            vector, index = total_value.type, ir.IntType(32)
+            values = builder.load(_address(context, builder, array, array_value, position), align=1)
+            first = builder.insert_element(ir.Constant(vector, None), x_value, index(0))
+            everywhere = ir.Constant(ir.VectorType(index, vector.count), None)
+            xs = builder.shuffle_vector(first, first, everywhere)
+            return builder.fadd(total_value, term(builder, xs, values), flags=["contract"])
 
-    return total(total, array.dtype, array, types.int64), emit
+        return total(total, array.dtype, array, types.int64), emit
+
+    return intrinsic(typer)
+
+
+def _magnitude(builder: Any, values: Any) -> Any:
+    vector = values.type
+    name = f"llvm.fabs.v{vector.count}{vector.element.intrinsic_name}"
+    function = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(vector, [vector]), name
+    )
+    return builder.call(function, [values])
+
+
+def _product(builder: Any, x: Any, values: Any) -> Any:
+    return builder.fmul(x, values, flags=["contract"])
+
+
+def _distance(builder: Any, x: Any, values: Any) -> Any:
+    return _magnitude(builder, builder.fsub(x, values))
+
+
+def _excess(builder: Any, x: Any, values: Any) -> Any:
+    """|x − v| − |v|: what x adds to the distance of v from a row that is otherwise zero."""
+    return builder.fsub(_distance(builder, x, values), _magnitude(builder, values))
 
 
 def _store_lanes(_context: Any, total: Any, array: Any, at: Any) -> Any:
@@ -73,5 +99,7 @@ def _store_lanes(_context: Any, total: Any, array: Any, at: Any) -> Any:
 
 
 zero_lanes = intrinsic(_zero_lanes)
-add_scaled = intrinsic(_add_scaled)
+add_scaled = _accumulator(_product)
+add_distance = _accumulator(_distance)
+add_excess = _accumulator(_excess)
 store_lanes = intrinsic(_store_lanes)

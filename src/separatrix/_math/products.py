@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from separatrix._math.lanes import LANE_BYTES, add_scaled, store_lanes, zero_lanes
+from separatrix._math.lanes import (
+    LANE_BYTES,
+    add_distance,
+    add_excess,
+    add_scaled,
+    store_lanes,
+    zero_lanes,
+)
 from separatrix._math.rows import Rows
 from separatrix._runtime.jit import jit_inner
 from separatrix._types import Floats, Ints
@@ -37,8 +44,11 @@ def dense_products(A: Rows, ia: Ints, B: Rows, ib: Ints, out: Floats) -> None:
 
 
 @jit_inner
-def sparse_products(A: Rows, ia: Ints, B: Rows, ib: Ints, out: Floats) -> None:
-    """Spread a few rows of B over a dense table, so that each entry of A is one vector step."""
+def sparse_products(A: Rows, ia: Ints, B: Rows, ib: Ints, excess: bool, out: Floats) -> None:
+    """Spread a few rows of B over a dense table, so that each entry of A is one vector step.
+
+    With `excess`, give ‖a − b‖₁ − ‖b‖₁, which like a·b is a sum over the entries of a alone.
+    """
     lanes = LANE_BYTES // out.itemsize
     # The table has a line for each column that A uses. Line 0 takes the others, and is not read.
     line_of = np.zeros(A.dense.shape[1], np.int32)
@@ -56,8 +66,12 @@ def sparse_products(A: Rows, ia: Ints, B: Rows, ib: Ints, out: Floats) -> None:
                 table[np.uint32(line_of[B.columns[p]] + lane)] = B.values[p]
         for a in range(len(ia)):
             total = zero_lanes(out)
-            for p in span(A.starts, ia[a]):
-                total = add_scaled(total, A.values[p], table, line_of[A.columns[p]])
+            if excess:
+                for p in span(A.starts, ia[a]):
+                    total = add_excess(total, A.values[p], table, line_of[A.columns[p]])
+            else:
+                for p in span(A.starts, ia[a]):
+                    total = add_scaled(total, A.values[p], table, line_of[A.columns[p]])
             if width == lanes:
                 store_lanes(total, out, a * len(ib) + left)
             else:
@@ -70,8 +84,40 @@ def sparse_products(A: Rows, ia: Ints, B: Rows, ib: Ints, out: Floats) -> None:
 
 
 @jit_inner
-def dense_distances(A: Rows, ia: Ints, B: Rows, ib: Ints, squared: bool, out: Floats) -> None:
-    """Sum the squared or absolute differences, which unlike ‖a‖² + ‖b‖² − 2a·b never cancels."""
+def add_sizes(B: Rows, ib: Ints, out: Floats) -> None:
+    """Turn the excesses of `sparse_products` into distances."""
+    sizes = np.zeros(len(ib), out.dtype)
+    for b in range(len(ib)):
+        for p in span(B.starts, ib[b]):
+            sizes[b] += abs(B.values[p])
+    for a in range(len(out)):
+        row = out[a]
+        for b in range(len(row)):
+            row[b] = abs(row[b] + sizes[b])
+
+
+@jit_inner
+def dense_absolute_distances(A: Rows, ia: Ints, B: Rows, ib: Ints, out: Floats) -> None:
+    lanes, columns = LANE_BYTES // out.itemsize, A.dense.shape[1]
+    table, totals = np.zeros(columns * lanes, out.dtype), np.empty(lanes, out.dtype)
+    for left in range(0, len(ib), lanes):
+        width = min(lanes, len(ib) - left)
+        for lane in range(width):
+            for c in range(columns):
+                table[c * lanes + lane] = B.dense[ib[left + lane], c]
+        for a in range(len(ia)):
+            x, total = A.dense[ia[a]], zero_lanes(out)
+            for c in range(len(x)):
+                total = add_distance(total, x[c], table, c * lanes)
+            store_lanes(total, totals, 0)
+            row = out[a, left : left + width]
+            for lane in range(len(row)):
+                row[lane] = totals[lane]
+
+
+@jit_inner
+def dense_squared_distances(A: Rows, ia: Ints, B: Rows, ib: Ints, out: Floats) -> None:
+    """Sum the squared differences, which unlike ‖a‖² + ‖b‖² − 2a·b never cancels."""
     width = A.dense.shape[1]
     by_column = np.empty((width, len(ib)), out.dtype)
     for b in range(len(ib)):
@@ -85,12 +131,12 @@ def dense_distances(A: Rows, ia: Ints, B: Rows, ib: Ints, squared: bool, out: Fl
             x = A.dense[ia[a], c]
             for b in range(len(total)):
                 difference = x - by_column[c, b]
-                total[b] += difference * difference if squared else abs(difference)
+                total[b] += difference * difference
 
 
 @jit_inner
 def sparse_distances(A: Rows, ia: Ints, B: Rows, ib: Ints, squared: bool, out: Floats) -> None:
-    """The same for sparse rows, by merging their sorted columns."""
+    """Sum the squared or absolute differences of sparse rows, by merging their columns."""
     past_the_end = A.dense.shape[1]
     for a, i in enumerate(ia):
         for b, j in enumerate(ib):
