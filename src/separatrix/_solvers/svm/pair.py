@@ -245,7 +245,10 @@ class _Pair:
     @cached_property
     def _separating_norm(self) -> float:
         """‖a‖² of some hyperplane with margins of 1 or more. Raises if there is none."""
-        answer = hyperplane_or_witness(self._features, self.y)
+        try:
+            answer = hyperplane_or_witness(self._features, self.y, self.resources.monitor)
+        except TimeoutError:  # The fit is about to end, so any bound will do.
+            return float(self.U[0])
         if isinstance(answer, Witness):
             raise NotSeparableError("", answer.weights)
         return float(answer.coef @ answer.coef)
