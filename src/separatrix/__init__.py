@@ -17,16 +17,22 @@ if TYPE_CHECKING:
     from separatrix._errors import NotSeparableError as NotSeparableError
     from separatrix._errors import SeparationError as SeparationError
     from separatrix._errors import SeparatrixError as SeparatrixError
+    from separatrix._estimators.boltzmann import BoltzmannClassifier as BoltzmannClassifier
     from separatrix._estimators.dropout import DropoutRegressor as DropoutRegressor
     from separatrix._estimators.generative import GenerativeClassifier as GenerativeClassifier
     from separatrix._estimators.least_squares import LeastSquaresClassifier as LeastSquaresClassifier
     from separatrix._estimators.linear_svc import LinearSVC as LinearSVC
     from separatrix._estimators.logistic import LogisticRegression as LogisticRegression
     from separatrix._estimators.minimum_norm import MinimumNormRegressor as MinimumNormRegressor
+    from separatrix._estimators.mlp import MLPClassifier as MLPClassifier
+    from separatrix._estimators.mlp import MLPRegressor as MLPRegressor
     from separatrix._estimators.perceptron import Perceptron as Perceptron
+    from separatrix._estimators.rbm import BernoulliRBM as BernoulliRBM
+    from separatrix._estimators.rbm_classifier import RBMClassifier as RBMClassifier
     from separatrix._estimators.separation import Separation as Separation
     from separatrix._estimators.separation import separate as separate
     from separatrix._estimators.svc import SVC as SVC
+    from separatrix._operations.to_network import to_network as to_network
     from separatrix._operations.verify import verify as verify
     from separatrix._storage.model_file import load as load
     from separatrix._storage.model_file import save as save
@@ -35,6 +41,8 @@ if TYPE_CHECKING:
     from separatrix._workflow.training import train as train
 
 _HOMES = {
+    "BernoulliRBM": "_estimators.rbm",
+    "BoltzmannClassifier": "_estimators.boltzmann",
     "Certificate": "_certificate",
     "DataError": "_errors",
     "DataWarning": "_errors",
@@ -43,10 +51,13 @@ _HOMES = {
     "LeastSquaresClassifier": "_estimators.least_squares",
     "LinearSVC": "_estimators.linear_svc",
     "LogisticRegression": "_estimators.logistic",
+    "MLPClassifier": "_estimators.mlp",
+    "MLPRegressor": "_estimators.mlp",
     "MinimumNormRegressor": "_estimators.minimum_norm",
     "ModelFileError": "_errors",
     "NotSeparableError": "_errors",
     "Perceptron": "_estimators.perceptron",
+    "RBMClassifier": "_estimators.rbm_classifier",
     "SVC": "_estimators.svc",
     "Separation": "_estimators.separation",
     "SeparationError": "_errors",
@@ -56,6 +67,7 @@ _HOMES = {
     "read_table": "_tables.reading",
     "save": "_storage.model_file",
     "separate": "_estimators.separation",
+    "to_network": "_operations.to_network",
     "train": "_workflow.training",
     "verify": "_operations.verify",
 }

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from separatrix import SVC, load, save
+from separatrix._workflow.families import FAMILIES
 
 
 def test_train_predict_evaluate_verify(run, penguins):
@@ -94,6 +95,55 @@ def test_text_from_a_file_stays_text(run, write):
     assert r"[bold]\x1b[31m" in shown
     assert "\x1b" not in shown
     assert run("predict", "table.sepx", data).out.splitlines()[1] == "'=1+1"
+
+
+def test_keep_carries_columns_through_as_text(run, write):
+    data = write("id;x;y\n" + "".join(f"={k:03};{k % 7},5;{k % 2}\n" for k in range(30)))
+    run("train", data, "--target", "y", "--model", "logistic")
+    lines = run("predict", "table.sepx", data, "--keep", "id", "--threshold", 0).out.splitlines()
+    assert lines[:3] == ["id,prediction", "'=000,1", "'=001,1"]
+
+
+def test_inspect_shows_a_table_and_all_its_faults(run, write):
+    data = write("id;x;z;c\n1;1,5;2;a\n2;NA;oops;b\n3;2,5;3;a\n4;3;4;a\n5;3;5;a\n")
+    result = run("inspect", data, "--json")
+    identity, x, z, c = json.loads(result.out)["columns"]
+    assert (identity["dropped"], x["kind"], x["missing"], x["values"]) == (
+        "an id",
+        "number",
+        1,
+        [1.5, 3],
+    )
+    assert (result.status, c["values"]) == (1, ["a", "b"])
+    assert "line 3, column 'z'" in z["error"]
+    assert "decimal comma" in result.err
+    assert "left out" not in run("inspect", data, "--na", "oops", "--use", "id").out
+
+
+def test_inspect_shows_a_model(run, model):
+    assert json.loads(run("inspect", model, "--json").out)["columns"]["island"] == "category"
+    assert "Optimal" in run("inspect", model).out
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_every_model_trains_verifies_and_predicts(run, penguins, name):
+    trained = run(
+        "train", penguins, "--target", "species", "--model", name, "--holdout", 0.3, "--json"
+    )
+    assert (trained.status, "Warning" in trained.err) == (0, False)
+    assert json.loads(trained.out)["holdout"]["accuracy"] > 0.93
+    assert run("verify", "penguins.sepx", penguins).status == 0
+    assert run("predict", "penguins.sepx", penguins, "--proba").out.splitlines()[1][:6] == "Adelie"
+
+
+def test_adult_is_evaluated_as_it_is(run, data_dir):
+    run(
+        "train", data_dir / "adult-train.csv", "--model", "logistic", "--no-tune", "--out", "m.sepx"
+    )
+    result = run("evaluate", "m.sepx", data_dir / "adult-test.csv", "--json")
+    scored = json.loads(result.out)
+    assert (scored["rows"], round(scored["accuracy"], 2)) == (16_281, 0.85)
+    assert "'>50K.' is read as '>50K'" in result.err
 
 
 def test_help_loads_nothing_heavy():

@@ -38,7 +38,8 @@ def predict(
         check_output(out, "--out", model, data)
     trained = load_table_model(model)
     with noting(trained._open(data, read_options(context))) as table:
-        kept = table.frame[list(dict.fromkeys(find_column(table, c, "--keep") for c in keep or ()))]
+        names = dict.fromkeys(find_column(table, name, "--keep") for name in keep or ())
+        kept = [table.frame[name] for name in names]
         predicted, probabilities = trained._answers(table, threshold)
     to_terminal = out is None and sys.stdout.isatty()
     csv = predictions_csv(

@@ -14,13 +14,18 @@ from separatrix._errors import ParameterError
 # Module NAME of this package has a function NAME(model, X, y, sample_weight), which returns a
 # certificate for each subproblem. It is imported when needed, as each loads its own solver.
 _VERIFIERS = {
+    "BernoulliRBM": "verify_boltzmann",
+    "BoltzmannClassifier": "verify_boltzmann",
     "DropoutRegressor": "verify_dropout",
     "GenerativeClassifier": "verify_generative",
     "LeastSquaresClassifier": "verify_least_squares",
     "LinearSVC": "verify_linear_svc",
     "LogisticRegression": "verify_logistic",
+    "MLPClassifier": "verify_network",
+    "MLPRegressor": "verify_network",
     "MinimumNormRegressor": "verify_minimum_norm",
     "Perceptron": "verify_perceptron",
+    "RBMClassifier": "verify_boltzmann",
     "SVC": "verify_svc",
 }
 

@@ -10,7 +10,7 @@ from separatrix._types import Array, Floats, Ints
 
 
 def predictions_csv(
-    kept: pl.DataFrame,
+    kept: list[pl.Series],
     classes: Array,
     predicted: Ints,
     probabilities: Floats | None,
@@ -29,5 +29,11 @@ def predictions_csv(
             pl.Series([cell and safe(cell) for cell in as_text(column)], dtype=pl.String)
         )
     # A kept column gives way where names clash, but stands first.
-    named = list(zip(column_names([*map(safe, names + kept.columns)], []), columns, strict=True))
+    named = list(
+        zip(
+            column_names([*map(safe, names + [column.name for column in kept])], []),
+            columns,
+            strict=True,
+        )
+    )
     return pl.DataFrame(dict(named[len(names) :] + named[: len(names)])).write_csv().encode()

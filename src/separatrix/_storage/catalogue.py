@@ -4,9 +4,11 @@ from typing import Any
 
 from separatrix._storage import (
     basis_forms,
+    boltzmann_forms,
     generative_forms,
     hyperplane_forms,
     linear_forms,
+    network_forms,
     svc_forms,
     table_forms,
 )
@@ -31,6 +33,8 @@ FORMS: dict[str, Form] = {
     **linear_forms.FORMS,
     **generative_forms.FORMS,
     **hyperplane_forms.FORMS,
+    **network_forms.FORMS,
+    **boltzmann_forms.FORMS,
     **basis_forms.FORMS,
     **table_forms.FORMS,
 }

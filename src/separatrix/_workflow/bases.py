@@ -7,13 +7,13 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-import psutil
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import PolynomialFeatures
 
 from separatrix._errors import DataError, ParameterError
 from separatrix._estimators.parameters import POSITIVE
+from separatrix._runtime.memory import require_memory
 from separatrix._types import Floats, Matrix
 
 _MOST_FEATURES = 50_000
@@ -111,11 +111,8 @@ class Basis:
         return Nystroem(gamma=self.gamma, n_components=centres, random_state=seed).fit(X)
 
     def _check_size(self, rows: int, features: int, is_sparse: bool) -> None:
-        too_big = (
-            not is_sparse and 3 * 8 * rows * min(features, 2**40) > psutil.virtual_memory().total
-        )
-        if features > _MOST_FEATURES * (20 if is_sparse else 1) or too_big:
-            raise DataError(
-                f"--basis {self} would make too many features of this table to hold in memory."
-                " Use a smaller number, or fewer columns."
-            )
+        advice = "Use a smaller number, or fewer columns."
+        if features > _MOST_FEATURES * (20 if is_sparse else 1):
+            raise DataError(f"--basis {self} would make too many features of this table. {advice}")
+        if not is_sparse:
+            require_memory(3 * rows * features, f"--basis {self}", advice)

@@ -96,6 +96,14 @@ def _generative_axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
     return {"covariance": Axis(shapes), "shrinkage": Axis((0.001, 0.01, 0.05, 0.2, 0.5, 0.9), 2)}
 
 
+def _network_defaults(X: Matrix, fixed: Params) -> Params:
+    """A thousand steps or more, however few the rows, and few enough epochs to enter a race."""
+    if fixed.get("solver", "adam") != "adam":
+        return {}
+    batch = min(max(X.shape[0] // 25, 2), 128)
+    return {"batch_size": batch, "learning_rate_init": 0.003, "max_iter": 40}
+
+
 FAMILIES = {
     "svm": Family(
         "SVC", _svm_axes, trial_limits=lambda rows: {"max_iter": 50 * rows + 10_000}, growth=2.0
@@ -122,9 +130,25 @@ FAMILIES = {
     ),
     "perceptron": Family(
         "Perceptron",
-        lambda X, fixed: (
-            {} if fixed.get("solver") == "lp" else {"max_iter": Axis((10, 50, 250), 1)}
-        ),
+        lambda X, fixed: {"solver": Axis(("incremental", "lp"))},
         linear=True,
+    ),
+    "mlp": Family(
+        "MLPClassifier",
+        lambda X, fixed: {
+            "hidden_layer_sizes": Axis(((32,), (100,), (128, 128), (256, 256)), 1),
+            "alpha": powers(0.01, 10, -3, 2),
+        },
+        _network_defaults,
+    ),
+    "rbm": Family(
+        "RBMClassifier",
+        lambda X, fixed: {"n_components": Axis((16, 64, 256), 1)},
+        style=lambda fixed: Style("unit"),
+    ),
+    "boltzmann": Family(
+        "BoltzmannClassifier",
+        lambda X, fixed: {"n_components": Axis((4, 8, 32), 1)},
+        style=lambda fixed: Style("unit"),
     ),
 }

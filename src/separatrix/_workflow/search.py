@@ -19,7 +19,7 @@ from separatrix._workflow.examples import Examples
 from separatrix._workflow.families import FAMILIES
 from separatrix._workflow.goal import Goal
 from separatrix._workflow.splits import Split, folds, generator, sample
-from separatrix._workflow.trials import Fold, Trial, Trials
+from separatrix._workflow.trials import Fold, Trial, Trials, repeated_rows
 
 FOLDS = 5
 
@@ -30,7 +30,7 @@ class _Rung(NamedTuple):
     steps: int  # the most moves of a climb
 
 
-_RUNGS = (_Rung(1200, 1500, 2), _Rung(4000, 3000, 4), _Rung(12_000, 5000, 6))
+_RUNGS = (_Rung(1200, 1500, 2), _Rung(4000, 2400, 3), _Rung(10_000, 2400, 2))
 # A smaller gain does not justify another step.
 _LEAST_GAIN = 2e-4
 
@@ -83,6 +83,7 @@ def choose(
     entrants = line_up(request, sample(examples, _RUNGS[1].trained, rng).data)
     alive = runners = [Runner(entrant, entrant.start) for entrant in entrants]
     splits = folds(examples, FOLDS, rng)
+    repeats = 0.0 if examples.data.is_coarse() else len(repeated_rows(examples)) / len(examples)
     # With nothing to choose, one rung is run, for the sake of calibration.
     rungs = _RUNGS if len(entrants) > 1 or entrants[0].axes else _RUNGS[1:2]
     trials, sizes = None, None
@@ -91,12 +92,12 @@ def choose(
             parts = _folds_for(rung, examples, splits, seed)
             # A small table has no more rows to give, and then earlier trials still count.
             if trials is None or sizes != [tuple(map(len, part)) for part in parts.folds]:
-                trials = Trials(*parts, goal, seed, monitor)
+                trials = Trials(*parts, repeats, goal, seed, monitor)
                 sizes = [tuple(map(len, part)) for part in parts.folds]
                 for runner in alive:
                     runner.tried = {}
             _climb(alive, trials, level, rung.steps)
-            alive = sorted(alive, key=Runner.standing)[: max(2, math.ceil(len(alive) / 2))]
+            alive = sorted(alive, key=Runner.standing)[: math.ceil(len(alive) / 2)]
         monitor.advance(share / len(rungs))
 
     runners = sorted(runners, key=Runner.standing)
@@ -116,11 +117,11 @@ class _Parts(NamedTuple):
 def _folds_for(rung: _Rung, examples: Examples, splits: list[Split], seed: int) -> _Parts:
     rng, parts, tested = generator(seed), [], []
     for train, test in splits:
-        if len(test) > 1.5 * rung.tested:
-            test = np.sort(rng.choice(test, rung.tested, replace=False))
+        if len(test) > 2 * rung.tested:
+            test = np.sort(rng.choice(test, 2 * rung.tested, replace=False))
         parts.append(Fold(sample(examples.take(train), rung.trained, rng), examples.take(test)))
         tested.append(test)
-        if sum(map(len, tested)) >= rung.tested:
+        if sum(map(len, tested)) >= 0.95 * rung.tested:
             break
     return _Parts(parts, examples.take(np.concatenate(tested)))
 

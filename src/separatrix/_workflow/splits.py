@@ -53,7 +53,7 @@ def sample(examples: Examples, rows: int, rng: np.random.Generator) -> Examples:
     order = order[np.argsort(examples.codes[order], kind="stable")]
     sizes = np.bincount(examples.codes)
     within = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    wanted = np.maximum(sizes * rows / len(examples), 5)
+    wanted = np.maximum(np.diff(np.cumsum(sizes) * rows // len(examples), prepend=0), 5)
     return examples.take(np.sort(order[within < np.repeat(wanted, sizes)]))
 
 

@@ -12,7 +12,7 @@ from separatrix._errors import ParameterError, SeparatrixError
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
 from separatrix._tables.recipe import Recipe
-from separatrix._types import Floats, Matrix
+from separatrix._types import Floats, Ints, Matrix
 from separatrix._workflow.calibration import Calibration, class_scores
 from separatrix._workflow.candidate import Candidate
 from separatrix._workflow.evaluation import Outcome
@@ -49,14 +49,33 @@ class Fold(NamedTuple):
 class _Result(NamedTuple):
     scores: Floats | None
     seconds: float = 0.0
+    recall: float = 0.0  # the accuracy on training rows that have a twin
     error: str | None = None
+
+
+def repeated_rows(examples: Examples) -> Ints:
+    twins = examples.data.twins()
+    return np.flatnonzero(np.bincount(twins)[twins] > 1)
 
 
 class Trials:
     def __init__(
-        self, folds: list[Fold], tested: Examples, goal: Goal, seed: int, monitor: Monitor
+        self,
+        folds: list[Fold],
+        tested: Examples,
+        repeats: float,
+        goal: Goal,
+        seed: int,
+        monitor: Monitor,
     ) -> None:
-        """`tested` is the folds' test rows, in order."""
+        """`tested` is the folds' test rows, in order; `repeats`, the share of rows with a twin.
+
+        The folds keep twins together, so they score new rows alone. But where rows repeat, so will
+        some future ones, and a model that remembers them is worth more. That counts for about two
+        standard errors at most, since the repeats may be an accident of the export.
+        """
+        self._echo_weight = min(repeats, 3 / np.sqrt(len(tested))) if repeats > 0.05 else 0.0
+        self._echoes = repeated_rows(folds[0].train)[:300] if self._echo_weight else []
         self._folds, self._tested = folds, tested
         self._goal, self._seed, self._monitor = goal, seed, monitor
         self._features: dict[Hashable, tuple[Matrix, Matrix]] = {}
@@ -108,7 +127,10 @@ class Trials:
             with self._monitor.overseeing():
                 estimator.fit(X, train.codes, sample_weight=self._goal.fitting_weights(train))
             seconds = time.perf_counter() - start
-            return _Result(class_scores(estimator, X_test, self._goal.n_classes), seconds)
+            recall = 0.0
+            if fold == 0 and len(self._echoes):
+                recall = estimator.score(X[self._echoes], train.codes[self._echoes])
+            return _Result(class_scores(estimator, X_test, self._goal.n_classes), seconds, recall)
         except ParameterError:
             raise
         except (SeparatrixError, ArithmeticError, MemoryError, np.linalg.LinAlgError) as error:
@@ -137,6 +159,7 @@ class Trials:
         calibration = self._goal.calibrate(scores, self._tested)
         outcome = Outcome.of(self._tested, scores, calibration)
         merit, score = self._goal.judge(outcome)
+        merit += self._echo_weight * results[0].recall
         chance = 1 / len(np.unique(outcome.codes))
         blind = outcome.balanced_accuracy() < chance + 0.15 * (1 - chance)
         seconds = min(result.seconds for result in results)
