@@ -1,0 +1,88 @@
+"""What `LogisticRegression` and `LinearSVC` share: their training rows, and their `coef_`."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._estimators.base import LinearClassifier
+from separatrix._estimators.inputs import (
+    Labels,
+    as_scikit_learn_sparse,
+    check_features,
+    check_labels,
+)
+from separatrix._math.rows import in_layout
+from separatrix._types import Array, Floats, Ints, Matrix
+
+# The score of a class whose rows all have zero weight. It never wins, and fits in a float32.
+NEVER = -1e30
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows that have weight, with their classes numbered among those that have."""
+
+    X: Matrix
+    y: Ints
+    s: Floats
+    kept: Array  # a flag for each row given
+    lines: Ints  # those of `coef_` that are fitted
+    classes: int  # how many there are, with weight or without
+
+    @classmethod
+    def of(cls, X: Matrix, labels: Labels) -> "Training":
+        s, y, k = labels.weights, labels.codes, len(labels.classes)
+        kept, lines = s > 0, np.arange(k if k > 2 else 1)
+        if not kept.all():
+            present, y = np.unique(y[kept], return_inverse=True)
+            X, s, lines = X[np.flatnonzero(kept)], s[kept], present if k > 2 else lines
+        return cls(X, y, s, kept, lines, k)
+
+    @property
+    def sides(self) -> list[Ints]:
+        """For one class against the rest: labels 0 and 1 for each fitted line."""
+        if self.classes == 2:
+            return [self.y]
+        return [(self.y == c).astype(np.int64) for c in range(len(self.lines))]
+
+    def spread(self, fitted: Floats, rest: float = 0.0) -> Floats:
+        """Return an array with all the lines of `coef_`, given those that are fitted."""
+        whole = np.full((self.classes if self.classes > 2 else 1, *fitted.shape[1:]), rest)
+        whole[self.lines] = fitted
+        return whole
+
+
+class PenalisedClassifier(LinearClassifier):
+    class_weight: Any
+    _class_weight: Floats
+    _history: Floats
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which saves memory after an L1 penalty."""
+        check_is_fitted(self)
+        self.coef_ = as_scikit_learn_sparse(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again."""
+        check_is_fitted(self)
+        self.coef_ = self._dense_coef
+        return self
+
+    @property
+    def _dense_coef(self) -> Floats:
+        return np.asarray(in_layout(self.coef_, as_sparse=False))
+
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Labels]:
+        X = check_features(self, X, fitting=True)
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
+        return Training.of(X, labels), labels
+
+    def _publish(
+        self, training: Training, labels: Labels, coef: Floats, intercept: Floats, history: Floats
+    ) -> None:
+        self.classes_, self._class_weight = labels.classes, labels.class_weight
+        self.coef_, self.intercept_ = training.spread(coef), training.spread(intercept, NEVER)
+        self._history = np.column_stack([np.arange(len(history)), history])

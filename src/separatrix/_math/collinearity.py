@@ -1,0 +1,71 @@
+"""Which columns of a design repeat earlier ones, for fits that have no penalty to settle it.
+
+ZᵀZ has lost half the digits, so it is trusted only to say that all is well. Otherwise the columns
+are judged in order, the intercept first, on the triangular factor of Z itself.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from separatrix._math.curvature import Hessians
+from separatrix._math.design import Design
+from separatrix._math.rows import in_layout
+from separatrix._runtime.monitor import Monitor
+from separatrix._types import Floats, Ints
+
+# The share of a column's length that must lie outside the span of those before it.
+_RESOLUTION = 1e-11
+# Beyond this condition number, the Hessian would lose too many digits; the columns are whitened.
+_WELL_CONDITIONED = 1e4
+_BLOCK_NUMBERS = 2**20
+
+
+def independent(design: Design, monitor: Monitor) -> Design:
+    """Return the design without its collinear columns, and well conditioned."""
+    (n, width), intercept = design.shape, int(design.intercept)
+    if width == 0:
+        return design
+    gram = Hessians(design.rows, monitor=monitor).whole(np.ones((1, n)))
+    lengths = np.sqrt(gram.diagonal())
+    if lengths.all():
+        R, failed = linalg.lapack.dpotrf(gram / lengths / lengths[:, None])
+        if not failed and _is_well_conditioned(R):
+            return design
+    order = np.roll(np.arange(width), intercept)
+    R = np.empty((0, width))
+    step = max(_BLOCK_NUMBERS // width, width)
+    for start in range(0, n, step):
+        block = in_layout(design.matrix[start : start + step], as_sparse=False)
+        R = _triangle(np.vstack([R, block[:, order]]))
+    chosen = _not_spanned(R)
+    R, kept = _triangle(R[:, chosen]), order[chosen]
+    mixing = None
+    if len(kept) and not _is_well_conditioned(R / lengths[kept]):
+        # R's first entry is ±√n, so this leaves the ones as they are.
+        mixing = linalg.solve_triangular(R, np.diag(np.sqrt(n) * np.sign(R.diagonal())))
+        if intercept:
+            mixing[0, 0] = 1.0
+        mixing = np.roll(mixing, (-intercept, -intercept), (0, 1))
+    return design.with_columns(np.roll(kept, -intercept), mixing)
+
+
+def _triangle(A: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(A, mode="r"))
+
+
+def _is_well_conditioned(R: Floats) -> bool:
+    return bool(linalg.lapack.dtrcon(R)[0] * _WELL_CONDITIONED * np.sqrt(len(R)) > 1)
+
+
+def _not_spanned(R: Floats) -> Ints:
+    """Return the columns that add a direction to those before them, by Gram and Schmidt."""
+    basis, chosen = np.empty((len(R), len(R))), list[int]()
+    for j, column in enumerate(R.T):
+        rest, known = column, basis[: len(chosen)]
+        for _ in range(2):
+            rest = rest - (known @ rest) @ known
+        length = np.linalg.norm(rest)
+        if length > _RESOLUTION * np.linalg.norm(column) and len(chosen) < len(R):
+            basis[len(chosen)] = rest / length
+            chosen.append(j)
+    return np.array(chosen, np.int64)

@@ -1,0 +1,137 @@
+"""A lower bound on the minimum of Σ w loss(θ z) + penalty(θ), from any dual variables.
+
+For pulls ρ in the loss's domain (see `losses.py`) and V = Σ ρ zᵀ, every θ has
+
+    objective(θ) ≥ Σ dual(ρ) − conjugate(V).
+
+The conjugate is finite only if V is zero for an intercept, and within the L1 strength where there
+is no L2 penalty. A pull stays in its domain when it shrinks, so both can be mended: the first by a
+factor for each class, the second by a factor for all.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from separatrix._math.design_products import moments_of
+from separatrix._math.losses import Loss
+from separatrix._math.penalties import ElasticNet
+from separatrix._math.rows import Rows
+from separatrix._runtime.jit import jit
+from separatrix._types import Floats, Ints
+
+# The share of Σ |ρ| |z| by which V may miss a constraint through rounding.
+ROUNDING = 1e-12
+# Under an L2 strength above this, on standardised columns, that share makes no difference.
+_FIRM = 1e-6
+_BLOCK_NUMBERS = 2**18
+
+
+class DualSums(Protocol):
+    """Sums over the rows of one set of dual variables. `factors` has a number for each class."""
+
+    def flows(self) -> Floats:
+        """Return Σ ρ over each class's rows, with a line for each class."""
+
+    def value(self, factors: Floats) -> float:
+        """Return Σ dual(factor × ρ)."""
+
+    def moments(self, factors: Floats) -> Floats:
+        """Return V = Σ factor × ρ zᵀ."""
+
+    def magnitudes(self) -> Floats:
+        """Return Σ ‖ρ‖₁ |z|, the scale of V's rounding error."""
+
+
+@dataclass(frozen=True)
+class Multipliers:
+    """The dual variables of rows that are in memory. `pull` must be in the loss's domain."""
+
+    Z: Rows
+    y: Ints
+    w: Floats
+    loss: Loss
+    pull: Floats
+
+    def flows(self) -> Floats:
+        flows = np.zeros((max(len(self.pull), 2), len(self.pull)))
+        _add_by_class(self.pull, self.y, flows)
+        return flows
+
+    def value(self, factors: Floats) -> float:
+        return self.loss.dual(self.pull * factors[self.y], self.y, self.w)
+
+    def moments(self, factors: Floats) -> Floats:
+        return moments_of(self.Z, self.pull * factors[self.y])
+
+    def magnitudes(self) -> Floats:
+        sizes = np.abs(self.pull).sum(axis=0)
+        if self.Z.is_sparse:
+            return moments_of(self.Z._replace(values=np.abs(self.Z.values)), sizes[None]).ravel()
+        Z, total = self.Z.dense, np.zeros(self.Z.dense.shape[1])
+        step = max(_BLOCK_NUMBERS // max(Z.shape[1], 1), 1)
+        for start in range(0, len(Z), step):
+            total += sizes[start : start + step] @ np.abs(Z[start : start + step])
+        return total
+
+
+def lower_bound(
+    dual: DualSums,
+    penalty: ElasticNet,
+    theta: Floats,
+    intercept: bool,
+    enough: float = np.inf,
+    rounding: float = ROUNDING,
+) -> float:
+    """Return the bound; at worst 0, since no objective here is negative.
+
+    θ should be near the optimum: it prices what V's constraints are let off for rounding. That
+    allowance costs a pass over the data, and is left out if the bound is `enough` without it.
+    """
+    flows = dual.flows()
+    if not np.isfinite(flows).all():
+        return 0.0
+    factors = _balancing(flows) if intercept else np.ones(len(flows))
+    V = dual.moments(factors)
+
+    def bound(slack: Floats) -> float:
+        forgiven = np.clip(V, -slack, slack)
+        reach = penalty.reach(V - forgiven)
+        if reach == 0:
+            return 0.0
+        value = dual.value(reach * factors) - penalty.conjugate(reach * (V - forgiven))
+        value -= reach * abs(float(np.vdot(theta, forgiven)))
+        return value if value > 0 else 0.0
+
+    if enough < np.inf:
+        slack = np.zeros(V.shape[1])
+        slack[-1:] = intercept * rounding * np.abs(flows).sum()
+        firm = penalty.l2[: len(slack) - intercept].min(initial=1.0) > _FIRM
+        if (value := bound(slack)) >= enough or firm:
+            return value
+    return bound(rounding * dual.magnitudes())
+
+
+def relative_gap(objective: float, bound: float, at_zero: float) -> float:
+    gap = (objective - bound) / max(objective, 1e-12 * at_zero)
+    return max(float(gap), 0.0) if gap <= 1 else 1.0
+
+
+def _balancing(flows: Floats) -> Floats:
+    """Return factors in [0, 1], near 1, with which the classes' flows cancel."""
+    if flows.shape[1] == 1:
+        sizes = np.abs(flows[:, 0])
+        return np.asarray(np.divide(sizes.min(), sizes, out=np.ones(2), where=sizes > 0))
+    # Each line sums to zero, so the matrix is singular. Keep the factor of the largest class.
+    others = np.arange(len(flows)) != flows.diagonal().argmax()
+    factors = np.ones(len(flows))
+    factors[others] -= np.linalg.lstsq(flows[others].T, flows.sum(axis=0), rcond=1e-14)[0]
+    return np.asarray(np.maximum(factors, 0) / factors.max())
+
+
+@jit
+def _add_by_class(pull: Floats, y: Ints, flows: Floats) -> None:
+    for k in range(len(y)):
+        for c in range(len(pull)):
+            flows[y[k], c] += pull[c, k]

@@ -1,0 +1,32 @@
+"""The certificate of a `LinearSVC`, from its weights, its multipliers and the data alone."""
+
+from typing import Any
+
+import numpy as np
+
+from separatrix._certificate import Certificate
+from separatrix._errors import DataError
+from separatrix._estimators.linear_svc import LinearSVC
+from separatrix._math.losses import SQUARED_HINGE, Hinge, Loss
+from separatrix._operations.penalised_certificate import Claim
+
+
+def verify_linear_svc(model: LinearSVC, X: Any, y: Any, sample_weight: Any) -> list[Certificate]:
+    """Return one certificate for each class against the rest."""
+    with np.errstate(all="ignore"):
+        claim, stored = Claim.of(model, X, y, sample_weight), model._multipliers
+        kept, sides = claim.training.kept, claim.training.sides
+        if stored.shape[1] != len(kept):
+            raise DataError(
+                f"The model was fitted on {stored.shape[1]} rows, and X has {len(kept)}."
+                " A certificate is about the training data: pass that, in the same order."
+            )
+        pulls = np.zeros((len(sides), len(claim.w)))
+        if stored.shape[0] == len(sides):
+            pulls = stored.toarray()[:, kept] / claim.unit
+        smooth = model.loss == "squared_hinge"
+        loss: Loss = SQUARED_HINGE if smooth else Hinge()
+        return [
+            claim.certify(loss, side, weights[None], pull[None], smooth)
+            for side, weights, pull in zip(sides, claim.weights, pulls, strict=True)
+        ]

@@ -1,0 +1,184 @@
+"""The linear SVM, one class against the rest.
+
+A wide problem starts with dual coordinate descent, which often ends in a few passes. Otherwise
+Newton's method takes the squared hinge as it is, and the hinge with its corner rounded, less and
+less. Where that leaves the hinge short, or the problem is tiny, an interior-point method ends it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._certificate import Limit
+from separatrix._math.design_products import moments_of, scores_of
+from separatrix._math.linear_duality import Multipliers, lower_bound, relative_gap
+from separatrix._math.losses import SQUARED_HINGE, Hinge, Loss, RoundedHinge, signs
+from separatrix._runtime.monitor import Gauge, Monitor
+from separatrix._runtime.threads import parallel_map
+from separatrix._solvers.linear.dual_descent import DualDescent
+from separatrix._solvers.linear.hinge_finish import is_affordable, solve_exactly
+from separatrix._solvers.linear.newton import Minimum
+from separatrix._solvers.linear.problem import Fit, Problem, Settings
+from separatrix._solvers.linear.sums import LocalRows
+from separatrix._types import Floats, Ints, Matrix
+
+# Wide means more columns than this, and than half the rows.
+_LEAST_WIDE = 200
+# Passes after which coordinate descent gives way.
+_MOST_PASSES = 100
+# The factor by which the rounding of the hinge narrows, and where it ends.
+_NARROWING = 3
+_NARROWEST = 1e-7
+_STAGE_STEPS = 60
+# Rows × columns² below which the hinge is solved exactly straight away.
+_TINY = 5e4
+# The numbers that one round may visit, so that Ctrl-C is heard.
+_ROUND_NUMBERS = 2e8
+
+
+class SvmFit(NamedTuple):
+    fit: Fit
+    multipliers: Floats  # α y for each row
+
+
+def fit_svms(
+    X: Matrix, sides: list[Ints], s: Floats, squared: bool, settings: Settings, monitor: Monitor
+) -> list[SvmFit]:
+    """Fit one SVM for each vector of labels 0 and 1 in `sides`."""
+    n, d = X.shape
+    used = min(d, X.nnz) if sparse.issparse(X) else d
+    wide = settings.l1_ratio == 0 and used > max(_LEAST_WIDE, n / 2)
+    problem = Problem.of(X, s, settings, monitor, alike=wide)
+    at_once = min(settings.threads, len(sides)) if n * problem.design.rows.mean_length > 1e5 else 1
+    problem = problem.changed(threads=-(-settings.threads // at_once))
+
+    def fit(y: Ints) -> SvmFit:
+        with np.errstate(all="ignore"):
+            return _TwoClasses(problem, y, squared, problem.gauge(1 / len(sides))).solve(wide)
+
+    return parallel_map(fit, sides, at_once, monitor.cancel)
+
+
+class _TwoClasses:
+    """One problem, with the best primal and dual points that any method has found."""
+
+    def __init__(self, problem: Problem, y: Ints, squared: bool, gauge: Gauge) -> None:
+        self.problem, self.y, self.squared, self.gauge = problem, y, squared, gauge
+        self.design, self.penalty, self.sign = problem.design, problem.penalty, signs(y)
+        self.loss: Loss = SQUARED_HINGE if squared else Hinge()
+        self.at_zero = float(problem.w.sum())
+        self.theta: Floats = np.zeros((1, self.design.shape[1]))
+        self.pull: Floats = np.zeros((1, len(y)))
+        self.objective, self.bound = self.at_zero, 0.0
+        self.objectives = [self.objective]
+
+    @property
+    def is_solved(self) -> bool:
+        return relative_gap(self.objective, self.bound, self.at_zero) <= self.problem.settings.tol
+
+    @property
+    def steps_left(self) -> int:
+        return self.problem.settings.max_iter + 1 - len(self.objectives)
+
+    @property
+    def limit(self) -> Limit | None:
+        if self.problem.monitor.out_of_time():
+            return "max_time"
+        return "max_iter" if self.steps_left <= 0 else None
+
+    @property
+    def goes_on(self) -> bool:
+        return not (self.is_solved or self.limit)
+
+    def solve(self, wide: bool) -> SvmFit:
+        problem, (n, width) = self.problem, self.design.shape
+        rows, gradient = problem.rows(self.loss, self.y, 1), None
+        tiny = n * width**2 <= _TINY and not self.squared
+        if wide and not tiny and len(self.design.scale):
+            self._descend()
+        if self.squared and self.goes_on:
+            found = problem.changed(max_iter=self.steps_left).minimise(rows, self.theta, self.gauge)
+            self.theta, gradient = found.theta, found.gradient
+            self.objectives += found.objectives[1:]
+            if found.proof.bound > self.bound:
+                self.pull, self.bound = _pull_of(found), found.proof.bound
+        elif not self.squared:
+            if not tiny:
+                self._round_less_and_less(rows)
+            if self.goes_on and is_affordable(self.design):
+                self._solve_exactly()
+        if gradient is None:  # For the hinge, the multipliers choose among the subgradients.
+            gradient = -moments_of(self.design.rows, self.pull)
+        self.gauge.finish()
+        fit = problem.finish(rows, self.theta, gradient, self.objectives, self.bound, self.limit)
+        return SvmFit(fit, self.pull[0] * problem.unit)
+
+    def _round_less_and_less(self, rows: LocalRows) -> None:
+        """The rounded hinge's dual variables are the hinge's too, and nearly optimal."""
+        tol, theta, width = self.problem.settings.tol, self.theta, 1.0
+        while self.goes_on and width > _NARROWEST:
+            gap = relative_gap(self.objective, self.bound, self.at_zero)
+            rows.change_loss(RoundedHinge(width))
+            stage = self.problem.changed(
+                tol=max(min(gap, 0.3) / 30, tol / 4), max_iter=min(self.steps_left, _STAGE_STEPS)
+            )
+            found = stage.minimise(rows, theta, self.problem.gauge(0.0))
+            theta, width = found.theta, width / _NARROWING
+            self.objectives += [self.objective] * (len(found.objectives) - 2)
+            self._offer_primal(theta, rows.scores)
+            self._offer_dual(_pull_of(found)[0])
+            self.gauge.report(relative_gap(self.objective, self.bound, self.at_zero))
+        rows.change_loss(self.loss)
+
+    def _solve_exactly(self) -> None:
+        problem = self.problem
+        pull, theta, steps = solve_exactly(problem, self.sign, self.steps_left)
+        self.objectives += [self.objective] * (steps - 1)
+        self._offer_primal(theta[None], scores_of(self.design.rows, theta[None]))
+        self._offer_dual(pull)
+
+    def _descend(self) -> None:
+        """The columns share a scale, so the problem is l2 × (½‖θ‖² + Σ U loss)."""
+        Z, n, l2 = self.design.rows, len(self.y), max(self.penalty.l2[0], 1e-290)
+        U, tol = self.problem.w / l2, self.problem.settings.tol
+        top, ridge = (np.full(n, np.inf), 0.5 / U) if self.squared else (U, np.zeros(n))
+        descent = DualDescent(Z, self.sign, top, ridge, self.design.intercept)
+        margins, longest = np.zeros(n), _ROUND_NUMBERS / (n * (Z.mean_length + 10))
+        goal = tol**0.5 / 3 if self.squared else tol / 10  # The violation that should meet `tol`.
+        while self.goes_on and descent.work < _MOST_PASSES:
+            descent.run(margins, min(max(25, descent.work / 2), max(longest, 1)), goal)
+            alpha, theta = descent.alpha, descent.theta[None].copy()
+            scores = scores_of(Z, theta)
+            self._offer_primal(theta, scores)
+            margins = self.sign * scores[0]
+            # The dual's value if the multipliers balanced; only `lower_bound` proves anything.
+            hope = l2 * (alpha.sum() - (ridge * alpha) @ alpha / 2) - self.penalty.value(theta)
+            hope -= l2 * self.design.intercept * theta[0, -1] * (alpha @ self.sign)
+            gap = relative_gap(self.objective, hope, self.at_zero)
+            if gap <= tol or self.limit:
+                self._offer_dual(l2 * alpha * self.sign)
+            self.gauge.report(max(gap, tol))
+
+    def _offer_primal(self, theta: Floats, scores: Floats) -> None:
+        """End a step, and keep θ if it is the best so far."""
+        objective = self.loss.expand(scores, self.y, self.problem.w).value + self.penalty.value(
+            theta
+        )
+        if objective < self.objective:
+            self.theta, self.objective = theta, objective
+        self.objectives.append(self.objective)
+
+    def _offer_dual(self, pull: Floats) -> None:
+        w, tol = self.problem.w, self.problem.settings.tol
+        pull = self.loss.into_domain(pull[None], self.y, w)
+        dual = Multipliers(self.design.rows, self.y, w, self.loss, pull)
+        enough = self.objective * (1 - tol)
+        bound = lower_bound(dual, self.penalty, self.theta, self.design.intercept, enough)
+        if bound > self.bound:
+            self.pull, self.bound = pull, bound
+
+
+def _pull_of(found: Minimum) -> Floats:
+    assert isinstance(found.proof.dual, Multipliers)
+    return found.proof.dual.pull

@@ -1,0 +1,94 @@
+"""`verify`, `save` and `load` for `LogisticRegression` and `LinearSVC`."""
+
+import copy
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+
+from separatrix import DataError, LinearSVC, LogisticRegression, ModelFileError, load, save, verify
+from tests.helpers import blobs
+
+MODELS = [
+    LogisticRegression(),
+    LogisticRegression(l1_ratio=1, class_weight={0: 3}),
+    LogisticRegression(C=np.inf),
+    LogisticRegression(firth=True),
+    LinearSVC(),
+    LinearSVC(penalty="l1", class_weight="balanced"),
+    LinearSVC(loss="hinge"),
+]
+
+
+@pytest.fixture(params=[(m, k) for m in MODELS for k in (2, 3)], ids=repr)
+def fitted(request):
+    model, classes = request.param
+    X, y = blobs(100, classes)
+    return clone(model).fit(X + 50, y), X + 50, y
+
+
+def test_a_loaded_model_is_whole(fitted, tmp_path):
+    model, X, y = fitted
+    save(model, tmp_path / "model.sepx")
+    loaded = load(tmp_path / "model.sepx")
+    assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+    assert_array_equal(loaded._history, model._history)
+    checked, claim = verify(loaded, X, y), model.certificate_
+    assert checked.status == claim.status != "stopped"
+    assert (checked.objective, checked.residual) == pytest.approx(
+        (claim.objective, claim.residual), abs=1e-8
+    )
+    if hasattr(model, "summary"):
+        assert str(loaded.summary()) == str(model.summary())
+
+
+def test_an_altered_model_or_other_data_fails(fitted):
+    model, X, y = fitted
+    for name, change in (("coef_", 0.02), ("intercept_", 0.3)):
+        altered = copy.deepcopy(model)
+        getattr(altered, name).flat[0] += change
+        assert verify(altered, X, y).status == "stopped"
+    assert verify(model, X, np.roll(y, 1)).status == "stopped"
+    assert verify(model, X, y, 1 + 3 * (y == 0)).status == "stopped"
+    assert verify(model.set_params(fit_intercept=False), X, y).status == "stopped"
+
+
+def test_forged_dual_variables_cannot_vouch_for_a_worse_model():
+    X, y = blobs(100, 2)
+    for model in (LogisticRegression(C=np.inf).fit(X, y), LinearSVC(loss="hinge").fit(X, y)):
+        best = model.certificate_.objective
+        model.coef_ *= 1.5
+        for factor in (-1, 0, 1.5, 1e9):
+            forged = copy.deepcopy(model)
+            getattr(forged, "_dual" if hasattr(model, "_dual") else "_multipliers").__imul__(factor)
+            checked = verify(forged, X, y)
+            assert checked.gap >= 1 - best / checked.objective - 1e-9 > 1e-3
+
+
+def test_a_weight_on_an_empty_column_counts():
+    X, y = blobs(100, 2)
+    X = sparse.hstack([sparse.csr_array(X), sparse.csr_array((100, 30))], "csr")
+    model = LinearSVC().fit(X, y)
+    model.coef_[0, -1] = 1
+    assert verify(model, X, y).objective == pytest.approx(model.certificate_.objective + 0.5)
+    with pytest.raises(DataError, match="fitted on 100 rows"):
+        verify(model, X[:50], y[:50])
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (MODELS[2], "_dual"),
+        (MODELS[2], "_errors"),
+        (MODELS[0], "_centre"),
+        (MODELS[4], "_multipliers"),
+    ],
+)
+def test_a_field_of_the_wrong_shape_is_refused(model, name, tmp_path):
+    model = clone(model).fit(*blobs())
+    setattr(model, name, getattr(model, name)[1:])
+    save(model, tmp_path / "model.sepx")
+    with pytest.raises(ModelFileError):
+        load(tmp_path / "model.sepx")
