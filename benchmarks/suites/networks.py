@@ -1,0 +1,218 @@
+"""Networks: the same layers, batch size and epochs, with Adam in float32; and dropout's gain."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks import Unavailable
+from benchmarks.datasets import Array, Dataset, load
+from benchmarks.machine import thread_counts
+from benchmarks.process import in_fresh_process
+from benchmarks.report import Report, figure, table
+from benchmarks.timing import compiled, timed
+from benchmarks.turns import OURS, Outcome, Standing, Variants, take_turns
+
+
+class Race(NamedTuple):
+    hidden: tuple[int, ...]
+    batch: int
+    epochs: int
+
+
+RACES = {"fashion": Race((256, 128), 128, 5), "letter": Race((64, 64), 64, 11)}
+WORKLOADS = [*RACES, "fashion-accuracy"]
+PEERS = ["scikit-learn", "torch"]
+
+Layers = list[tuple[Array, Array]]  # weights, with a row for each input, and biases
+Fit = Callable[[Array, Array, int], Layers]
+
+_WARM_UP_ROWS = 1024
+_EPOCH, _FIT = "run one more epoch", "fit"
+_DROPOUTS = (0.0, 0.15, 0.3)
+# Learning rates and epochs. Each stage starts from the best weights so far.
+_STAGES = ((1e-3, 45), (1e-4, 20))
+
+
+def run(workloads: Sequence[str], runs: int) -> Report:
+    report, standings, records = Report(), {}, {}
+    with compiled(_first_use) as compilation:
+        report.data["compilation_seconds"] = compilation
+        report.blocks.append(f"Compilation, once, from an empty cache: {figure(compilation)} s.")
+        for name in workloads:
+            try:
+                data = load(name.removesuffix("-accuracy"))
+            except Unavailable as reason:
+                report.skipped[name] = str(reason)
+                continue
+            data = replace(data, X=data.X.astype(np.float32))
+            if name not in RACES:
+                _add_accuracy(report, in_fresh_process(partial(choose_dropout, data))[0])
+                continue
+            libraries = _libraries(data, RACES[name])
+            standings[name], absent = take_turns(f"networks/{name}", libraries, runs)
+            records[name] = {lib: _record(each, data) for lib, each in standings[name].items()}
+            report.skipped |= {f"{lib} on {name}": reason for lib, reason in absent.items()}
+    if standings:
+        report.add_ratios(_EPOCH, standings)
+        report.add_ratios(_FIT, standings)
+        _add_quality(report, records)
+    return report
+
+
+def _libraries(data: Dataset, race: Race) -> dict[str, Variants]:
+    def variants(job: Callable[[Dataset, Race, int], Outcome]) -> Variants:
+        return {f"threads={count}": partial(job, data, race, count) for count in thread_counts()}
+
+    return {
+        OURS: {"defaults": partial(_separatrix, data, race)},
+        "scikit-learn": variants(_scikit_learn),
+        "PyTorch": variants(_pytorch),
+    }
+
+
+def _estimator_fit(kind: Any, race: Race) -> Fit:
+    def fit(X: Array, y: Array, epochs: int) -> Layers:
+        options = {"batch_size": race.batch, "n_iter_no_change": np.inf, "random_state": 0}
+        model = kind(race.hidden, max_iter=epochs, **options).fit(X, y)
+        return list(zip(model.coefs_, model.intercepts_, strict=True))
+
+    return fit
+
+
+# Each job imports its own library, so that a process holds no other.
+def _separatrix(data: Dataset, race: Race) -> Outcome:
+    from separatrix import MLPClassifier
+
+    return _time(_estimator_fit(MLPClassifier, race), data, race)
+
+
+def _scikit_learn(data: Dataset, race: Race, threads: int) -> Outcome:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPClassifier
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(threads), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return _time(_estimator_fit(MLPClassifier, race), data, race)
+
+
+def _pytorch(data: Dataset, race: Race, threads: int) -> Outcome:
+    try:
+        import torch
+    except ImportError:
+        raise Unavailable("it is not installed") from None
+    torch.set_flush_denormal(True)  # Before its threads start, so that they inherit it.
+    torch.set_num_threads(threads)
+
+    def fit(X: Array, y: Array, epochs: int) -> Layers:
+        torch.manual_seed(0)
+        inputs, labels = torch.from_numpy(X), torch.from_numpy(y)
+        widths = (X.shape[1], *race.hidden, int(y.max()) + 1)
+        linear = [torch.nn.Linear(*ends) for ends in pairwise(widths)]
+        parts = [part for layer in linear for part in (layer, torch.nn.ReLU(inplace=True))]
+        model = torch.nn.Sequential(*parts[:-1])
+        optimiser = torch.optim.Adam(model.parameters(), fused=True)
+        for _ in range(epochs):
+            for rows in torch.randperm(len(X)).split(race.batch):
+                optimiser.zero_grad()
+                scores = model(inputs.index_select(0, rows))
+                torch.nn.functional.cross_entropy(scores, labels.index_select(0, rows)).backward()
+                optimiser.step()
+        return [(each.weight.detach().numpy().T, each.bias.detach().numpy()) for each in linear]
+
+    return _time(fit, data, race)
+
+
+def _first_use() -> None:
+    from separatrix import MLPClassifier
+
+    X = np.random.default_rng(0).normal(size=(_WARM_UP_ROWS, 3)).astype(np.float32)
+    MLPClassifier(max_iter=1).fit(X, X.argmax(axis=1))
+
+
+def _time(fit: Fit, data: Dataset, race: Race) -> Outcome:
+    fit(data.X[:_WARM_UP_ROWS], data.y[:_WARM_UP_ROWS], 1)
+    _, short = timed(lambda: fit(data.X, data.y, 1))
+    layers, whole = timed(lambda: fit(data.X, data.y, race.epochs))
+    return Outcome({_EPOCH: (whole - short) / (race.epochs - 1), _FIT: whole}, layers)
+
+
+def _test_accuracy(layers: Layers, data: Dataset) -> float:
+    x = data.X_test
+    for W, v in layers[:-1]:
+        x = np.maximum(x @ W + v, 0)
+    return float(np.mean((x @ layers[-1][0] + layers[-1][1]).argmax(axis=1) == data.y_test))
+
+
+def _record(standing: Standing, data: Dataset) -> dict[str, Any]:
+    timings = {phase: asdict(timing) for phase, timing in standing.timings.items()}
+    return {**timings, "test_accuracy": _test_accuracy(standing.model, data)}
+
+
+def _add_quality(report: Report, records: dict[str, dict[str, dict[str, Any]]]) -> None:
+    rows = [
+        [
+            name,
+            library,
+            record[_EPOCH]["variant"],
+            str(RACES[name].epochs),
+            f"{100 * record['test_accuracy']:.2f}",
+            f"{record[_EPOCH]['peak_megabytes']:.0f}",
+        ]
+        for name, libraries in records.items()
+        for library, record in libraries.items()
+    ]
+    report.data["workloads"] = records
+    report.blocks += [
+        "One more epoch is the difference between a whole fit and a fit of one epoch, over the"
+        f" epochs between them. A whole fit of {OURS}'s includes its certificate.",
+        table(["Workload", "Library", "Fitted with", "Epochs", "Test %", "Peak MB"], rows),
+    ]
+
+
+def choose_dropout(data: Dataset) -> list[dict[str, Any]]:
+    """Train at each dropout, and test the network without it and the best that has it."""
+    from separatrix import MLPClassifier
+
+    race, models = RACES["fashion"], []
+    for dropout in _DROPOUTS:
+        model = MLPClassifier(race.hidden, batch_size=race.batch, dropout=dropout, random_state=0)
+        # The same seed holds out the same tenth of the training rows in every fit.
+        model.set_params(early_stopping=True, n_iter_no_change=np.inf, warm_start=True)
+        for rate, epochs in _STAGES:
+            model.set_params(learning_rate_init=rate, max_iter=epochs).fit(data.X, data.y)
+        models.append(model)
+    best = max(models[1:], key=lambda model: model.best_validation_score_)
+    return [
+        {
+            "dropout": model.dropout,
+            "best_epoch": int(np.argmax(model.validation_scores_)) + 1,
+            "validation_accuracy": model.best_validation_score_,
+            "test_accuracy": _test_accuracy(
+                list(zip(model.coefs_, model.intercepts_, strict=True)), data
+            ),
+        }
+        for model in (models[0], best)
+    ]
+
+
+def _add_accuracy(report: Report, results: list[dict[str, Any]]) -> None:
+    rows = [
+        [
+            f"{result['dropout']:g}",
+            str(result["best_epoch"]),
+            *(f"{100 * result[f'{part}_accuracy']:.2f}" for part in ("validation", "test")),
+        ]
+        for result in results
+    ]
+    report.data["fashion-accuracy"] = results
+    report.blocks += [
+        f"Fashion-MNIST, layers of {RACES['fashion'].hidden} units. The dropout, among"
+        f" {_DROPOUTS[1:]}, and the epoch are chosen on a tenth of the training rows.",
+        table(["Dropout", "Best epoch", "Validation %", "Test %"], rows),
+    ]

@@ -1,0 +1,1 @@
+"""Layered networks: their passes, losses and curvature."""

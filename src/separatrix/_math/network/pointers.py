@@ -1,0 +1,76 @@
+"""Windows on arrays, and BLAS's matrix product on them, for compiled code. Nothing is checked.
+
+A slice counts references atomically, which is slow where threads share the array, and Numba's
+`dot` takes no block of a larger matrix.
+"""
+
+from functools import cache
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import get_cython_function_address, intrinsic
+
+
+@cache
+def gemm_address(itemsize: int) -> int:
+    """Return where SciPy's matrix product is. It is an argument, so that callers can be cached."""
+    name = "sgemm" if itemsize == 4 else "dgemm"
+    return int(get_cython_function_address("scipy.linalg.cython_blas", name))
+
+
+def _window(_context: Any, array: Any, start: Any, length: Any) -> Any:
+    """Return array.flat[start : start + length]. It does not keep the array alive."""
+    vector = types.Array(array.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        whole = context.make_array(array)(context, builder, arguments[0])
+        part = context.make_array(vector)(context, builder)
+        data, size = builder.gep(whole.data, [arguments[1]]), whole.itemsize
+        context.populate_array(
+            part, data=data, shape=[arguments[2]], strides=[size], itemsize=size, meminfo=None
+        )
+        return part._getvalue()
+
+    return vector(array, types.intp, types.intp), emit
+
+
+def _gemm(_context: Any, address: Any, form: Any, shape: Any, A: Any, B: Any, C: Any) -> Any:
+    """Set C to A B, with `form` saying which of A and B to transpose first.
+
+    `shape` is C's rows and columns and the length of the sums. Each matrix is a triple: an
+    array, the position of the first element, and the distance between rows.
+    """
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        def by_reference(value: Any) -> Any:
+            return cgutils.alloca_once_value(builder, value)
+
+        def count(value: Any) -> Any:
+            return by_reference(builder.trunc(value, ir.IntType(32)))
+
+        def letter(transposed: Any) -> Any:
+            T, N = (ir.IntType(8)(ord(name)) for name in "TN")
+            return by_reference(builder.select(transposed, T, N))
+
+        def matrix(kind: Any, parts: Any) -> list[Any]:
+            data = context.make_array(kind[0])(context, builder, parts[0]).data
+            return [builder.gep(data, [parts[1]]), count(parts[2])]
+
+        flags, (m, n, k), a, b, c = (cgutils.unpack_tuple(builder, x) for x in arguments[1:])
+        one, zero = (by_reference(context.get_constant(C[0].dtype, x)) for x in (1.0, 0.0))
+        # BLAS reads by columns, so it is asked for Cᵀ = Bᵀ Aᵀ.
+        given = [letter(flags[1]), letter(flags[0]), count(n), count(m), count(k), one]
+        given += [*matrix(B, b), *matrix(A, a), zero, *matrix(C, c)]
+        function = ir.FunctionType(ir.VoidType(), [value.type for value in given])
+        builder.call(builder.inttoptr(arguments[0], function.as_pointer()), given)
+        return context.get_dummy_value()
+
+    flags, sizes = types.UniTuple(types.boolean, 2), types.UniTuple(types.int64, 3)
+    matrices = (types.Tuple((x[0], types.int64, types.int64)) for x in (A, B, C))
+    return types.none(types.intp, flags, sizes, *matrices), emit
+
+
+window = intrinsic(_window)
+gemm = intrinsic(_gemm)
