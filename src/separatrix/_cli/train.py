@@ -14,6 +14,7 @@ from separatrix._errors import ParameterError
 _MODELS = "svm, linear-svm, logistic, least-squares, generative, perceptron, mlp, rbm or boltzmann"
 _METRICS = "accuracy, balanced-accuracy, f1, roc-auc or log-loss"
 _BASES = "poly:DEGREE, spline:KNOTS or rbf:CENTRES"
+_COMPILING = "Compiling the solvers for this machine. It can take a minute, and happens only once."
 # The flags that `train` takes as they are.
 _PASSED = (
     *("model", "basis", "drop", "use", "metric", "class_weight", "weight", "positive"),
@@ -78,12 +79,14 @@ def train(
     check_output(out, "--out", data, test)
 
     from separatrix._report import terminal, text
+    from separatrix._runtime.compiling import on_compiling
     from separatrix._storage.model_file import save
     from separatrix._tables.reading import open_table
     from separatrix._workflow import training
 
     passed = {name: context.params[name] for name in _PASSED}
-    with noting(open_table(data, read_options(context), [target] if target else [])) as table:
+    opened = open_table(data, read_options(context), [target] if target else [])
+    with noting(opened) as table, on_compiling(lambda: say("Note", _COMPILING)):
         trained = training.train(
             table, target, params=params, tune=not no_tune, verbose=True, **passed
         )
