@@ -37,8 +37,11 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}%"
 
 
-def settings(params: Mapping[str, Any]) -> str:
-    shown = (f"{k}={v:g}" if isinstance(v, float) else f"{k}={v}" for k, v in params.items())
+def settings(params: Mapping[str, Any], width: int = 1000) -> str:
+    """List as many settings as fit. Those that were tuned come first."""
+    shown = [f"{k}={v:g}" if isinstance(v, float) else f"{k}={v}" for k, v in params.items()]
+    while len(shown) > 1 and len(", ".join(shown)) > width:
+        shown.pop()
     return ", ".join(shown) or "default settings"
 
 
@@ -121,15 +124,13 @@ def _leaderboard_view(report: Mapping[str, Any]) -> str:
             recipe_of(entry),
             f"failed: {_short(entry['error'], 50)}"
             if entry["error"]
-            else settings(entry["params"]),
+            else settings(entry["params"], 45),
             f"{entry['rows']:,}",
             _score(metric, entry["score"]),
         ]
         for entry in report["leaderboard"]
     ]
-    return grid(
-        [["Candidate", "Settings", "Rows", f"{METRIC_NAMES[metric]} in the search"], *rows], 2
-    )
+    return grid([["Candidate", "Settings", "Rows", f"CV {METRIC_NAMES[metric].lower()}"], *rows], 2)
 
 
 def _importance_view(falls: Mapping[str, float]) -> str:

@@ -31,7 +31,8 @@ class Splines(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Matrix, y: Any = None) -> Self:
         self.n_features_in_ = X.shape[1]
-        columns, knots = [], []
+        columns: list[int] = []
+        knots: list[tuple[float, float]] = []
         X = sparse.csc_array(X) if sparse.issparse(X) else X
         for j in varied_columns(X):
             distinct = np.unique(_column(X, j))

@@ -87,7 +87,7 @@ class Request:
                 raise ParameterError(
                     f"No model that auto tries has the settings {', '.join(params)}. Give --model."
                 )
-            known = FAMILIES[model].settings()
+            known = FAMILIES[model].settings
             unknown = next(name for name in params if name not in known)
             raise ParameterError(f"{model} has no setting {unknown!r}. It has {', '.join(known)}.")
         return request
@@ -97,7 +97,7 @@ class Request:
         return [
             name
             for name in (_RACED if self.model == "auto" else [self.model])
-            if set(self.params) <= set(FAMILIES[name].settings())
+            if set(self.params) <= set(FAMILIES[name].settings)
             and (self.basis is None or FAMILIES[name].linear)
         ]
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -58,12 +59,13 @@ class Family:
     warm: bool = False  # whether a trial may start from the last one's weights
     growth: float = 1.0  # the power of the rows with which its work grows
 
+    @cached_property
     def settings(self) -> list[str]:
         return list(getattr(separatrix, self.class_name)().get_params())
 
     def build(self, params: Params, optional: Params) -> Any:
         """Return an estimator with `params`, and with those of `optional` that it has."""
-        known = self.settings()
+        known = self.settings
         spare = {name: value for name, value in optional.items() if name in known}
         return getattr(separatrix, self.class_name)(**{**spare, **params})
 

@@ -31,8 +31,6 @@ class _Rung(NamedTuple):
 
 
 _RUNGS = (_Rung(1200, 1500, 2), _Rung(4000, 2400, 3), _Rung(10_000, 2400, 2))
-# A smaller gain does not justify another step.
-_LEAST_GAIN = 2e-4
 
 
 @dataclass
@@ -136,17 +134,17 @@ def _climb(runners: list[Runner], trials: Trials, rung: int, steps: int) -> None
         for (runner, point), trial in zip(near, results, strict=True):
             runner.tried[point] = trial
             runner.history.append(trial)
-        runners = [runner for runner in runners if _move(runner, rung)]
+        runners = [runner for runner in runners if _move(runner, rung, trials.resolution)]
 
 
-def _move(runner: Runner, rung: int) -> bool:
+def _move(runner: Runner, rung: int, least_gain: float) -> bool:
     """Go to the best point tried, and tell whether the gain makes another step worth while."""
     point = max(runner.tried, key=lambda p: runner.tried[p].merit)
     best, before = runner.tried[point], runner.tried[runner.point]
     if best.error and runner.best is not None:
         return False
     runner.point, runner.best, runner.rung = point, best, rung
-    return best.merit > before.merit + _LEAST_GAIN or best.blind
+    return best.merit > before.merit + least_gain or best.blind
 
 
 def _forecast(trial: Trial | None, rows: int) -> float:

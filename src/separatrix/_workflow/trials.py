@@ -75,7 +75,8 @@ class Trials:
         standard errors at most, since the repeats may be an accident of the export.
         """
         self._echo_weight = min(repeats, 3 / np.sqrt(len(tested))) if repeats > 0.05 else 0.0
-        self._echoes = repeated_rows(folds[0].train)[:300] if self._echo_weight else []
+        self._echoes = repeated_rows(folds[0].train)[: 300 if self._echo_weight else 0]
+        self.resolution = 1 / len(tested)  # the worth of one more row right
         self._folds, self._tested = folds, tested
         self._goal, self._seed, self._monitor = goal, seed, monitor
         self._features: dict[Hashable, tuple[Matrix, Matrix]] = {}
