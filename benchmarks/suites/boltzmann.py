@@ -1,0 +1,195 @@
+"""Boltzmann machines: the RBM's speed, and the test accuracy of the two classifiers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks import Unavailable
+from benchmarks.datasets import Array, Dataset, load
+from benchmarks.machine import thread_counts
+from benchmarks.process import in_fresh_process
+from benchmarks.report import Report, figure, table
+from benchmarks.timing import compiled, timed
+from benchmarks.turns import OURS, Outcome, take_turns
+
+
+class Trial(NamedTuple):
+    """Settings are chosen from `grid` on held-out training rows. An empty one is the defaults."""
+
+    model: str
+    data: str
+    goal: float
+    grid: Mapping[str, Sequence[Any]]
+    folds: int = 4  # how many quarters of the training rows take a turn at validation
+
+
+_TRIALS = {
+    "rbm-fashion": Trial(
+        "RBMClassifier",
+        "fashion",
+        0.86,
+        {"n_components": [256], "n_iter": [5], "learning_rate": [0.003, 0.01]},
+        folds=1,
+    ),
+    "rbm-dna": Trial(
+        "RBMClassifier",
+        "dna",
+        0.94,
+        {"n_components": [64, 256], "learning_rate": [0.003, 0.01, 0.03]},
+    ),
+    "boltzmann-dna": Trial(
+        "BoltzmannClassifier",
+        "dna",
+        0.92,
+        {"objective": ["hybrid", "generative"], "learning_rate": [0.01, 0.03]},
+    ),
+    "rbm-dna-defaults": Trial("RBMClassifier", "dna", 0.90, {}),
+    "boltzmann-dna-defaults": Trial("BoltzmannClassifier", "dna", 0.90, {}),
+}
+_SPEED = "rbm-speed"
+WORKLOADS = [_SPEED, *_TRIALS]
+PEERS = ["scikit-learn"]
+
+_RBM = {"n_components": 256, "batch_size": 64, "n_iter": 4, "random_state": 0}
+_WARM_UP_ROWS = 300
+
+
+def run(workloads: Sequence[str], runs: int) -> Report:
+    report, datasets = Report(), {}
+    sources = {name: _TRIALS[name].data if name in _TRIALS else "fashion" for name in workloads}
+    for name, source in sources.items():
+        try:
+            datasets[source] = datasets.get(source) or load(source)
+        except Unavailable as reason:
+            report.skipped[name] = str(reason)
+    ready = [name for name in workloads if name not in report.skipped]
+    if not ready:
+        return report
+
+    with compiled(_first_use) as compilation:
+        report.data["compilation_seconds"] = compilation
+        report.blocks.append(f"Compilation, once, from an empty cache: {figure(compilation)} s.")
+        if _SPEED in ready:
+            _add_speed(report, datasets["fashion"], runs)
+        records = {
+            name: in_fresh_process(partial(_accuracy, trial, datasets[trial.data]))[0]
+            for name, trial in _TRIALS.items()
+            if name in ready
+        }
+    if records:
+        _add_accuracy(report, records)
+    return report
+
+
+def _add_speed(report: Report, data: Dataset, runs: int) -> None:
+    X, X_test = data.X > 0.5, data.X_test > 0.5
+    libraries = {
+        OURS: {"defaults": partial(_separatrix, X)},
+        # In float64 it does the same work on twice the bytes.
+        "scikit-learn": {
+            f"float32, threads={threads}": partial(_scikit_learn, X, threads)
+            for threads in thread_counts()
+        },
+    }
+    standings, _ = take_turns(f"boltzmann/{_SPEED}", libraries, runs)
+    report.add_ratios("fit", {_SPEED: standings})
+    rows, report.data[_SPEED] = [], {}
+    for library, standing in standings.items():
+        fit, quality = standing.timings["fit"], _pseudo_likelihood(*standing.model, X_test)
+        report.data[_SPEED][library] = {"fit": asdict(fit), "test_pseudo_likelihood": quality}
+        each = figure(fit.seconds / _RBM["n_iter"])
+        rows.append([library, fit.variant, each, f"{quality:.1f}", f"{fit.peak_megabytes:.0f}"])
+    report.blocks += [
+        "Quality, recomputed from each model's parameters: the mean log pseudo-likelihood of the"
+        " test rows. Higher is better.",
+        table(["Library", "Fitted with", "Seconds an epoch", "Quality", "Peak MB"], rows),
+    ]
+
+
+# Each job imports its own library, so that a process holds no other.
+def _separatrix(X: Array) -> Outcome:
+    from separatrix import BernoulliRBM
+
+    return _fit_rbm(BernoulliRBM, X)
+
+
+def _scikit_learn(X: Array, threads: int) -> Outcome:
+    from sklearn.neural_network import BernoulliRBM
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(threads):
+        return _fit_rbm(BernoulliRBM, X)
+
+
+def _fit_rbm(kind: Any, pixels: Array) -> Outcome:
+    X = pixels.astype(np.float32)
+    kind(**_RBM).fit(X[:_WARM_UP_ROWS])
+    model, seconds = timed(lambda: kind(**_RBM).fit(X))
+    parameters = model.components_, model.intercept_hidden_, model.intercept_visible_
+    return Outcome({"fit": seconds}, parameters)
+
+
+def _pseudo_likelihood(W: Array, hidden: Array, visible: Array, pixels: Array) -> float:
+    """Estimate the mean of Σ_i log p(x_i | the rest), from the same 8 flips for every model."""
+    X, rng = pixels.astype(np.float64), np.random.default_rng(0)
+    n, d = X.shape
+    Z = X @ W.T + hidden
+    before, logs = np.logaddexp(0, Z).sum(axis=1), []
+    for columns in rng.integers(d, size=(8, n)):
+        change = 1 - 2 * X[np.arange(n), columns]
+        after = np.logaddexp(0, Z + change[:, None] * W.T[columns]).sum(axis=1)
+        logs.append(-np.logaddexp(0, after - before + change * visible[columns]))
+    return float(d * np.mean(logs))
+
+
+def _first_use() -> None:
+    from separatrix import BernoulliRBM, BoltzmannClassifier, RBMClassifier
+
+    X = np.random.default_rng(0).random((_WARM_UP_ROWS, 20), np.float32)
+    for kind in (BernoulliRBM, RBMClassifier, BoltzmannClassifier):
+        kind(n_iter=1).fit(X, X[:, 0] > 0.5)
+
+
+def _accuracy(trial: Trial, data: Dataset) -> dict[str, Any]:
+    from sklearn.model_selection import GridSearchCV, KFold
+
+    import separatrix
+
+    model, settings, validation = getattr(separatrix, trial.model)(random_state=0), {}, None
+    if trial.grid:
+        splits = list(KFold(4).split(data.X))[: trial.folds]
+        search = GridSearchCV(model, trial.grid, cv=splits, refit=False, error_score="raise")
+        search.fit(data.X, data.y)
+        settings, validation = search.best_params_, float(search.best_score_)
+    start = perf_counter()
+    model.set_params(**settings).fit(data.X, data.y)
+    return {
+        "seconds": perf_counter() - start,
+        "settings": settings,
+        "validation_accuracy": validation,
+        "test_accuracy": float(model.score(data.X_test, data.y_test)),
+        "goal": trial.goal,
+    }
+
+
+def _add_accuracy(report: Report, records: dict[str, dict[str, Any]]) -> None:
+    rows = [
+        [
+            name,
+            ", ".join(f"{key}={value}" for key, value in record["settings"].items()) or "defaults",
+            figure(record["seconds"]),
+            f"{record['test_accuracy']:.4f}" + " *" * (record["test_accuracy"] < record["goal"]),
+            f"{record['goal']:.2f}",
+        ]
+        for name, record in records.items()
+    ]
+    report.data["accuracy"] = records
+    report.blocks += [
+        "Test accuracy (* is short of the goal). Settings are chosen on held-out training rows,"
+        " and the model is then fitted on all training rows.",
+        table(["Workload", "Settings", "Seconds to fit", "Accuracy", "Goal"], rows),
+    ]

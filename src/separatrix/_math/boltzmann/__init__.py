@@ -1,0 +1,1 @@
+"""The energies, conditionals and normalising constants of Boltzmann machines."""

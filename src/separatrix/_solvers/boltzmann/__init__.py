@@ -1,0 +1,1 @@
+"""Exact and stochastic training of Boltzmann machines."""
