@@ -9,6 +9,8 @@ from benchmarks.report import Report
 # Each is a module of this package.
 SUITES = [
     "svm",
+    "logistic",
+    "linear_svm",
 ]
 
 
