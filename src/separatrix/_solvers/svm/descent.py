@@ -113,6 +113,9 @@ class Descent:
         index, lo, hi, beta, g, _ = self._dual
         can_rise, can_fall = beta < hi, beta > lo
         free = np.count_nonzero(can_rise & can_fall)
+        if self._cache.row_of[-1:].tolist() == [-1]:
+            # The cache has room to spare, so few rows are still to be computed.
+            work_per_step = min(work_per_step, 0.1 * len(g))
         # Expect as many steps again. Against that, every free row must be computed anew.
         if work_per_step * self._steps < 0.5 * free * len(g) * self._entry_cost:
             return
@@ -129,16 +132,10 @@ class Descent:
         return row_cache(memory, n, dtype)
 
 
-def subtract_exactly(
-    resources: Resources, sources: Ints, beta: Floats, targets: Ints, g: Floats
-) -> None:
-    """Subtract K[targets, sources] β from g, in float64. Both lists name rows of the data."""
-    _subtract(resources, resources.space.rows, sources, beta, targets, g)
-
-
 def _subtract(
     resources: Resources, rows: Rows, sources: Ints, beta: Floats, targets: Ints, g: Floats
 ) -> None:
+    """Subtract K[targets, sources] β from g. Both lists name rows of the data."""
     nowhere = np.full(_SOURCES, -1)
     moves = [
         Move(sources[k : k + _SOURCES], beta[k : k + _SOURCES], nowhere, sources[:0], beta[:0])

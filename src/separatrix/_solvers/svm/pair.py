@@ -22,7 +22,8 @@ from separatrix._math.svm_duality import Duality, certify, intercept_of, measure
 from separatrix._runtime.monitor import Gauge
 from separatrix._solvers.interior_point import FeatureSystem, interior_point
 from separatrix._solvers.separability import Witness, as_witness, hyperplane_or_witness
-from separatrix._solvers.svm.descent import WHOLE, Descent, start_dual, subtract_exactly
+from separatrix._solvers.svm.descent import WHOLE, Descent, start_dual
+from separatrix._solvers.svm.exact import exact_scores
 from separatrix._solvers.svm.finish import Finisher
 from separatrix._solvers.svm.resources import Resources
 from separatrix._types import Floats, Ints, Matrix
@@ -145,13 +146,9 @@ class _Pair:
                 weights = self._features.T @ dual.beta
             dual.g[:] = y - self._features @ weights
         else:
-            support = np.flatnonzero(dual.beta)
             rows = self._rows_in_doubt() if after_float32 else np.arange(len(y))
-            g = y[rows]
-            subtract_exactly(
-                self.resources, dual.data_rows[support], dual.beta[support], dual.data_rows[rows], g
-            )
-            dual.g[rows] = g
+            scores = exact_scores(self.resources, dual.data_rows[rows], dual.beta[rows])
+            dual.g[rows] = y[rows] - scores
         b, duality = self._measure(weights)
         if not self.linear:
             duality = duality._replace(residual=max(duality.residual, self._noise()))
