@@ -222,14 +222,17 @@ class MultilayerPerceptron(Certified):
             random_layer(*ends, self.activation, rng) for ends in pairwise(widths[len(layers) :])
         ]
         network = Network.of(layers, self.activation)
-        return network if continuing else network.in_type(X.dtype)
+        dtype = network.theta.dtype if continuing else X.dtype
+        return network.in_type(np.float32 if dtype == np.float32 else np.float64)
 
     def _optimiser_for(self, start: Network, resuming: bool) -> Optimiser:
         adam = self.solver == "adam"
-        if resuming and self._optimiser is not None and self._optimiser.adam == adam:
-            moments = self._optimiser.moments
-            return replace(self._optimiser, moments=np.array(moments, start.theta.dtype, order="C"))
-        return Optimiser(adam, np.zeros((2, len(start.theta)), start.theta.dtype))
+        moments = np.zeros((2, len(start.theta)), start.theta.dtype)
+        last = self._optimiser if resuming else None
+        if last is None or last.adam != adam or last.moments.shape != moments.shape:
+            return Optimiser(adam, moments)
+        moments[:] = last.moments
+        return replace(last, moments=moments)
 
     def _descend(
         self,
@@ -335,6 +338,6 @@ class MultilayerPerceptron(Certified):
             self.best_validation_score_ = -optimiser.best
             # `partial_fit` compares losses, so a record of scores is no use to it.
             optimiser = replace(optimiser, stalls=0, best=math.inf)
-        self._optimiser = optimiser
+        self._optimiser: Optimiser | None = optimiser
         self.certificate_ = certificate
         self.__dict__.pop("_pretrained", None)

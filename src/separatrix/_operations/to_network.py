@@ -77,7 +77,7 @@ def to_network(model: Any, hidden_layer_sizes: int | Sequence[int] = ()) -> MLPC
         layers.append(_linear_layer(classifier))
         network.activation = "logistic" if rbms else "relu"
     _check_room(network, layers)
-    layers = deepened(layers, network._hidden, check_random_state(seed))
+    layers = deepened(layers, network._hidden, check_random_state(seed or 0))
     network.hidden_layer_sizes = tuple(layer.shape[1] for layer in layers[:-1])
     network.loss = _LOSSES[_kind(classifier)]
     network.class_weight = deepcopy(getattr(classifier, "class_weight", None))

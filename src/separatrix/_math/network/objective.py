@@ -35,8 +35,8 @@ def _each(function: Callable[[T], R], items: Sequence[T], threads: int) -> Itera
         with np.errstate(all="ignore"):
             return function(item)
 
-    for start in range(0, len(items), 8 * threads):
-        yield from parallel_map(quietly, items[start : start + 8 * threads], threads)
+    for start in range(0, len(items), 4 * threads):
+        yield from parallel_map(quietly, items[start : start + 4 * threads], threads)
 
 
 def _forward(network: Network, X: Matrix, rows: slice) -> list[Matrix]:
