@@ -64,30 +64,35 @@ class Kernel:
 class FeatureSpace:
     """A kernel fixed to a set of rows, ready to compare them with each other or with new ones."""
 
-    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+    def __init__(self, kernel: Kernel, X: Matrix, order: Ints | None = None) -> None:
+        """Take the rows of X that `order` lists, or else all of them."""
         self.kernel = kernel
         kind = KINDS[kernel.name]
         self._scale = {LINEAR: 1.0, LAPLACIAN: kernel.gamma}.get(kind, math.sqrt(kernel.gamma))
         self._sparse = kind != PRECOMPUTED and is_mostly_zero(X)
         X = in_layout(X, self._sparse)
+        X = X if order is None else X[order]
         # The linear kernel changes under a shift, but only by terms that Σ α y = 0 cancels.
         shifts = kind in (LINEAR, RBF, LAPLACIAN)
         self.centre = centre_of(X) if shifts else np.zeros(X.shape[1])
         self.formula = Formula(kind, int(kernel.degree), float(kernel.coef0))
-        self.rows = self.embed(X)
+        self.rows = self.embed(X, overwrite=order is not None)
         far = self.rows.norms.max(initial=0) > _LARGEST_NORM_FOR_PRODUCTS
         if kind == RBF and far:
             self.formula = self.formula._replace(kind=RBF_BY_DIFFERENCES)
         elif kind == LAPLACIAN and self._sparse and not far:
             self.formula = self.formula._replace(kind=LAPLACIAN_BY_EXCESS)
 
-    def embed(self, X: Matrix) -> Rows:
+    def embed(self, X: Matrix, overwrite: bool = False) -> Rows:
         """Return the rows of X in this space's layout, origin and units."""
         X = in_layout(X, self._sparse)
         if self.formula.kind == PRECOMPUTED:
             return as_rows(X)
         with np.errstate(over="ignore", invalid="ignore"):
-            X = shifted(X, self.centre)
+            if overwrite and not self._sparse:  # A copy's fresh pages cost more than the sum.
+                X -= self.centre
+            else:
+                X = shifted(X, self.centre)
             X *= self._scale
             rows = as_rows(X)
             in_range = (rows.norms + self._magnitudes(rows.norms)).max(initial=0) < _LARGEST_VALUE

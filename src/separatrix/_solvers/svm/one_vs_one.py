@@ -16,6 +16,7 @@ from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.svm.pair import solve_pair
 from separatrix._solvers.svm.resources import Resources, Settings
+from separatrix._solvers.svm.twins import Twins
 from separatrix._types import Floats, Ints, Matrix
 
 
@@ -42,11 +43,13 @@ def solve_one_vs_one(
     share: float = 1.0,
 ) -> list[PairFit]:
     """Solve every pair, given the rows of each class; `share` is this job's part of the bar."""
+    twins = Twins(X, members, U, comparable=kernel.name != "precomputed")
+    members, U = twins.members, twins.U
     order = np.concatenate(members)
     if kernel.name == "precomputed":
         space, places = FeatureSpace(kernel, X), members
     else:  # With each class in one run of rows, tiles need no gathering.
-        space = FeatureSpace(kernel, X[order])
+        space = FeatureSpace(kernel, X, order)
         places = np.split(np.arange(len(order)), np.cumsum([len(m) for m in members])[:-1])
 
     sizes = {
@@ -73,9 +76,10 @@ def solve_one_vs_one(
         if weights is not None:
             intercept -= float(weights @ space.centre)
             weights = sparse.csr_array(weights[None, :]) if sparse.issparse(X) else weights[None, :]
-        kept = np.flatnonzero(found.beta)
+        rows, beta = twins.spread(i, j, rows, found.beta)
+        kept = np.flatnonzero(beta)
         return PairFit(
-            i, j, rows[kept], found.beta[kept], intercept, weights, found.certificate, found.limit
+            i, j, rows[kept], beta[kept], intercept, weights, found.certificate, found.limit
         )
 
     largest_first = sorted(sizes, key=lambda pair: -sizes[pair])

@@ -109,8 +109,9 @@ class _Pair:
     def _float32_will_do(self) -> bool:
         if len(self.y) <= WHOLE or self.tol < 1e-6:
             return False
-        error = self.resources.float32_errors[self.dual.data_rows].max()
-        return bool(error * self.U.max() < 0.05 and self.magnitude < 1e30 and error < 1e25)
+        errors = self.resources.float32_errors[self.dual.data_rows]
+        in_range = self.magnitude < 1e30 and errors.max() < 1e25
+        return bool(in_range and (errors < 0.05 / self.U).all())
 
     def _descend(self, descent: Descent, first: bool) -> bool:
         """Run SMO until it seems done, or a limit is met. Return whether it crawled instead."""

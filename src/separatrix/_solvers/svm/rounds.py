@@ -46,6 +46,22 @@ class Move(NamedTuple):
     held_delta: Floats
 
 
+@jit_inner
+def _subtract_rows(K: Floats, rows: Ints, delta: Floats, start: int, g: Floats) -> None:
+    """Subtract δ K[rows, start:] from g, four rows a pass, so that g is stored less often."""
+    stop, fours = start + len(g), len(rows) // 4 * 4
+    for a in range(0, fours, 4):
+        p, q = K[rows[a], start:stop], K[rows[a + 1], start:stop]
+        r, s = K[rows[a + 2], start:stop], K[rows[a + 3], start:stop]
+        dp, dq, dr, ds = delta[a], delta[a + 1], delta[a + 2], delta[a + 3]
+        for k in range(len(g)):
+            g[k] -= dp * p[k] + dq * q[k] + dr * r[k] + ds * s[k]
+    for a in range(fours, len(rows)):
+        p, dp = K[rows[a], start:stop], delta[a]
+        for k in range(len(g)):
+            g[k] -= dp * p[k]
+
+
 @jit
 def follow(
     formula: Formula,
@@ -59,25 +75,21 @@ def follow(
 ) -> None:
     """Subtract K δ from g[start:stop]. Threads may take different ranges."""
     count = len(move.fresh)
+    in_order = np.empty(count, np.int64)
+    for a in range(count):
+        in_order[a] = a
     buffer = np.empty(count * min(TILE, stop - start), store.dtype)
     for left in range(start, stop if count else start, TILE):
         right = min(left + TILE, stop)
         tile = buffer[: count * (right - left)].reshape(count, right - left)
         kernel_tile(formula, rows, move.fresh, rows, index[left:right], tile)
-        part = g[left:right]
+        _subtract_rows(tile, in_order, move.fresh_delta, np.int64(0), g[left:right])
         for a in range(count):
-            delta = move.fresh_delta[a]
-            for k in range(len(part)):
-                part[k] -= delta * tile[a, k]
             if move.fresh_slots[a] >= 0:
                 kept = store[move.fresh_slots[a], left:right]
                 for k in range(len(kept)):
                     kept[k] = tile[a, k]
-    part = g[start:stop]
-    for a in range(len(move.held_slots)):
-        delta, kept = move.held_delta[a], store[move.held_slots[a], start:stop]
-        for k in range(len(part)):
-            part[k] -= delta * kept[k]
+    _subtract_rows(store, move.held_slots, move.held_delta, start, g[start:stop])
 
 
 @jit_inner

@@ -1,0 +1,53 @@
+"""Equal rows of one class act as one row with their summed bound, and are solved as one."""
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._types import Floats, Ints, Matrix
+
+# Below these, finding the twins costs about what merging them saves.
+_LEAST_ROWS, _LEAST_SHARE = 2000, 0.03
+
+
+class Twins:
+    """`members` and `U` describe the merged problem, and `spread` undoes the merging."""
+
+    def __init__(self, X: Matrix, members: list[Ints], U: Floats, comparable: bool) -> None:
+        self.members, self.U, self._own_U = members, U, U
+        self._leaders: Ints | None = None
+        rows = np.concatenate(members)
+        if not comparable or len(rows) < _LEAST_ROWS or np.isinf(U[rows[0]]):
+            return
+        leaders = _leaders(X, members)
+        if leaders is not None:
+            self._everyone, self._leaders = members, leaders
+            self.members = [rows[leaders[rows] == rows] for rows in members]
+            self.U = np.bincount(leaders[rows], U[rows], len(U))
+
+    def spread(self, i: int, j: int, rows: Ints, beta: Floats) -> tuple[Ints, Floats]:
+        """Share each multiplier of a pair among its twins, in proportion to their bounds."""
+        if self._leaders is None:
+            return rows, beta
+        share = np.zeros(len(self.U))
+        share[rows] = beta / self.U[rows]
+        rows = np.concatenate([self._everyone[i], self._everyone[j]])
+        return rows, share[self._leaders[rows]] * self._own_U[rows]
+
+
+def _leaders(X: Matrix, members: list[Ints]) -> Ints | None:
+    """Return for each row the first of its class that equals it, or None if few have a twin."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        keys = X @ np.random.default_rng(0).random(X.shape[1])
+    leaders = np.arange(len(keys))
+    for rows in members:
+        _, first, group = np.unique(keys[rows], return_index=True, return_inverse=True)
+        leaders[rows] = rows[first][group]
+    followers = np.flatnonzero(leaders != np.arange(len(keys)))
+    if len(followers) < _LEAST_SHARE * sum(map(len, members)):
+        return None
+    # Equal keys are only a hint: rounding can hide a small column beside a large one.
+    for block in np.array_split(followers, 1 + len(followers) // 4096):
+        differ = X[block] != X[leaders[block]]
+        strangers = block[np.diff(differ.indptr) > 0 if sparse.issparse(X) else differ.any(axis=1)]
+        leaders[strangers] = strangers
+    return leaders
