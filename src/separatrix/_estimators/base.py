@@ -1,15 +1,17 @@
 """What our estimators have in common, and what the linear ones do."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from separatrix._certificate import Certificate
-from separatrix._estimators.inputs import check_features
+from separatrix._estimators.inputs import as_scikit_learn_sparse, check_features
 from separatrix._estimators.parameters import Rule, check_parameters
+from separatrix._math.rows import in_layout
 from separatrix._types import Array, Floats
 
 
@@ -58,6 +60,20 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         scores = self.decision_function(X)
         winners = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
         return np.asarray(self.classes_[winners])
+
+
+class SparsifiableClassifier(LinearClassifier):
+    def sparsify(self) -> Self:
+        """Hold `coef_` as a sparse matrix, which saves memory where most weights are zero."""
+        check_is_fitted(self)
+        self.coef_ = as_scikit_learn_sparse(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Hold `coef_` as an array again."""
+        check_is_fitted(self)
+        self.coef_ = in_layout(self.coef_, as_sparse=False)
+        return self
 
 
 class LinearRegressor(RegressorMixin, LinearModel):

@@ -1,15 +1,13 @@
 """What `LogisticRegression` and `LinearSVC` share: their training rows, and their `coef_`."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from separatrix._estimators.base import LinearClassifier
+from separatrix._estimators.base import SparsifiableClassifier
 from separatrix._estimators.inputs import (
     Labels,
-    as_scikit_learn_sparse,
     check_features,
     check_labels,
 )
@@ -54,22 +52,10 @@ class Training:
         return whole
 
 
-class PenalisedClassifier(LinearClassifier):
+class PenalisedClassifier(SparsifiableClassifier):
     class_weight: Any
     _class_weight: Floats
     _history: Floats
-
-    def sparsify(self) -> Self:
-        """Store `coef_` as a sparse matrix, which saves memory after an L1 penalty."""
-        check_is_fitted(self)
-        self.coef_ = as_scikit_learn_sparse(self.coef_)
-        return self
-
-    def densify(self) -> Self:
-        """Store `coef_` as an array again."""
-        check_is_fitted(self)
-        self.coef_ = self._dense_coef
-        return self
 
     @property
     def _dense_coef(self) -> Floats:

@@ -8,13 +8,12 @@ from scipy import sparse
 from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from separatrix._certificate import Limit, combine
 from separatrix._errors import DataError, ParameterError
 from separatrix._estimators import inputs
 from separatrix._estimators import parameters as rules
-from separatrix._estimators.base import LinearClassifier
+from separatrix._estimators.base import SparsifiableClassifier
 from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._math.hebbian_loss import DEFAULT_GAP, HebbianLoss
 from separatrix._math.moments import column_moments
@@ -52,7 +51,7 @@ def _takes_steps(model: "Perceptron") -> bool:
     return True
 
 
-class Perceptron(LinearClassifier):
+class Perceptron(SparsifiableClassifier):
     """Hebbian learning with a margin of 1, by incremental steps or by linear programme.
 
     It lowers Σ s max(0, 1 − y f(x)), which can reach zero exactly when a hyperplane separates
@@ -216,18 +215,6 @@ class Perceptron(LinearClassifier):
             self._start(known, None, None)
         self._class_weight = factors
         warn_if_stopped(self, self._train(X, codes, weights, final=False))
-        return self
-
-    def sparsify(self) -> Self:
-        """Hold `coef_` as a sparse matrix."""
-        check_is_fitted(self)
-        self.coef_ = inputs.as_scikit_learn_sparse(self.coef_)
-        return self
-
-    def densify(self) -> Self:
-        """Hold `coef_` as an array."""
-        check_is_fitted(self)
-        self.coef_ = in_layout(self.coef_, as_sparse=False)
         return self
 
     @property
