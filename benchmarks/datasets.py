@@ -67,7 +67,7 @@ def load(
 
 def _read_table(name: str) -> Parts:
     target, split = _TABLES[name]
-    cells = np.loadtxt(_data_file(f"{name}.csv"), str, delimiter=",", quotechar='"')
+    cells = np.loadtxt(data_file(f"{name}.csv"), str, delimiter=",", quotechar='"')
     is_target = cells[0] == target
     X, y = cells[1:, ~is_target].astype(np.float64), cells[1:, is_target].ravel()
     return X[:split], y[:split], X[split:], y[split:]
@@ -77,10 +77,10 @@ def _read_libsvm(name: str) -> Parts:
     # Imported late, here and below: a measured process imports this module too.
     from sklearn.datasets import load_svmlight_file
 
-    X, y = load_svmlight_file(_data_file(name), zero_based=False)
+    X, y = load_svmlight_file(data_file(name), zero_based=False)
     if (test_file := _LIBSVM_TEST_FILES[name]) is None:
         return X, y, X[:0], y[:0]
-    X_test, y_test = load_svmlight_file(_data_file(test_file), zero_based=False)
+    X_test, y_test = load_svmlight_file(data_file(test_file), zero_based=False)
     X_test.resize(len(y_test), X.shape[1])  # No model has a weight for an unseen column.
     return X, y, X_test, y_test
 
@@ -110,7 +110,7 @@ _READERS: dict[str, Callable[[str], Parts]] = {
 }
 
 
-def _data_file(name: str) -> Path:
+def data_file(name: str) -> Path:
     if not (folder := os.environ.get("SEPARATRIX_DATA")):
         raise Unavailable("SEPARATRIX_DATA is not set; see benchmarks/README.md")
     if not (path := Path(folder, name)).is_file():
