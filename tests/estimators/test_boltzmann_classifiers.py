@@ -96,12 +96,12 @@ def test_weights_set_the_probabilities(kind, method):
     assert_allclose(model.predict_proba([[1, 1]]), [[0.75, 0.25, 0]], atol=0.01)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_one_row_for_each_of_500_classes(kind):
+@pytest.mark.parametrize("model", [RBMClassifier(32, n_iter=15), BoltzmannClassifier(1, n_iter=5)])
+def test_one_row_for_each_of_500_classes(model):
     X = (np.random.default_rng(0).random((500, 60)) < 0.5).astype(float)
-    model = kind(2, n_iter=10, objective="discriminative", random_state=0).fit(X, np.arange(500))
+    model.set_params(random_state=0).fit(X, np.arange(500))
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
-    assert model.certificate_.objective < np.log(500)
+    assert model.score(X, np.arange(500)) > 0.9
 
 
 def test_exact_training_of_a_large_machine_needs_the_discriminative_objective():

@@ -47,6 +47,9 @@ class Problem:
         rows = self.rows[:: -(-len(self.rows) // most)]
         return replace(self, rows=rows, shares=self.shares / self.shares[rows].sum())
 
+    def input_means(self) -> Floats:
+        return np.asarray(self.shares.astype(self.X.dtype) @ self.X)
+
     def take(self, rows: Ints, dtype: Any = np.float64) -> tuple[Floats, Ints, Floats]:
         """Return the inputs, made dense, the labels and the shares of some rows."""
         return dense_rows(self.X, rows, dtype), self.codes[rows], self.shares[rows]

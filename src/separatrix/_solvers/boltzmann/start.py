@@ -19,7 +19,7 @@ def initialise(machine: Machine, problem: Problem, rng: np.random.Generator) -> 
     """
     d, labels = machine.inputs, machine.labels
     priors = np.bincount(problem.codes, problem.shares, labels)
-    means = np.concatenate([problem.shares.astype(problem.X.dtype) @ problem.X, priors])
+    means = np.concatenate([problem.input_means(), priors])
     W = rng.normal(0, 1 / np.sqrt(machine.visible), machine.weights.shape)
     machine.weights[:] = W
     if isinstance(machine, Unrestricted):

@@ -130,6 +130,7 @@ def _adam(
 ) -> Callable[[Batch], None]:
     gradient = machine.blank()
     means, squares = np.zeros((2, len(machine.theta)), machine.theta.dtype)
+    centre = problem.input_means().astype(machine.theta.dtype)
     done = 0
 
     def step(batch: Batch) -> None:
@@ -143,7 +144,16 @@ def _adam(
         rate = plan.learning_rate * (1 - done / steps)
         done += 1
         rate *= math.sqrt(1 - _ADAM.beta_2**done) / (1 - _ADAM.momentum**done)
+        if not isinstance(machine, Restricted):
+            _adam_update(rate, gradient.theta, machine.theta, means, squares)
+            return
+        # Step as if the inputs were centred. As they are all positive, a hidden unit's weights
+        # would otherwise move together, and leave it always off or always on.
+        W = machine.weights[: machine.inputs]
+        _subtract_outer(gradient.weights, centre, gradient.hidden_bias)
+        before = centre @ W
         _adam_update(rate, gradient.theta, machine.theta, means, squares)
+        machine.hidden_bias -= centre @ W - before
 
     return step
 
@@ -151,3 +161,11 @@ def _adam(
 @jit
 def _adam_update(rate: float, g: Floats, w: Floats, m: Floats, v: Floats) -> None:
     update(_ADAM, rate, 0.0, g, w, m, v)
+
+
+@jit
+def _subtract_outer(G: Floats, left: Floats, right: Floats) -> None:
+    for i in range(len(left)):
+        row, factor = G[i], left[i]
+        for j in range(len(right)):
+            row[j] -= factor * right[j]
