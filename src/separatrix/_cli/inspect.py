@@ -7,6 +7,7 @@ from typer import Argument, Context, Exit
 
 from separatrix._cli import options as o
 from separatrix._cli.shared import load_table_model, noting, read_options, say
+from separatrix._tables.paths import expanded
 
 
 def inspect(
@@ -27,7 +28,7 @@ def inspect(
     """Show how a table would be read, or what a model holds."""
     from separatrix._report import terminal, text
 
-    if _is_model(Path(path).expanduser()):
+    if _is_model(expanded(path)):
         report = load_table_model(path).report_
         print((text.as_json if as_json else terminal.model_view)(report), flush=True)
         return

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from typer import Context
 
 from separatrix._errors import ModelFileError, ParameterError
 from separatrix._report.text import for_terminal
+from separatrix._tables.paths import expanded
 
 if TYPE_CHECKING:
     from separatrix._tables.table import ReadOptions, Table
@@ -55,9 +55,9 @@ def check_output(path: str, flag: str, *inputs: str | None) -> None:
     """Refuse, before any work, an output that cannot be written or would destroy an input."""
     from separatrix._storage.files import check_writable
 
-    output = Path(path).expanduser()
+    output = expanded(path)
     for name in filter(None, inputs):
-        source = Path(name).expanduser()
+        source = expanded(name)
         if output.is_file() and source.exists() and output.samefile(source):
             raise ParameterError(f"{flag} {path} is also an input. Give another name.")
     check_writable(path)

@@ -8,11 +8,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from separatrix._tables.paths import expanded
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a stream to a temporary file, which takes the place of `path` if all goes well."""
-    given = Path(path).expanduser()
+    given = expanded(path)
     try:
         if given.exists() and not given.is_file():  # A device or a pipe cannot be renamed over.
             with given.open("wb") as stream:
@@ -37,7 +39,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Raise now the error that `replacing` would raise after the work is done."""
-    given = Path(path).expanduser()
+    given = expanded(path)
     try:
         if given.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))

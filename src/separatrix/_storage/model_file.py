@@ -1,7 +1,6 @@
 """Saving and loading models."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from separatrix._errors import ModelFileError
@@ -9,6 +8,7 @@ from separatrix._storage.codec import decode, encode
 from separatrix._storage.container import damaged, pack, unpack
 from separatrix._storage.files import replacing
 from separatrix._storage.forms import Invalid, require
+from separatrix._tables.paths import expanded
 from separatrix._types import Array
 
 
@@ -76,7 +76,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     ModelFileError: examples/penguins.csv is not a Separatrix model file.
     """
     source = os.fsdecode(path)
-    with Path(source).expanduser().open("rb") as stream:
+    with expanded(source).open("rb") as stream:
         data = stream.read(9)
         if data.endswith(b"{"):  # Anything else may be huge, and is no model.
             data += stream.read()

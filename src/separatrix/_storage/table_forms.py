@@ -98,7 +98,7 @@ FORMS: dict[str, Form] = {
         },
     ),
     "Column": Record(
-        "separatrix._tables.values:Column", {"name": str, "kind": str, "dialect": str}
+        "separatrix._tables.values:Column", {"name": str, "kind": str, "dialect": str, "unit": str}
     ),
     "NumberEncoder": Record(
         "separatrix._tables.encoders:NumberEncoder",

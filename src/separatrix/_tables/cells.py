@@ -61,7 +61,9 @@ def blank_out(text: pl.Series, spellings: Sequence[str]) -> pl.Series:
     return text.clone().scatter(found, None) if len(found) else text
 
 
-def without_missing(text: pl.Series, na: Sequence[str], among_numbers: bool) -> pl.Series:
+def without_missing(
+    text: pl.Series, na: Sequence[str], among_numbers: bool, na_is_code: bool = False
+) -> pl.Series:
     """Replace the usual spellings of a missing value, and the user's own, by null."""
     own = {key_of(spelling) for spelling in na}
     longest = max([7, *(len(spelling) + 8 for spelling in na)])
@@ -71,7 +73,8 @@ def without_missing(text: pl.Series, na: Sequence[str], among_numbers: bool) -> 
     found = candidates.unique().to_list()
     missing = own | _MISSING | (OFTEN_MISSING if among_numbers else frozenset())
     spellings = [cell for cell in found if key_of(cell) in missing]
-    if "NA" in spellings and "na" not in own and not among_numbers and _are_codes(text):
+    may_be_code = "NA" in spellings and "na" not in own and not among_numbers
+    if may_be_code and (na_is_code or _are_codes(text)):
         spellings.remove("NA")
     return blank_out(text, spellings)
 

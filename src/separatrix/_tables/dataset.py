@@ -59,19 +59,27 @@ class Dataset:
 
     def twins(self) -> Ints:
         """Number the rows so that those with equal features have the same number."""
+        # By first row, so that the numbers do not depend on the order of the columns.
+        _, first, inverse = np.unique(self.row_digests(), return_index=True, return_inverse=True)
+        return first[inverse]
+
+    def row_digests(self) -> Array:
+        """Return a hash of each row, which within this process is the same in any table."""
         digest = np.zeros(self.rows, np.uint64)
         for values in self.values:
             if isinstance(values, Pairs):
                 matrix = values.matrix
-                entries = _mixed(_mixed(matrix.indices.astype(np.uint64)) ^ _bits(matrix.data))
+                indices = values.indices[matrix.indices].astype(np.uint64)
+                entries = _mixed(_mixed(indices) ^ _bits(matrix.data))
                 totals = np.append(np.uint64(0), np.cumsum(entries))
                 cells = np.diff(totals[matrix.indptr])
+            elif isinstance(values, Categories):
+                hashes = np.array([*map(hash, values.levels), -1], np.int64)
+                cells = hashes.view(np.uint64)[values.codes]
             else:
-                cells = _bits(values.codes if isinstance(values, Categories) else values)
+                cells = _bits(values)
             digest = _mixed(digest ^ cells)
-        # By first row, so that the numbers do not depend on the order of the columns.
-        _, first, inverse = np.unique(digest, return_index=True, return_inverse=True)
-        return first[inverse]
+        return digest
 
 
 def _bits(values: Array) -> Array:

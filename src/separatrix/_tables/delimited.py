@@ -19,7 +19,7 @@ from separatrix._tables.records import (
     sniff_separator,
     split_records,
 )
-from separatrix._tables.table import ReadOptions, Table, counted
+from separatrix._tables.table import Earlier, ReadOptions, Table, counted
 from separatrix._types import Array, Ints
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300, 30_000
@@ -27,13 +27,20 @@ _TOTAL = re.compile(r"[\s\0]*((grand )?totals?|sum|summe|gesamt):?\s*\0", re.IGN
 
 
 def read_delimited(
-    lines: pl.Series, source: str, options: ReadOptions, expected: Sequence[str], notes: list[str]
+    lines: pl.Series,
+    source: str,
+    options: ReadOptions,
+    expected: Sequence[str],
+    notes: list[str],
+    earlier: Earlier,
 ) -> Table:
     declared = re.fullmatch(r'"?sep=(.)"?\W*', lines[0])  # Excel's convention
     if declared:
         lines = lines.clone().scatter(0, "")
     if options.sep or declared:
         separator: str | None = named_separator(options.sep or (declared[1] if declared else ""))
+    elif earlier.sep and earlier.sep not in SEPARATORS and earlier.sep in lines[0]:
+        separator = named_separator(earlier.sep)  # One that sniffing does not try.
     elif len(expected) > 1 and key_of(lines[0].strip('"')) in map(key_of, expected):
         separator = None
     else:
@@ -43,7 +50,7 @@ def read_delimited(
             f"Cells are separated by {SEPARATORS.get(separator, separator)!r} (see --sep)."
         )
     records = split_records(lines, separator, source)
-    return table_of(records, source, options, expected, notes, separator)
+    return table_of(records, source, options, expected, notes, separator, earlier)
 
 
 def table_of(
@@ -53,6 +60,7 @@ def table_of(
     expected: Sequence[str],
     notes: list[str],
     separator: str | None,
+    earlier: Earlier,
 ) -> Table:
     """Find the table among the records, and insist that all its rows have the same width."""
     # `used` counts cells up to the last that holds anything.
@@ -66,7 +74,7 @@ def table_of(
 
     sample = text.head(max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // width), 60)).to_list()
     rows = [[cell.strip() for cell in record.split(JOINT, width + 50)] for record in sample]
-    start, named = find_start(rows, width, expected, options.header)
+    start, named = find_start(rows, width, expected, options.header, earlier.words)
     head = rows[start][:width] if named else [""] * width
     may_have_names = options.header or (options.header is None and not named)
     if start and may_have_names and _lacks_a_name_for_row_names(rows, start, width):
@@ -95,7 +103,14 @@ def table_of(
     names = column_names(head, notes)
     frame = pl.DataFrame({n: as_text(cells.gather_every(width, k)) for k, n in enumerate(names)})
     target = None if named else names[-1]
-    return Table(source, frame, options, lines[body], records.unit, separator, named, target, notes)
+    table = Table(
+        source, frame, options, lines[body], records.unit, separator, named, target, notes
+    )
+    # A row of empty cells, unlike an empty line, may be a case of which nothing is known.
+    blank = np.flatnonzero((trimmed == "").to_numpy())
+    gaps = records.lines[blank[_cell_counts(records.text.gather(blank)) >= width]]
+    table.memo["gaps"] = gaps[(gaps > lines[start]) & (gaps < table.positions[-1])]
+    return table
 
 
 def _cell_counts(text: pl.Series) -> Ints:

@@ -16,12 +16,14 @@ from separatrix._tables.cells import key_of
 from separatrix._tables.delimited import table_of
 from separatrix._tables.header import MOST_TITLE_ROWS
 from separatrix._tables.records import JOINT, Records
-from separatrix._tables.table import ReadOptions, Table, listing, quoted
+from separatrix._tables.table import Earlier, ReadOptions, Table, listing, quoted
 
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
 
 
-def read_excel(data: bytes, source: str, options: ReadOptions, expected: Sequence[str]) -> Table:
+def read_excel(
+    data: bytes, source: str, options: ReadOptions, expected: Sequence[str], earlier: Earlier
+) -> Table:
     notes: list[str] = []
     try:
         _check_size(data, source)
@@ -41,7 +43,7 @@ def read_excel(data: bytes, source: str, options: ReadOptions, expected: Sequenc
     joined = cells.select(pl.concat_str(pl.all().fill_null(""), separator=JOINT)).to_series()
     records = Records(joined, np.arange(1, len(joined) + 1), "row")
     # A number cell comes with a decimal point, as in a file of commas.
-    return table_of(records, source, options, expected, notes, ",")
+    return table_of(records, source, options, expected, notes, ",", earlier)
 
 
 def _load(book: Any, name: str, dtype: str, rows: int | None = None) -> pl.DataFrame:

@@ -1,28 +1,31 @@
 """Tables that are in memory already."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from separatrix._errors import DataError
+from separatrix._tables import limits
 from separatrix._tables.header import column_names
-from separatrix._tables.table import SPARSE, ReadOptions, Table
+from separatrix._tables.table import SPARSE, ReadOptions, Table, quoted
 
 
 def table_of_frame(data: Any, options: ReadOptions, source: str = "The table") -> Table:
     """Take a Polars or pandas frame, or a mapping from names to columns."""
     pandas = sys.modules.get("pandas")
+    originals: list[dict[str, Any]] = []
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, pl.DataFrame):
         columns = data.get_columns()
     elif pandas is not None and isinstance(data, pandas.DataFrame):
         columns = [_from_pandas(str(name), column) for name, column in data.items()]
+        originals = [_originals(column, pandas) for _, column in data.items()]
     elif isinstance(data, Mapping):
-        columns = [pl.Series(str(name), cells, strict=False) for name, cells in data.items()]
+        columns = [_from_cells(str(name), cells) for name, cells in data.items()]
     else:
         raise DataError(
             f"Expected a path, or a pandas or Polars frame, and got {type(data).__name__}."
@@ -34,21 +37,48 @@ def table_of_frame(data: Any, options: ReadOptions, source: str = "The table") -
         raise DataError(f"{source} has columns of different lengths. Give each a cell a row.")
     notes: list[str] = []
     names = column_names([column.name for column in columns], notes)
-    frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+    frame = pl.DataFrame(dict(zip(names, columns, strict=True))).with_columns(
+        pl.selectors.duration().dt.total_microseconds() / 1e6
+    )
     target = "label" if frame.schema.get("features") == SPARSE and "label" in names else None
     positions = np.arange(1, frame.height + 1)
-    return Table(
+    table = Table(
         source, frame, options, positions, "row", default_target=target, notes=notes, typed=True
     )
+    table.memo["originals"] = dict(zip(names, originals, strict=False))
+    return table
+
+
+def _from_cells(name: str, cells: Any) -> pl.Series:
+    if isinstance(cells, str | bytes) or not isinstance(cells, Iterable):
+        raise DataError(f"Column {quoted(name)} is a single value. Give a list, with a cell a row.")
+    return pl.Series(name, cells, strict=False)
+
+
+def _originals(column: Any, pandas: Any) -> dict[str, Any]:
+    """Map text back to the numbers or booleans that it came from, in case they are labels."""
+    if column.dtype.kind != "O":
+        return {}
+    cells = column.cat.categories if column.dtype.name == "category" else column
+    if pandas.api.types.infer_dtype(cells) not in ("integer", "floating", "boolean"):
+        return {}
+    distinct = column.dropna().unique()
+    return {str(cell): cell for cell in distinct} if len(distinct) <= limits.MOST_CLASSES else {}
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
     """Convert by way of NumPy: Polars' own conversion needs pyarrow, and refuses mixed cells."""
+    if column.dtype.name.startswith("period"):
+        column = column.dt.to_timestamp()
+    elif column.dtype.kind == "m":
+        column = column.dt.total_seconds()
     kind, missing = column.dtype.kind, np.flatnonzero(column.isna().to_numpy())
     if kind == "M":
         return pl.Series(name, column.dt.tz_localize(None).to_numpy().astype("datetime64[us]"))
     if kind in "biuf":
         dtype = {"b": bool, "i": np.int64, "u": np.uint64, "f": np.float64}[kind]
         return pl.Series(name, column.to_numpy(dtype, na_value=dtype(0))).scatter(missing, None)
-    text = pl.Series(name, [str(cell) for cell in column], pl.String).scatter(missing, None)
+    text = pl.Series(name, [str(cell) for cell in column.astype(object)], pl.String).scatter(
+        missing, None
+    )
     return text.cast(pl.Categorical) if column.dtype.name == "category" else text

@@ -10,11 +10,12 @@ MOST_TITLE_ROWS = 50
 
 
 def find_start(
-    rows: Rows, width: int, expected: Sequence[str], header: bool | None
+    rows: Rows, width: int, expected: Sequence[str], header: bool | None, words: frozenset[str]
 ) -> tuple[int, bool]:
     """Return the first row of the table, and whether it holds names. Rows above it are titles.
 
-    `expected` are names that the caller will look for; `header` is the user's word, if any.
+    `expected` are names that the caller will look for; `header` is the user's word, if any;
+    `words` are known to be values.
     """
     top = rows[:MOST_TITLE_ROWS]
     filled = [sum(map(bool, row)) for row in top]
@@ -30,7 +31,7 @@ def find_start(
     for k in fitting:
         is_fullest = all(filled[j] < filled[k] for j in fitting if j < k)
         may_follow = best is None or filled[best] <= width / 2 or _heads_numbers(rows[k:])
-        if is_fullest and may_follow and _is_header(rows[k:], width, expected):
+        if is_fullest and may_follow and _is_header(rows[k:], width, expected, words):
             best = k
         if filled[k] == width:
             break
@@ -41,11 +42,13 @@ def _heads_numbers(rows: Rows) -> bool:
     return [any(map(looks_like_a_value, row)) for row in rows[:2]] == [False, True]
 
 
-def _is_header(rows: Rows, width: int, expected: Sequence[str]) -> bool:
+def _is_header(rows: Rows, width: int, expected: Sequence[str], words: frozenset[str]) -> bool:
     """A name is unlike the cells below it: text above numbers, or alone above repeated words."""
     first = list(rows[0][:width])
     body = [row for row in rows[1:] if len(row) >= width and list(row[:width]) != first]
     wanted = {key_of(name) for name in expected}
+    if not body and not wanted & set(map(key_of, first)) and any(map(looks_like_a_value, first)):
+        return False  # One row to predict.
     as_name = as_value = 0.0
     for k, cell in enumerate(first):
         below = [row[k] for row in body if not is_missing(row[k])]
@@ -58,7 +61,7 @@ def _is_header(rows: Rows, width: int, expected: Sequence[str]) -> bool:
             as_name += key_of(cell) in wanted and not recurs and len(wanted) > 1 and len(body) > 5
         elif is_missing(cell):
             continue
-        elif key_of(cell) in keys:
+        elif key_of(cell) in keys or (key_of(cell) in words and key_of(cell) not in wanted):
             as_value += 1
         elif numbers or key_of(cell) in wanted:
             as_name += 2

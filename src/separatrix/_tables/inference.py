@@ -9,6 +9,7 @@ from separatrix._tables.dates import days_of, may_be_dates, read_dates
 from separatrix._tables.numbers import read_numbers
 from separatrix._tables.table import SPARSE, Table
 from separatrix._tables.values import (
+    YES_NO,
     Categories,
     Column,
     Kind,
@@ -46,7 +47,8 @@ def infer(table: Table, name: str, forced: Kind | None = None) -> tuple[Column, 
         found = _infer_from_text(table, text_of(table, name, among_numbers=True), forced)
         if found is not None:
             return found
-    return Column(name, "category"), categories_of(text_of(table, name, among_numbers=False))
+    categories = categories_of(text_of(table, name, among_numbers=False))
+    return Column(name, "category", "NA" if "na" in categories.levels else ""), categories
 
 
 def _infer_from_text(
@@ -54,7 +56,7 @@ def _infer_from_text(
 ) -> tuple[Column, Values] | None:
     name, filled = text.name, text.count()
     if (truths := truths_of(text)) is not None:
-        return Column(name, "number"), truths
+        return Column(name, "number", YES_NO), truths
     if not forced:
         if text.str.contains(r"\d|^(?i)[+-]?inf(inity)?$").sum() <= filled / 2:
             return None
@@ -78,7 +80,7 @@ def _infer_from_text(
         how = "divided by 100" if numbers.unit == "%" else f"without their unit, {numbers.unit!r}"
         table.note(f"Numbers in column {name!r} are read {how}.")
     values = checked(table, text, numbers.values.to_numpy(), "number")
-    return Column(name, "number", numbers.mark), values
+    return Column(name, "number", numbers.mark, numbers.unit), values
 
 
 def _all_but_slips(text: pl.Series, readable: Array) -> bool:

@@ -35,6 +35,8 @@ def read_target(table: Table, name: str) -> Target:
         first_rows = [int(np.argmax(codes == k)) for k in range(len(groups))]
         return Target(codes, cells.gather(first_rows).to_numpy())
     classes = [group[0] for group in groups]
+    if originals := table.memo.get("originals", {}).get(name):
+        return Target(codes, np.array([originals[label] for label in classes]))
     whole = not table.typed and all(map(_is_whole, classes))
     return Target(
         codes, np.array([int(c) for c in classes]) if whole else np.array(classes, object)
@@ -89,7 +91,7 @@ def _check_classes(table: Table, name: str, classes: list[str], rows: int) -> No
 
 def match_labels(table: Table, name: str, classes: Array) -> Ints:
     """Return each row's place in a model's classes, or −1 where it has no label."""
-    text = text_of(table, name, among_numbers=False)
+    text = text_of(table, name, among_numbers=False, na_is_code="NA" in classes.tolist())
     spellings = text.drop_nulls().unique().sort().to_list()
     places = [find_class(spelling, classes) for spelling in spellings[: 10 * limits.MOST_CLASSES]]
     unknown = [spelling for spelling, place in zip(spellings, places, strict=False) if place < 0]

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Sequence
 
-from separatrix._errors import DataError
+from separatrix._errors import DataError, ParameterError
 from separatrix._tables.cells import key_of
 from separatrix._tables.table import Table, counted, listing, quoted
 
@@ -12,7 +12,12 @@ from separatrix._tables.table import Table, counted, listing, quoted
 def find_column(table: Table, wanted: str | int, flag: str) -> str:
     """Return the column with that name, or else at that position, counting from 1."""
     names, text = table.frame.columns, str(wanted)
-    found = None if isinstance(wanted, int) else _by_name(names, [text]).get(text)
+    if not isinstance(wanted, str) and hasattr(wanted, "__len__") and text not in names:
+        raise ParameterError(
+            f"{flag} takes a column's name or number, and got a {type(wanted).__name__}. Put the"
+            " values in the table, and name their column."
+        )
+    found = _by_name(names, [text]).get(text)
     if found is None and text.isdecimal() and len(text) < 10 and 1 <= int(text) <= len(names):
         found = names[int(text) - 1]
     if found is None:

@@ -88,17 +88,23 @@ def _readings(text: pl.Series) -> tuple[dict[str, pl.Series], str]:
 
 
 def _settle(text: pl.Series, row: int, table: Table, known_mark: str) -> str:
-    """Decide between 1,234 and 1.234 by the other columns, then by the kind of file."""
+    """Decide between 1,234 and 1.234 by the other columns, training, then the kind of file."""
     shown = _marks_shown(table)
     if len(shown) == 1:
         return shown[0]
     cell = text[row]
+    # Among commas, 1.234 is what any program writes, whatever the training file had.
+    if known_mark in _MARKS and not shown and (table.separator != "," or "," in cell):
+        if known_mark not in cell:
+            table.note(
+                f"In column {text.name!r}, {quoted(cell)} is read with the decimal mark of"
+                f" training, {known_mark!r} (see --decimal)."
+            )
+        return known_mark
     if table.separator == "," or (table.separator != ";" and "," not in cell and not shown):
         if "," in cell:
             table.note(f"In column {text.name!r}, a comma marks thousands (see --decimal).")
         return "."
-    if known_mark and not shown:
-        return known_mark
     raise DataError(
         f"{table.place(row, text.name)}: in {quoted(cell)} the mark could start decimals or"
         " separate thousands, and no other cell shows which. Give --decimal . or --decimal ,"

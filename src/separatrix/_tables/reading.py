@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from separatrix._errors import ParameterError
 from separatrix._tables.arff_files import is_arff, read_arff
 from separatrix._tables.delimited import read_delimited
 from separatrix._tables.excel import read_excel
@@ -16,13 +17,17 @@ from separatrix._tables.json_lines import is_json, read_json
 from separatrix._tables.libsvm import is_libsvm, read_libsvm
 from separatrix._tables.names import find_column
 from separatrix._tables.parquet import read_parquet
-from separatrix._tables.table import ReadOptions, Table
+from separatrix._tables.table import Earlier, ReadOptions, Table, quoted
 from separatrix._tables.text import decode, read_bytes, split_lines
 from separatrix._tables.values import Kind, text_of
 
 
 def open_table(
-    data: Any, options: ReadOptions, expected: Sequence[str] = (), libsvm: bool = False
+    data: Any,
+    options: ReadOptions,
+    expected: Sequence[str] = (),
+    libsvm: bool = False,
+    earlier: Earlier | None = None,
 ) -> Table:
     """Read a path, or wrap a frame.
 
@@ -33,15 +38,15 @@ def open_table(
         return data
     if not isinstance(data, str | os.PathLike):
         return table_of_frame(data, options)
-    path = os.fsdecode(data)
+    path, earlier = os.fsdecode(data), earlier or Earlier()
     source = "Standard input" if path == "-" else path
     content = read_bytes(path, source)
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return read_excel(content, source, options, expected)
+        return read_excel(content, source, options, expected, earlier)
     if content.startswith(b"PAR1") and b"\0" in content[:4096]:
         return read_parquet(content, source, options)
     notes: list[str] = []
-    text = decode(content, source, options.encoding, notes)
+    text = decode(content, source, options.encoding, notes, earlier.encoding)
     del content
     if is_json(text):
         return read_json(text, source, options, notes)
@@ -51,7 +56,7 @@ def open_table(
         return read_arff(lines, source, options, notes)
     if libsvm or (options.sep is None and is_libsvm(lines)):
         return read_libsvm(lines, source, options, notes)
-    return read_delimited(lines, source, options, expected, notes)
+    return read_delimited(lines, source, options, expected, notes, earlier)
 
 
 def forced_kinds(table: Table) -> dict[str, Kind]:
@@ -60,7 +65,8 @@ def forced_kinds(table: Table) -> dict[str, Kind]:
     for name in table.options.numeric:
         kinds[find_column(table, name, "--numeric")] = "number"
     for name in table.options.categorical:
-        kinds[find_column(table, name, "--categorical")] = "category"
+        if kinds.setdefault(find_column(table, name, "--categorical"), "category") == "number":
+            raise ParameterError(f"Give {quoted(name)} to --numeric or --categorical, not both.")
     return kinds
 
 

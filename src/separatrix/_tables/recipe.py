@@ -46,6 +46,10 @@ class Recipe:
         pairs = zip(self.columns, self.encoders, strict=True)
         return [name for column, encoder in pairs for name in encoder.names(column.name)]
 
+    def levels(self) -> list[str]:
+        """Return the common categories of all columns."""
+        return [x for e in self.encoders if isinstance(e, CategoryEncoder) for x in e.levels]
+
     @property
     def has_ranks(self) -> bool:
         return any(isinstance(e, NumberEncoder) and e.curve.size for e in self.encoders)

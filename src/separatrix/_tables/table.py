@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -36,6 +36,14 @@ class ReadOptions:
             raise ParameterError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.dates not in (None, "dmy", "mdy"):
             raise ParameterError(f"--dates must be 'dmy' or 'mdy', not {self.dates!r}.")
+
+
+class Earlier(NamedTuple):
+    """What training knows that helps to read a later file, which may be too short to show it."""
+
+    words: frozenset[str] = frozenset()  # the keys of its categories and labels
+    encoding: str | None = None
+    sep: str | None = None
 
 
 def as_names(value: Any) -> tuple[str, ...]:

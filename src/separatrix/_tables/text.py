@@ -5,14 +5,14 @@ import gzip
 import re
 import sys
 import zlib
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import polars as pl
 
 from separatrix._errors import DataError, ParameterError
 from separatrix._tables import limits
+from separatrix._tables.paths import expanded
 
 _CHUNK = 2**24
 # The little-endian mark of UTF-32 begins with that of UTF-16, so it comes first.
@@ -32,7 +32,7 @@ def read_bytes(path: str, source: str) -> bytes:
         with ExitStack() as stack:
             stream: Any = sys.stdin.buffer
             if path != "-":
-                stream = stack.enter_context(Path(path).expanduser().open("rb"))
+                stream = stack.enter_context(expanded(path).open("rb"))
             if hasattr(stream, "peek") and stream.peek(2)[:2] == b"\x1f\x8b":
                 stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
             chunks, size = [], 0
@@ -47,8 +47,10 @@ def read_bytes(path: str, source: str) -> bytes:
         raise DataError(f"Cannot read {source}: {error.strerror}. Check the path.") from None
 
 
-def decode(data: bytes, source: str, encoding: str | None, notes: list[str]) -> str:
-    """Return the text, with every line ending in a line feed."""
+def decode(
+    data: bytes, source: str, encoding: str | None, notes: list[str], usual: str | None = None
+) -> str:
+    """Return the text, with every line ending in a line feed. `usual` is training's encoding."""
     chosen = encoding or _marked_encoding(data)
     try:
         text = data.decode(chosen or "utf-8")
@@ -60,10 +62,8 @@ def decode(data: bytes, source: str, encoding: str | None, notes: list[str]) -> 
             raise DataError(
                 f"{source}, line {line}: the text is not {chosen}. Give its --encoding."
             ) from None
-        text = _decode_western(data)
-        notes.append(
-            f"Line {line} is not UTF-8, so the file was read as Windows-1252 (see --encoding)."
-        )
+        text, name = _decode_otherwise(data, usual)
+        notes.append(f"Line {line} is not UTF-8, so the file was read as {name} (see --encoding).")
     sample = text[:8192]
     # Fixed-width exports pad a cell with NULs, so those count only when they are everywhere.
     controls = len(_CONTROL.findall(sample.replace("\0", "")))
@@ -87,11 +87,15 @@ def _marked_encoding(data: bytes) -> str | None:
     return None
 
 
-def _decode_western(data: bytes) -> str:
+def _decode_otherwise(data: bytes, usual: str | None) -> tuple[str, str]:
+    """Return text that is not Unicode, and the name of the encoding taken."""
+    with suppress(UnicodeError, LookupError):
+        if usual and not codecs.lookup(usual).name.startswith("utf"):
+            return data.decode(usual), usual
     try:
-        return data.decode("cp1252")
+        return data.decode("cp1252"), "Windows-1252"
     except UnicodeDecodeError:  # Five bytes have no meaning in it.
-        return data.decode("latin-1")
+        return data.decode("latin-1"), "Windows-1252"
 
 
 def split_lines(text: str, source: str) -> pl.Series:

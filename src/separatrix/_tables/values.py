@@ -1,5 +1,6 @@
 """One column's cells as NumPy values of a given kind."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Literal, NoReturn, TypeAlias
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from separatrix._errors import DataError
+from separatrix._errors import DataError, DataWarning
 from separatrix._tables.cells import TRUTH, as_text, key_of, without_missing
 from separatrix._tables.dates import days_of, read_dates
 from separatrix._tables.numbers import read_numbers
@@ -15,6 +16,7 @@ from separatrix._tables.table import SPARSE, Table, counted, quoted
 from separatrix._types import Array, Floats, Ints, Matrix
 
 Kind: TypeAlias = Literal["number", "category", "date", "sparse"]
+YES_NO = "yes/no"
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,10 @@ class Column:
 
     name: str
     kind: Kind
-    dialect: str = ""  # its decimal mark or date order, for later files that do not show theirs
+    # For later files that do not show theirs: its decimal mark, its date order, YES_NO, or "NA"
+    # where that is a category.
+    dialect: str = ""
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,23 +64,45 @@ def values_of(table: Table, name: str, column: Column) -> Values:
     if column.kind == "sparse":
         return pairs_of(cells)
     if column.kind == "category":
-        return categories_of(text_of(table, name, among_numbers=False))
+        return categories_of(text_of(table, name, False, na_is_code=column.dialect == "NA"))
     if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
         return days_of(cells)
     if column.kind == "number" and is_typed_number(cells):
-        return typed_numbers(table, name)
+        return _in_unit(table, name, column, typed_numbers(table, name), "")
     text = text_of(table, name, among_numbers=True)
     if column.kind == "date":
         values = read_dates(text, table, column.dialect).days
     elif (truths := truths_of(text)) is not None:
         return truths
+    elif column.dialect == YES_NO:
+        words = text.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=pl.Float64)
+        values = words.fill_null(read_numbers(text, table).values).to_numpy()
+        return checked(table, text, values, "yes or no")
     else:
-        values = read_numbers(text, table, column.dialect).values.to_numpy()
+        numbers = read_numbers(text, table, column.dialect)
+        values = _in_unit(table, name, column, numbers.values.to_numpy(), numbers.unit)
     return checked(table, text, values, column.kind)
 
 
-def text_of(table: Table, name: str, among_numbers: bool) -> pl.Series:
-    return without_missing(as_text(table.frame[name]), table.options.na, among_numbers)
+def _in_unit(table: Table, name: str, column: Column, values: Floats, unit: str) -> Floats:
+    """Warn of a change of unit. A unit may come or go, unless it is %, which divides by 100."""
+    if unit and column.unit:
+        differs = key_of(unit) != key_of(column.unit)
+    else:
+        differs = unit == "%" or (column.unit == "%" and bool((np.abs(values) > 1).any()))
+    if differs:
+        now, then = (f"in {quoted(u)}" if u else "without a unit" for u in (unit, column.unit))
+        warnings.warn(
+            f"{table.source}: column {quoted(name)} is {now}, and in training was {then}. Units"
+            " are not converted, except that 50% is 0.5. Write them alike.",
+            DataWarning,
+            stacklevel=2,
+        )
+    return values
+
+
+def text_of(table: Table, name: str, among_numbers: bool, na_is_code: bool = False) -> pl.Series:
+    return without_missing(as_text(table.frame[name]), table.options.na, among_numbers, na_is_code)
 
 
 def is_typed_number(cells: pl.Series) -> bool:
@@ -92,7 +119,7 @@ def typed_numbers(table: Table, name: str) -> Floats:
     return np.asarray(values)
 
 
-def checked(table: Table, text: pl.Series, values: Floats, kind: Kind) -> Floats:
+def checked(table: Table, text: pl.Series, values: Floats, kind: str) -> Floats:
     """Refuse cells that hold something other than a value, unless told to take them as missing."""
     bad = text.is_not_null().to_numpy() & ~np.isfinite(values)
     if not bad.any():
@@ -137,6 +164,8 @@ def truths_of(text: pl.Series) -> Floats | None:
     truth = {**TRUTH, "0": 0.0, "1": 1.0}
     if found is None or not set(found.levels) <= set(truth) or not set(found.levels) & set(TRUTH):
         return None
+    if {"t", "f"} & set(found.levels) and {"y", "n"} & set(found.levels):
+        return None  # Letters such as N and F are codes, and must not become one value.
     return np.asarray(np.array([*(truth[level] for level in found.levels), np.nan])[found.codes])
 
 

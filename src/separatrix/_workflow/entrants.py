@@ -1,5 +1,6 @@
 """Who enters the search: one family if the user names it, and otherwise all that suit the table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from scipy import sparse
@@ -76,6 +77,12 @@ class Request:
                 f"--model must be one of auto, {', '.join(FAMILIES)}; not {model!r}."
             )
         params, parsed = dict(params), None if basis is None else Basis.parse(basis)
+        if isinstance(params.get("class_weight"), Mapping):
+            # The estimator's labels are places in the classes, so the keys would name others.
+            raise ParameterError(
+                "Weights by class cannot be set here. Give --class-weight balanced, or a column of"
+                " weights as --weight."
+            )
         if parsed is not None and parsed.kind == "rbf" and "gamma" in params:
             parsed = parsed.with_gamma(params.pop("gamma"))
         request = cls(model, params, parsed, tune)

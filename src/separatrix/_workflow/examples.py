@@ -8,12 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._errors import DataError, ParameterError
+from separatrix._tables.cells import key_of
 from separatrix._tables.dataset import Dataset, infer_dataset, read_dataset
 from separatrix._tables.inference import infer
 from separatrix._tables.labels import match_labels, read_target
 from separatrix._tables.names import find_column, match_columns
 from separatrix._tables.reading import open_table
-from separatrix._tables.table import ReadOptions, Table, counted, listing
+from separatrix._tables.table import Earlier, ReadOptions, Table, counted, listing
 from separatrix._tables.values import Column, categories_of, text_of, values_of
 from separatrix._types import Array, Floats, Ints
 
@@ -67,8 +68,11 @@ class Schema:
     def is_sparse(self) -> bool:
         return [column.kind for column in self.columns] == ["sparse"] and len(self.layout) == 2
 
-    def open(self, data: Any, options: ReadOptions) -> Table:
-        return open_table(data, options, self.layout if self.named else (), self.is_sparse)
+    def open(self, data: Any, options: ReadOptions, levels: Sequence[str] = ()) -> Table:
+        """`levels` are categories of training, which tell a first row of data from a header."""
+        words = frozenset([*levels, *(key_of(str(label)) for label in self.classes.tolist())])
+        earlier = Earlier(words, self.options.encoding, self.options.sep)
+        return open_table(data, options, self.layout if self.named else (), self.is_sparse, earlier)
 
     def read_features(self, table: Table) -> Dataset:
         table, names = self._matched(table, [])
@@ -109,6 +113,8 @@ def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[st
     table, codes, weights = _counting_rows(table, found.codes, special.get("weight"))
     use = [find_column(table, name, "--use") for name in roles.use]
     unwanted = {find_column(table, name, "--drop"): "dropped as asked" for name in roles.drop}
+    if both := [name for name in use if name in unwanted]:
+        raise ParameterError(f"Give {listing(both)} to --use or --drop, not both.")
     unwanted |= {name: f"the {role}" for role, name in special.items() if name not in use}
     features = [name for name in layout if name != target and name not in unwanted]
     data, dropped = infer_dataset(table, features, use)

@@ -1,6 +1,7 @@
 """What the user wants of a model's answers: the score to raise, and where to draw the line."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -78,7 +79,7 @@ def fitting_weights(examples: Examples, balanced: bool) -> Floats:
 
 
 def check_threshold(threshold: float | None, n_classes: int) -> None:
-    if threshold is not None and not 0 <= threshold <= 1:
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise ParameterError(f"--threshold is a probability, from 0 to 1, and not {threshold!r}.")
     if threshold is not None and n_classes != 2:
         raise ParameterError(f"--threshold needs two classes, and there are {n_classes}.")

@@ -9,7 +9,7 @@ import numpy as np
 from separatrix._certificate import Certificate
 from separatrix._errors import DataError, DataWarning
 from separatrix._tables.dataset import Dataset
-from separatrix._tables.table import ReadOptions, Table
+from separatrix._tables.table import ReadOptions, Table, counted
 from separatrix._types import Array, Floats, Ints, Matrix
 from separatrix._workflow.calibration import Calibration
 from separatrix._workflow.candidate import Fitted
@@ -97,7 +97,8 @@ class TableModel:
         return describe(outcome, self.classes_, self._parts.report["metric"])
 
     def _open(self, table: Any, options: ReadOptions | None = None) -> Table:
-        return self._parts.schema.open(table, options or ReadOptions())
+        levels = self._parts.fitted.recipe.levels()
+        return self._parts.schema.open(table, options or ReadOptions(), levels)
 
     def _open_training(self, table: Any, given: ReadOptions | None = None) -> Table:
         """Open a table with the options of training, where `given` has none of its own."""
@@ -110,6 +111,13 @@ class TableModel:
 
     def _answers(self, table: Table, threshold: float | None = None) -> tuple[Ints, Floats]:
         calibration = self._calibration(threshold)
+        if len(gaps := table.memo.get("gaps", ())):
+            warnings.warn(
+                f"{table.source}: no prediction is given for {counted(len(gaps), 'blank row')},"
+                f" from {table.unit} {gaps[0]}. Match the others to their rows with --keep.",
+                DataWarning,
+                stacklevel=3,
+            )
         return calibration.decide(self._scores(self._parts.schema.read_features(table)))
 
     def _calibration(self, threshold: float | None) -> Calibration:

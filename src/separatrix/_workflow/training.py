@@ -1,5 +1,6 @@
 """`train`: from a table to a model and its report."""
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
@@ -112,7 +113,7 @@ def train(
     roles = Roles(target, weight, group, time, as_names(drop), as_names(use))
     schema, examples, dropped = read_training(opened, roles)
     goal = Goal.checked(schema.classes, examples.codes, metric, class_weight, positive, threshold)
-    tested = None if test is None else _read_test(test, schema, opened)
+    tested = None if test is None else _read_test(test, schema, opened, examples)
     _remark_on(examples, schema, opened, seed)
 
     result = Procedure(request, goal, int(seed), verbose, clock).run(examples, tested, holdout)
@@ -146,12 +147,22 @@ def _check_numbers(seed: Any, max_time: Any, holdout: Any, test: Any) -> None:
         raise ParameterError("Give --test or --holdout, not both.")
 
 
-def _read_test(test: Any, schema: Schema, training: Table) -> Examples:
+def _read_test(test: Any, schema: Schema, training: Table, trained: Examples) -> Examples:
     table = schema.open(test, schema.options)
     examples = schema.read_examples(table)
     for note in table.notes:
         if note not in training.notes:
             training.note(f"In the test table: {note}")
+    # Rows that repeat within training will repeat in any fair test too.
+    known, counts = np.unique(trained.data.row_digests(), return_counts=True)
+    seen = np.isin(examples.data.row_digests(), known)
+    if seen.sum() >= 5 and seen.mean() > counts[counts > 1].sum() / len(trained) + 0.2:
+        warnings.warn(
+            f"{seen.mean():.0%} of the test table's rows are in the training table too, so the"
+            " score is too good. Remove them from one, or leave out --test.",
+            DataWarning,
+            stacklevel=3,
+        )
     return examples
 
 
@@ -161,6 +172,14 @@ def _remark_on(examples: Examples, schema: Schema, table: Table, seed: int) -> N
     ].tolist()
     if lonely:
         table.note(f"These classes have one row each, so they are not scored: {listing(lonely)}.")
+    labels = [str(label) for label in schema.classes.tolist()]
+    if sum(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", label) is not None for label in labels) > 20:
+        warnings.warn(
+            f"Column {schema.target!r} looks like measurements, and each of its {len(labels)}"
+            " values is taken as a class. Check --target, or group the values into bands.",
+            DataWarning,
+            stacklevel=3,
+        )
     leaks = giveaways(examples, seed)
     if leaks:
         warnings.warn(
