@@ -11,6 +11,8 @@ SUITES = [
     "svm",
     "logistic",
     "linear_svm",
+    "networks",
+    "boltzmann",
     "train",
     "reading",
 ]

@@ -1,11 +1,10 @@
 """Minimise a network's objective by L-BFGS, until no derivative exceeds `tol`."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy import optimize
 
-from separatrix._certificate import Limit
 from separatrix._math.network.layers import Network
 from separatrix._math.network.objective import Objective
 from separatrix._runtime.monitor import Monitor
@@ -39,5 +38,5 @@ def lbfgs(
     if len(run.losses) >= max_iter:
         run.limit = "max_iter"
     elif result.nfev > max_fun:
-        run.limit = cast("Limit", "max_fun")
+        run.limit = "max_fun"
     return run
