@@ -148,3 +148,34 @@ def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
     (tmp_path / "~draft.csv").write_text("x,y\n1,a\n2,b\n")
     save(fit(read_table("~draft.csv")), "~draft.sepx")
     assert load("~draft.sepx").classes_.tolist() == ["a", "b"]
+
+
+def test_a_blank_last_column_keeps_its_position(write):
+    model = fit({"y": (Y == "a") * 1, "x": X, "z": X**2})
+    expected = model.predict_proba({"x": [0.5, -2], "z": [None, None]})
+    for text in ("1,0.5,\n0,-2,\n", "0.5,\n-2,\n"):
+        np.testing.assert_allclose(model.predict_proba(write(text)), expected)
+
+
+def test_a_last_row_with_one_number_is_no_footnote(write):
+    assert read_table(write("a,b,c\n1,2,3\n\n4,,\n"))["a"].to_list() == [1, 4]
+    assert read_table(write("a,b,c\n1,2,3\n\nSource: a survey,,\n"))["a"].to_list() == [1]
+
+
+def test_a_shuffled_pandas_index_is_an_id(write):
+    text = pd.DataFrame({"x": X, "y": Y}).sample(frac=0.9, random_state=0).to_csv()
+    assert fit(write(text)).report_["dropped"] == {"column_1": "an id"}
+
+
+@pytest.mark.parametrize("text", ["x;z\n1;2\n", "x,z\n1,2\n"])
+def test_a_libsvm_model_refuses_a_delimited_file(write, text):
+    model = fit(write("1 1:1\n-1 2:1\n" * 5), None)
+    with pytest.raises(DataError, match="no index:value pairs"):
+        model.predict(write(text))
+
+
+def test_a_missing_score_or_class_is_explained():
+    table = {"x": X, "one": [1] * 80, "w": (Y == "a") * 1, "y": Y}
+    assert "no score" in fit(table, group="one", drop="w", holdout=0.2).report_["notes"][-1]
+    with pytest.raises(DataError, match="Only one class"):
+        fit(table, weight="w")

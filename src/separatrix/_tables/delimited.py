@@ -75,6 +75,8 @@ def table_of(
     sample = text.head(max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // width), 60)).to_list()
     rows = [[cell.strip() for cell in record.split(JOINT, width + 50)] for record in sample]
     start, named = find_start(rows, width, expected, options.header, earlier.words)
+    if not named and (narrowest := int(counts[start:].min())) in earlier.widths:
+        width = max(width, narrowest)  # Matched by position, a blank last column still counts.
     head = rows[start][:width] if named else [""] * width
     may_have_names = options.header or (options.header is None and not named)
     if start and may_have_names and _lacks_a_name_for_row_names(rows, start, width):
@@ -143,7 +145,12 @@ def _asides(
     """Mark the comments, footnotes and totals that lie in or under the table."""
     aside = body & ~fits & text.str.contains(r"^\s*(#|```)").to_numpy()
     last = len(text) - 1
-    while last > 0 and body[last] and (aside[last] or (used[last] == 1 and used.max() > 2)):
+
+    def is_footnote(row: int) -> bool:
+        is_sparse_row = fits[row] and looks_like_a_value(text[row].partition(JOINT)[0].strip())
+        return bool(used[row] == 1 and used.max() > 2 and not is_sparse_row)
+
+    while last > 0 and body[last] and (aside[last] or is_footnote(last)):
         last -= 1
     # Without a blank line above it, a short last row may be what is left of a cut-off file.
     if last + 1 < len(text) and lines[last + 1] > lines[last] + 1 and body[last]:

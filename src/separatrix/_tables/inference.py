@@ -121,7 +121,9 @@ def reason_to_drop(table: Table, column: Column, values: Values, wanted: bool) -
         steps = np.diff(present)
         counts_rows = len(present) >= _ROWS_TO_JUDGE and present[0] in (0, 1) and (steps == 1).all()
         unnamed_first = column.name == table.frame.columns[0] == "column_1"
-        if (named_id and len(np.unique(present)) > 0.9 * len(cells)) or (
+        # pandas writes its index under a blank name, in any order and with gaps.
+        is_index = unnamed_first and table.named and len(present) >= _ROWS_TO_JUDGE
+        if ((named_id or is_index) and len(np.unique(present)) > 0.9 * len(cells)) or (
             counts_rows and unnamed_first
         ):
             return "an id"

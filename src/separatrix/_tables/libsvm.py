@@ -46,6 +46,15 @@ def read_libsvm(lines: pl.Series, source: str, options: ReadOptions, notes: list
     pairs = words.explode().filter(is_pair)
     row = np.repeat(np.arange(len(lengths)), lengths - labelled)
 
+    if (
+        not lines.str.contains(":", literal=True).any()
+        and not first.str.contains(f"^{_NUMBER}$").all()
+    ):
+        raise DataError(
+            f"{source} has no index:value pairs, and the model was trained on a LIBSVM file. Give"
+            " it one of those."
+        )
+
     def refuse(bad: Array, problem: str) -> NoReturn:
         at = int(np.argmax(bad))
         raise DataError(f"{source}, line {positions[row[at]]}: {quoted(pairs[at])} {problem}.")

@@ -44,6 +44,7 @@ class Earlier(NamedTuple):
     words: frozenset[str] = frozenset()  # the keys of its categories and labels
     encoding: str | None = None
     sep: str | None = None
+    widths: tuple[int, ...] = ()  # its number of columns, with the target and without
 
 
 def as_names(value: Any) -> tuple[str, ...]:

@@ -71,7 +71,8 @@ class Schema:
     def open(self, data: Any, options: ReadOptions, levels: Sequence[str] = ()) -> Table:
         """`levels` are categories of training, which tell a first row of data from a header."""
         words = frozenset([*levels, *(key_of(str(label)) for label in self.classes.tolist())])
-        earlier = Earlier(words, self.options.encoding, self.options.sep)
+        widths = len(self.layout), len(self.layout) - 1
+        earlier = Earlier(words, self.options.encoding, self.options.sep, widths)
         return open_table(data, options, self.layout if self.named else (), self.is_sparse, earlier)
 
     def read_features(self, table: Table) -> Dataset:
@@ -111,6 +112,8 @@ def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[st
         raise ParameterError("Give --group or --time, not both, and give the target no other role.")
     found = read_target(table, target)
     table, codes, weights = _counting_rows(table, found.codes, special.get("weight"))
+    if len(np.unique(codes)) < 2:
+        raise DataError(f"Only one class of {table.source} has a weight above 0. Check --weight.")
     use = [find_column(table, name, "--use") for name in roles.use]
     unwanted = {find_column(table, name, "--drop"): "dropped as asked" for name in roles.drop}
     if both := [name for name in use if name in unwanted]:

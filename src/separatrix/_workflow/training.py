@@ -117,6 +117,10 @@ def train(
     _remark_on(examples, schema, opened, seed)
 
     result = Procedure(request, goal, int(seed), verbose, clock).run(examples, tested, holdout)
+    if result.outcome is None and holdout != 0:
+        opened.note(
+            "There are too few rows, groups or times to hold any out, so there is no score."
+        )
     report = {
         **result.choice.candidate.description(),
         "rows": len(examples),
