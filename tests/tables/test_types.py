@@ -44,6 +44,7 @@ def test_numbers(read, cells, values):
         ["5 kg", "300 g", "2 kg", "40 g"],
         ["$5", "€5", "$6", "€7"],
         ["None", "Some", "-"],
+        ["1.2.10", "1.3.11", "2.1.12"],
         ["EU", "NA", "AS"],
     ],
 )
@@ -63,6 +64,8 @@ def test_another_column_or_the_separator_settles_the_mark(read, write):
     assert read_table(write("x;z\n1.234;0,5\n5;1\n"))["x"].to_list() == [1234, 5]
     assert read_table(write("x;z\n1.234;0.5\n5;1\n"))["x"].to_list() == [1.234, 5]
     assert read("1.234", "5", sep=",") == [1.234, 5]
+    with pytest.raises(DataError, match="--decimal"):  # The two disagree.
+        read_table(write('x,z\n1.234,"1,2"\n5,a\n'))
 
 
 @pytest.mark.parametrize("slip", ["about 3", "inf", "1e999", "2,5"])

@@ -54,6 +54,7 @@ def _records(text: str, source: str) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each object, with the line on which it starts."""
     line, seen, end = 1, 0, 0
     while (start := _BETWEEN.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        is_first = end == 0
         line, seen = line + text.count("\n", seen, start), start
         try:
             record, end = _DECODER.raw_decode(text, start)
@@ -64,7 +65,15 @@ def _records(text: str, source: str) -> Iterator[tuple[int, dict[str, Any]]]:
             ) from None
         if not isinstance(record, dict):
             raise DataError(f'{source}, line {line}: a row must be an object, such as {{"x": 1}}.')
-        yield line, record
+        alone = is_first and _BETWEEN.fullmatch(text, end)
+        lists = list(filter(_is_list_of_objects, record.values())) if alone else []
+        # An API's answer, such as {"data": [...]}, wraps the rows.
+        for row in lists[0] if len(lists) == 1 else [record]:
+            yield line, row
+
+
+def _is_list_of_objects(value: Any) -> bool:
+    return isinstance(value, list) and len(value) > 1 and all(isinstance(v, dict) for v in value)
 
 
 def _cells(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str | None]]:

@@ -90,9 +90,11 @@ def _readings(text: pl.Series) -> tuple[dict[str, pl.Series], str]:
 def _settle(text: pl.Series, row: int, table: Table, known_mark: str) -> str:
     """Decide between 1,234 and 1.234 by the other columns, training, then the kind of file."""
     shown = _marks_shown(table)
-    if len(shown) == 1:
-        return shown[0]
     cell = text[row]
+    # Among commas, another column's "1,2" may be a list, and is no proof that 1.234 is thousands.
+    in_doubt = shown == [","] and table.separator == "," and "," not in cell
+    if len(shown) == 1 and not in_doubt:
+        return shown[0]
     # Among commas, 1.234 is what any program writes, whatever the training file had.
     if known_mark in _MARKS and not shown and (table.separator != "," or "," in cell):
         if known_mark not in cell:
@@ -101,7 +103,8 @@ def _settle(text: pl.Series, row: int, table: Table, known_mark: str) -> str:
                 f" training, {known_mark!r} (see --decimal)."
             )
         return known_mark
-    if table.separator == "," or (table.separator != ";" and "," not in cell and not shown):
+    among_commas = table.separator == "," and not in_doubt
+    if among_commas or (table.separator != ";" and "," not in cell and not shown):
         if "," in cell:
             table.note(f"In column {text.name!r}, a comma marks thousands (see --decimal).")
         return "."
