@@ -56,6 +56,7 @@ class Family:
     # Takes the number of rows. Bounds the work of a trial, repeatably, as a clock would not.
     trial_limits: Callable[[int], Params] = lambda rows: {}
     linear: bool = False  # whether it takes a basis
+    slow: bool = False  # whether even a small fit takes too long for nested cross-validation
     warm: bool = False  # whether a trial may start from the last one's weights
     growth: float = 1.0  # the power of the rows with which its work grows
 
@@ -106,6 +107,13 @@ def _network_defaults(X: Matrix, fixed: Params) -> Params:
     return {"batch_size": batch, "learning_rate_init": 0.003, "max_iter": 40}
 
 
+def _network_axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
+    layers = Axis(((32,), (100,), (128, 128), (256, 256)), 1)
+    if fixed.get("solver") in ("lbfgs", "newton"):  # These take no dropout.
+        return {"hidden_layer_sizes": layers, "alpha": powers(0.01, 10, -3, 2)}
+    return {"hidden_layer_sizes": layers, "dropout": Axis((0.0, 0.2, 0.5), 1)}
+
+
 FAMILIES = {
     "svm": Family(
         "SVC", _svm_axes, trial_limits=lambda rows: {"max_iter": 50 * rows + 10_000}, growth=2.0
@@ -135,22 +143,17 @@ FAMILIES = {
         lambda X, fixed: {"solver": Axis(("incremental", "lp"))},
         linear=True,
     ),
-    "mlp": Family(
-        "MLPClassifier",
-        lambda X, fixed: {
-            "hidden_layer_sizes": Axis(((32,), (100,), (128, 128), (256, 256)), 1),
-            "alpha": powers(0.01, 10, -3, 2),
-        },
-        _network_defaults,
-    ),
+    "mlp": Family("MLPClassifier", _network_axes, _network_defaults),
     "rbm": Family(
         "RBMClassifier",
         lambda X, fixed: {"n_components": Axis((16, 64, 256), 1)},
         style=lambda fixed: Style("unit"),
+        slow=True,
     ),
     "boltzmann": Family(
         "BoltzmannClassifier",
-        lambda X, fixed: {"n_components": Axis((4, 8, 32), 1)},
+        lambda X, fixed: {"learning_rate": Axis((0.01, 0.03, 0.1), 1)},
         style=lambda fixed: Style("unit"),
+        slow=True,
     ),
 }

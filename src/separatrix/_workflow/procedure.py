@@ -10,6 +10,7 @@ from separatrix._workflow.candidate import Fitted
 from separatrix._workflow.entrants import Request
 from separatrix._workflow.evaluation import Outcome
 from separatrix._workflow.examples import Examples
+from separatrix._workflow.families import FAMILIES
 from separatrix._workflow.goal import Goal
 from separatrix._workflow.importance import importance
 from separatrix._workflow.search import FOLDS, Choice, choose
@@ -73,6 +74,7 @@ class Procedure:
         rng = generator(self.seed)
         # Five more searches would leave the real one little of a limited time.
         can_nest = share is None and examples.times is None and math.isinf(self.clock.seconds_left)
+        can_nest &= not any(FAMILIES[name].slow for name in self.request.families())
         if can_nest and len(examples) <= _NESTED_UP_TO:
             method, splits = "nested cross-validation", folds(examples, FOLDS, rng)
         else:
