@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from separatrix._estimators.boltzmann import BoltzmannClassifier as BoltzmannClassifier
     from separatrix._estimators.dropout import DropoutRegressor as DropoutRegressor
     from separatrix._estimators.generative import GenerativeClassifier as GenerativeClassifier
-    from separatrix._estimators.least_squares import LeastSquaresClassifier as LeastSquaresClassifier
+    from separatrix._estimators.least_squares import (
+        LeastSquaresClassifier as LeastSquaresClassifier,
+    )
     from separatrix._estimators.linear_svc import LinearSVC as LinearSVC
     from separatrix._estimators.logistic import LogisticRegression as LogisticRegression
     from separatrix._estimators.minimum_norm import MinimumNormRegressor as MinimumNormRegressor

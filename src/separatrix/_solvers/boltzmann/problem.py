@@ -63,7 +63,7 @@ class Fit(NamedTuple):
 
 
 def dense_rows(X: Matrix, rows: Ints | slice, dtype: Any = np.float64) -> Floats:
-    return np.require(in_layout(X[rows], as_sparse=False), dtype, ["C", "W"])
+    return np.asarray(np.require(in_layout(X[rows], as_sparse=False), dtype, ["C", "W"]))
 
 
 def map_blocks(machine: Machine, n: int, function: Callable[[slice], R], threads: int) -> list[R]:

@@ -75,6 +75,7 @@ def follow(
 ) -> None:
     """Subtract K δ from g[start:stop]. Threads may take different ranges."""
     count = len(move.fresh)
+    origin = start - start  # A literal 0 would be a type of its own, and compiled for again.
     in_order = np.empty(count, np.int64)
     for a in range(count):
         in_order[a] = a
@@ -83,7 +84,7 @@ def follow(
         right = min(left + TILE, stop)
         tile = buffer[: count * (right - left)].reshape(count, right - left)
         kernel_tile(formula, rows, move.fresh, rows, index[left:right], tile)
-        _subtract_rows(tile, in_order, move.fresh_delta, np.int64(0), g[left:right])
+        _subtract_rows(tile, in_order, move.fresh_delta, origin, g[left:right])
         for a in range(count):
             if move.fresh_slots[a] >= 0:
                 kept = store[move.fresh_slots[a], left:right]

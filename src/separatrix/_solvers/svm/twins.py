@@ -22,7 +22,7 @@ class Twins:
         if leaders is not None:
             self._everyone, self._leaders = members, leaders
             self.members = [rows[leaders[rows] == rows] for rows in members]
-            self.U = np.bincount(leaders[rows], U[rows], len(U))
+            self.U = np.asarray(np.bincount(leaders[rows], U[rows], len(U)), np.float64)
 
     def spread(self, i: int, j: int, rows: Ints, beta: Floats) -> tuple[Ints, Floats]:
         """Share each multiplier of a pair among its twins, in proportion to their bounds."""
