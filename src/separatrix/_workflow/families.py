@@ -53,9 +53,10 @@ class Family:
     # Settings that suit the features, used even without tuning.
     defaults: Callable[[Matrix, Params], Params] = lambda X, fixed: {}
     style: Callable[[Params], Style] = lambda fixed: Style()
-    # Takes the number of rows. Bounds the work of a trial, repeatably, as a clock would not.
+    # Takes the number of rows. Cuts the work of a trial, repeatably, as a clock would not.
     trial_limits: Callable[[int], Params] = lambda rows: {}
     linear: bool = False  # whether it takes a basis
+    convex: bool = True
     slow: bool = False  # whether even a small fit takes too long for nested cross-validation
     warm: bool = False  # whether a trial may start from the last one's weights
     growth: float = 1.0  # the power of the rows with which its work grows
@@ -116,7 +117,10 @@ def _network_axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
 
 FAMILIES = {
     "svm": Family(
-        "SVC", _svm_axes, trial_limits=lambda rows: {"max_iter": 50 * rows + 10_000}, growth=2.0
+        "SVC",
+        _svm_axes,
+        trial_limits=lambda rows: {"tol": 0.01, "max_iter": 50 * rows + 10_000},
+        growth=2.0,
     ),
     "linear-svm": Family("LinearSVC", lambda X, fixed: {"C": powers(0.1, 6, -5, 5)}, linear=True),
     "logistic": Family(
@@ -143,17 +147,19 @@ FAMILIES = {
         lambda X, fixed: {"solver": Axis(("incremental", "lp"))},
         linear=True,
     ),
-    "mlp": Family("MLPClassifier", _network_axes, _network_defaults),
+    "mlp": Family("MLPClassifier", _network_axes, _network_defaults, convex=False),
     "rbm": Family(
         "RBMClassifier",
         lambda X, fixed: {"n_components": Axis((16, 64, 256), 1)},
         style=lambda fixed: Style("unit"),
+        convex=False,
         slow=True,
     ),
     "boltzmann": Family(
         "BoltzmannClassifier",
         lambda X, fixed: {"learning_rate": Axis((0.01, 0.03, 0.1), 1)},
         style=lambda fixed: Style("unit"),
+        convex=False,
         slow=True,
     ),
 }

@@ -30,7 +30,7 @@ class _Rung(NamedTuple):
     steps: int  # the most moves of a climb
 
 
-_RUNGS = (_Rung(1200, 1500, 2), _Rung(4000, 2400, 3), _Rung(10_000, 2400, 2))
+_RUNGS = (_Rung(1200, 1500, 2), _Rung(4000, 2400, 2), _Rung(10_000, 2400, 2))
 
 
 @dataclass
@@ -44,9 +44,12 @@ class Runner:
     tried: dict[Point, Trial] = field(default_factory=dict)  # on the present folds
     history: list[Trial] = field(default_factory=list)
 
-    def untried(self) -> list[Point]:
-        """Where nothing has been learnt there is no slope to climb, so look far as well as near."""
+    def untried(self, on_probation: bool) -> list[Point]:
+        if on_probation and not FAMILIES[self.entrant.base.model].convex:
+            # A network is dear to tune, so it must first last a rung as it is.
+            return [self.point] * (self.point not in self.tried)
         points = self.entrant.around(self.point)
+        # Where nothing has been learnt there is no slope to climb, so look far as well as near.
         if self.best is not None and self.best.blind and self.entrant.base.model == "svm":
             points += self.entrant.across(self.point)
         return [point for point in dict.fromkeys(points) if point not in self.tried]
@@ -126,8 +129,9 @@ def _folds_for(rung: _Rung, examples: Examples, splits: list[Split], seed: int) 
 
 def _climb(runners: list[Runner], trials: Trials, rung: int, steps: int) -> None:
     """Move all runners together, so that the threads have work to share."""
+    on_probation = rung == 0 and len(runners) > 1
     for _ in range(steps):
-        near = [(runner, point) for runner in runners for point in runner.untried()]
+        near = [(runner, point) for runner in runners for point in runner.untried(on_probation)]
         # Present points go first, in case time runs out.
         near.sort(key=lambda pair: pair[1] != pair[0].point)
         results = trials.run([runner.entrant.at(point) for runner, point in near])

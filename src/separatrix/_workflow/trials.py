@@ -161,6 +161,9 @@ class Trials:
         outcome = Outcome.of(self._tested, scores, calibration)
         merit, score = self._goal.judge(outcome)
         merit += self._echo_weight * results[0].recall
+        if not FAMILIES[candidate.model].convex:
+            # To beat a model with a proof, it must lead by about half a standard error.
+            merit -= np.sqrt(self.resolution) / 5
         chance = 1 / len(np.unique(outcome.codes))
         blind = outcome.balanced_accuracy() < chance + 0.15 * (1 - chance)
         seconds = min(result.seconds for result in results)
