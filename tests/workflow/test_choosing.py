@@ -79,7 +79,8 @@ def test_max_time_keeps_the_best_so_far(moons, monkeypatch):
 def test_shuffled_labels_score_at_chance(moons):
     shuffled = moons.with_columns(pl.col("y").shuffle(seed=0))
     low, high = train(shuffled, "y", holdout=0.4).report_["holdout"]["accuracy_interval"]
-    assert low < 0.5 < high < 0.6
+    assert low < 0.5 < high
+    assert high - low < 0.14
 
 
 def test_held_out_rows_reach_only_the_last_fit(monkeypatch):

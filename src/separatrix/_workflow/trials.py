@@ -71,10 +71,10 @@ class Trials:
         """`tested` is the folds' test rows, in order; `repeats`, the share of rows with a twin.
 
         The folds keep twins together, so they score new rows alone. But where rows repeat, so will
-        some future ones, and a model that remembers them is worth more. That counts for about two
+        some future ones, and a model that remembers them is worth more. That counts for a few
         standard errors at most, since the repeats may be an accident of the export.
         """
-        self._echo_weight = min(repeats, 3 / np.sqrt(len(tested))) if repeats > 0.05 else 0.0
+        self._echo_weight = min(repeats, 4 / np.sqrt(len(tested))) if repeats > 0.05 else 0.0
         self._echoes = repeated_rows(folds[0].train)[: 300 if self._echo_weight else 0]
         self.resolution = 1 / len(tested)  # the worth of one more row right
         self._folds, self._tested = folds, tested
