@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._certificate import combine
 from separatrix._errors import DataWarning, NotSeparableError, ParameterError
 from separatrix._estimators import parameters as rules
+from separatrix._estimators.base import Certified
 from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._estimators.inputs import (
     Labels,
@@ -65,7 +66,7 @@ def _has_probabilities(svc: "SVC") -> bool:
     return True
 
 
-class SVC(ClassifierMixin, BaseEstimator):
+class SVC(ClassifierMixin, Certified):
     """Kernel support vector classifier, with a certified duality gap.
 
     It minimises ½‖a‖² + C Σ s max(0, 1 − y f(x)) for each pair of classes, and predicts by their
@@ -178,16 +179,12 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "certificate_")
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row.
 
         The folds for probabilities are the exception: they keep each row whole.
         """
-        rules.check_parameters(self, _RULES)
-        self.__dict__.pop("certificate_", None)  # A fit that fails leaves no half-model behind.
+        self._begin_fit(_RULES)
         rows = self._checked(X, fitting=True)
         labels = check_labels(y, row_count(rows), sample_weight, self.class_weight)
         data = self._training_matrix(rows)
