@@ -1,6 +1,12 @@
+import _thread
+import threading
+
 import numba
+import pytest
+from numba.core import event
 
 from separatrix._runtime.compiling import on_compiling
+from separatrix._runtime.jit import jit_inner
 
 
 def test_only_the_first_compilation_is_told():
@@ -11,3 +17,31 @@ def test_only_the_first_compilation_is_told():
     with on_compiling(lambda: told.append("again")):
         assert double(2) == 4
     assert told == ["first"]
+
+
+class Pressing(event.Listener):
+    """Presses Ctrl-C as a compilation starts, and holds it there until that has been felt."""
+
+    def __init__(self):
+        self.felt, self.ended, self.starts = threading.Event(), threading.Event(), 0
+
+    def on_start(self, _):
+        self.starts += 1
+        if self.starts == 1:
+            _thread.interrupt_main()
+            self.felt.wait(10)
+
+    def on_end(self, _):
+        self.ended.set()
+
+
+def test_ctrl_c_ends_the_wait_and_spares_the_compiler():
+    double, listener = jit_inner(lambda x: 2 * x), Pressing()
+    with event.install_listener("numba:compile", listener):
+        with pytest.raises(KeyboardInterrupt):
+            double.compile("(int64,)")
+        assert not listener.ended.is_set()
+        listener.felt.set()
+        assert listener.ended.wait(60)
+        double.compile("(int64,)")
+    assert listener.starts == len(double.signatures) == 1

@@ -1,10 +1,49 @@
-"""Telling the user why the first run on a machine is slow."""
+"""What surrounds a compilation: shielding it from Ctrl-C and forks, and telling the user of it."""
 
+import os
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any
 
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+
+# A child forked in mid-compilation would wait for ever on a thread that it does not have.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock._lock.acquire,
+        after_in_parent=global_compiler_lock._lock.release,
+        after_in_child=global_compiler_lock._lock.release,
+    )
+
+
+def shielded(compile: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Move a compilation off the main thread, the only one that signals interrupt.
+
+    An exception in the wrong line of Numba is lost, or breaks every later compilation in the
+    process. This way Ctrl-C ends the wait at once, and the compilation runs to its end.
+    """
+
+    def run(signature: Any) -> Any:
+        elsewhere = threading.current_thread() is not threading.main_thread()
+        if elsewhere or global_compiler_lock.is_locked():
+            return compile(signature)
+        outcome: Future[Any] = Future()
+
+        def work() -> None:
+            try:
+                outcome.set_result(compile(signature))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=work, name="separatrix-compiler").start()
+        while not outcome.done():
+            wait([outcome], 0.1)  # On some systems no signal ends an untimed wait.
+        return outcome.result()
+
+    return run
 
 
 class _Once(event.Listener):  # type: ignore[misc]

@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from separatrix._runtime.compiling import shielded
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
@@ -40,9 +42,12 @@ def _compile(function: F, **options: bool) -> F:
         "no_cfunc_wrapper": True,
     }
     try:
-        return cast("F", numba.njit(**common, **options)(function))
+        compiled = numba.njit(**common, **options)(function)
     except RuntimeError:  # No folder for the cache is writable.
-        return cast("F", numba.njit(**common)(function))
+        compiled = numba.njit(**common)(function)
+    if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
+        compiled.compile = shielded(compiled.compile)
+    return cast("F", compiled)
 
 
 @cache
