@@ -3,6 +3,7 @@
 from typer import Context
 
 from separatrix._cli import options as o
+from separatrix._cli.reporting import PageRequest
 from separatrix._cli.shared import load_table_model, noting, read_options
 
 
@@ -10,6 +11,7 @@ def evaluate(
     context: Context,
     model: o.Model,
     data: o.Data,
+    report: o.Report = None,
     as_json: o.Json = False,
     threshold: o.Threshold = None,
     sep: o.Sep = None,
@@ -23,7 +25,9 @@ def evaluate(
     """Score a model on a table that has labels."""
     from separatrix._report import terminal, text
 
+    page = PageRequest(report, model, data)
     trained = load_table_model(model)
-    with noting(trained._open(data, read_options(context))) as table:
+    with noting(trained._open(data, read_options(context))) as table, page.listening():
         scored = trained._evaluate(table, threshold)
     print((text.as_json if as_json else terminal.evaluation_view)(scored), flush=True)
+    page.write(trained, table, scored, threshold)

@@ -15,6 +15,7 @@ _FORMATS = "CSV, Excel, Parquet, ARFF, JSON Lines or LIBSVM"
 Data = Annotated[str, Argument(metavar="DATA", help=f"{_FORMATS}; - is standard input.")]
 Model = Annotated[str, Argument(metavar="MODEL", help="A model file that train wrote.")]
 Json = Annotated[bool, flag(None, "Print the result as JSON.", "--json")]
+Report = Annotated[str | None, flag("PAGE.html", "Also write a page that explains the result.")]
 Threshold = Annotated[float | None, flag("P", "Predict the positive class from this probability.")]
 Use = Annotated[list[str] | None, flag("COL", "Keep this column, though it looks like an id.")]
 

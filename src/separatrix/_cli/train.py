@@ -8,6 +8,7 @@ from typer import Context
 
 from separatrix._cli import options as o
 from separatrix._cli.options import flag
+from separatrix._cli.reporting import PageRequest
 from separatrix._cli.shared import check_output, noting, read_options, say
 from separatrix._errors import ParameterError
 
@@ -31,6 +32,7 @@ def train(
     out: Annotated[
         str | None, flag("MODEL", "The model file; by default DATA's name, as .sepx.")
     ] = None,
+    report: o.Report = None,
     as_json: o.Json = False,
     model: Annotated[str, flag("NAME", f"auto races several kinds; or {_MODELS}.")] = "auto",
     settings: Annotated[
@@ -77,6 +79,7 @@ def train(
     params = dict(map(_setting, settings or ()))
     out = out or ("model" if data == "-" else Path(data.removesuffix(".gz")).stem) + ".sepx"
     check_output(out, "--out", data, test)
+    page = PageRequest(report, out, data, test)
 
     from separatrix._report import terminal, text
     from separatrix._runtime.compiling import on_compiling
@@ -86,13 +89,14 @@ def train(
 
     passed = {name: context.params[name] for name in _PASSED}
     opened = open_table(data, read_options(context), [target] if target else [])
-    with noting(opened) as table, on_compiling(lambda: say("Note", _COMPILING)):
+    with noting(opened) as table, page.listening(), on_compiling(lambda: say("Note", _COMPILING)):
         trained = training.train(
             table, target, params=params, tune=not no_tune, verbose=True, **passed
         )
     save(trained, out)
     print((text.as_json if as_json else terminal.training_view)(trained.report_), flush=True)
     say("Saved", out)
+    page.write(trained, table)
 
 
 def _setting(text: str) -> tuple[str, Any]:

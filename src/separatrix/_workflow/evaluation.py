@@ -1,13 +1,14 @@
 """How good a model's predictions are, as the plain values that `--json` prints."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from separatrix._types import Array, Floats, Ints
 from separatrix._workflow.calibration import Calibration
+from separatrix._workflow.evidence import rows_of
 from separatrix._workflow.examples import Examples
 
 METRICS = ("accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss")
@@ -25,15 +26,16 @@ class Outcome:
     predicted: Ints
     probabilities: Floats
     positive: int | None = None
+    rows: Ints = field(default_factory=lambda: np.empty(0, int))  # among the table's examples
 
     @classmethod
     def of(cls, examples: Examples, scores: Floats, calibration: Calibration) -> Self:
         truth = examples.codes, examples.weights, examples.groups
-        return cls(*truth, *calibration.decide(scores), calibration.positive)
+        return cls(*truth, *calibration.decide(scores), calibration.positive, rows_of(examples))
 
     @classmethod
     def joined(cls, parts: Sequence["Outcome"]) -> Self:
-        names = ("codes", "weights", "groups", "predicted", "probabilities")
+        names = ("codes", "weights", "groups", "predicted", "probabilities", "rows")
         arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return cls(**arrays, positive=parts[0].positive)
 

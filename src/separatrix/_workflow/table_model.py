@@ -14,6 +14,7 @@ from separatrix._types import Array, Floats, Ints, Matrix
 from separatrix._workflow.calibration import Calibration
 from separatrix._workflow.candidate import Fitted
 from separatrix._workflow.evaluation import Outcome, describe
+from separatrix._workflow.evidence import leave_evidence
 from separatrix._workflow.examples import Schema
 from separatrix._workflow.goal import check_threshold, fitting_weights
 
@@ -94,6 +95,7 @@ class TableModel:
             self._parts.schema.read_examples(table),
         )
         outcome = Outcome.of(examples, self._scores(examples.data), calibration)
+        leave_evidence(table, outcome)
         return describe(outcome, self.classes_, self._parts.report["metric"])
 
     def _open(self, table: Any, options: ReadOptions | None = None) -> Table:

@@ -14,6 +14,7 @@ from separatrix._tables.reading import open_table
 from separatrix._tables.table import ReadOptions, Table, as_names, listing
 from separatrix._workflow.entrants import Request
 from separatrix._workflow.evaluation import describe
+from separatrix._workflow.evidence import leave_evidence, numbered
 from separatrix._workflow.examples import Examples, Roles, Schema, read_training
 from separatrix._workflow.goal import Goal
 from separatrix._workflow.importance import giveaways
@@ -113,10 +114,13 @@ def train(
     roles = Roles(target, weight, group, time, as_names(drop), as_names(use))
     schema, examples, dropped = read_training(opened, roles)
     goal = Goal.checked(schema.classes, examples.codes, metric, class_weight, positive, threshold)
+    test = None if test is None else schema.open(test, schema.options)
     tested = None if test is None else _read_test(test, schema, opened, examples)
     _remark_on(examples, schema, opened, seed)
 
-    result = Procedure(request, goal, int(seed), verbose, clock).run(examples, tested, holdout)
+    procedure = Procedure(request, goal, int(seed), verbose, clock)
+    result = procedure.run(numbered(examples), tested, holdout)
+    leave_evidence(opened, result.outcome, test)
     if result.outcome is None and holdout != 0:
         opened.note(
             "There are too few rows, groups or times to hold any out, so there is no score."
@@ -151,8 +155,7 @@ def _check_numbers(seed: Any, max_time: Any, holdout: Any, test: Any) -> None:
         raise ParameterError("Give --test or --holdout, not both.")
 
 
-def _read_test(test: Any, schema: Schema, training: Table, trained: Examples) -> Examples:
-    table = schema.open(test, schema.options)
+def _read_test(table: Table, schema: Schema, training: Table, trained: Examples) -> Examples:
     examples = schema.read_examples(table)
     for note in table.notes:
         if note not in training.notes:

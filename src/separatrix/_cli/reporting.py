@@ -1,0 +1,63 @@
+"""The --report flag of train and evaluate."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from separatrix._cli.shared import check_output, say
+from separatrix._errors import ParameterError
+from separatrix._tables.paths import expanded
+
+if TYPE_CHECKING:
+    from separatrix._tables.table import Table
+    from separatrix._workflow.table_model import TableModel
+
+
+class PageRequest:
+    """A page to write when the work is done, or none if `path` is None."""
+
+    def __init__(self, path: str | None, model: str, *tables: str | None) -> None:
+        """Refuse now a path that cannot be written, or that names the model or a table."""
+        self._path, self._model = path, model
+        self._warnings: list[str] = []
+        if path is None:
+            return
+        if path.startswith("-") or not path:
+            raise ParameterError(f"--report takes a file name, such as page.html, not {path!r}.")
+        check_output(path, "--report", model, *tables)
+        if expanded(path).resolve() == expanded(model).resolve():
+            raise ParameterError(f"--report {path} is also the model file. Give another name.")
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Keep the warnings that are shown, since the page's reader will not have seen them."""
+        show = warnings.showwarning
+
+        def keep(message: Warning | str, *more: Any, **named: Any) -> None:
+            self._warnings.append(str(message))
+            show(message, *more, **named)
+
+        warnings.showwarning = keep
+        try:
+            yield
+        finally:
+            warnings.showwarning = show
+
+    def write(
+        self,
+        model: "TableModel",
+        table: "Table",
+        scored: dict[str, Any] | None = None,
+        threshold: float | None = None,
+    ) -> None:
+        """Report on the training of `model` from `table`, or on how it `scored` there."""
+        if self._path is None:
+            return
+        from separatrix._report.page import Run, render
+        from separatrix._storage.files import replacing
+
+        page = render(Run(model, self._model, table, self._warnings, scored, threshold))
+        with replacing(self._path) as stream:
+            stream.write(page.encode(errors="backslashreplace"))
+        say("Report", self._path)
