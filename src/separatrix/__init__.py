@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from separatrix._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from separatrix import plot as plot
     from separatrix._certificate import Certificate as Certificate
     from separatrix._errors import DataError as DataError
     from separatrix._errors import DataWarning as DataWarning
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from separatrix._estimators.separation import Separation as Separation
     from separatrix._estimators.separation import separate as separate
     from separatrix._estimators.svc import SVC as SVC
+    from separatrix._export.to_onnx import to_onnx as to_onnx
     from separatrix._operations.to_network import to_network as to_network
     from separatrix._operations.verify import verify as verify
     from separatrix._storage.model_file import load as load
@@ -70,6 +72,7 @@ _HOMES = {
     "save": "_storage.model_file",
     "separate": "_estimators.separation",
     "to_network": "_operations.to_network",
+    "to_onnx": "_export.to_onnx",
     "train": "_workflow.training",
     "verify": "_operations.verify",
 }
@@ -77,6 +80,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":  # Not in `__all__`, so that `import *` does not load Matplotlib.
+        return import_module("separatrix.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'separatrix' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"separatrix.{_HOMES[name]}"), name)
@@ -84,4 +89,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, "__version__"])
+    return sorted([*__all__, "__version__", "plot"])

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NoReturn
 from typer import Exit, Option, Typer
 
 from separatrix._cli.evaluate import evaluate
+from separatrix._cli.export import export
 from separatrix._cli.inspect import inspect
 from separatrix._cli.predict import predict
 from separatrix._cli.shared import say
@@ -25,7 +26,7 @@ app = Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (train, predict, evaluate, verify, inspect):
+for command in (train, predict, evaluate, verify, inspect, export):
     app.command()(command)
 
 
