@@ -1,0 +1,1 @@
+"""Models as ONNX graphs, in float64 and of standard operators."""

@@ -1,0 +1,120 @@
+"""Regular expressions for the texts that `key_of` takes to a given key.
+
+ONNX can match text, but cannot fold its case or normalise it. So the pattern undoes `key_of`:
+for each stretch of the key, it lists every character that becomes that stretch.
+"""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from functools import cache, lru_cache
+from itertools import accumulate
+
+from separatrix._tables.cells import _INVISIBLE, key_of
+
+# No character past this plane has a case or a decomposition.
+_CHARACTERS = 0x30000
+# A pattern can double with each letter that ligatures chain on, so a chain is cut at this length.
+_LONGEST_CHAIN = 8
+
+
+def pattern_of(keys: Iterable[str]) -> str:
+    """Return a pattern that wholly matches the texts that have one of these keys."""
+    forms = [form for key in sorted(keys) for form in (_letters(key), *_numerals(key))]
+    return padded(_any(forms))
+
+
+def padded(pattern: str) -> str:
+    """Allow blanks around a pattern."""
+    return f"{_blanks()[1]}{pattern}{_blanks()[1]}"
+
+
+def _any(forms: list[str]) -> str:
+    return forms[0] if len(forms) == 1 else f"(?:{'|'.join(forms)})"
+
+
+def _one_of(characters: Iterable[str]) -> str:
+    safe = (rf"\x{ord(c):02x}" if c.isascii() and not c.isalnum() else c for c in characters)
+    return f"[{''.join(safe)}]"
+
+
+def _decomposed(text: str) -> str:
+    return unicodedata.normalize("NFKD", text)
+
+
+@cache
+def _blanks() -> tuple[str, str, str]:
+    """Return patterns for one space, for any run of blanks, and for any run of invisibles."""
+    spaces = [c for c in map(chr, range(0x3001)) if c.isspace()]
+    invisible = list(map(chr, _INVISIBLE))
+    return _one_of(spaces), f"{_one_of(spaces + invisible)}*", f"{_one_of(invisible)}*"
+
+
+@cache
+def _sources() -> dict[str, list[str]]:
+    """Return the other characters that become each decomposed text, such as ß for ss."""
+    sources = defaultdict(list)
+    for c in map(chr, range(_CHARACTERS)):
+        if not (unicodedata.is_normalized("NFKD", c) and c.casefold() == c):
+            sources[_decomposed(unicodedata.normalize("NFKC", c).casefold())].append(c)
+    return dict(sources)
+
+
+@lru_cache(maxsize=256)
+def _letters(key: str) -> str:
+    text, sources = _decomposed(key), _sources()
+    space, blanks, invisibles = _blanks()
+    longest = 18  # of all decompositions
+    # For each place, where one character that starts there can end.
+    ends = [
+        [
+            j
+            for j in range(i + 1, min(i + longest, len(text)) + 1)
+            if j == i + 1 or text[i:j] in sources
+        ]
+        for i in range(len(text))
+    ]
+
+    def character(part: str) -> str:
+        if part == " ":
+            return space + blanks
+        return _one_of([part] * (len(part) == 1) + sources.get(part, [])) + invisibles
+
+    def stretch(i: int, stop: int) -> str:
+        if i == stop:
+            return ""
+        return _any([character(text[i:j]) + stretch(j, stop) for j in ends[i] if j <= stop])
+
+    reach, start, parts = list(accumulate(map(max, ends), max)), 0, []
+    for stop in accumulate(len(_decomposed(c)) for c in key):
+        if reach[stop - 1] == stop or stop - start >= _LONGEST_CHAIN:
+            parts.append(stretch(start, stop))
+            start = stop
+    return "".join(parts)
+
+
+def number_of(key: str) -> float | None:
+    """Return the number that has this key, if one does."""
+    try:
+        number = float(key)
+    except ValueError:
+        return None
+    return number if key[-1].isdigit() and repr(number).removesuffix(".0") == key else None
+
+
+def _numerals(key: str) -> Iterator[str]:
+    """Yield patterns for a number's other spellings, with a mantissa that is not far-fetched."""
+    if number_of(key) is None:
+        return
+    size = abs(Decimal(key)).normalize()
+    sign = "-" if key[0] == "-" else r"\+?" if size else "[+-]?"
+    for power in sorted({0, *range(int(size.as_tuple().exponent) - 2, size.adjusted() + 3)}):
+        whole, _, fraction = f"{size.scaleb(-power).normalize():f}".partition(".")
+        if key_of(f"{'-' * (key[0] == '-')}{whole}.{fraction}0e{power}") != key:
+            continue
+        pointed = f"{'0?' if whole == '0' else whole}[.,]{fraction or 0}0*"
+        mantissa = pointed if fraction else _any([whole, pointed])
+        digits = f"{'0?' * (abs(power) < 10)}{abs(power)}"
+        exponent = f"[eE]{'-' if power < 0 else '[+]?'}{digits}" if power else "(?:[eE][+-]?00?)?"
+        yield sign + mantissa + exponent
