@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._certificate import Certificate
+from separatrix._estimators.block_inputs import BlockwiseClassifier, blockwise
 from separatrix._estimators.inputs import as_scikit_learn_sparse, check_features
 from separatrix._estimators.parameters import Rule, check_parameters
 from separatrix._math.rows import in_layout
@@ -45,16 +46,18 @@ class LinearModel(Certified):
         )
 
 
-class LinearClassifier(ClassifierMixin, LinearModel):
+class LinearClassifier(BlockwiseClassifier, LinearModel):
     """`coef_` has a row for each class, or with two classes one row, for the second."""
 
     classes_: Array
 
+    @blockwise
     def decision_function(self, X: Any) -> Floats:
         """Return a score for each class, or with two classes the score of the second."""
         scores = self._linear_scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return the class with the largest score."""
         scores = self.decision_function(X)

@@ -1,12 +1,13 @@
 """Classification by Bayes' rule on exponential families."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,8 +15,27 @@ from separatrix._certificate import Certificate, Status
 from separatrix._errors import DataError, ParameterError
 from separatrix._estimators import parameters as rules
 from separatrix._estimators.base import Certified
-from separatrix._estimators.generative_inputs import Words, as_numbers, check_size, read_columns
-from separatrix._estimators.inputs import check_labels, check_target, check_weights, encode_known
+from separatrix._estimators.block_inputs import (
+    BlockwiseClassifier,
+    blockwise,
+    in_blocks,
+    read_blocks,
+)
+from separatrix._estimators.generative_inputs import (
+    Words,
+    as_numbers,
+    check_size,
+    families_of,
+    read_columns,
+    summary_of_blocks,
+)
+from separatrix._estimators.inputs import (
+    check_labels,
+    check_target,
+    check_weights,
+    encode_known,
+    refuse_dask,
+)
 from separatrix._math.generative.categorical import Categorical
 from separatrix._math.generative.cells import Classes
 from separatrix._math.generative.density import Options
@@ -48,11 +68,12 @@ _RULES = {
 }
 
 
-class GenerativeClassifier(ClassifierMixin, Certified):
+class GenerativeClassifier(BlockwiseClassifier, Certified):
     """A density for each class, fitted in one pass, and Bayes' rule to choose among them.
 
     It covers linear and quadratic discriminant analysis and naive Bayes, and mixes families by
-    column. A missing cell (NaN), or a category never seen, is summed out.
+    column. A missing cell (NaN), or a category never seen, is summed out. X may be a Dask array
+    of numbers.
 
     Parameters
     ----------
@@ -131,6 +152,12 @@ class GenerativeClassifier(ClassifierMixin, Certified):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row."""
         self._begin_fit(_RULES)
+        if in_blocks(X):
+            start = time.perf_counter()
+            data, labels = read_blocks(self, (X, y, sample_weight), fitting=True, allow_nan=True)
+            families, k = families_of(self.family, self.n_features_in_), len(labels.classes)
+            summary = partial(summary_of_blocks, data, families, k, self._options())
+            return self._estimate(summary, families, labels.classes, {}, start)
         X, families = read_columns(self, X, self.family, fitting=True)
         labels = check_labels(y, X.shape[0], sample_weight)
         return self._absorb(X, families, labels.classes, labels.codes, labels.weights)
@@ -141,6 +168,7 @@ class GenerativeClassifier(ClassifierMixin, Certified):
         The first call must list all the `classes`. A call that fails changes nothing.
         """
         rules.check_parameters(self, _RULES)
+        refuse_dask(X, "partial_fit")
         first = not self.__sklearn_is_fitted__()
         if classes is not None:
             classes = np.unique(check_target(classes, len(classes)))
@@ -157,20 +185,24 @@ class GenerativeClassifier(ClassifierMixin, Certified):
         codes, weights = encode_known(y, n, classes), check_weights(sample_weight, n)
         return self._absorb(X, families, classes, codes, weights)
 
+    @blockwise
     def decision_function(self, X: Any) -> Floats:
         """Return log posteriors up to a constant for each row, or with two classes the log odds."""
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return the most probable class."""
         winners = self._scores(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
+    @blockwise
     def predict_proba(self, X: Any) -> Floats:
         """Return the posterior probability of each class."""
         return np.asarray(softmax(self._scores(X), axis=1))
 
+    @blockwise
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of `predict_proba`, without its underflow."""
         return np.asarray(log_softmax(self._scores(X), axis=1))
@@ -268,12 +300,26 @@ class GenerativeClassifier(ClassifierMixin, Certified):
         X, words = as_numbers(self, X, families, self._words if before else {}, learn=True)
         if before:
             self._check_unchanged(families, words, options)
-        priors = self._given_priors(k)
         check_size(X, families, k, options, before is not None and "gaussian" in before.incomplete)
+
+        def summary() -> Summary:
+            new = summary_of(X, families, codes, weights, k, options)
+            return before.merged(new) if before else new
+
+        return self._estimate(summary, families, classes, words, start)
+
+    def _estimate(
+        self,
+        summarised: Callable[[], Summary],
+        families: Array,
+        classes: Array,
+        words: Words,
+        start: float,
+    ) -> Self:
+        options, priors = self._options(), self._given_priors(len(classes))
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             try:
-                summary = summary_of(X, families, codes, weights, k, options)
-                summary = before.merged(summary) if before else summary
+                summary = summarised()
                 mixture = estimate(summary, families, priors, options)
                 objective = mixture.loss(summary, options, with_labels=priors is None)
             except FloatingPointError:

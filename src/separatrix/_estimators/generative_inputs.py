@@ -8,10 +8,11 @@ from sklearn.utils.validation import check_array
 
 from separatrix._errors import DataError, ParameterError
 from separatrix._estimators.inputs import as_data_error, canonical, check_names, check_width
-from separatrix._math.generative.cells import stored, with_stored
+from separatrix._math.generative.cells import Classes, stored, with_stored
 from separatrix._math.generative.density import Options
 from separatrix._runtime.memory import require_memory
-from separatrix._solvers.generative import FAMILIES, split
+from separatrix._solvers.blocks.data import Block, Data
+from separatrix._solvers.generative import FAMILIES, Summary, split, summarise
 from separatrix._types import Array, Matrix
 
 # For each column of text, its categories. A category's number is its place in the list.
@@ -32,14 +33,30 @@ def read_columns(estimator: Any, X: Any, family: Any, *, fitting: bool) -> tuple
         X = check_array(
             X, "csr", dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
         )
-    width = X.shape[1]
-    check_width(estimator, width, fitting=fitting)
+    check_width(estimator, X.shape[1], fitting=fitting)
+    return canonical(X), families_of(family, X.shape[1])
+
+
+def families_of(family: Any, width: int) -> Array:
     if not isinstance(family, str) and len(family) != width:
         raise ParameterError(
             f"`family` has {len(family)} names and X has {width} columns. Give one name, or one"
             " for each column."
         )
-    return canonical(X), np.broadcast_to(np.asarray(family, dtype=str), width).copy()
+    return np.broadcast_to(np.asarray(family, dtype=str), width).copy()
+
+
+def summary_of_blocks(data: Data, families: Array, k: int, options: Options) -> Summary:
+    def summary(block: Block) -> Summary:
+        try:
+            as_numbers(None, block.X, families, {}, learn=False)
+        except DataError as error:
+            raise DataError(f"In one of the blocks: {error}") from None
+        check_size(block.X, families, k, options, False)
+        return summarise(block.X, families, Classes(block.y, block.s, k), options)
+
+    merged: Summary = data.blocks.reduce(summary, Summary.merged)
+    return merged
 
 
 def as_numbers(

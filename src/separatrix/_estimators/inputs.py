@@ -11,6 +11,7 @@ from sklearn import get_config
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from separatrix._cluster.arrays import is_dask
 from separatrix._errors import DataError, SeparatrixError
 from separatrix._types import Array, Floats, Ints, Matrix
 
@@ -24,6 +25,16 @@ def as_data_error() -> Iterator[None]:
         if isinstance(error, SeparatrixError):
             raise
         raise DataError(str(error)) from None
+
+
+def refuse_dask(value: Any, who: str) -> None:
+    """Refuse a Dask collection, which NumPy would quietly load whole."""
+    if is_dask(value):
+        raise DataError(
+            f"{who} needs all the rows at once, so it does not take a Dask {type(value).__name__}."
+            " If that fits in memory, call its compute(). LogisticRegression, LinearSVC,"
+            " LeastSquaresClassifier and GenerativeClassifier fit a Dask array X block by block."
+        )
 
 
 def check_features(estimator: Any, X: Any, *, fitting: bool, dtype: Any = np.float64) -> Matrix:
@@ -43,6 +54,7 @@ def check_features(estimator: Any, X: Any, *, fitting: bool, dtype: Any = np.flo
 
 def check_names(estimator: Any, X: Any, *, fitting: bool) -> None:
     """Record the names of X's columns, or compare them with the record."""
+    refuse_dask(X, type(estimator).__name__)
     with as_data_error():
         validate_data(estimator, X, reset=fitting, skip_check_array=True, ensure_2d=False)
 
@@ -89,9 +101,11 @@ def check_finite(X: Matrix, names: Array | None = None, what: str = "X") -> None
     )
 
 
-def check_weights(sample_weight: Any, n: int) -> Floats:
+def check_weights(sample_weight: Any, n: int, may_vanish: bool = False) -> Floats:
+    """`may_vanish` allows all to be zero, as they may be in one block of many."""
     if sample_weight is None:
         return np.ones(n)
+    refuse_dask(sample_weight, "With X in memory, sample_weight")
     with as_data_error():
         weights = np.array(sample_weight, dtype=np.float64)
     if weights.ndim == 0:
@@ -104,7 +118,7 @@ def check_weights(sample_weight: Any, n: int) -> Floats:
             f"sample_weight is {weights[bad[0]]} at row {bad[0]} (counting from 0)."
             " Weights must be finite and not negative."
         )
-    if not weights.any():
+    if not (may_vanish or weights.any()):
         raise DataError("Every sample weight is zero. Give some rows a weight above zero.")
     _check_total(weights)
     return weights
@@ -120,6 +134,7 @@ def check_target(y: Any, n: int) -> Array:
     """Return class labels as a vector of length n."""
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
+    refuse_dask(y, "With X in memory, y")
     with as_data_error():
         labels = column_or_1d(y, warn=True)
         if len(labels) != n:

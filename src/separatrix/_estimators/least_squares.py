@@ -7,13 +7,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from separatrix._errors import DataWarning
+from separatrix._certificate import Certificate
+from separatrix._cluster.blocks import Blocks
+from separatrix._errors import DataError, DataWarning
 from separatrix._estimators import parameters as rules
 from separatrix._estimators.base import LinearClassifier
+from separatrix._estimators.block_inputs import in_blocks, read_blocks
 from separatrix._estimators.inputs import Labels, check_features, check_labels
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import monitored
-from separatrix._solvers.ridge import MOST_STEPS, solve_ridge
+from separatrix._solvers.blocks.data import Block, Data
+from separatrix._solvers.blocks.ridge import equivalent_rows
+from separatrix._solvers.ridge import LARGEST_FACTOR, MOST_STEPS, RidgeFit, solve_ridge
 from separatrix._types import Floats, Ints
 
 _RULES = {"alpha": rules.NOT_NEGATIVE}
@@ -29,7 +34,7 @@ class LeastSquaresClassifier(LinearClassifier):
 
     It minimises ½ Σ s ‖A x + b − e(y)‖² + ½ α ‖A‖², where e(y) is 1 for a row's class and 0 for
     the others. A class that lies between two others can be masked, so that it is hardly ever
-    predicted; a `DataWarning` says so.
+    predicted; a `DataWarning` says so. X may be a Dask array.
 
     Parameters
     ----------
@@ -72,54 +77,79 @@ class LeastSquaresClassifier(LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row."""
         self._begin_fit(_RULES)
-        X = check_features(self, X, fitting=True)
-        labels = check_labels(y, X.shape[0], sample_weight)
-        k = len(labels.classes)
-        require_memory(
-            6 * sum(X.shape) * k,
-            f"Least squares on {k} classes, {X.shape[0]} rows and {X.shape[1]} columns",
-            "Merge rare classes, or fit fewer rows or columns.",
-        )
-        targets, share = indicator_targets(labels.codes, k)
-        penalties = np.full(X.shape[1], float(self.alpha))
         with monitored("Fitting least squares", bool(self.verbose), self.max_time) as monitor:
-            fit = solve_ridge(X, targets, labels.weights, penalties, True, monitor)
+            if in_blocks(X):
+                data, labels = read_blocks(self, (X, y, sample_weight), fitting=True)
+                k, blocks = len(labels.classes), data.blocks
+                X, targets, weights = stand_ins(data, k, self.n_features_in_)
+            else:
+                X = check_features(self, X, fitting=True)
+                labels = check_labels(y, X.shape[0], sample_weight)
+                k, weights = len(labels.classes), labels.weights
+                require_memory(
+                    6 * sum(X.shape) * k,
+                    f"Least squares on {k} classes, {X.shape[0]} rows and {X.shape[1]} columns",
+                    "Merge rare classes, or fit fewer rows or columns.",
+                )
+                targets = indicator_targets(labels.codes, k)
+                blocks = Blocks([Block(X, labels.codes, weights)])
+            penalties = np.full(X.shape[1], float(self.alpha))
+            fit = solve_ridge(X, targets, weights, penalties, True, monitor)
         self.classes_, self._history = labels.classes, fit.history
         self.coef_, self.intercept_ = fit.coef, fit.intercept
-        self.certificate_ = replace(fit.certificate, objective=share * fit.certificate.objective)
+        self.certificate_ = for_classes(fit.certificate, k)
         if fit.limit:
             message = f"LeastSquaresClassifier {_ADVICE[fit.limit]}. {self.certificate_}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         elif k > 2:
-            _warn_if_masked(X @ fit.coef.T + fit.intercept, labels)
+            _warn_if_masked(blocks, fit, labels)
         return self
 
 
-def indicator_targets(codes: Ints, k: int) -> tuple[Floats, float]:
-    """Return targets for `coef_`, and the factor from their objective to the classifier's.
-
-    Two scores sum to 1, so it is enough to fit their difference.
-    """
+def indicator_targets(codes: Ints, k: int) -> Floats:
+    """Return targets for `coef_`. Two scores sum to 1, so it is enough to fit their difference."""
     if k == 2:
-        return 2.0 * codes[:, None] - 1, 0.5
-    return (codes[:, None] == np.arange(k)).astype(np.float64), 1.0
+        return 2.0 * codes[:, None] - 1
+    return (codes[:, None] == np.arange(k)).astype(np.float64)
 
 
-def _warn_if_masked(scores: Floats, labels: Labels) -> None:
+def for_classes(certificate: Certificate, k: int) -> Certificate:
+    """Turn the objective on `indicator_targets` into the classifier's."""
+    return replace(certificate, objective=certificate.objective / (2 if k == 2 else 1))
+
+
+def stand_ins(data: Data, k: int, width: int) -> tuple[Floats, Floats, Floats]:
+    """Return a few rows, their targets and their weights, that pose the problem of the blocks."""
+    if width > LARGEST_FACTOR:
+        raise DataError(
+            f"On rows in blocks, LeastSquaresClassifier takes at most {LARGEST_FACTOR:,} columns,"
+            f" and X has {width:,}. Use LogisticRegression or LinearSVC."
+        )
+    return equivalent_rows(data, lambda codes: indicator_targets(codes, k), width)
+
+
+def _warn_if_masked(blocks: Blocks[Block], fit: RidgeFit, labels: Labels) -> None:
     """Warn of classes that never win, or seldom do although their scores set them apart."""
-    codes, weights, k = labels.codes, labels.weights, len(labels.classes)
-    totals = np.bincount(codes, weights, k)
-    present, winners = np.flatnonzero(totals), scores.argmax(axis=1)
+    k, coef, intercept = len(labels.classes), fit.coef, fit.intercept
+    totals = np.bincount(labels.codes, labels.weights, k)
+    present = np.flatnonzero(totals)
+    scored = blocks.map(lambda block: block._replace(X=block.X @ coef.T + intercept))
 
-    def recall(predicted: Ints) -> Floats:
-        return np.bincount(codes, weights * (predicted == codes), k)[present] / totals[present]
-
-    masked, seldom = np.bincount(winners, weights, k)[present] == 0, recall(winners) < 0.25
-    if seldom.any():
+    def tally(block: Block) -> tuple[Floats, Floats, Floats]:
+        (scores, codes, weights), winners = block, block.X.argmax(axis=1)
         sums = np.column_stack([np.bincount(codes, weights * score, k) for score in scores.T])
+        return np.bincount(winners, weights, k), hits(block, winners), sums
+
+    def hits(block: Block, predicted: Ints) -> Floats:
+        return np.bincount(block.y, block.s * (predicted == block.y), k).astype(np.float64)
+
+    wins, right, sums = scored.total(tally)
+    masked, seldom = wins[present] == 0, right[present] / totals[present] < 0.25
+    if seldom.any():
         centres = sums[present] / totals[present, None]
-        nearest = (scores @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
-        masked |= seldom & (recall(present[nearest]) > 0.75)
+        bias = np.square(centres).sum(axis=1) / 2
+        right = scored.total(lambda b: hits(b, present[(b.X @ centres.T - bias).argmax(axis=1)]))
+        masked |= seldom & (right[present] / totals[present] > 0.75)
     if masked.any():
         warnings.warn(
             f"Classes {labels.classes[present[masked]].tolist()[:10]} are masked: they are seldom"

@@ -7,11 +7,13 @@ import numpy as np
 from separatrix._certificate import combine
 from separatrix._errors import ParameterError
 from separatrix._estimators import parameters as rules
+from separatrix._estimators.block_inputs import in_blocks, refuse_settings
 from separatrix._estimators.convergence import warn_if_stopped
-from separatrix._estimators.penalised import PenalisedClassifier
+from separatrix._estimators.penalised import BlockTraining, PenalisedClassifier, Training
 from separatrix._math.rows import in_layout
 from separatrix._runtime.monitor import monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
+from separatrix._solvers.blocks.linear import fit_svms_in_blocks
 from separatrix._solvers.linear.problem import Settings
 from separatrix._solvers.linear.svm import fit_svms
 
@@ -30,7 +32,8 @@ _RULES = {
 class LinearSVC(PenalisedClassifier):
     """Linear support vector classifier, with a free intercept and a certified duality gap.
 
-    It minimises ½‖a‖² + C Σ s max(0, 1 − y f(x))², for each class against the rest.
+    It minimises ½‖a‖² + C Σ s max(0, 1 − y f(x))², for each class against the rest. With the
+    default loss and penalty, X may be a Dask array.
 
     Parameters
     ----------
@@ -116,15 +119,26 @@ class LinearSVC(PenalisedClassifier):
         """Fit the model. A sample weight counts as that many copies of the row."""
         self._begin_fit(_RULES)
         settings = self._settings()
-        training, labels = self._training(X, y, sample_weight)
+        training: Training | BlockTraining
+        if in_blocks(X):
+            self._check_block_settings(settings)
+            training, labels = BlockTraining.of(self, (X, y, sample_weight), fitting=True)
+        else:
+            training, labels = self._training(X, y, sample_weight)
         with (
             single_threaded_blas(),
             np.errstate(all="ignore"),
             monitored("Fitting the linear SVM", bool(self.verbose), self.max_time) as monitor,
         ):
-            squared = self.loss == "squared_hinge"
-            found = fit_svms(training.X, training.sides, training.s, squared, settings, monitor)
-        fits = [each.fit for each in found]
+            if isinstance(training, BlockTraining):
+                fits = fit_svms_in_blocks(training.data, training.sides, settings, monitor)
+                multipliers = np.zeros((len(fits), 0))  # They would be as many as the rows.
+            else:
+                squared = self.loss == "squared_hinge"
+                found = fit_svms(training.X, training.sides, training.s, squared, settings, monitor)
+                fits = [each.fit for each in found]
+                multipliers = np.zeros((len(fits), len(training.kept)))
+                multipliers[:, training.kept] = [each.multipliers for each in found]
         steps = max(len(fit.history) for fit in fits)
         gaps = [
             np.append(fit.history, [fit.history[-1]] * (steps - len(fit.history))) for fit in fits
@@ -132,13 +146,14 @@ class LinearSVC(PenalisedClassifier):
         coef = np.concatenate([fit.coef for fit in fits])
         intercept = np.concatenate([fit.intercept for fit in fits])
         self._publish(training, labels, coef, intercept, np.max(gaps, axis=0))
-        multipliers = np.zeros((len(fits), len(training.kept)))
-        multipliers[:, training.kept] = [each.multipliers for each in found]
         self._multipliers = in_layout(multipliers, as_sparse=True)
         self.n_iter_ = steps - 1
         self.certificate_ = combine([fit.certificate for fit in fits], monitor.seconds)
         warn_if_stopped(self, next((fit.limit for fit in fits if fit.limit), None))
         return self
+
+    def _check_block_settings(self, settings: Settings) -> None:
+        refuse_settings(self, penalty=settings.l1_ratio > 0, loss=self.loss == "hinge")
 
     def _settings(self) -> Settings:
         if self.multi_class != "ovr":

@@ -11,12 +11,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._errors import DataWarning, ParameterError, SeparationError
 from separatrix._estimators import parameters as rules
+from separatrix._estimators.block_inputs import blockwise, in_blocks, refuse_settings
 from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._estimators.logistic_summary import Summary, summarise
-from separatrix._estimators.penalised import NEVER, PenalisedClassifier, Training
-from separatrix._math.moments import column_moments
+from separatrix._estimators.penalised import (
+    NEVER,
+    BlockTraining,
+    Lines,
+    PenalisedClassifier,
+    Training,
+)
 from separatrix._runtime.monitor import monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
+from separatrix._solvers.blocks.linear import fit_logistic_in_blocks
 from separatrix._solvers.linear.logistic import fit_logistic
 from separatrix._solvers.linear.problem import Settings
 from separatrix._types import Array, Floats, Ints
@@ -44,7 +51,8 @@ class LogisticRegression(PenalisedClassifier):
     """Binary and multinomial logistic regression, with a certified duality gap.
 
     It minimises C Σ s (−log p(y | x)) + ½ (1 − r) ‖A‖² + r ‖A‖₁, with r the `l1_ratio` and the
-    intercept free. Columns need no scaling for the solver's sake.
+    intercept free. Columns need no scaling for the solver's sake. Under the L2 penalty or none, X
+    may be a Dask array.
 
     Parameters
     ----------
@@ -144,16 +152,24 @@ class LogisticRegression(PenalisedClassifier):
         """Fit the model. A sample weight counts as that many copies of the row."""
         self._begin_fit(_RULES)
         settings = self._settings()
-        training, labels = self._training(X, y, sample_weight)
+        training: Training | BlockTraining
+        if in_blocks(X):
+            self._check_block_settings(settings)
+            training, labels = BlockTraining.of(self, (X, y, sample_weight), fitting=True)
+        else:
+            training, labels = self._training(X, y, sample_weight)
         with (
             single_threaded_blas(),
             np.errstate(all="ignore"),
             monitored("Fitting the logistic model", bool(self.verbose), self.max_time) as monitor,
         ):
-            data = training.X, training.y, training.s, len(training.lines)
-            start = self._last_fit(training, labels.classes)
+            scores, start = len(training.lines), self._last_fit(training, labels.classes)
             try:
-                found = fit_logistic(*data, settings, bool(self.firth), start, monitor)
+                if isinstance(training, BlockTraining):
+                    found = fit_logistic_in_blocks(training.data, scores, settings, start, monitor)
+                else:
+                    data = training.X, training.y, training.s, scores
+                    found = fit_logistic(*data, settings, bool(self.firth), start, monitor)
             except SeparationError as error:
                 raise self._separation(np.asarray(error.witness), training) from None
         fit, self._centre, self._dual, self._errors, collinear = found
@@ -172,11 +188,13 @@ class LogisticRegression(PenalisedClassifier):
         warn_if_stopped(self, fit.limit)
         return self
 
+    @blockwise
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class."""
         f = self.decision_function(X)
         return np.asarray(special.softmax(f, axis=1) if f.ndim > 1 else special.expit(_both(f)))
 
+    @blockwise
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of `predict_proba`, which stays finite where that rounds to 0."""
         f = self.decision_function(X)
@@ -244,21 +262,31 @@ class LogisticRegression(PenalisedClassifier):
             method=_THEIR_SOLVERS.get(self.solver, self.solver),
         )
 
-    def _last_fit(self, training: Training, classes: Array) -> tuple[Floats, Floats] | None:
+    def _check_block_settings(self, settings: Settings) -> None:
+        has_l1 = settings.is_penalised and settings.l1_ratio > 0
+        refuse_settings(
+            self,
+            firth=bool(self.firth),
+            penalty=has_l1 and self.penalty == "l1",
+            l1_ratio=has_l1,
+            solver=self.solver == "newton-diagonal",
+        )
+
+    def _last_fit(self, training: Lines, classes: Array) -> tuple[Floats, Floats] | None:
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
-        shape = len(classes) if len(classes) > 2 else 1, training.X.shape[1]
+        shape = len(classes) if len(classes) > 2 else 1, self.n_features_in_
         if self.coef_.shape != shape:
             return None
         intercept = np.broadcast_to(self.intercept_, shape[:1])
         return self._dense_coef[training.lines], intercept[training.lines]
 
-    def _separation(self, witness: Floats, training: Training) -> SeparationError:
+    def _separation(self, witness: Floats, training: Training | BlockTraining) -> SeparationError:
         if training.classes == 2:
             witness = witness[1:] - witness[:1]
         # Each column's part in the witness, whatever its units.
         sizes = np.abs(witness[:, :-1]).max(axis=0)
-        parts = sizes * column_moments(training.X, training.s)[1]
+        parts = sizes * training.deviations()
         involved = np.argsort(-parts, kind="stable")[: np.count_nonzero(parts > 1e-9 * parts.max())]
         return SeparationError(
             "The classes separate, wholly or in part, along"

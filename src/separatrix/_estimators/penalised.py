@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from separatrix._estimators.base import SparsifiableClassifier
+from separatrix._estimators.block_inputs import read_blocks
 from separatrix._estimators.inputs import (
     Labels,
     check_features,
     check_labels,
 )
+from separatrix._math.moments import column_moments
 from separatrix._math.rows import in_layout
+from separatrix._solvers.blocks.data import Data
 from separatrix._types import Array, Floats, Ints, Matrix
 
 # The score of a class whose rows all have zero weight. It never wins, and fits in a float32.
@@ -19,15 +22,27 @@ NEVER = -1e30
 
 
 @dataclass(frozen=True)
-class Training:
+class Lines:
+    """Which lines of `coef_` are fitted: those of the classes that have weight."""
+
+    lines: Ints
+    classes: int  # how many there are, with weight or without
+
+    def spread(self, fitted: Floats, rest: float = 0.0) -> Floats:
+        """Return an array with all the lines of `coef_`, given those that are fitted."""
+        whole = np.full((self.classes if self.classes > 2 else 1, *fitted.shape[1:]), rest)
+        whole[self.lines] = fitted
+        return whole
+
+
+@dataclass(frozen=True)
+class Training(Lines):
     """The rows that have weight, with their classes numbered among those that have."""
 
     X: Matrix
     y: Ints
     s: Floats
     kept: Array  # a flag for each row given
-    lines: Ints  # those of `coef_` that are fitted
-    classes: int  # how many there are, with weight or without
 
     @classmethod
     def of(cls, X: Matrix, labels: Labels) -> "Training":
@@ -36,7 +51,7 @@ class Training:
         if not kept.all():
             present, y = np.unique(y[kept], return_inverse=True)
             X, s, lines = X[np.flatnonzero(kept)], s[kept], present if k > 2 else lines
-        return cls(X, y, s, kept, lines, k)
+        return cls(lines, k, X, y, s, kept)
 
     @property
     def sides(self) -> list[Ints]:
@@ -45,11 +60,42 @@ class Training:
             return [self.y]
         return [(self.y == c).astype(np.int64) for c in range(len(self.lines))]
 
-    def spread(self, fitted: Floats, rest: float = 0.0) -> Floats:
-        """Return an array with all the lines of `coef_`, given those that are fitted."""
-        whole = np.full((self.classes if self.classes > 2 else 1, *fitted.shape[1:]), rest)
-        whole[self.lines] = fitted
-        return whole
+    def deviations(self) -> Floats:
+        return column_moments(self.X, self.s)[1]
+
+
+@dataclass(frozen=True)
+class BlockTraining(Lines):
+    """The same, for rows in blocks."""
+
+    data: Data
+
+    @classmethod
+    def of(
+        cls, model: Any, given: tuple[Any, Any, Any], fitting: bool
+    ) -> tuple["BlockTraining", Labels]:
+        data, labels = read_blocks(model, given, fitting=fitting, penalised=True)
+        k = len(labels.classes)
+        return cls(labels.codes[labels.weights > 0] if k > 2 else np.arange(1), k, data), labels
+
+    @property
+    def sides(self) -> list[int]:
+        """For one class against the rest: the class of each fitted line."""
+        return [1] if self.classes == 2 else list(range(len(self.lines)))
+
+    def deviations(self) -> Floats:
+        assert self.data.extent is not None
+        return self.data.extent.deviation
+
+
+def holds_fixed_values(model: Any, lines: Ints) -> bool:
+    """Tell whether all that the model does not fit has its fixed value."""
+    intercept = np.asarray(model.intercept_)
+    return bool(
+        (model.fit_intercept or not intercept[lines].any())
+        and (np.delete(intercept, lines) == NEVER).all()
+        and not np.delete(model._dense_coef, lines, axis=0).any()
+    )
 
 
 class PenalisedClassifier(SparsifiableClassifier):
@@ -67,7 +113,7 @@ class PenalisedClassifier(SparsifiableClassifier):
         return Training.of(X, labels), labels
 
     def _publish(
-        self, training: Training, labels: Labels, coef: Floats, intercept: Floats, history: Floats
+        self, training: Lines, labels: Labels, coef: Floats, intercept: Floats, history: Floats
     ) -> None:
         self.classes_, self._class_weight = labels.classes, labels.class_weight
         self.coef_, self.intercept_ = training.spread(coef), training.spread(intercept, NEVER)

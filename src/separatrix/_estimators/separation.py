@@ -10,7 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array
 
 from separatrix._errors import DataError
-from separatrix._estimators.inputs import as_data_error, canonical, check_finite, check_labels
+from separatrix._estimators.inputs import (
+    as_data_error,
+    canonical,
+    check_finite,
+    check_labels,
+    refuse_dask,
+)
 from separatrix._runtime.threads import single_threaded_blas
 from separatrix._solvers.separability import Witness, hyperplane_or_witness
 from separatrix._solvers.widest_margin import TOL, widest
@@ -34,6 +40,13 @@ class Separation:
     witness : ndarray of shape (n_samples,) or None
         If no hyperplane separates the classes, the proof: weights, one a row, that sum to 1
         within each class and give both classes the same weighted mean.
+
+    Examples
+    --------
+    >>> from separatrix import separate
+    >>> found = separate([[0, 0], [0, 1], [4, 0]], [0, 0, 1])
+    >>> found.separable, round(found.margin, 6), found.witness
+    (True, 2.0, None)
     """
 
     separable: bool
@@ -68,6 +81,7 @@ def separate(X: Any, y: Any) -> Separation:
     """
     names = np.array(X.columns, dtype=object) if hasattr(X, "columns") else None
     with as_data_error():
+        refuse_dask(X, "separate")
         X = check_array(X, "csr", dtype=np.float64, ensure_all_finite=False, input_name="X")
     X = canonical(X)
     check_finite(X, names)

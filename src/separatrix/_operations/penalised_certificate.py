@@ -8,7 +8,7 @@ import numpy as np
 from separatrix._certificate import Certificate
 from separatrix._errors import DataError
 from separatrix._estimators.inputs import Labels, check_features, check_weights, encode_known
-from separatrix._estimators.penalised import NEVER, Training
+from separatrix._estimators.penalised import Training, holds_fixed_values
 from separatrix._math.design import Design, centred, standardise
 from separatrix._math.linear_duality import Multipliers, lower_bound, relative_gap
 from separatrix._math.losses import Loss
@@ -46,11 +46,7 @@ class Claim:
         w, strength, unit = settings.units(training.s)
         design = standardise(training.X, settings.intercept, strength)
         coef, intercept, lines = model._dense_coef, np.asarray(model.intercept_), training.lines
-        is_allowed = bool(
-            (settings.intercept or not intercept[lines].any())
-            and (np.delete(intercept, lines) == NEVER).all()
-            and not np.delete(coef, lines, axis=0).any()
-        )
+        is_allowed = holds_fixed_values(model, lines)
         weights = centred(coef[lines], intercept[lines], design.centre)
         return cls(training, settings, design, w, unit, weights, is_allowed)
 

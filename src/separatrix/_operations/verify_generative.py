@@ -4,7 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from separatrix._certificate import Certificate
+from separatrix._errors import DataError
+from separatrix._estimators.block_inputs import in_blocks, read_blocks
 from separatrix._estimators.generative import GenerativeClassifier, summary_of
+from separatrix._estimators.generative_inputs import summary_of_blocks
 from separatrix._estimators.inputs import check_weights, encode_known
 from separatrix._math.generative.density import relative_distance
 from separatrix._solvers.generative import estimate
@@ -18,16 +21,22 @@ def verify_generative(
     model: GenerativeClassifier, X: Any, y: Any, sample_weight: Any
 ) -> list[Certificate]:
     """Compare the model with the closed form on fresh statistics; the stored ones are not used."""
-    X, mixture, options = model._numbers(X), model._mixture, model._options()
+    mixture, options = model._mixture, model._options()
     if (gaussian := mixture.densities.get("gaussian")) is not None:
         # The problem is the one that was fitted, whatever `set_params` has done since.
         options = replace(options, per_class=not gaussian.is_linear, diagonal=not gaussian.is_joint)
-    n, k = X.shape[0], len(model.classes_)
-    codes, weights = encode_known(y, n, model.classes_), check_weights(sample_weight, n)
-    summary, priors = (
-        summary_of(X, mixture.families, codes, weights, k, options),
-        model._given_priors(k),
-    )
+    k = len(model.classes_)
+    if in_blocks(X):
+        if model._words:
+            raise DataError("The model was fitted on text categories. Give X in memory.")
+        data, _ = read_blocks(model, (X, y, sample_weight), fitting=False, allow_nan=True)
+        summary = summary_of_blocks(data, mixture.families, k, options)
+    else:
+        X = model._numbers(X)
+        codes = encode_known(y, X.shape[0], model.classes_)
+        weights = check_weights(sample_weight, X.shape[0])
+        summary = summary_of(X, mixture.families, codes, weights, k, options)
+    priors, total = model._given_priors(k), float(summary.totals.sum())
     best = estimate(summary, mixture.families, priors, options)
     residual = max(
         relative_distance(mixture.priors, best.priors),
@@ -39,7 +48,7 @@ def verify_generative(
         return [Certificate("trained" if agrees else "stopped", objective, None, residual, 0, 0.0)]
     # Only a model that breaks a constraint can be below the optimum, so that counts too.
     excess = abs(objective - best.loss(summary, options, with_labels=priors is None))
-    gap = excess / max(abs(objective), 1e-12 * float(weights.sum()))
+    gap = excess / max(abs(objective), 1e-12 * total)
     # Units can bring a log density near 0, or far from it, so the status goes by the excess a row.
-    agrees &= excess <= _GAP_TOLERANCE * weights.sum()
+    agrees &= excess <= _GAP_TOLERANCE * total
     return [Certificate("optimal" if agrees else "stopped", objective, gap, residual, 0, 0.0)]

@@ -1,13 +1,18 @@
 """The certificate of a `LeastSquaresClassifier`, from its weights and the data alone."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from separatrix._certificate import Certificate
+from separatrix._estimators.block_inputs import in_blocks, read_blocks
 from separatrix._estimators.inputs import check_features, check_weights, encode_known
-from separatrix._estimators.least_squares import LeastSquaresClassifier, indicator_targets
+from separatrix._estimators.least_squares import (
+    LeastSquaresClassifier,
+    for_classes,
+    indicator_targets,
+    stand_ins,
+)
 from separatrix._solvers.ridge import certify_ridge
 
 
@@ -15,9 +20,14 @@ def verify_least_squares(
     model: LeastSquaresClassifier, X: Any, y: Any, sample_weight: Any
 ) -> list[Certificate]:
     """Return one certificate, for all the classes together."""
-    X = check_features(model, X, fitting=False)
-    n, d = X.shape
-    targets, share = indicator_targets(encode_known(y, n, model.classes_), len(model.classes_))
-    weights, penalties = check_weights(sample_weight, n), np.full(d, float(model.alpha))
+    k, d = len(model.classes_), model.n_features_in_
+    if in_blocks(X):
+        data, _ = read_blocks(model, (X, y, sample_weight), fitting=False)
+        X, targets, weights = stand_ins(data, k, d)
+    else:
+        X = check_features(model, X, fitting=False)
+        targets = indicator_targets(encode_known(y, X.shape[0], model.classes_), k)
+        weights = check_weights(sample_weight, X.shape[0])
+    penalties = np.full(d, float(model.alpha))
     found = certify_ridge(X, targets, weights, penalties, True, model.coef_, model.intercept_)
-    return [replace(found, objective=share * found.objective)]
+    return [for_classes(found, k)]

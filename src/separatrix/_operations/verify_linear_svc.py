@@ -5,14 +5,24 @@ from typing import Any
 import numpy as np
 
 from separatrix._certificate import Certificate
+from separatrix._cluster.blocks import Blocks
 from separatrix._errors import DataError
+from separatrix._estimators.block_inputs import in_blocks
+from separatrix._estimators.inputs import check_features, check_target
 from separatrix._estimators.linear_svc import LinearSVC
 from separatrix._math.losses import SQUARED_HINGE, Hinge, Loss
+from separatrix._math.rows import in_layout
 from separatrix._operations.penalised_certificate import Claim
+from separatrix._operations.verify_blocks import verify_blocks
 
 
 def verify_linear_svc(model: LinearSVC, X: Any, y: Any, sample_weight: Any) -> list[Certificate]:
     """Return one certificate for each class against the rest."""
+    if model._multipliers.shape[1] == 0 and not in_blocks(X):  # It was fitted on blocks.
+        X = in_layout(check_features(model, X, fitting=False), as_sparse=False)
+        X = Blocks([(0, X, check_target(y, len(X)), sample_weight)])
+    if in_blocks(X):
+        return verify_blocks(model, (X, y, sample_weight), hinge=True)
     with np.errstate(all="ignore"):
         claim, stored = Claim.of(model, X, y, sample_weight), model._multipliers
         kept, sides = claim.training.kept, claim.training.sides

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from separatrix._certificate import Certificate
+from separatrix._estimators.block_inputs import in_blocks
 from separatrix._estimators.logistic import LogisticRegression
 from separatrix._math.collinearity import independent
 from separatrix._math.curvature import Hessians, curved
@@ -12,6 +13,7 @@ from separatrix._math.design_products import moments_of, scores_of
 from separatrix._math.firth import firth_point
 from separatrix._math.losses import log_loss
 from separatrix._operations.penalised_certificate import Claim
+from separatrix._operations.verify_blocks import verify_blocks
 from separatrix._runtime.monitor import Monitor
 from separatrix._solvers.linear.preconditioners import LARGEST_HESSIAN, factored
 from separatrix._types import Floats
@@ -21,6 +23,8 @@ def verify_logistic(
     model: LogisticRegression, X: Any, y: Any, sample_weight: Any
 ) -> list[Certificate]:
     """The dual variables are the probabilities at a stored point, moved along a stored step."""
+    if in_blocks(X):
+        return verify_blocks(model, (X, y, sample_weight), hinge=False)
     with np.errstate(all="ignore"):
         claim = Claim.of(model, X, y, sample_weight)
         if model.firth:

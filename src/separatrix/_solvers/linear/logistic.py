@@ -22,6 +22,7 @@ from separatrix._solvers.linear.firth import fit_firth
 from separatrix._solvers.linear.newton import Minimum
 from separatrix._solvers.linear.problem import Fit, Problem, Settings
 from separatrix._solvers.linear.separation import by_single_columns, find_witness
+from separatrix._solvers.linear.sums import RowSums
 from separatrix._types import Floats, Ints, Matrix
 
 # The most free weights for which the information matrix is inverted.
@@ -85,10 +86,19 @@ def fit_logistic(
     rows = problem.rows(log_loss(scores), y, scores)
     # Below this loss every row is on its own side, so the classes separate.
     separated = problem.w.min() * math.log(2) / 2 if free else 0.0
-    found = problem.minimise(rows, _start(problem, y, scores, start), problem.gauge(), separated)
-    errors = None
-    if free and (inverse := _insist_on_maximum(problem, y, found, invertible)) is not None:
-        errors = _errors(design, inverse, classes) / math.sqrt(problem.unit)
+    theta = first_weights(problem, np.bincount(y, problem.w), scores, start)
+    found = problem.minimise(rows, theta, problem.gauge(), separated)
+    inverse = _insist_on_maximum(problem, y, found, invertible) if free else None
+    return concluded(problem, rows, found, inverse, collinear)
+
+
+def concluded(
+    problem: Problem, rows: RowSums, found: Minimum, inverse: Floats | None, collinear: Ints
+) -> LogisticFit:
+    """Return the fit at a minimum, with standard errors if there is an `inverse` information."""
+    design, scores, errors = problem.design, rows.size.scores, None
+    if inverse is not None:
+        errors = _errors(design, inverse, max(scores, 2)) / math.sqrt(problem.unit)
     proof = found.proof
     fit = problem.finish(
         rows, found.theta, found.gradient, found.objectives, proof.bound, found.limit
@@ -99,14 +109,16 @@ def fit_logistic(
     return LogisticFit(fit, design.centre, dual, errors, collinear)
 
 
-def _start(problem: Problem, y: Ints, scores: int, start: tuple[Floats, Floats] | None) -> Floats:
+def first_weights(
+    problem: Problem, totals: Floats, scores: int, start: tuple[Floats, Floats] | None
+) -> Floats:
     """Return the weights given, or else the best intercepts; summing to zero where they should."""
     design = problem.design
     theta: Floats = np.zeros((scores, design.shape[1]))
     if start is not None:
         theta = design.theta_of(centred(*start, design.centre))
     elif design.intercept:
-        logs = np.log(np.bincount(y, problem.w))
+        logs = np.log(totals)
         theta[:, -1] = logs if scores > 1 else logs[1] - logs[0]
     if scores > 1:
         theta -= theta.mean(axis=0) * (problem.penalty.l1 == 0)
@@ -128,15 +140,20 @@ def _insist_on_maximum(
             covariance = inverted[0]
             step = covariance @ moments_of(design.rows, pull[1:]).ravel()
             change = scores_of(design.rows, with_reference(step.reshape(len(theta) - 1, -1)))
-            # Σ w ‖z‖² exceeds the trace of I, so this exceeds its condition number.
-            condition = covariance.trace() * (problem.w @ design.rows.norms)
-            if np.ptp(change, axis=0).max() <= 0.5 and condition < _LARGEST_CONDITION:
+            norms = float(problem.w @ design.rows.norms)
+            if proves_maximum(covariance, np.ptp(change, axis=0).max(), norms):
                 return covariance
     witness = find_witness(design, y, theta, [last, theta], problem.monitor)
     if witness is not None:
         weights = uncentred(design.centred_weights(witness), design.centre)
         raise SeparationError("The classes separate.", np.column_stack(weights))
     return covariance
+
+
+def proves_maximum(covariance: Floats, change: float, norms: float) -> bool:
+    """Judge by I⁻¹, the most that a Newton step changes any log odds, and Σ w ‖z‖²."""
+    # Σ w ‖z‖² exceeds the trace of I, so the product exceeds its condition number.
+    return bool(change <= 0.5 and covariance.trace() * norms < _LARGEST_CONDITION)
 
 
 def _errors(design: Design, covariance: Floats, classes: int) -> Floats:

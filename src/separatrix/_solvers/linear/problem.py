@@ -20,7 +20,7 @@ from separatrix._runtime.monitor import Gauge, Monitor
 from separatrix._solvers.linear.coordinate_steps import CoordinateSteps
 from separatrix._solvers.linear.newton import Minimum, Stepper, Stopping, newton
 from separatrix._solvers.linear.smooth_steps import SmoothSteps
-from separatrix._solvers.linear.sums import LocalRows
+from separatrix._solvers.linear.sums import LocalRows, RowSums
 from separatrix._types import Floats, Ints, Matrix
 
 # Rows × weights² below which two more steps cost too little to save.
@@ -94,17 +94,18 @@ class Problem:
         return self.monitor.gauge(share, max(self.settings.tol, 1e-16))
 
     def minimise(
-        self, rows: LocalRows, theta: Floats, gauge: Gauge, low_enough: float = 0.0
+        self, rows: RowSums, theta: Floats, gauge: Gauge, low_enough: float = 0.0
     ) -> Minimum:
         """Run Newton's method, with the kind of step that the settings and the penalty call for."""
         settings, penalty = self.settings, self.penalty
         diagonal = settings.method == "newton-diagonal"
         stepper: Stepper
         if diagonal or not penalty.is_smooth or theta.size == 0:
+            assert isinstance(rows, LocalRows)
             stepper = CoordinateSteps(rows, penalty, diagonal)
         else:
             stepper = SmoothSteps(rows, penalty.l2, settings.method, self.monitor)
-        polish = self.strength == 0 or len(self.w) * theta.size**2 <= _TINY
+        polish = self.strength == 0 or rows.size.rows * theta.size**2 <= _TINY
         stopping = Stopping(settings.tol, settings.max_iter, polish, low_enough)
         return newton(rows, penalty, stepper, theta, stopping, self.monitor, gauge)
 
@@ -121,7 +122,7 @@ class Problem:
 
     def finish(
         self,
-        rows: LocalRows,
+        rows: RowSums,
         theta: Floats,
         gradient: Floats,
         objectives: list[float],
@@ -143,7 +144,7 @@ class Problem:
             status="optimal" if optimal else "stopped",
             objective=float(objectives[-1] * self.unit),
             gap=float(gaps[-1]),
-            residual=float(violation.max(initial=0) / len(self.w)),
+            residual=float(violation.max(initial=0) / rows.size.rows),
             iterations=len(objectives) - 1,
             seconds=0.0,
         )

@@ -1,0 +1,123 @@
+"""Blocks of rows that are made when needed, worked on and dropped: here, or by Dask.
+
+A task is a pure function of its block, so one that is lost with its worker is simply run again.
+Results are merged in the order of the blocks, so the answer does not depend on who made which.
+"""
+
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from separatrix._runtime.threads import single_threaded_blas
+
+T = TypeVar("T", covariant=True)
+R = TypeVar("R")
+Steps = tuple[Callable[[Any], Any], ...]
+
+# The results that one task merges.
+_FAN_IN = 8
+
+
+@dataclass(frozen=True)
+class Blocks(Generic[T]):
+    """Each block is one of `parts`, taken through `steps`. A step returns None to drop its block.
+
+    `parts` is iterated once a pass. With `on_dask`, a part may be a delayed value.
+    """
+
+    parts: Iterable[Any]
+    on_dask: bool = False
+    steps: Steps = ()
+
+    def map(self, step: Callable[[T], R | None]) -> "Blocks[R]":
+        return Blocks(self.parts, self.on_dask, (*self.steps, step))
+
+    def reduce(self, function: Callable[[T], R | None], merge: Callable[[R, R], R]) -> Any:
+        """Make one pass. Return the merged results, or None if there are none."""
+        if not self.on_dask:
+            return _merged(merge, self.map(function))
+        from dask import delayed
+
+        level = list(self.map(function)._tasks())
+        task = delayed(partial(_merged_arguments, merge), name=f"merge-{uuid.uuid4().hex}")
+        while len(level) > 1:
+            level = [task(*level[k : k + _FAN_IN]) for k in range(0, len(level), _FAN_IN)]
+        return level[0].compute(optimize_graph=False) if level else None
+
+    def total(self, function: Callable[[T], Any]) -> Any:
+        """Make one pass, and add the results up: numbers, arrays, or tuples of them."""
+        return self.reduce(function, _added)
+
+    def __iter__(self) -> Iterator[T]:
+        """Yield the blocks in order. Dask works only a little ahead, so that few are held."""
+        found = self._fetched() if self.on_dask else map(partial(_through, self.steps), self.parts)
+        return (block for block in found if block is not None)
+
+    def kept(self) -> "Blocks[T]":
+        """Have Dask's workers keep these blocks, in memory or else on their disks."""
+        if not self.on_dask:
+            return self
+        from dask import persist
+
+        return replace(self, parts=persist(*self._tasks(), optimize_graph=False), steps=())
+
+    def _tasks(self) -> Iterator[Any]:
+        from dask import delayed, is_dask_collection
+
+        # The steps hold the weights. As one value, they travel to each worker once.
+        name = uuid.uuid4().hex
+        work = delayed(partial(_through, self.steps), name=f"work-{name}", traverse=False)
+        for k, part in enumerate(self.parts):
+            key = f"block-{name}", k
+            if is_dask_collection(part):
+                yield delayed(_applied)(part, work, dask_key_name=key)
+            else:
+                yield delayed(partial(_applied, part))(work, dask_key_name=key)
+
+    def _fetched(self) -> Iterator[Any]:
+        from distributed import get_client
+
+        client, waiting = get_client(), deque[Any]()
+        ahead = 2 * sum(client.nthreads().values())
+        for task in self._tasks():
+            waiting.append(client.compute(task, optimize_graph=False))
+            if len(waiting) > ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def _applied(part: Any, work: Callable[[Any], Any]) -> Any:
+    with single_threaded_blas():
+        return work(part)
+
+
+def _through(steps: Steps, block: Any) -> Any:
+    with np.errstate(all="ignore"):  # The caller's setting does not reach a worker.
+        for step in steps:
+            if block is None:
+                break
+            block = step(block)
+    return block
+
+
+def _merged(merge: Callable[[R, R], R], results: Iterable[R | None]) -> R | None:
+    whole = None
+    for result in results:
+        if result is not None:
+            with np.errstate(all="ignore"):
+                whole = result if whole is None else merge(whole, result)
+    return whole
+
+
+def _merged_arguments(merge: Callable[[R, R], R], *results: R | None) -> R | None:
+    return _merged(merge, results)
+
+
+def _added(a: Any, b: Any) -> Any:
+    return tuple(map(_added, a, b)) if isinstance(a, tuple) else a + b

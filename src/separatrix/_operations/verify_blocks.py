@@ -1,0 +1,57 @@
+"""The certificate of a penalised linear model, from its weights and rows in blocks.
+
+No dual variables are stored for such rows. A Newton step from the model's weights gives new ones.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from separatrix._certificate import Certificate
+from separatrix._errors import DataError
+from separatrix._estimators.penalised import BlockTraining, holds_fixed_values
+from separatrix._math.design import centred
+from separatrix._math.linear_duality import relative_gap
+from separatrix._math.losses import SQUARED_HINGE, Loss, log_loss
+from separatrix._runtime.monitor import Monitor
+from separatrix._solvers.blocks.linear import problem_of, without_collinear_columns
+from separatrix._solvers.blocks.sums import BlockRows
+from separatrix._types import Floats
+
+
+def verify_blocks(model: Any, given: tuple[Any, Any, Any], hinge: bool) -> list[Certificate]:
+    """Return one certificate, or under the squared `hinge` one for each class against the rest."""
+    settings = model._settings()
+    model._check_block_settings(settings)
+    training, _ = BlockTraining.of(model, given, fitting=False)
+    data, lines = training.data, training.lines
+    if len(data.totals) < 2:
+        raise DataError("These rows hold only one class, so they are not the training data.")
+    problem = problem_of(data, settings, Monitor())
+    reduced = without_collinear_columns(problem, data).changed(max_iter=0)
+    design, penalty = problem.design, problem.penalty
+    weights = centred(model._dense_coef[lines], np.asarray(model.intercept_)[lines], design.centre)
+    is_allowed = holds_fixed_values(model, lines)
+
+    def certify(loss: Loss, weights: Floats, side: int | None) -> Certificate:
+        rows, theta = BlockRows(data, design, loss, len(weights), side), design.theta_of(weights)
+        objective = rows.start(theta) + penalty.value(theta)
+        violation = penalty.violation(theta, rows.gradient())
+        violation[:, : len(design.scale)] *= design.scale
+        rows = BlockRows(data, reduced.design, loss, len(weights), side)
+        proof = reduced.minimise(rows, reduced.design.theta_of(weights), reduced.gauge()).proof
+        gap = relative_gap(objective, proof.bound, rows.size.at_zero) if is_allowed else 1.0
+        return Certificate(
+            status="optimal" if gap <= settings.tol and is_allowed else "stopped",
+            objective=float(objective * problem.unit),
+            gap=gap,
+            residual=float(violation.max() / data.rows),
+            iterations=0,
+            seconds=0.0,
+        )
+
+    with np.errstate(all="ignore"):
+        if not hinge:
+            return [certify(log_loss(len(weights)), weights, None)]
+        pairs = zip(weights, training.sides, strict=True)
+        return [certify(SQUARED_HINGE, line[None], side) for line, side in pairs]

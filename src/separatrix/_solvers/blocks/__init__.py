@@ -1,0 +1,1 @@
+"""The rows of the linear solvers and of least squares, when they come in blocks."""

@@ -1,0 +1,179 @@
+"""`RowSums` and `DualSums` over blocks: each is `LocalRows` on every block, added up.
+
+Nothing is kept with a block between passes, so each pass starts from θ. Reading a block costs more
+than the arithmetic on it, so a pass also brings back what Newton's method will ask for next.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from separatrix._cluster.blocks import Blocks
+from separatrix._math.design import Design, rows_of
+from separatrix._math.linear_duality import DualSums
+from separatrix._math.losses import Loss
+from separatrix._runtime.monitor import Monitor
+from separatrix._solvers.blocks.data import Block, Data
+from separatrix._solvers.linear.sums import LocalRows, RowSums
+from separatrix._types import Floats
+
+# Rough nanoseconds to fetch a number, and to start a pass.
+_NUMBER_COST, _PASS_COST = 15.0, 5e7
+# The most weights for which a Hessian is sent before it is asked for.
+_MOST_EAGER = 512
+
+
+def design_matrix(design: Design, block: Block) -> Floats:
+    """Return the block's rows of Z."""
+    X, centre, kept = block.X, design.centre, len(design.columns)
+    if kept < X.shape[1]:
+        X, centre = X[:, design.columns], centre[design.columns]
+    Z = np.empty((len(X), kept + design.intercept))
+    np.subtract(X, centre, out=Z[:, :kept])
+    Z[:, kept:] = 1.0
+    Z *= np.append(1 / design.scale, [1.0] * design.intercept)
+    return Z if design.mixing is None else Z @ design.mixing
+
+
+@dataclass(frozen=True)
+class _Opener:
+    """Makes `LocalRows` of a block."""
+
+    design: Design  # without rows
+    mean_weight: float
+    loss: Loss
+    scores: int
+    side: int | None  # the class that stands against the rest, if any
+
+    def __call__(self, block: Block) -> RowSums:
+        design = replace(self.design, rows=rows_of(design_matrix(self.design, block)))
+        y = block.y if self.side is None else (block.y == self.side).astype(np.int64)
+        w = np.maximum(block.s / self.mean_weight, 1e-300)
+        return LocalRows(design, y, w, self.loss, self.scores, 1, Monitor())
+
+
+class _Point(NamedTuple):
+    loss: float
+    gradient: Floats
+    curved_rows: int
+    hessian: Floats  # empty if it was not worth sending
+
+
+class BlockRows:
+    """`RowSums` for rows in blocks."""
+
+    def __init__(
+        self, data: Data, design: Design, loss: Loss, scores: int, side: int | None = None
+    ) -> None:
+        n, width = data.rows, design.shape[1]
+        opener = _Opener(design, float(data.totals.sum()) / n, loss, scores, side)
+        self._blocks = data.blocks.map(opener)
+        one = opener(Block(design.centre[None], np.zeros(1, np.int64), np.ones(1))).size
+        cost = _PASS_COST + n * width * (_NUMBER_COST + 0.1 * scores)
+        self.size = one._replace(rows=n, at_zero=n * loss.at_zero(scores), product_cost=cost)
+        hessian_cost = n * max(scores * (scores - 1) / 2, 1) * one.gram_cost
+        self._eager = scores * width <= _MOST_EAGER and hessian_cost <= 2 * cost
+        self._full_step: _Point | None = None
+
+    def start(self, theta: Floats) -> float:
+        self._theta, self._here = theta, self._point(theta)
+        return self._here.loss
+
+    def gradient(self) -> Floats:
+        return self._here.gradient
+
+    def curved_rows(self) -> int:
+        return self._here.curved_rows
+
+    def product(self, v: Floats, single: bool) -> Floats:
+        # Rounding a block to float32 would cost more than it saves on one product.
+        return np.asarray(self._sum(lambda rows: rows.product(v, False)))
+
+    def hessian(self, sample: float, single: bool) -> Floats:
+        if self._here.hessian.size:
+            return self._here.hessian
+        share = sample / self.size.rows
+        return np.asarray(self._sum(lambda rows: rows.hessian(_part(share, rows), single)))
+
+    def blocks(self, sample: float, single: bool) -> list[Floats]:
+        share = sample / self.size.rows
+        return list(self._sum(lambda rows: np.array(rows.blocks(_part(share, rows), single))))
+
+    def diagonal(self) -> tuple[Floats, Floats]:
+        squares, sums = self._sum(lambda rows: tuple(rows.diagonal()))
+        return squares, sums
+
+    def aim(self, step: Floats) -> None:
+        self._step, self._full_step = step, None
+
+    def dual(self) -> DualSums:
+        theta, step = self._theta, self._step
+
+        def sums(rows: RowSums) -> tuple[Any, ...]:
+            return _dual_at(theta, step, rows).flows(), _measure(theta + step, False, rows)
+
+        flows, ahead = self._blocks.total(sums)
+        self._full_step = _Point(*ahead)
+        return _BlockDual(self._blocks.map(partial(_dual_at, theta, step)), flows)
+
+    def trial(self, length: float) -> tuple[float, float]:
+        theta = self._theta + length * self._step
+        there = self._full_step if length == 1 and self._full_step else self._point(theta)
+        self._ahead = theta, there
+        return there.loss, float(np.vdot(there.gradient, self._step))
+
+    def advance(self) -> None:
+        self._theta, self._here = self._ahead
+
+    def _point(self, theta: Floats) -> _Point:
+        return _Point(*self._blocks.total(partial(_measure, theta, self._eager)))
+
+    def _sum(self, function: Callable[[RowSums], Any]) -> Any:
+        return self._blocks.map(partial(_started, self._theta)).total(function)
+
+
+class _BlockDual:
+    def __init__(self, blocks: Blocks[DualSums], flows: Floats) -> None:
+        self._blocks, self._flows = blocks, flows
+        self._values: dict[bytes, float] = {}
+
+    def flows(self) -> Floats:
+        return self._flows
+
+    def value(self, factors: Floats) -> float:
+        if factors.tobytes() not in self._values:
+            self.moments(factors)
+        return self._values[factors.tobytes()]
+
+    def moments(self, factors: Floats) -> Floats:
+        V, value = self._blocks.total(lambda dual: (dual.moments(factors), dual.value(factors)))
+        self._values[factors.tobytes()] = value
+        return np.asarray(V)
+
+    def magnitudes(self) -> Floats:
+        return np.asarray(self._blocks.total(lambda dual: dual.magnitudes()))
+
+
+def _started(theta: Floats, rows: RowSums) -> RowSums:
+    rows.start(np.array(theta))  # An array that has travelled may be read-only.
+    return rows
+
+
+def _measure(theta: Floats, with_hessian: bool, rows: RowSums) -> _Point:
+    loss = rows.start(np.array(theta))
+    hessian = rows.hessian(math.inf, False) if with_hessian else np.empty(0)
+    return _Point(loss, rows.gradient(), rows.curved_rows(), hessian)
+
+
+def _dual_at(theta: Floats, step: Floats, rows: RowSums) -> DualSums:
+    _started(theta, rows).aim(np.array(step))
+    return rows.dual()
+
+
+def _part(share: float, rows: RowSums) -> float:
+    """Return a block's part of a sample. One of under a few rows would be biased."""
+    return max(share * rows.size.rows, 16.0)
