@@ -5,9 +5,12 @@ import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from time import perf_counter
 
 from benchmarks import machine
+from benchmarks.report import Report
 from benchmarks.suites import SUITES, select, suite
+from benchmarks.turns import with_peers
 
 _RUNS = 3
 
@@ -31,13 +34,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
         f"# Benchmark\n\n{machine.in_words(facts)}\nRuns for each median: {options.runs}{caveat}."
     )
     date, results = datetime.now(UTC).isoformat(timespec="seconds"), {}
+    record = {"date": date, "machine": facts, "runs": options.runs, "suites": results}
+    with_peers.set(not options.alone)
     for name, workloads in chosen.items():
-        report = suite(name).run(workloads, options.runs)
-        print(f"\n## {name}\n\n{report.markdown()}", flush=True)
-        results[name] = {**report.data, "skipped": report.skipped}
-        # Written after each suite, so that a later failure loses nothing.
-        record = {"date": date, "machine": facts, "runs": options.runs, "suites": results}
-        options.json.write_text(json.dumps(record, indent=2) + "\n")
+        start, report = perf_counter(), Report()
+        try:
+            reports = suite(name).run(workloads, options.runs)
+            for report in [reports] if isinstance(reports, Report) else reports:
+                took = {"suite_seconds": perf_counter() - start}
+                results[name] = {**report.data, "skipped": report.skipped, **took}
+                options.json.write_text(json.dumps(record, indent=2) + "\n")
+        finally:  # A run that is cut short still shows what it has.
+            print(f"\n## {name}\n\n{report.markdown()}", flush=True)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -61,6 +69,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument(
         "--runs", type=int, default=_RUNS, metavar="N", help="runs a median; default %(default)s"
+    )
+    parser.add_argument(
+        "--alone", action="store_true", help="leave the peers out of the suites that take turns"
     )
     return parser
 

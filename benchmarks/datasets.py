@@ -23,7 +23,22 @@ _TABLES = {
     "letter": ("lettr", 15_000),
     "shuttle": ("Class", 43_500),
 }
-_LIBSVM_TEST_FILES = {"a9a": "a9a.t", "w8a": None, "sparse-demo": "sparse-demo.t"}
+# Tables with semicolons, whose last column is the target. Every fourth row is for testing.
+_MIXED_TABLES = ("bank", "winequality-red")
+_LIBSVM_TEST_FILES = {
+    "a9a": "a9a.t",
+    "w8a": None,
+    "sparse-demo": "sparse-demo.t",
+    "svmguide1": "svmguide1.t",
+}
+_STANDARDISED = {
+    *_TABLES,
+    *_MIXED_TABLES,
+    "svmguide1",
+    "digits",
+    "generated",
+    "fashion-standardised",
+}
 _POSITIVE_CLASSES: dict[str, list[Any]] = {
     "letter-bin": list("ABCDEFGHIJKLM"),
     "fashion-bin": [0, 2, 3, 7, 8],
@@ -57,12 +72,56 @@ def load(
     X, y = X[:rows], y[:rows]
     if scaled and source == "fashion":
         X, X_test = X / 255, X_test / 255
-    elif scaled and source in _TABLES and not np.isin(X, (0, 1)).all():
+    elif scaled and source in _STANDARDISED:
         mean, spread = X.mean(axis=0), X.std(axis=0)
+        if source in _MIXED_TABLES or _is_binary(X).all():
+            mean[_is_binary(X)], spread[_is_binary(X)] = 0, 1
         spread[spread == 0] = 1
         X, X_test = (X - mean) / spread, (X_test - mean) / spread
     form = _as_sparse if sparse else _as_dense
     return Dataset(form(X), classes.searchsorted(y), form(X_test), classes.searchsorted(y_test))
+
+
+def generate(rows: int, columns: int, classes: int = 2, density: float = 1.0) -> tuple[Any, Array]:
+    """Return normal rows, in CSR if `density` is below 1, of classes that overlap.
+
+    The classes lie in the same places whatever the number of rows.
+    """
+    rng = np.random.default_rng(0)
+    directions = rng.normal(size=(columns, classes))
+    if density < 1:
+        from scipy.sparse import random_array
+
+        X = _as_sparse(
+            random_array((rows, columns), density=density, rng=rng, data_sampler=rng.normal)
+        )
+    else:
+        X = rng.normal(size=(rows, columns))
+    scores = X @ directions
+    return X, (scores / scores.std() + rng.normal(0, 0.5, scores.shape)).argmax(axis=1)
+
+
+def _is_binary(X: Array) -> Array:
+    return ((X == 0) | (X == 1)).all(axis=0)
+
+
+def _every_fourth(X: Array, y: Array) -> Parts:
+    test = np.arange(len(y)) % 4 == 3
+    return X[~test], y[~test], X[test], y[test]
+
+
+def _read_mixed_table(name: str) -> Parts:
+    import polars as pl
+
+    frame = pl.read_csv(data_file(f"{name}.csv"), separator=";", infer_schema_length=None)
+    y = frame.drop_in_place(frame.columns[-1]).to_numpy()
+    return _every_fourth(frame.to_dummies(pl.selectors.string()).to_numpy().astype(np.float64), y)
+
+
+def _read_digits(_: str) -> Parts:
+    from sklearn.datasets import load_digits
+
+    return _every_fourth(*load_digits(return_X_y=True))
 
 
 def _read_table(name: str) -> Parts:
@@ -82,6 +141,8 @@ def _read_libsvm(name: str) -> Parts:
         return X, y, X[:0], y[:0]
     X_test, y_test = load_svmlight_file(data_file(test_file), zero_based=False)
     X_test.resize(len(y_test), X.shape[1])  # No model has a weight for an unseen column.
+    if name in _STANDARDISED:
+        X, X_test = X.toarray(), X_test.toarray()
     return X, y, X_test, y_test
 
 
@@ -106,7 +167,10 @@ def _read_fashion(_: str) -> Parts:
 _READERS: dict[str, Callable[[str], Parts]] = {
     **dict.fromkeys(_TABLES, _read_table),
     **dict.fromkeys(_LIBSVM_TEST_FILES, _read_libsvm),
-    "fashion": _read_fashion,
+    **dict.fromkeys(_MIXED_TABLES, _read_mixed_table),
+    **dict.fromkeys(("fashion", "fashion-standardised"), _read_fashion),
+    "digits": _read_digits,
+    "generated": lambda _: _every_fourth(*generate(8_000, 30, classes=3)),
 }
 
 

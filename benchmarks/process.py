@@ -1,11 +1,16 @@
 """Running a function in a fresh process, so that no library inherits another's threads or heap."""
 
+import faulthandler
+import math
+import multiprocessing
 import os
 import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -15,31 +20,96 @@ from benchmarks import Unavailable
 T = TypeVar("T")
 
 _ROOT = Path(__file__).parent.parent
+_MOST_ATTEMPTS = 3
+_LAST_WORD = "BENCHMARK_LAST_WORD"  # names the file for the answer of a job that is stopped
 
 
-def in_fresh_process(job: Callable[[], T]) -> tuple[T, float]:
+def in_fresh_process(job: Callable[[], T], *, forked: bool = False) -> tuple[T, float]:
     """Return what `job` returns in a new interpreter, and that process's peak megabytes.
 
     `job` must pickle: a module's function, or a `functools.partial` of one. `Unavailable` passes
     through; any other failure prints its traceback and raises `CalledProcessError`.
+
+    A `forked` process is a copy of one that has done nothing but import scikit-learn, which
+    takes longer than many fits do.
     """
     paths = os.pathsep.join(filter(None, [str(_ROOT), os.environ.get("PYTHONPATH")]))
     with TemporaryDirectory() as folder:
-        mailbox = Path(folder, "job.pickle")
+        mailbox, last_word = Path(folder, "job.pickle"), Path(folder, "stopped.pickle")
         mailbox.write_bytes(pickle.dumps(job, pickle.HIGHEST_PROTOCOL))
-        child = subprocess.run(
-            [sys.executable, "-m", __name__, mailbox],
-            env={**os.environ, "PYTHONPATH": paths},
-            stdout=2,  # Standard output is for the tables alone.
-            check=False,
-        )
-        if child.returncode == -signal.SIGILL:
+        start = _fork if forked and sys.platform == "linux" else _spawn
+        status = start(mailbox, {**os.environ, "PYTHONPATH": paths, _LAST_WORD: str(last_word)})
+        if status == -signal.SIGILL:
             raise Unavailable("it needs instructions that this processor lacks")
-        child.check_returncode()
+        if status == 1 and last_word.exists():
+            mailbox = last_word
+        elif status:
+            raise subprocess.CalledProcessError(status, __name__)
         value, peak = pickle.loads(mailbox.read_bytes())
     if isinstance(value, Unavailable):
         raise value
     return value, peak
+
+
+def in_warm_process(job: Callable[[], T], *, forked: bool = False) -> tuple[T, float]:
+    """Do as `in_fresh_process`, and again if Numba compiled, which costs time and memory."""
+    for _ in range(_MOST_ATTEMPTS):
+        (value, cold), peak = in_fresh_process(partial(_noting_compilation, job), forked=forked)
+        if not cold:
+            return value, peak
+    raise Unavailable(
+        "it compiles in every process: is the source changing, or the cache unusable?"
+    )
+
+
+@contextmanager
+def limited(seconds: float, otherwise: object) -> Iterator[None]:
+    """End this fresh process if the block takes over `seconds`; its job then gives `otherwise`."""
+    if seconds == math.inf:
+        yield
+        return
+    last_word = Path(os.environ[_LAST_WORD])
+    last_word.write_bytes(pickle.dumps((otherwise, _peak_megabytes())))
+    with Path(os.devnull).open("w") as nowhere:
+        # This watchdog needs no GIL, so it ends a peer's compiled loop too.
+        faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+            last_word.unlink()
+
+
+def _noting_compilation(job: Callable[[], T]) -> tuple[T, bool]:
+    from numba.core.event import install_recorder
+
+    with install_recorder("numba:compile") as compilations:
+        return job(), bool(compilations.buffer)
+
+
+def _spawn(mailbox: Path, environment: dict[str, str]) -> int:
+    command = [sys.executable, "-m", __name__, str(mailbox)]
+    # Standard output is for the tables alone.
+    return subprocess.run(command, env=environment, stdout=2, check=False).returncode
+
+
+def _fork(mailbox: Path, environment: dict[str, str]) -> int | None:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["sklearn.svm", "sklearn.ensemble"])  # Intelex needs both.
+    child = context.Process(target=_serve_forked, args=(mailbox, environment))
+    child.start()
+    try:
+        child.join()
+    finally:
+        child.kill()
+    return child.exitcode
+
+
+def _serve_forked(mailbox: Path, environment: dict[str, str]) -> None:
+    os.environ.clear()  # It is the server's, which may be out of date.
+    os.environ.update(environment)
+    os.dup2(2, 1)
+    _serve(mailbox)
 
 
 def _peak_megabytes() -> float:
@@ -57,6 +127,7 @@ def _peak_megabytes() -> float:
 
 
 def _serve(mailbox: Path) -> None:
+    faulthandler.enable()  # so that a crash in compiled code says where
     with mailbox.open("rb") as file:
         job = pickle.load(file)
     try:

@@ -13,17 +13,15 @@ from benchmarks.process import in_fresh_process
 
 T = TypeVar("T")
 
-_ENOUGH_SECONDS = 0.5
 
-
-def timed(call: Callable[[], T]) -> tuple[T, float]:
-    """Return what `call` returns, and its seconds: the median of several calls, if it is quick."""
+def timed(call: Callable[[], T], enough: float = 0.5) -> tuple[T, float]:
+    """Return what `call` returns, and the median time of calls that fill `enough` seconds."""
     times: list[float] = []
     while True:
         start = perf_counter()
         value = call()
         times.append(perf_counter() - start)
-        if sum(times) >= _ENOUGH_SECONDS:
+        if sum(times) >= enough:
             return value, median(times)
         del value  # Two at once would raise the peak memory.
 

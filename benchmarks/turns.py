@@ -1,15 +1,22 @@
 """Libraries take turns, so that a machine whose speed drifts slows them all alike."""
 
+import math
 import sys
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 from typing import Any, NamedTuple
 
 from benchmarks import Unavailable
-from benchmarks.process import in_fresh_process
+from benchmarks.process import in_fresh_process, in_warm_process
 
 OURS = "Separatrix"
+FAR_BEHIND = 2  # A peer that takes this many times as long as another is not the faster one.
+LONG_RUN = 20.0  # seconds; the suites with the slowest peers do not repeat such a run
+
+with_peers = ContextVar("with_peers", default=True)
 
 
 class Outcome(NamedTuple):
@@ -17,10 +24,25 @@ class Outcome(NamedTuple):
 
     seconds: dict[str, float]
     model: Any = None
+    stopped: str | None = None  # the phase, if any, whose seconds are only a lower bound
 
 
-Variants = Mapping[str, Callable[[], Outcome]]
-_Runs = list[tuple[Outcome, float]]
+class Pace(NamedTuple):
+    """The best first runs so far, by phase."""
+
+    ours: Mapping[str, float]
+    own: Mapping[str, float]  # of the same library; empty in later turns
+    rivals: Mapping[str, float]  # of the other peers
+
+
+class Paced(NamedTuple):
+    """A job that is told the pace, so that it can stop once it has lost."""
+
+    job: Callable[[Pace], Outcome]
+
+
+Variants = Mapping[str, Callable[[], Outcome] | Paced]
+_History = dict[str, list[tuple[Outcome, float]]]  # each variant's runs, with their peak memory
 
 
 @dataclass(frozen=True)
@@ -30,63 +52,87 @@ class Timing:
     variant: str
     seconds: float  # the median of `runs`
     runs: list[float]
-    tried: dict[str, float]  # every variant's first run
+    tried: dict[str, float]  # every variant's first run, or the time at which it was stopped
     peak_megabytes: float  # of the whole process, over all phases
+    stopped: bool = False  # whether `seconds` is only a lower bound
 
 
 @dataclass(frozen=True)
 class Standing:
-    """A library's timings by phase, and the model of the variant fastest at the first phase."""
+    """A library's timings by phase, and its model: of the fastest variant that gave one."""
 
     timings: dict[str, Timing]
     model: Any
 
 
 def take_turns(
-    title: str, libraries: Mapping[str, Variants], runs: int
+    title: str,
+    libraries: Mapping[str, Variants],
+    runs: int,
+    *,
+    once_above: float = math.inf,
+    forked: bool = False,
 ) -> tuple[dict[str, Standing], dict[str, str]]:
     """Return each library's standing, and the reason for each peer that could not run.
 
-    The first turn tries every variant; later turns repeat only the fastest at each phase, and
-    leave out a peer that is so far behind another that no ratio can rest on it.
+    The first turn tries every variant. Later turns repeat only the fastest at each phase, and
+    leave out a peer's if it was stopped, is far behind another peer, or took over `once_above`.
     """
-    done: dict[str, dict[str, _Runs]] = {}
+    done: dict[str, _History] = {}
     skipped: dict[str, str] = {}
 
-    def run(library: str, variant: str) -> tuple[Outcome, float]:
-        outcome, peak = in_fresh_process(libraries[library][variant])
+    def run(library: str, variant: str) -> None:
+        job, history = libraries[library][variant], done.setdefault(library, {})
+        if isinstance(job, Paced):
+            own = {} if variant in history else _best(history)
+            job = partial(job.job, Pace(_best(done[OURS]), own, _rivals(library, done)))
+        start = in_warm_process if library == OURS else in_fresh_process
+        outcome, peak = start(job, forked=forked)
+        history.setdefault(variant, []).append((outcome, peak))
         times = ", ".join(f"{phase} {s:.3g} s" for phase, s in outcome.seconds.items())
-        print(f"{title}: {library} ({variant}): {times}", file=sys.stderr)
-        return outcome, peak
+        note = ", stopped" * bool(outcome.stopped)
+        print(f"{title}: {library} ({variant}): {times}{note}", file=sys.stderr)
 
     for library, variants in libraries.items():
         try:
-            done[library] = {variant: [run(library, variant)] for variant in variants}
+            for variant in variants if with_peers.get() or library.startswith(OURS) else ():
+                run(library, variant)
         except Unavailable as reason:
             if library == OURS:
                 raise
             skipped[library] = str(reason)
-    contenders = {library: done[library] for library in done if not _far_behind(library, done)}
-    for _ in range(runs - 1):
-        for library, history in contenders.items():
-            for variant in dict.fromkeys(_fastest(history).values()):
-                history[variant].append(run(library, variant))
+            del done[library]
+    repeats = [(name, variant) for name in done for variant in _repeats(name, done, once_above)]
+    for library, variant in repeats * (runs - 1):
+        run(library, variant)
     return {library: _standing(history) for library, history in done.items()}, skipped
 
 
-def _far_behind(library: str, done: dict[str, dict[str, _Runs]]) -> bool:
-    best = {
-        name: {phase: min(tried.values()) for phase, tried in _first_runs(history).items()}
-        for name, history in done.items()
-        if name != OURS
-    }
-    return library != OURS and all(
-        seconds > max(3 * min(peer.get(phase, seconds) for peer in best.values()), 1.0)
-        for phase, seconds in best[library].items()
-    )
+def _repeats(library: str, done: dict[str, _History], once_above: float) -> list[str]:
+    """Return the variants of `library` on which a ratio may rest, and that are worth repeating."""
+    history, rivals, variants = done[library], _rivals(library, done), []
+    for phase, variant in _fastest(history).items():
+        first, _ = history[variant][0]
+        most = min(FAR_BEHIND * rivals.get(phase, math.inf), once_above)
+        if library == OURS or (first.stopped != phase and first.seconds[phase] <= most):
+            variants.append(variant)
+    return list(dict.fromkeys(variants))
 
 
-def _first_runs(history: dict[str, _Runs]) -> dict[str, dict[str, float]]:
+def _rivals(library: str, done: dict[str, _History]) -> dict[str, float]:
+    return _best(*(history for name, history in done.items() if name not in (OURS, library)))
+
+
+def _best(*histories: _History) -> dict[str, float]:
+    """Return the least seconds in which a first run finished each phase."""
+    best: dict[str, float] = {}
+    for (first, _), *_ in (runs for history in histories for runs in history.values()):
+        for phase in first.seconds.keys() - {first.stopped}:
+            best[phase] = min(first.seconds[phase], best.get(phase, math.inf))
+    return best
+
+
+def _first_runs(history: _History) -> dict[str, dict[str, float]]:
     """Return the seconds of the first turn, by phase and then by variant."""
     phases: dict[str, dict[str, float]] = {}
     for variant, ((outcome, _), *_) in history.items():
@@ -95,17 +141,20 @@ def _first_runs(history: dict[str, _Runs]) -> dict[str, dict[str, float]]:
     return phases
 
 
-def _fastest(history: dict[str, _Runs]) -> dict[str, str]:
+def _fastest(history: _History) -> dict[str, str]:
     return {
         phase: min(tried, key=tried.__getitem__) for phase, tried in _first_runs(history).items()
     }
 
 
-def _standing(history: dict[str, _Runs]) -> Standing:
-    tried, fastest, timings = _first_runs(history), _fastest(history), {}
-    for phase, variant in fastest.items():
-        times = [outcome.seconds[phase] for outcome, _ in history[variant]]
-        peak = max(peak for _, peak in history[variant])
-        timings[phase] = Timing(variant, median(times), times, tried[phase], peak)
-    last_outcome, _ = history[next(iter(fastest.values()))][-1]
-    return Standing(timings, last_outcome.model)
+def _standing(history: _History) -> Standing:
+    tried, timings = _first_runs(history), {}
+    for phase, variant in _fastest(history).items():
+        outcomes, peaks = zip(*history[variant], strict=True)
+        times = [outcome.seconds[phase] for outcome in outcomes if phase in outcome.seconds]
+        stopped = any(outcome.stopped == phase for outcome in outcomes)
+        timings[phase] = Timing(variant, median(times), times, tried[phase], max(peaks), stopped)
+    first_phase = next(iter(tried.values()))
+    ranked = sorted(first_phase, key=first_phase.__getitem__)
+    models = (outcome.model for variant in ranked for outcome, _ in reversed(history[variant]))
+    return Standing(timings, next((model for model in models if model is not None), None))

@@ -1,5 +1,7 @@
-"""How close an RBF SVM is to its optimum, from its multipliers and intercepts alone."""
+"""How close a kernel SVM is to its optimum, from its multipliers and intercepts alone."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +12,8 @@ from benchmarks.datasets import Array
 # A multiplier within this share of C of a bound is on it: float32 solvers land a few bits off.
 _BOUND_ROUNDING = 1e-6
 _BLOCK_NUMBERS = 2**22
+# Sparse rows with no more columns than this multiply faster when dense.
+_FEW_COLUMNS = 1000
 
 
 class Parameters(NamedTuple):
@@ -23,7 +27,7 @@ class Parameters(NamedTuple):
     def of(cls, model: Any) -> Self:
         return cls(
             np.array(model.support_, np.int64),
-            np.array(model.dual_coef_, np.float64),
+            np.array(_dense(model.dual_coef_), np.float64),
             np.array(model.intercept_, np.float64),
         )
 
@@ -34,8 +38,17 @@ class Quality(NamedTuple):
     objective: float
 
 
-def measure(model: Parameters, X: Array, y: Array, C: float, gamma: float) -> Quality:
-    """Return the worst violation and gap over pairs of classes, and the summed objective."""
+def measure(
+    model: Parameters, X: Any, y: Array, C: float, gamma: float, kernel: str = "rbf"
+) -> Quality:
+    """Return the worst violation and gap over pairs of classes, and the summed objective.
+
+    The polynomial kernel has degree 3, and neither it nor the sigmoid has a constant.
+    """
+    from sklearn.metrics.pairwise import pairwise_kernels  # Late: measured processes import this.
+
+    K = partial(pairwise_kernels, metric=kernel, filter_params=True, gamma=gamma, degree=3, coef0=0)
+    X = _dense(X) if X.shape[1] <= _FEW_COLUMNS else X
     members = [np.flatnonzero(y == label) for label in np.unique(y)]
     # A pair's score favours its first class, except that scikit-learn flips a two-class model.
     sign = -1.0 if len(members) == 2 else 1.0
@@ -43,7 +56,7 @@ def measure(model: Parameters, X: Array, y: Array, C: float, gamma: float) -> Qu
     beta[model.support] = sign * model.dual_coef.T
     # shares[c][:, o] is what class c adds to every row's score against its o-th opponent.
     supports = [np.intersect1d(rows, model.support) for rows in members]
-    shares = [_kernel_times(X, X[rows], beta[rows], gamma) for rows in supports]
+    shares = [_kernel_times(K, X, X[rows], beta[rows]) for rows in supports]
 
     pairs = []
     for (i, j), b in zip(combinations(range(len(members)), 2), model.intercept, strict=True):
@@ -71,11 +84,13 @@ def _measure_pair(y: Array, alpha: Array, f: Array, b: float, C: float) -> Quali
     return Quality(np.maximum(floor - ceiling, infeasibility), (primal - dual) / primal, primal)
 
 
-def _kernel_times(X: Array, Z: Array, weights: Array, gamma: float) -> Array:
+def _kernel_times(K: Callable[[Any, Any], Array], X: Any, Z: Any, weights: Array) -> Array:
     """Return K(X, Z) @ weights, a block of rows at a time."""
-    step, z_norms, blocks = _BLOCK_NUMBERS // max(len(Z), 1), (Z**2).sum(axis=1), []
-    for start in range(0, len(X), step):
-        rows = X[start : start + step]
-        squares = (rows**2).sum(axis=1)[:, None] + z_norms - 2 * rows @ Z.T
-        blocks.append(np.exp(-gamma * np.maximum(squares, 0)) @ weights)
-    return np.concatenate(blocks)
+    if not len(weights):
+        return np.zeros((X.shape[0], weights.shape[1]))
+    step = _BLOCK_NUMBERS // len(weights)
+    return np.concatenate([K(X[k : k + step], Z) @ weights for k in range(0, X.shape[0], step)])
+
+
+def _dense(X: Any) -> Array:
+    return X.toarray() if hasattr(X, "toarray") else X

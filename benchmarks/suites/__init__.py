@@ -1,6 +1,6 @@
 """The list of suites, and the choice of workloads by name."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -9,22 +9,33 @@ from benchmarks.report import Report
 # Each is a module of this package.
 SUITES = [
     "svm",
+    "svm_large",
+    "svm_sparse",
+    "svm_cores",
+    "carry_over",
+    "tuning",
     "logistic",
     "linear_svm",
     "networks",
     "boltzmann",
+    "small",
+    "growth",
+    "memory",
+    "startup",
+    "peak",
     "train",
     "reading",
 ]
 
 
 class Suite(Protocol):
-    """What a suite's module defines."""
+    """What a suite's module defines. It may add `EXTRAS`: workloads that run only when named."""
 
     WORKLOADS: Collection[str]
     PEERS: Collection[str]  # distributions whose versions are recorded
 
-    def run(self, workloads: Sequence[str], runs: int) -> Report: ...
+    def run(self, workloads: Sequence[str], runs: int) -> Iterator[Report] | Report:
+        """Yield the report so far after each workload, or return it whole."""
 
 
 def suite(name: str) -> Suite:
@@ -40,6 +51,10 @@ def select(names: Sequence[str]) -> dict[str, list[str]]:
             aliases = {name, workload, f"{name}/{workload}"}
             known |= aliases
             if not names or aliases.intersection(names):
+                chosen.setdefault(name, []).append(workload)
+        for workload in getattr(suite(name), "EXTRAS", ()):
+            if aliases := {workload, f"{name}/{workload}"}.intersection(names):
+                known |= aliases
                 chosen.setdefault(name, []).append(workload)
     if unknown := [name for name in names if name not in known]:
         raise LookupError(f"no suite or workload is called {unknown[0]!r}; --help lists them")

@@ -1,6 +1,6 @@
 """Boltzmann machines: the RBM's speed, and the test accuracy of the two classifiers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from time import perf_counter
@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks import Unavailable
 from benchmarks.datasets import Array, Dataset, load
 from benchmarks.machine import thread_counts
 from benchmarks.process import in_fresh_process
-from benchmarks.report import Report, figure, table
-from benchmarks.timing import compiled, timed
-from benchmarks.turns import OURS, Outcome, take_turns
+from benchmarks.report import Report, by_workload, figure, table
+from benchmarks.timing import timed
+from benchmarks.turns import OURS, Outcome, Standing, Variants, take_turns
 
 
 class Trial(NamedTuple):
@@ -54,40 +53,27 @@ _SPEED = "rbm-speed"
 WORKLOADS = [_SPEED, *_TRIALS]
 PEERS = ["scikit-learn"]
 
-_RBM = {"n_components": 256, "batch_size": 64, "n_iter": 4, "random_state": 0}
+RBM = {"n_components": 256, "batch_size": 64, "n_iter": 4, "random_state": 0}
 _WARM_UP_ROWS = 300
 
 
-def run(workloads: Sequence[str], runs: int) -> Report:
-    report, datasets = Report(), {}
-    sources = {name: _TRIALS[name].data if name in _TRIALS else "fashion" for name in workloads}
-    for name, source in sources.items():
-        try:
-            datasets[source] = datasets.get(source) or load(source)
-        except Unavailable as reason:
-            report.skipped[name] = str(reason)
-    ready = [name for name in workloads if name not in report.skipped]
-    if not ready:
-        return report
+def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
+    def prepare(name: str) -> Dataset:
+        return load(_TRIALS[name].data if name in _TRIALS else "fashion")
 
-    with compiled(_first_use) as compilation:
-        report.data["compilation_seconds"] = compilation
-        report.blocks.append(f"Compilation, once, from an empty cache: {figure(compilation)} s.")
-        if _SPEED in ready:
-            _add_speed(report, datasets["fashion"], runs)
-        records = {
-            name: in_fresh_process(partial(_accuracy, trial, datasets[trial.data]))[0]
-            for name, trial in _TRIALS.items()
-            if name in ready
-        }
-    if records:
-        _add_accuracy(report, records)
-    return report
+    def measure(name: str, data: Dataset) -> Any:
+        if name in _TRIALS:
+            return in_fresh_process(partial(_accuracy, _TRIALS[name], data))[0]
+        standings, _ = take_turns(f"boltzmann/{name}", libraries(data), runs)
+        test = data.X_test > 0.5
+        return standings, {lib: _pseudo_likelihood(*s.model, test) for lib, s in standings.items()}
+
+    return by_workload(workloads, prepare, measure, _present, _first_use)
 
 
-def _add_speed(report: Report, data: Dataset, runs: int) -> None:
-    X, X_test = data.X > 0.5, data.X_test > 0.5
-    libraries = {
+def libraries(data: Dataset) -> dict[str, Variants]:
+    X = data.X > 0.5
+    return {
         OURS: {"defaults": partial(_separatrix, X)},
         # In float64 it does the same work on twice the bytes.
         "scikit-learn": {
@@ -95,13 +81,22 @@ def _add_speed(report: Report, data: Dataset, runs: int) -> None:
             for threads in thread_counts()
         },
     }
-    standings, _ = take_turns(f"boltzmann/{_SPEED}", libraries, runs)
+
+
+def _present(report: Report, results: dict[str, Any]) -> None:
+    if _SPEED in results:
+        _add_speed(report, *results.pop(_SPEED))
+    if results:
+        _add_accuracy(report, results)
+
+
+def _add_speed(report: Report, standings: dict[str, Standing], qualities: dict[str, float]) -> None:
     report.add_ratios("fit", {_SPEED: standings})
     rows, report.data[_SPEED] = [], {}
     for library, standing in standings.items():
-        fit, quality = standing.timings["fit"], _pseudo_likelihood(*standing.model, X_test)
+        fit, quality = standing.timings["fit"], qualities[library]
         report.data[_SPEED][library] = {"fit": asdict(fit), "test_pseudo_likelihood": quality}
-        each = figure(fit.seconds / _RBM["n_iter"])
+        each = figure(fit.seconds / RBM["n_iter"])
         rows.append([library, fit.variant, each, f"{quality:.1f}", f"{fit.peak_megabytes:.0f}"])
     report.blocks += [
         "Quality, recomputed from each model's parameters: the mean log pseudo-likelihood of the"
@@ -127,8 +122,8 @@ def _scikit_learn(X: Array, threads: int) -> Outcome:
 
 def _fit_rbm(kind: Any, pixels: Array) -> Outcome:
     X = pixels.astype(np.float32)
-    kind(**_RBM).fit(X[:_WARM_UP_ROWS])
-    model, seconds = timed(lambda: kind(**_RBM).fit(X))
+    kind(**RBM).fit(X[:_WARM_UP_ROWS])
+    model, seconds = timed(lambda: kind(**RBM).fit(X))
     parameters = model.components_, model.intercept_hidden_, model.intercept_visible_
     return Outcome({"fit": seconds}, parameters)
 

@@ -1,7 +1,7 @@
 """Networks: the same layers, batch size and epochs, with Adam in float32; and dropout's gain."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import pairwise
@@ -13,8 +13,8 @@ from benchmarks import Unavailable
 from benchmarks.datasets import Array, Dataset, load
 from benchmarks.machine import thread_counts
 from benchmarks.process import in_fresh_process
-from benchmarks.report import Report, figure, table
-from benchmarks.timing import compiled, timed
+from benchmarks.report import Report, by_workload, table
+from benchmarks.timing import timed
 from benchmarks.turns import OURS, Outcome, Standing, Variants, take_turns
 
 
@@ -32,39 +32,42 @@ Layers = list[tuple[Array, Array]]  # weights, with a row for each input, and bi
 Fit = Callable[[Array, Array, int], Layers]
 
 _WARM_UP_ROWS = 1024
-_EPOCH, _FIT = "run one more epoch", "fit"
+EPOCH, _FIT = "run one more epoch", "fit"
 _DROPOUTS = (0.0, 0.15, 0.3)
 # Learning rates and epochs. Each stage starts from the best weights so far.
 _STAGES = ((1e-3, 45), (1e-4, 20))
 
 
-def run(workloads: Sequence[str], runs: int) -> Report:
-    report, standings, records = Report(), {}, {}
-    with compiled(_first_use) as compilation:
-        report.data["compilation_seconds"] = compilation
-        report.blocks.append(f"Compilation, once, from an empty cache: {figure(compilation)} s.")
-        for name in workloads:
-            try:
-                data = load(name.removesuffix("-accuracy"))
-            except Unavailable as reason:
-                report.skipped[name] = str(reason)
-                continue
-            data = replace(data, X=data.X.astype(np.float32))
-            if name not in RACES:
-                _add_accuracy(report, in_fresh_process(partial(choose_dropout, data))[0])
-                continue
-            libraries = _libraries(data, RACES[name])
-            standings[name], absent = take_turns(f"networks/{name}", libraries, runs)
-            records[name] = {lib: _record(each, data) for lib, each in standings[name].items()}
-            report.skipped |= {f"{lib} on {name}": reason for lib, reason in absent.items()}
+def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
+    def measure(name: str, data: Dataset) -> Any:
+        if name not in RACES:
+            return in_fresh_process(partial(choose_dropout, data))[0]
+        standings, absent = take_turns(f"networks/{name}", libraries(data, RACES[name]), runs)
+        return standings, absent, {lib: _record(each, data) for lib, each in standings.items()}
+
+    return by_workload(workloads, data_of, measure, _present, _first_use)
+
+
+def data_of(workload: str) -> Dataset:
+    data = load(workload.removesuffix("-accuracy"))
+    return replace(data, X=data.X.astype(np.float32))
+
+
+def _present(report: Report, results: dict[str, Any]) -> None:
+    standings, records = {}, {}
+    for name, result in results.items():
+        if name in RACES:
+            standings[name], absent, records[name] = result
+            report.add_absent(name, absent)
+        else:
+            _add_accuracy(report, result)
     if standings:
-        report.add_ratios(_EPOCH, standings)
+        report.add_ratios(EPOCH, standings)
         report.add_ratios(_FIT, standings)
         _add_quality(report, records)
-    return report
 
 
-def _libraries(data: Dataset, race: Race) -> dict[str, Variants]:
+def libraries(data: Dataset, race: Race) -> dict[str, Variants]:
     def variants(job: Callable[[Dataset, Race, int], Outcome]) -> Variants:
         return {f"threads={count}": partial(job, data, race, count) for count in thread_counts()}
 
@@ -139,7 +142,7 @@ def _time(fit: Fit, data: Dataset, race: Race) -> Outcome:
     fit(data.X[:_WARM_UP_ROWS], data.y[:_WARM_UP_ROWS], 1)
     _, short = timed(lambda: fit(data.X, data.y, 1))
     layers, whole = timed(lambda: fit(data.X, data.y, race.epochs))
-    return Outcome({_EPOCH: (whole - short) / (race.epochs - 1), _FIT: whole}, layers)
+    return Outcome({EPOCH: (whole - short) / (race.epochs - 1), _FIT: whole}, layers)
 
 
 def _test_accuracy(layers: Layers, data: Dataset) -> float:
@@ -159,13 +162,13 @@ def _add_quality(report: Report, records: dict[str, dict[str, dict[str, Any]]]) 
         [
             name,
             library,
-            record[_EPOCH]["variant"],
+            record[EPOCH]["variant"],
             str(RACES[name].epochs),
             f"{100 * record['test_accuracy']:.2f}",
-            f"{record[_EPOCH]['peak_megabytes']:.0f}",
+            f"{record[EPOCH]['peak_megabytes']:.0f}",
         ]
-        for name, libraries in records.items()
-        for library, record in libraries.items()
+        for name, row in records.items()
+        for library, record in row.items()
     ]
     report.data["workloads"] = records
     report.blocks += [

@@ -1,6 +1,6 @@
 """How the time and memory of reading and encoding a CSV file grow with its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -10,24 +10,29 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks.process import in_fresh_process
-from benchmarks.report import Report, figure, table
+from benchmarks.report import Report, by_workload, figure, table
 
-WORKLOADS = ["plain-csv", "quoted-csv"]
+WORKLOADS = {"plain-csv": False, "quoted-csv": True}
 PEERS: list[str] = []
 
 _SIZES = (1_000, 100_000, 1_000_000)
+_Turns = list[list[tuple[float, float]]]  # seconds and peak megabytes, by turn and then by size
 
 
-def run(workloads: Sequence[str], runs: int) -> Report:
-    report, rows = Report(), []
-    for name in workloads:
+def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
+    def measure(_: str, quoted: bool) -> _Turns:
         with TemporaryDirectory() as folder:
             paths = [Path(folder, f"{size}.csv") for size in _SIZES]
             for size, path in zip(_SIZES, paths, strict=True):
-                in_fresh_process(partial(_write, path, size, name == "quoted-csv"))
-            turns = [
-                [in_fresh_process(partial(_read, path)) for path in paths] for _ in range(runs)
-            ]
+                in_fresh_process(partial(_write, path, size, quoted))
+            return [[in_fresh_process(partial(_read, path)) for path in paths] for _ in range(runs)]
+
+    return by_workload(workloads, WORKLOADS.__getitem__, measure, _present)
+
+
+def _present(report: Report, results: dict[str, _Turns]) -> None:
+    rows = []
+    for name, turns in results.items():
         seconds, peaks = (
             [median(turn[k][part] for turn in turns) for k in range(3)] for part in (0, 1)
         )
@@ -52,7 +57,6 @@ def run(workloads: Sequence[str], runs: int) -> Report:
         "Growth",
     ]
     report.blocks += ["Reading and encoding ten columns of mixed kinds.", table(header, rows)]
-    return report
 
 
 def _write(path: Path, rows: int, quoted: bool) -> None:

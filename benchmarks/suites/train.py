@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
-from functools import partial
+from functools import cache, partial
 from io import StringIO
 from pathlib import Path
 from statistics import fmean
@@ -14,10 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks import Unavailable
 from benchmarks.datasets import data_file
 from benchmarks.process import in_fresh_process
-from benchmarks.report import Report, figure, table
+from benchmarks.report import Report, by_workload, figure, table
 
 
 class Workload(NamedTuple):
@@ -51,26 +50,21 @@ class Result(NamedTuple):
     model: str
 
 
-def run(workloads: Sequence[str], runs: int) -> Report:
+def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     """Each table is run once whatever `runs` is: the times are long, and are summed."""
-    report, results = Report(), {}
-    for name in workloads:
+    compile_once = cache(partial(in_fresh_process, _compile))
+
+    def measure(_: str, workload: Workload) -> list[Result]:
         with TemporaryDirectory() as folder:
-            try:
-                files = _split(WORKLOADS[name], Path(folder))
-            except Unavailable as reason:
-                report.skipped[name] = str(reason)
-                continue
-            if not results:
-                in_fresh_process(_compile)
-            results[name] = [
-                in_fresh_process(partial(_on_one_core, job, WORKLOADS[name], *files, Path(folder)))[
-                    0
-                ]
-                for job in (_separatrix, _reference)
-            ]
-    if not results:
-        return report
+            arguments = workload, *_split(workload, Path(folder)), Path(folder)
+            compile_once()
+            jobs = (partial(_on_one_core, job, *arguments) for job in (_separatrix, _reference))
+            return [in_fresh_process(job)[0] for job in jobs]
+
+    return by_workload(workloads, WORKLOADS.__getitem__, measure, _present)
+
+
+def _present(report: Report, results: dict[str, list[Result]]) -> None:
     ours, theirs = zip(*results.values(), strict=True)
     means = [100 * fmean(r.accuracy for r in side) for side in (ours, theirs)]
     sums = [sum(r.seconds for r in side) for side in (ours, theirs)]
@@ -94,7 +88,6 @@ def run(workloads: Sequence[str], runs: int) -> Report:
         for name, pair in results.items()
     }
     report.data["ratios"] = {"seconds": sums[1] / sums[0]}
-    return report
 
 
 def _split(workload: Workload, folder: Path) -> tuple[Path, Path]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from subprocess import CalledProcessError
 
 import numpy as np
 import pytest
@@ -15,7 +16,13 @@ from benchmarks.intelex import own_code_only
 from benchmarks.process import in_fresh_process
 from benchmarks.report import Report
 from benchmarks.suites import select, suite
-from benchmarks.turns import OURS, Outcome, take_turns
+from benchmarks.turns import OURS, Outcome, Pace, Paced, Variants, take_turns
+
+
+@pytest.fixture
+def in_this_process(monkeypatch: pytest.MonkeyPatch) -> None:
+    for name in ("in_fresh_process", "in_warm_process"):
+        monkeypatch.setattr(turns, name, lambda job, forked: (job(), 1.0))
 
 
 def test_names_pick_suites_and_workloads() -> None:
@@ -26,8 +33,8 @@ def test_names_pick_suites_and_workloads() -> None:
         select(["spam", "svm/spasm"])
 
 
-def test_turns_repeat_only_the_fastest_variants(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(turns, "in_fresh_process", lambda job: (job(), 1.0))
+@pytest.mark.usefixtures("in_this_process")
+def test_turns_repeat_only_the_fastest_variants() -> None:
     order = []
 
     def job(name: str, fits: list[float], predict: float) -> Callable[[], Outcome]:
@@ -82,3 +89,84 @@ def test_a_fallback_of_intelex_is_noticed() -> None:
         SVC().fit(X, y).predict(X)
     with pytest.raises(Unavailable, match="did not run its own code"), own_code_only():
         SVC(kernel="precomputed").fit(X, y)
+
+
+def test_extras_run_only_when_named() -> None:
+    extra = "bank-linear-1000"
+    assert extra not in select([])["carry_over"] + select(["carry_over"])["carry_over"]
+    assert select([extra, f"carry_over/{extra}"]) == {"carry_over": [extra]}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "once_above", "runs"),
+    [((2.1, 2.1), 20, 1), ((2.1, 1.9), 20, 3), ((1.9, 2.1), 20, 3), ((1.5, 1.5), 1.4, 1)],
+)
+@pytest.mark.usefixtures("in_this_process")
+def test_a_peer_runs_once_if_far_behind_in_every_phase_or_too_long(
+    seconds: tuple[float, float], once_above: float, runs: int
+) -> None:
+    def taking(fit: float, predict: float) -> Variants:
+        return {"": lambda: Outcome({"fit": fit, "predict": predict})}
+
+    libraries = {OURS: taking(30, 30), "slow": taking(*seconds), "fast": taking(1, 1)}
+    standings, _ = take_turns("w", libraries, 3, once_above=once_above)
+    assert [len(each.timings["fit"].runs) for each in standings.values()] == [3, runs, 3]
+    report = Report()
+    report.add_ratios("fit", {"w": standings})
+    assert ("†" in report.markdown()) == (runs == 1)
+
+
+@pytest.mark.usefixtures("in_this_process")
+def test_a_stopped_peer_sets_no_pace_and_gives_a_lower_bound() -> None:
+    paces = []
+
+    def paced(outcome: Outcome) -> Paced:
+        return Paced(lambda pace: paces.append(pace) or outcome)
+
+    libraries = {
+        OURS: {"": lambda: Outcome({"fit": 2.0})},
+        "a": {
+            "1": paced(Outcome({"fit": 9.0}, "model")),
+            "2": paced(Outcome({"fit": 6.0}, None, "fit")),
+        },
+        "b": {"1": paced(Outcome({"fit": 7.0}, None, "fit"))},
+    }
+    standings, _ = take_turns("w", libraries, 3)
+    ours, a = {"fit": 2.0}, {"fit": 9.0}
+    assert paces == [Pace(ours, {}, {}), Pace(ours, a, {}), Pace(ours, {}, a)]
+    assert standings["a"].model == "model"
+    report = Report()
+    report.add_ratios("fit", {"w": standings})
+    assert report.data["ratios"]["fit"]["lower_bounds"] == ["w"]
+    assert "| > 6.00 | > 7.00 | > 3.00 |" in report.markdown()
+
+
+def test_a_job_over_its_limit_is_stopped_and_one_within_it_is_not() -> None:
+    def job(limit: float, body: str) -> Callable[[], object]:
+        code = f"from benchmarks.process import limited\nwith limited({limit}, 'stopped'): {body}"
+        return partial(exec, code, {})
+
+    assert in_fresh_process(job(0.01, "sum(range(10**15))"))[0] == "stopped"  # It holds the GIL.
+    assert in_fresh_process(job(1000, "pass"))[0] is None
+    with pytest.raises(CalledProcessError):  # A failure must not pass for slowness.
+        in_fresh_process(job(1000, "1 / 0"))
+
+
+def test_a_run_cut_short_keeps_its_finished_workloads(
+    monkeypatch: pytest.MonkeyPatch, tmp_path: Path, capsys: pytest.CaptureFixture[str]
+) -> None:
+    answers = [([[1.0, 10.0], [1.0, 12.0], [3.0, 50.0]], 0.0)]
+
+    def measure(*_: object, **__: object) -> object:
+        if not answers:
+            raise KeyboardInterrupt
+        return answers.pop()
+
+    monkeypatch.setattr(suite("growth"), "in_warm_process", measure)
+    with pytest.raises(KeyboardInterrupt):
+        main(["growth", "--json", str(tmp_path / "out.json")])
+    kept = json.loads((tmp_path / "out.json").read_text())["suites"]["growth"]["workloads"]
+    assert list(kept) == ["logistic-regression"]
+    assert kept["logistic-regression"]["growth"] == 12
+    assert kept["logistic-regression"]["exponent"] == pytest.approx(np.log10(12))
+    assert "| logistic-regression |" in capsys.readouterr().out

@@ -1,16 +1,19 @@
 """The harness's own measure of an SVM, against a hand solution, CVXPY and scikit-learn."""
 
 from itertools import combinations
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from benchmarks.datasets import Array
 from benchmarks.quality import kernel_svm
 from benchmarks.quality.kernel_svm import Parameters, measure
+from benchmarks.svm_race import scale
 
 C, GAMMA = 3.0, 0.4
 
@@ -81,6 +84,20 @@ def test_a_damaged_model_is_noticed(classes: int) -> None:
 def test_the_optimum_of_another_problem_is_noticed(bound: float, gamma: float) -> None:
     X, y = overlapping(2)
     assert measure(fitted(X, y), X, y, bound, gamma).kkt_violation > 0.05
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "sigmoid", "rbf"])
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_other_kernels_and_sparse_rows(
+    kernel: str, form: Any, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(kernel_svm, "_FEW_COLUMNS", 0)
+    X, y = overlapping(3)
+    X = form(X * (X > 0))
+    model = Parameters.of(SVC(C=C, kernel=kernel, tol=1e-8).fit(X, y))  # with gamma="scale"
+    assert measure(model, X, y, C, scale(X), kernel).kkt_violation < 1e-4
+    other = "rbf" if kernel == "linear" else "linear"
+    assert measure(model, X, y, C, scale(X), other).kkt_violation > 0.05
 
 
 def test_float32_rounding_at_a_bound_is_not_a_violation() -> None:

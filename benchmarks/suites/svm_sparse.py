@@ -1,0 +1,24 @@
+"""Fitting kernel SVMs on sparse rows: RBF, with C=1."""
+
+from collections.abc import Iterator, Sequence
+
+from benchmarks.datasets import Dataset
+from benchmarks.report import Report
+from benchmarks.svm_entrants import Workload, ours, scikit_learn
+from benchmarks.svm_race import race
+from benchmarks.turns import LONG_RUN, Variants
+
+WORKLOADS = {
+    name: Workload(name, C=1.0, sparse=True, predicts=False)
+    for name in ("sparse-demo", "w8a", "a9a")
+}
+PEERS = ["scikit-learn"]
+
+
+def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
+    chosen = {name: WORKLOADS[name] for name in workloads}
+    return race("svm_sparse", chosen, _libraries, runs, once_above=LONG_RUN)
+
+
+def _libraries(data: Dataset, workload: Workload) -> dict[str, Variants]:
+    return ours(data, workload) | scikit_learn(data, workload)

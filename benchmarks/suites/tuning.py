@@ -1,0 +1,100 @@
+"""Scoring 5 × 5 settings of C and gamma on 5 folds, against scikit-learn's grid search."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+
+import numpy as np
+
+from benchmarks.datasets import Array, Dataset, load
+from benchmarks.report import Report, by_workload, table
+from benchmarks.svm_entrants import CACHE_MEGABYTES
+from benchmarks.svm_race import scale
+from benchmarks.timing import timed
+from benchmarks.turns import LONG_RUN, OURS, Outcome, Standing, take_turns
+
+WORKLOADS = ["satellite", "spam"]
+PEERS = ["scikit-learn"]
+
+Folds = list[tuple[Array, Array]]
+Search = Callable[[Array, Array, Sequence[float], Sequence[float], Folds], Array]
+_Result = tuple[dict[str, Standing], dict[str, str]]
+
+_CS = (0.1, 1.0, 10.0, 100.0, 1000.0)
+_GAMMAS = (1 / 16, 1 / 4, 1.0, 4.0, 16.0)  # times "scale"
+_FOLDS = 5
+_WARM_UP_ROWS = 300
+_MOST_POINTS = 0.2
+_PEER = "GridSearchCV"
+
+
+def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
+    def measure(name: str, data: Dataset) -> _Result:
+        libraries = {
+            OURS: {"defaults": partial(_time, _separatrix, data)},
+            _PEER: {"n_jobs=2": partial(_time, _scikit_learn, data)},
+        }
+        return take_turns(f"tuning/{name}", libraries, runs, once_above=LONG_RUN)
+
+    return by_workload(workloads, load, measure, _present)
+
+
+def _separatrix(
+    X: Array, y: Array, Cs: Sequence[float], gammas: Sequence[float], folds: Folds
+) -> Array:
+    from separatrix._workflow.svm_grid import grid_scores
+
+    return grid_scores(X, y, Cs, gammas, folds)
+
+
+def _scikit_learn(
+    X: Array, y: Array, Cs: Sequence[float], gammas: Sequence[float], folds: Folds
+) -> Array:
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.svm import SVC
+
+    options = {"cv": folds, "n_jobs": 2, "refit": False, "error_score": "raise"}
+    search = GridSearchCV(SVC(cache_size=CACHE_MEGABYTES), {"C": Cs, "gamma": gammas}, **options)
+    results = search.fit(X, y).cv_results_
+    scores = np.column_stack([results[f"split{k}_test_score"] for k in range(len(folds))])
+    return scores.reshape(len(Cs), len(gammas), len(folds))  # Its grid varies gamma fastest.
+
+
+def _time(search: Search, data: Dataset) -> Outcome:
+    from sklearn.model_selection import StratifiedKFold
+
+    gammas = [scale(data.X) * factor for factor in _GAMMAS]
+
+    def on(X: Array, y: Array) -> Callable[[], Array]:
+        folds = list(StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(X, y))
+        return partial(search, X, y, list(_CS), gammas, folds)
+
+    # This starts the peer's worker processes, which the timed search then reuses.
+    step = max(len(data.y) // _WARM_UP_ROWS, 1)
+    on(data.X[::step], data.y[::step])()
+    scores, seconds = timed(on(data.X, data.y))
+    return Outcome({"tune": seconds}, np.asarray(scores).mean(axis=2))
+
+
+def _present(report: Report, results: dict[str, _Result]) -> None:
+    report.add_ratios("tune", {name: standings for name, (standings, _) in results.items()})
+    rows, records = [], report.data.setdefault("workloads", {})
+    for name, (standings, _) in results.items():
+        records[name] = {
+            library: {"tune": asdict(each.timings["tune"]), "mean_scores": each.model.tolist()}
+            for library, each in standings.items()
+        }
+        if _PEER in standings:
+            ours, theirs = (100 * standings[library].model for library in (OURS, _PEER))
+            points = np.abs(ours - theirs)
+            i, j = np.unravel_index(points.argmax(), points.shape)
+            report.data.setdefault("largest_difference_in_points", {})[name] = points.max()
+            largest = f"{points.max():.3f}" + " *" * bool(points.max() > _MOST_POINTS)
+            where = f"C={_CS[i]:g}, gamma={_GAMMAS[j]:g} x scale"
+            rows.append([name, f"{ours.max():.2f}", f"{theirs.max():.2f}", largest, where])
+    if rows:
+        report.blocks += [
+            "Each library's best mean accuracy over the folds, and the largest difference between"
+            f" their means at one setting (* is above {_MOST_POINTS} points).",
+            table(["Workload", f"{OURS} %", f"{_PEER} %", "Largest difference", "At"], rows),
+        ]

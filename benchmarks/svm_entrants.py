@@ -1,0 +1,155 @@
+"""The ways to fit a kernel SVM: ours, and the peers', each stopped once it has lost."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.datasets import Dataset, generate
+from benchmarks.intelex import own_code_only
+from benchmarks.machine import thread_counts
+from benchmarks.process import limited
+from benchmarks.quality.kernel_svm import Parameters
+from benchmarks.timing import timed
+from benchmarks.turns import FAR_BEHIND, OURS, Outcome, Pace, Paced, Variants
+
+TOL = 1e-3
+CACHE_MEGABYTES = 2048
+INTELEX = "scikit-learn-intelex"
+
+_WARM_UP_ROWS = 600
+_ENOUGH_SECONDS = 0.25
+_SLACK = 0.1  # added to every limit, as a share and as seconds
+
+
+class Workload(NamedTuple):
+    data: str
+    C: float = 10.0
+    kernel: str = "rbf"
+    rows: int | None = None
+    sparse: bool = False
+    predicts: bool = True
+    cap: float = math.inf  # seconds for a peer's fit, or twice ours if that is more
+
+
+class Limits(NamedTuple):
+    fit: float = math.inf
+    predict: float = math.inf
+
+
+def ours(data: Dataset, workload: Workload) -> dict[str, Variants]:
+    return {OURS: {"defaults": partial(separatrix, data, workload)}}
+
+
+def scikit_learn(data: Dataset, workload: Workload) -> dict[str, Variants]:
+    # LIBSVM converts to float64 and has one thread, which leaves only shrinking to choose.
+    variants = {
+        f"shrinking={shrinking}": Paced(partial(_scikit_learn, data, workload, shrinking))
+        for shrinking in (True, False)
+    }
+    return {"scikit-learn": variants}
+
+
+def intelex(data: Dataset, workload: Workload) -> dict[str, Variants]:
+    """The likely winners come first, so that the others can be stopped early."""
+    # The conversion is not charged to the peer. Test rows stay in float64 for everyone.
+    by_type = {"float32": replace(data, X=data.X.astype(np.float32)), "float64": data}
+    counts = thread_counts()[::-1]
+    variants = {
+        f"{dtype}, n_jobs={n}": Paced(partial(_intelex, typed, workload, n, n == counts[0]))
+        for n in counts
+        for dtype, typed in by_type.items()
+    }
+    return {INTELEX: variants}
+
+
+def everyone(data: Dataset, workload: Workload) -> dict[str, Variants]:
+    return ours(data, workload) | intelex(data, workload) | scikit_learn(data, workload)
+
+
+def limits(workload: Workload, pace: Pace, *, own: bool, rivals: bool) -> Limits:
+    """Return when to stop a variant.
+
+    A fit that is stopped predicts nothing. So where predictions count, it is held to its `own`
+    library's pace, or to its `rivals`', only if the caller knows that no predictor is lost.
+    """
+    behind = {phase: FAR_BEHIND * seconds for phase, seconds in pace.rivals.items()}
+    fit = min(
+        pace.own.get("fit", math.inf) if own or not workload.predicts else math.inf,
+        behind.get("fit", math.inf) if rivals or not workload.predicts else math.inf,
+    )
+    fit, predict = (s * (1 + _SLACK) + _SLACK for s in (fit, behind.get("predict", math.inf)))
+    return Limits(min(fit, max(workload.cap, FAR_BEHIND * pace.ours["fit"])), predict)
+
+
+# Each job imports its own library, so that a process holds no other.
+def separatrix(data: Dataset, workload: Workload, n_jobs: int | None = None) -> Outcome:
+    from separatrix import SVC
+
+    make = partial(SVC, n_jobs=n_jobs)
+    _warm_up(make, data, workload)
+    return _fit_and_predict(make, data, workload, Limits())
+
+
+def _scikit_learn(data: Dataset, workload: Workload, shrinking: bool, pace: Pace) -> Outcome:
+    from sklearn.svm import SVC
+
+    make = partial(SVC, cache_size=CACHE_MEGABYTES, shrinking=shrinking)
+    _warm_up(make, data, workload)
+    # Both variants predict alike, so only the first has to finish.
+    until = limits(workload, pace, own=not shrinking, rivals=not shrinking)
+    return _fit_and_predict(make, data, workload, until)
+
+
+def _intelex(
+    data: Dataset, workload: Workload, threads: int, all_cores: bool, pace: Pace
+) -> Outcome:
+    with own_code_only():  # Apart from the rest, whose log is not read if it is stopped.
+        from sklearnex.svm import SVC
+
+        make = partial(SVC, cache_size=CACHE_MEGABYTES, n_jobs=threads)
+        _warm_up(make, data, workload)
+    with own_code_only():
+        # Fewer threads go on to predict only if they keep up in the fit.
+        until = limits(workload, pace, own=not all_cores, rivals=False)
+        return _fit_and_predict(make, data, workload, until)
+
+
+def first_use() -> None:
+    from separatrix import SVC
+
+    for classes in (2, 3):
+        X, y = generate(_WARM_UP_ROWS, 3, classes)
+        SVC().fit(X, y).predict(X)
+
+
+def _warm_up(make: Callable[..., Any], data: Dataset, workload: Workload) -> None:
+    """A first call loads code and starts threads, in every library."""
+    few = slice(None, None, math.ceil(len(data.y) / _WARM_UP_ROWS))  # Rows may be sorted by class.
+    model = make(kernel=workload.kernel).fit(data.X[few], data.y[few])
+    if workload.predicts:
+        model.predict(data.X_test[:_WARM_UP_ROWS])
+
+
+def _fit_and_predict(
+    make: Callable[..., Any], data: Dataset, workload: Workload, until: Limits
+) -> Outcome:
+    make = partial(make, C=workload.C, kernel=workload.kernel, tol=TOL)
+    model, fit = _timed(
+        lambda: make().fit(data.X, data.y), Outcome({"fit": until.fit}, None, "fit")
+    )
+    fitted = Parameters.of(model), None
+    if not workload.predicts:
+        return Outcome({"fit": fit}, fitted)
+    stopped = Outcome({"fit": fit, "predict": until.predict}, fitted, "predict")
+    predicted, predict = _timed(lambda: model.predict(data.X_test), stopped)
+    return Outcome({"fit": fit, "predict": predict}, (fitted[0], predicted))
+
+
+def _timed(call: Callable[[], Any], stopped: Outcome) -> tuple[Any, float]:
+    # A quick call repeats, so the last may start this late.
+    with limited(stopped.seconds[stopped.stopped] + _ENOUGH_SECONDS, stopped):
+        return timed(call, _ENOUGH_SECONDS)
