@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Exit
 
 from separatrix._cli import options as o
-from separatrix._cli.shared import load_table_model, noting, read_options, say
+from separatrix._cli.shared import noting, read_options, say
 from separatrix._tables.paths import expanded
 
 
@@ -29,8 +29,10 @@ def inspect(
     from separatrix._report import terminal, text
 
     if _is_model(expanded(path)):
-        report = load_table_model(path).report_
-        print((text.as_json if as_json else terminal.model_view)(report), flush=True)
+        from separatrix._report.model import model_json, model_view
+        from separatrix._storage.model_file import load
+
+        print((model_json if as_json else model_view)(load(path)), flush=True)
         return
     from separatrix._tables.inspection import inspect_table
     from separatrix._tables.reading import open_table

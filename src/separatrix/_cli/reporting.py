@@ -1,5 +1,6 @@
 """The --report flag of train and evaluate."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,6 +55,8 @@ class PageRequest:
         """Report on the training of `model` from `table`, or on how it `scored` there."""
         if self._path is None:
             return
+        # A notebook sets this to its own backend, and Matplotlib will not load if that is absent.
+        os.environ.pop("MPLBACKEND", None)
         from separatrix._report.page import Run, render
         from separatrix._storage.files import replacing
 

@@ -37,6 +37,11 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}%"
 
 
+def amount(count: float) -> str:
+    """Write a number of rows, or their weight."""
+    return f"{count:,.4g}" if count < 1000 else f"{count:,.0f}"
+
+
 def settings(params: Mapping[str, Any], width: int = 1000) -> str:
     """List as many settings as fit. Those that were tuned come first."""
     shown = [f"{k}={v:g}" if isinstance(v, float) else f"{k}={v}" for k, v in params.items()]
@@ -72,12 +77,6 @@ def training_view(report: Mapping[str, Any]) -> str:
     return "\n\n".join(filter(None, [*views, _importance_view(report["importance"])]))
 
 
-def model_view(report: Mapping[str, Any]) -> str:
-    columns = [*report["columns"].items()]
-    columns += [(name, f"left out: {reason}") for name, reason in report["dropped"].items()]
-    return f"{training_view(report)}\n\n{grid([('Column', 'Read as'), *columns], 2)}"
-
-
 def evaluation_view(scored: Mapping[str, Any]) -> str:
     return f"{grid(_score_facts(scored, 'rows'), 2)}\n\n{_classes_view(scored)}"
 
@@ -96,14 +95,14 @@ def table_view(found: Mapping[str, Any]) -> str:
     return f"{found['rows']:,} rows\n\n{grid(rows, 3)}"
 
 
-def _score(metric: str, value: float | None) -> str:
+def score_text(metric: str, value: float | None) -> str:
     return percent(value) if value is None or "accuracy" in metric else f"{value:.3f}"
 
 
 def _score_facts(scored: Mapping[str, Any], how: str) -> list[tuple[str, str]]:
     def with_interval(metric: str, interval: list[float] | None) -> str:
-        ends = " to ".join(_score(metric, end) for end in interval or ())
-        return _score(metric, scored[metric]) + f" (95% interval {ends})" * bool(ends)
+        ends = " to ".join(score_text(metric, end) for end in interval or ())
+        return score_text(metric, scored[metric]) + f" (95% interval {ends})" * bool(ends)
 
     accuracy, metric = with_interval("accuracy", scored["accuracy_interval"]), scored["metric"]
     facts = [
@@ -126,7 +125,7 @@ def _leaderboard_view(report: Mapping[str, Any]) -> str:
             if entry["error"]
             else settings(entry["params"], 45),
             f"{entry['rows']:,}",
-            _score(metric, entry["score"]),
+            score_text(metric, entry["score"]),
         ]
         for entry in report["leaderboard"]
     ]
@@ -148,7 +147,7 @@ def _classes_view(scored: Mapping[str, Any]) -> str:
     if len(classes) <= _MOST_CLASSES_CONFUSED:
         head += [f"as {_short(c['label'], 12)}" for c in classes]
         for row, counts in zip(rows, scored["confusion"], strict=True):
-            row += [f"{count:,.6g}" if count < 1e6 else f"{count:,.0f}" for count in counts]
+            row += map(amount, counts)
     hidden = len(rows) - _MOST_CLASSES_SHOWN
     more = f"\n... and {hidden} more classes, which --json lists" * (hidden > 0)
     return grid([head, *rows[:_MOST_CLASSES_SHOWN]]) + more

@@ -3,6 +3,7 @@
 They are the user's data, so they stay with the table that was read and never enter a model.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -37,6 +38,7 @@ def rows_of(examples: Examples) -> Ints:
 class Evidence(NamedTuple):
     outcome: "Outcome"
     table: Table  # a row for each of the outcome's
+    names: Mapping[str, str]  # from the columns of training to this table's
 
 
 def leave_evidence(table: Table, outcome: "Outcome | None", test: Table | None = None) -> None:
@@ -45,10 +47,10 @@ def leave_evidence(table: Table, outcome: "Outcome | None", test: Table | None =
 
 
 def evidence_in(table: Table, schema: Schema) -> Evidence | None:
-    outcome, test = table.memo["evidence"]
+    outcome, test = table.memo.get("evidence", (None, None))
     if outcome is None:
         return None
     table, names = schema._matched(test or table, [schema.target])
     codes = match_labels(table, names[schema.target], schema.classes)
     table = _counting_rows(table, codes, names.get(schema.weight or ""))[0]
-    return Evidence(outcome, table.take(outcome.rows))
+    return Evidence(outcome, table.take(outcome.rows), names)

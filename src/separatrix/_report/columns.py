@@ -1,0 +1,36 @@
+"""A model's columns, summed up so that hundreds take no more room than ten."""
+
+from collections.abc import Mapping
+
+from separatrix._tables.encoders import NumberEncoder
+from separatrix._tables.recipe import Recipe
+from separatrix._tables.values import YES_NO
+
+_MOST_BARS = 16
+_KINDS = {"number": "Numbers", "category": "Categories", "date": "Dates", "sparse": "Sparse pairs"}
+_GAPS = "Empty cells are filled with the middle value, and marked as missing."
+_LEFT_OUT = {
+    "dropped as asked": "As asked.",
+    "empty": "Every cell is empty.",
+    "constant": "Every cell is the same.",
+    "an id": "Looks like an id.",
+    "an id or free text": "Looks like an id or free text.",
+}
+
+
+def strongest(importance: Mapping[str, float]) -> dict[str, float]:
+    """Keep the first of the ranked columns, but none whose importance prints as nothing."""
+    return {name: fall for name, fall in list(importance.items())[:_MOST_BARS] if fall >= 5e-4}
+
+
+def column_groups(recipe: Recipe, dropped: Mapping[str, str]) -> dict[tuple[str, str], list[str]]:
+    """Return the columns that were treated alike, under a heading and a remark."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for column, encoder in zip(recipe.columns, recipe.encoders, strict=True):
+        kind = "Yes or no" if column.dialect == YES_NO else _KINDS[column.kind]
+        gaps = isinstance(encoder, NumberEncoder) and encoder.flag
+        groups.setdefault((kind + " with gaps" * gaps, _GAPS * gaps), []).append(column.name)
+    groups = dict(sorted(groups.items()))
+    for name, reason in dropped.items():
+        groups.setdefault(("Left out", _LEFT_OUT.get(reason, f"It is {reason}.")), []).append(name)
+    return groups

@@ -1,0 +1,84 @@
+"""What a model file holds, for `inspect`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from separatrix._errors import ModelFileError
+from separatrix._report import terminal
+from separatrix._report.coefficients import Coefficients, coefficients_of
+from separatrix._report.text import as_json, for_terminal
+from separatrix._workflow.table_model import TableModel
+
+_MOST_COLUMNS = 60
+
+
+def model_json(model: Any) -> str:
+    facts = model.report_ if isinstance(model, TableModel) else _bare_facts(model)
+    table = coefficients_of(model)
+    return as_json({**facts, "coefficients": table and table.plain()})
+
+
+def model_view(model: Any) -> str:
+    if isinstance(model, TableModel):
+        facts = model.report_
+        head, dropped = terminal.training_view(facts), facts["dropped"]
+    else:
+        facts, dropped = _bare_facts(model), {}
+        lines = [("Model", f"{facts['model']}: {terminal.settings(facts['params'])}")]
+        head = terminal.grid([*lines, ("Optimiser", str(_last_step(model).certificate_))], 2)
+    views = [head, _columns_view(facts["columns"], dropped)]
+    if table := coefficients_of(model):
+        views.append(_coefficients_view(table))
+    elif facts["model"] == "logistic":
+        views.append("For a table of coefficients, train with --set C=inf or --set firth=true.")
+    return "\n\n".join(views)
+
+
+def _bare_facts(model: Any) -> dict[str, Any]:
+    """Describe an estimator that was saved from Python, with the keys of a trained table's."""
+    last = _last_step(model)
+    if not hasattr(last, "certificate_"):
+        raise ModelFileError(f"The file holds a {type(last).__name__}, and no model to inspect.")
+    defaults = type(last)().get_params()
+    names = getattr(model, "feature_names_in_", (f"x{j}" for j in range(model.n_features_in_)))
+    return {
+        "model": type(last).__name__,
+        "params": {
+            k: _plain(v) for k, v in last.get_params().items() if repr(v) != repr(defaults[k])
+        },
+        "columns": dict.fromkeys(map(str, names), "given"),
+        "certificate": asdict(last.certificate_),
+    }
+
+
+def _last_step(model: Any) -> Any:
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if isinstance(value, str | int | float | None) else repr(value)
+
+
+def _columns_view(columns: Mapping[str, str], dropped: Mapping[str, str]) -> str:
+    rows = list(columns.items())[:_MOST_COLUMNS]
+    rows += [(name, f"left out: {why}") for name, why in dropped.items()][:_MOST_COLUMNS]
+    hidden = len(columns) + len(dropped) - len(rows)
+    more = f"\n... and {hidden:,} more, which --json lists" * (hidden > 0)
+    return terminal.grid([("Column", "Read as"), *rows], 2) + more
+
+
+def _coefficients_view(table: Coefficients) -> str:
+    summary = table.summary
+    cells, labels = summary._cells()
+    notes = "\n".join(map(for_terminal, summary.notes))
+    return f"{for_terminal(summary.title)}\n\n{terminal.grid(cells, labels)}\n\n{notes}"
