@@ -95,7 +95,7 @@ def _spawn(mailbox: Path, environment: dict[str, str]) -> int:
 
 def _fork(mailbox: Path, environment: dict[str, str]) -> int | None:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["sklearn.svm", "sklearn.ensemble"])  # Intelex needs both.
+    context.set_forkserver_preload(["sklearn.svm"])
     child = context.Process(target=_serve_forked, args=(mailbox, environment))
     child.start()
     try:
