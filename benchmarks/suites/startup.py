@@ -12,8 +12,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from threading import Timer
-from time import perf_counter
+from time import perf_counter, time
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ Clock = Callable[[], float]
 
 _YARDSTICK = "import sklearn.svm"
 _ENOUGH_SECONDS = 25  # No further run starts once a workload's runs have taken this long.
-_MOMENTS = (0.1, 0.5, 1.0, 2.0)  # seconds into a fit at which Ctrl-C is pressed
+_MOMENTS = (0.2, 0.5, 1.0, 2.0)  # seconds into a fit at which Ctrl-C is pressed
 _LONG_FIT = (100_000, 100)  # rows and columns
 
 
@@ -129,19 +128,17 @@ def _interrupt_fits() -> list[float]:
 
 
 def delay_of_ctrl_c(call: Callable[[], object], moment: float) -> float:
-    """Return the seconds from Ctrl-C, due `moment` seconds into `call`, until `call` has ended.
-
-    They count from when it is due, and so include any wait of the sender's for the GIL.
-    """
-    key = Timer(moment, os.kill, (os.getpid(), signal.SIGINT))
-    due = perf_counter() + moment
-    try:
-        key.start()
-        call()
-    except KeyboardInterrupt:
-        return perf_counter() - due
-    finally:
-        key.cancel()
+    """Return the seconds from Ctrl-C, pressed `moment` seconds into `call`, until it has ended."""
+    due = time() + moment
+    # Another process presses it, as a terminal would: a thread would have to wait for the GIL.
+    press = f"time.sleep(max({due} - time.time(), 0)); os.kill({os.getpid()}, {signal.SIGINT:d})"
+    with subprocess.Popen([sys.executable, "-S", "-c", f"import os, time; {press}"]) as key:
+        try:
+            call()
+        except KeyboardInterrupt:
+            return time() - due
+        finally:
+            key.kill()
     raise RuntimeError("the call ended without being interrupted")
 
 
