@@ -1,5 +1,5 @@
 """`python -m separatrix` is the `separatrix` command."""
 
-from separatrix._cli.app import main
+from separatrix._cli.app import program
 
-main()
+program()

@@ -1,7 +1,10 @@
 """The `separatrix` command: its subcommands, and what becomes of errors and warnings."""
 
+import gc
 import io
+import os
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Annotated, Any, NoReturn
@@ -43,6 +46,22 @@ def _root(
     ] = False,
 ) -> None:
     """Train classifiers on tables, each with a certificate that can be checked."""
+
+
+def program() -> None:
+    """Run the command as a process of its own, which need not tidy its memory as it goes."""
+    # Looking for cycles among the objects that imports make costs a fifth of a short run.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    except SystemExit as ending:
+        if ending.code == 130 and any(
+            t.name == "separatrix-compiler" for t in threading.enumerate()
+        ):
+            os._exit(130)  # Python would wait for the compilation to end.
+        raise
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
