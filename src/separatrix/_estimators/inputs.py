@@ -42,19 +42,27 @@ def check_features(estimator: Any, X: Any, *, fitting: bool, dtype: Any = np.flo
     if not fitting:
         check_is_fitted(estimator)
     check_names(estimator, X, fitting=fitting)
-    with as_data_error():
-        X = check_array(
-            X, "csr", dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
-        )
+    if not (_is_plain(X, 2) and X.dtype in (dtype if isinstance(dtype, list | tuple) else [dtype])):
+        with as_data_error():
+            X = check_array(
+                X, "csr", dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
+            )
     X = canonical(X)
     check_finite(X, getattr(estimator, "feature_names_in_", None))
     check_width(estimator, X.shape[1], fitting=fitting)
     return X
 
 
+def _is_plain(array: Any, dimensions: int) -> bool:
+    """Tell whether this is a bare array. scikit-learn's checks would be much of a small fit."""
+    return type(array) is np.ndarray and array.ndim == dimensions and array.size > 0
+
+
 def check_names(estimator: Any, X: Any, *, fitting: bool) -> None:
     """Record the names of X's columns, or compare them with the record."""
     refuse_dask(X, type(estimator).__name__)
+    if _is_plain(X, 2) and not hasattr(estimator, "feature_names_in_"):
+        return
     with as_data_error():
         validate_data(estimator, X, reset=fitting, skip_check_array=True, ensure_2d=False)
 
@@ -136,7 +144,8 @@ def check_target(y: Any, n: int) -> Array:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
     refuse_dask(y, "With X in memory, y")
     with as_data_error():
-        labels = column_or_1d(y, warn=True)
+        plain = _is_plain(y, 1) and y.dtype.kind in "biuU"
+        labels = y if plain else column_or_1d(y, warn=True)
         if len(labels) != n:
             raise DataError(f"X has {n} rows and y has {len(labels)}. Give one label a row.")
         if labels.dtype.kind == "f":
