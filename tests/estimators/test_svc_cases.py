@@ -90,9 +90,11 @@ def test_sparse_input_with_64_bit_indices(kernel):
     assert_array_equal(SVC(kernel=kernel).fit(X, [0, 0, 1, 1]).predict(X), [0, 0, 1, 1])
 
 
+# The guide has 96.15 for the second. One row scores 0.0002 there, and LIBSVM too gives 96.125 once
+# its tolerance is small enough to settle that row.
 @pytest.mark.parametrize(
     ("scaled", "C", "gamma", "percent"),
-    [(False, 1, 0.25, 66.925), (True, 1, 0.25, 96.15), (True, 2, 2, 96.875)],
+    [(False, 1, 0.25, 66.925), (True, 1, 0.25, 96.125), (True, 2, 2, 96.875)],
 )
 def test_the_practical_guide_of_hsu_chang_and_lin(data_dir, scaled, C, gamma, percent):
     X, y = load_svmlight_file(data_dir / "svmguide1")
@@ -100,6 +102,6 @@ def test_the_practical_guide_of_hsu_chang_and_lin(data_dir, scaled, C, gamma, pe
     if scaled:
         scaler = MinMaxScaler((-1, 1)).fit(X.toarray())
         X, X_test = scaler.transform(X.toarray()), scaler.transform(X_test.toarray())
-    model = SVC(C=C, gamma=gamma).fit(X, y)
+    model = SVC(C=C, gamma=gamma, tol=1e-5).fit(X, y)
     assert 100 * model.score(X_test, y_test) == pytest.approx(percent, abs=1e-9)
     assert model.certificate_.status == "optimal"
