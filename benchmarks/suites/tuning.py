@@ -42,9 +42,20 @@ def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
 def _separatrix(
     X: Array, y: Array, Cs: Sequence[float], gammas: Sequence[float], folds: Folds
 ) -> Array:
-    from separatrix._workflow.svm_grid import grid_scores
+    """Score the grid as `train` scores its trials: one path along C a thread."""
+    from separatrix import SVC
+    from separatrix._runtime.threads import parallel_map, thread_count
+    from separatrix._workflow.calibration import class_scores_along
 
-    return grid_scores(X, y, Cs, gammas, folds)
+    def path(job: tuple[float, tuple[Array, Array]]) -> list[float]:
+        gamma, (trained, tested) = job
+        svc, training = SVC(gamma=gamma, n_jobs=1), (X[trained], y[trained], None)
+        found = class_scores_along(svc, Cs, training, X[tested], y.max() + 1)
+        return [np.mean(scores.argmax(axis=1) == y[tested]) for scores in found]
+
+    jobs = [(gamma, fold) for gamma in gammas for fold in folds]
+    scores = np.array(parallel_map(path, jobs, thread_count(None)))
+    return scores.reshape(len(gammas), len(folds), len(Cs)).transpose(2, 0, 1)
 
 
 def _scikit_learn(

@@ -6,8 +6,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
+from separatrix._math import panels
 from separatrix._math.exponential import decay
 from separatrix._math.kernels import FeatureSpace, Kernel, is_convex_on, kernel_matrix
+from separatrix._math.sweep import Across, Down, Keep, scratch_for, sweep
 from separatrix._runtime.jit import jit
 from tests.helpers import blobs, gram, sparse_blobs
 
@@ -80,3 +82,46 @@ def test_convexity_needs_curvature_only_where_the_multipliers_sum_to_zero():
     assert not is_convex_on(X @ X.T - 1e-6 * np.eye(40), everyone)
     assert is_convex_on(np.diag([1.0, -5, 1]), np.array([0, 2]))
     assert not is_convex_on(np.diag([1.0, -5, 1]), np.array([0, 1]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("make", [blobs, sparse_blobs])
+@pytest.mark.parametrize(("height", "width"), [(1, 1), (47, 17), (49, 64), (130, 71)])
+def test_a_sweep_sums_and_keeps_exactly_what_is_asked(height, width, make, dtype):
+    rng, X = np.random.default_rng(height), make(140)[0]
+    space = FeatureSpace(Kernel("rbf", 0.2, 3, 0.0), X)
+    rows = space.rows.to_float32() if dtype is np.float32 else space.rows
+    ia, ib = rng.integers(140, size=height), rng.integers(140, size=width)
+    K = gram(X[ia], X[ib], "rbf", 0.2)
+    M = sparse.csr_array(rng.normal(size=(height, 3)) * (rng.random((height, 3)) < 0.5))
+    lists = M.indptr.astype(np.int64), M.indices.astype(np.int64), M.data
+    slots = np.where(np.arange(width) % 3 == 1, -1, rng.permutation(width))
+    sums, store = np.ones((3, width + 1)), np.full((width, height + 2), 7, dtype)
+    across = Across(rng.normal(size=width), np.ones(height))
+    asked = across, Down(*lists, sums.ravel(), width + 1), Keep(slots, store.ravel(), height + 2)
+    scratch = scratch_for(space.formula, rows)
+    sweep(space.formula, rows, ia, rows, ib, scratch, *asked)
+
+    close = {"rtol": 0, "atol": 100 * np.finfo(dtype).eps}
+    assert_allclose(across.sums, 1 + K @ across.weights, **close)
+    assert_allclose(sums, 1 + np.pad(M.T @ K, [(0, 0), (0, 1)]), **close)
+    expected = np.full(store.shape, 7.0)
+    expected[slots[slots >= 0], :height] = K.T[slots >= 0]
+    assert_allclose(store, expected, **close)
+    assert not scratch.line_of.any()
+
+
+@jit
+def decay_in_place(t):
+    panels.decay_all(t)
+
+
+@pytest.mark.parametrize(("dtype", "last"), [(np.float32, 70), (np.float64, 600)])
+def test_the_exponential_of_a_tile(dtype, last):
+    t = np.concatenate([np.linspace(0, 20, 4090), [-1, last - 1, last, 1e30, np.inf, 0]])
+    found = t.astype(dtype)
+    exact = np.exp(-abs(found.astype(np.longdouble)))
+    decay_in_place(found)
+    assert_allclose(found, exact, rtol=0, atol=3 * np.finfo(dtype).eps)
+    assert_allclose(found[:-4], exact[:-4], rtol=last * np.finfo(dtype).eps)
+    assert found[-4:].tolist() == [0, 0, 0, 1]

@@ -53,7 +53,17 @@ def test_smo_reaches_the_optimum_and_keeps_the_gradient():
     X, y = blobs(50, 2)
     K, signs = gram(X, X, "rbf"), 2.0 * y - 1
     beta, g = np.zeros(50), signs.copy()
-    smo(K, np.minimum(signs, 0), np.maximum(signs, 0), beta, g, 1e-10, 0.0, 10**5)
+    smo(
+        K,
+        np.minimum(signs, 0),
+        np.maximum(signs, 0),
+        beta,
+        g,
+        np.empty(4 * len(K)),
+        1e-10,
+        0.0,
+        10**5,
+    )
     assert_allclose(g, signs - K @ beta, atol=1e-12)
     optimum = svm_optimum(K, signs, np.ones(50))
     assert signs @ beta - beta @ K @ beta / 2 == pytest.approx(optimum, rel=1e-8)

@@ -40,10 +40,31 @@ def test_two_threads_give_the_answer_of_one(kernel, classes):
     assert_array_equal(two.predict(X), one.predict(X))
 
 
-def test_a_threaded_fit_is_repeatable():
-    X, y = blobs(1500, 3, 30)
-    first, second = (SVC(n_jobs=2).fit(X, y) for _ in range(2))
-    assert_array_equal(first.dual_coef_, second.dual_coef_)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_threads_change_no_bit_of_the_model(classes):
+    X, y = blobs(4000, classes, 30)
+    first, *others = (SVC(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2, 5))
+    for other in others:
+        assert_array_equal(first.dual_coef_, other.dual_coef_)
+        assert_array_equal(first.intercept_, other.intercept_)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_a_round_that_outlasts_a_call_is_resumed(monkeypatch, n_jobs):
+    X, y = blobs(4000, 2, 30)
+    endings, run = [], Descent._run
+
+    def as_if_slow(self, *limits):
+        self._entry_cost = 1e3
+        outcome = run(self, *limits)
+        endings.append(outcome[0])
+        return outcome
+
+    monkeypatch.setattr(Descent, "_run", as_if_slow)
+    model = SVC(gamma=0.03, n_jobs=n_jobs).fit(X, y)
+    assert not all(endings)
+    assert model.certificate_.status == "optimal"
+    assert_gap_is_true(model, X, y)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -1,6 +1,5 @@
 """The kernel support vector classifier."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Self
@@ -9,38 +8,28 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._certificate import combine
-from separatrix._errors import DataWarning, NotSeparableError, ParameterError
 from separatrix._estimators import parameters as rules
 from separatrix._estimators.base import Certified
 from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._estimators.inputs import (
-    Labels,
     as_scikit_learn_sparse,
     check_features,
-    check_labels,
 )
-from separatrix._estimators.svc_attributes import machine_of, publish
+from separatrix._estimators.svc_attributes import machine_of
 from separatrix._estimators.svc_kernel import (
     call_kernel,
     check_gram,
     check_objects,
     kernel_blocks,
-    resolve_gamma,
-    row_count,
 )
-from separatrix._math.kernels import KINDS, Kernel
-from separatrix._math.pairwise import agreeing_with, pairs_after, tally
-from separatrix._runtime.monitor import Monitor, monitored
-from separatrix._runtime.threads import single_threaded_blas, thread_count
-from separatrix._solvers.svm.calibration import FOLDS, fit_sigmoids, probabilities
-from separatrix._solvers.svm.machine import Machine, assemble
-from separatrix._solvers.svm.one_vs_one import PairFit, solve_one_vs_one
-from separatrix._solvers.svm.resources import Settings
+from separatrix._estimators.svc_training import train
+from separatrix._math.kernels import KINDS
+from separatrix._math.pairwise import agreeing_with, pairs_after, tally, winners_of
+from separatrix._runtime.threads import thread_count
+from separatrix._solvers.svm.calibration import probabilities
 from separatrix._types import Array, Floats, Ints, Matrix
 
 _RULES = {
@@ -129,7 +118,11 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
     'optimal'
     """
 
-    # Set by `publish`.
+    # Set by `train`.
+    _class_order: Ints
+    classes_: Array
+    probA_: Floats
+    probB_: Floats
     _coef: Matrix | None
     support_: Ints
     support_vectors_: Any
@@ -185,23 +178,7 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
         The folds for probabilities are the exception: they keep each row whole.
         """
         self._begin_fit(_RULES)
-        rows = self._checked(X, fitting=True)
-        labels = check_labels(y, row_count(rows), sample_weight, self.class_weight)
-        data = self._training_matrix(rows)
-        with (
-            single_threaded_blas(),
-            monitored("Fitting the SVM", bool(self.verbose), self.max_time) as monitor,
-        ):
-            self._kernel = self._resolve_kernel(data, labels)
-            fits = self._solve(data, labels, monitor)
-        self.classes_, self.class_weight_ = labels.classes, labels.class_weight
-        self.shape_fit_ = getattr(rows, "shape", (row_count(rows),))
-        if callable(self.kernel):
-            self.support_vectors_ = _safe_indexing(rows, self.support_)
-        limit = next((fit.limit for fit in fits if fit.limit), None)
-        self.fit_status_ = int(limit is not None)
-        self.certificate_ = combine([fit.certificate for fit in fits], monitor.seconds)
-        warn_if_stopped(self, limit)
+        warn_if_stopped(self, train(self, X, y, sample_weight))
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -275,64 +252,8 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
             check_gram(data)
         return data
 
-    def _resolve_kernel(self, data: Matrix, labels: Labels) -> Kernel:
-        name = "precomputed" if callable(self.kernel) else self.kernel
-        gamma = 0.0
-        if name not in ("precomputed", "linear"):
-            gamma = resolve_gamma(self.gamma, data, labels.sample_weight)
-        kernel = Kernel(name, gamma, int(self.degree), float(self.coef0))
-        if np.isinf(self.C) and kernel.is_positive_semidefinite is False:
-            raise ParameterError(
-                f"C=inf has no solution with this {name} kernel, which is not positive"
-                " semidefinite. Use a finite C, or another kernel."
-            )
-        return kernel
-
-    def _solve(self, data: Matrix, labels: Labels, monitor: Monitor) -> list[PairFit]:
-        """Fit the pairs and their sigmoids, and set the attributes that describe them."""
-        order, present = labels.by_first_appearance()
-        k, back, weights = len(order), np.argsort(order), labels.weights
-        classes = back[labels.codes]
-        members = members_of(classes, weights, present)
-        U = bounds(self.C, weights)
-        max_iter = None if self.max_iter < 0 else int(self.max_iter)
-        settings = Settings(float(self.tol), max_iter, self.cache_size, thread_count(self.n_jobs))
-        share = 1 / (1 + FOLDS) if self._wants_probabilities else 1.0
-
-        def solve(rows: list[Ints]) -> tuple[list[PairFit], Machine]:
-            fits = solve_one_vs_one(self._kernel, data, rows, U, settings, monitor, share)
-            return fits, assemble(self._kernel, data, classes, k, fits)
-
-        def refit(rows: list[Ints]) -> Machine | None:
-            machine = None if monitor.out_of_time() else solve(rows)[1]
-            return None if monitor.out_of_time() else machine
-
-        try:
-            fits, machine = solve(members)
-        except NotSeparableError as error:
-            raise _not_separable(error.witness, labels) from None
-        self._class_order = order
-        publish(self, machine.renumbered(back))
-        places, signs = pairs_after(back)
-        steps = np.zeros((k, k), np.int64)
-        for fit in fits:
-            steps[fit.first, fit.second] = fit.certificate.iterations
-        self.n_iter_ = steps[np.triu_indices(k, 1)][places]
-
-        self.probA_, self.probB_ = np.empty(0), np.empty(0)
-        if self._wants_probabilities:
-            rng = check_random_state(self.random_state)
-            sigmoids, in_sample = fit_sigmoids(
-                machine, refit, data, classes, members, weights, rng, settings.threads
-            )
-            self.probA_, self.probB_ = -sigmoids[places, 0], -sigmoids[places, 1] * signs
-            if in_sample:
-                _warn_of_training_scores(labels.classes[order[in_sample]], monitor.out_of_time())
-        return fits
-
     def _winners(self, scores: Floats) -> Ints:
-        k = len(self.classes_)
-        return (scores[:, 0] < 0).astype(np.int64) if k == 2 else tally(scores, k).argmax(axis=1)
+        return winners_of(scores, len(self.classes_))
 
     def _scores(self, X: Any, reduce: Callable[[Floats], Array]) -> Array:
         """Return what `reduce` makes of the pair scores, with classes by first appearance."""
@@ -349,44 +270,8 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def members_of(classes: Ints, weights: Floats, count: int) -> list[Ints]:
-    """Return the rows that have weight, for each of the first `count` classes."""
-    rows = np.flatnonzero(weights)
-    rows = rows[np.argsort(classes[rows], kind="stable")]
-    return np.split(rows, np.cumsum(np.bincount(classes[rows], minlength=count))[: count - 1])
-
-
-def bounds(C: float, weights: Floats) -> Floats:
-    """Return each multiplier's upper bound. Only C = inf makes it infinite."""
-    if np.isinf(C):
-        return np.full(len(weights), np.inf)
-    with np.errstate(over="ignore"):
-        return np.asarray(np.clip(C * weights, 1e-300, 1e290))
-
-
 def _with_clear_winner(scores: Floats) -> Floats:
     """Raise the first of the largest scores by one bit, so that it wins in any column order."""
     rows, winners = np.arange(len(scores)), scores.argmax(axis=1)
     scores[rows, winners] = np.nextafter(scores[rows, winners], np.inf)
     return scores
-
-
-def _not_separable(witness: Any, labels: Labels) -> NotSeparableError:
-    first, second = labels.classes[np.unique(labels.codes[witness > 0])].tolist()
-    return NotSeparableError(
-        f"No surface of this kernel separates class {first!r} from class {second!r}, to the"
-        " precision of float64, so there is no hard margin. Use a finite C. The error's `witness`"
-        " weights the rows of each class to the same point.",
-        witness,
-    )
-
-
-def _warn_of_training_scores(classes: Array, out_of_time: bool) -> None:
-    reason = f"Classes {classes.tolist()[:10]} have fewer than {FOLDS} rows, so their"
-    if out_of_time:
-        reason = "max_time came before cross-validation had ended, so the"
-    warnings.warn(
-        f"{reason} probabilities are fitted on training scores and may be too confident.",
-        DataWarning,
-        stacklevel=4,
-    )

@@ -23,7 +23,7 @@ def resolve_gamma(gamma: str | float, X: Matrix, weights: Floats) -> float:
         return float(1 / X.shape[1])
     if not weights.all():
         X, weights = X[weights > 0], weights[weights > 0]
-    if X.min() == X.max():
+    if all(part.min() == part.max() for part in (X[:16], X)):
         return 1.0
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         scale = 1 / (X.shape[1] * _variance(X, weights / weights.sum()))

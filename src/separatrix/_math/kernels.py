@@ -1,4 +1,4 @@
-"""Kernel functions, evaluated a tile at a time.
+"""Kernel functions, fixed to a set of rows.
 
 Rows are first centred, where the kernel allows, and scaled so that γ = 1. That makes the values
 independent of the data's offset and units, and keeps them in the range of float32.
@@ -6,20 +6,29 @@ independent of the data's offset and units, and keeps them in the range of float
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from separatrix._errors import DataError
-from separatrix._math import products
-from separatrix._math.exponential import decay
 from separatrix._math.rows import Rows, as_rows, centre_of, in_layout, is_mostly_zero, shifted
-from separatrix._runtime.jit import jit
+from separatrix._math.sweep import (
+    LAPLACIAN,
+    LAPLACIAN_BY_EXCESS,
+    LINEAR,
+    NO_ACROSS,
+    NO_DOWN,
+    POLY,
+    PRECOMPUTED,
+    RBF,
+    RBF_BY_DIFFERENCES,
+    SIGMOID,
+    Formula,
+    Keep,
+    scratch_for,
+    sweep,
+)
 from separatrix._types import Floats, Ints, Matrix
 
-LINEAR, POLY, SIGMOID, RBF, RBF_BY_DIFFERENCES, LAPLACIAN, LAPLACIAN_BY_EXCESS, PRECOMPUTED = range(
-    8
-)
 KINDS = {
     "linear": LINEAR,
     "poly": POLY,
@@ -32,14 +41,6 @@ KINDS = {
 # Past this γ‖x‖², the distance ‖a‖² + ‖b‖² − 2a·b has lost too many digits.
 _LARGEST_NORM_FOR_PRODUCTS = 1e5
 _LARGEST_VALUE = 1e304
-
-
-class Formula(NamedTuple):
-    """A kernel as compiled code sees it."""
-
-    kind: int
-    degree: int
-    coef0: float
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class FeatureSpace:
         # The linear kernel changes under a shift, but only by terms that Σ α y = 0 cancels.
         shifts = kind in (LINEAR, RBF, LAPLACIAN)
         self.centre = centre_of(X) if shifts else np.zeros(X.shape[1])
-        self.formula = Formula(kind, int(kernel.degree), float(kernel.coef0))
+        coef0 = float(kernel.coef0) if kind in (POLY, SIGMOID) else 0.0
+        self.formula = Formula(kind, int(kernel.degree), coef0)
         self.rows = self.embed(X, overwrite=order is not None)
         far = self.rows.norms.max(initial=0) > _LARGEST_NORM_FOR_PRODUCTS
         if kind == RBF and far:
@@ -140,52 +142,11 @@ class FeatureSpace:
         return np.asarray(2.0**-24 * (math.sqrt(length) + 4) * size + 1e-37)
 
 
-@jit
-def kernel_tile(formula: Formula, A: Rows, ia: Ints, B: Rows, ib: Ints, out: Floats) -> None:
-    """Set out[a, b] to K(A[ia[a]], B[ib[b]]). A precomputed kernel reads A[ia[a], ib[b]]."""
-    kind, is_sparse = formula.kind, len(A.starts) > 0
-    flat = out.reshape(out.size)
-    if kind == PRECOMPUTED:
-        for a in range(len(ia)):
-            for b in range(len(ib)):
-                out[a, b] = A.dense[ia[a], ib[b]]
-    elif is_sparse and kind in (RBF_BY_DIFFERENCES, LAPLACIAN):
-        products.sparse_distances(A, ia, B, ib, kind != LAPLACIAN, out)
-    elif kind == RBF_BY_DIFFERENCES:
-        products.dense_squared_distances(A, ia, B, ib, out)
-    elif kind == LAPLACIAN:
-        products.dense_absolute_distances(A, ia, B, ib, out)
-    elif is_sparse:
-        products.sparse_products(A, ia, B, ib, kind == LAPLACIAN_BY_EXCESS, out)
-    else:
-        products.dense_products(A, ia, B, ib, out)
-
-    if kind == RBF:
-        norms = np.empty(len(ib), out.dtype)
-        for b in range(len(ib)):
-            norms[b] = B.norms[ib[b]]
-        for a in range(len(ia)):
-            row, norm = out[a], A.norms[ia[a]]
-            for b in range(len(row)):
-                row[b] = decay(abs((norm - row[b]) + (norms[b] - row[b])))
-    elif kind in (RBF_BY_DIFFERENCES, LAPLACIAN, LAPLACIAN_BY_EXCESS):
-        if kind == LAPLACIAN_BY_EXCESS:
-            products.add_sizes(B, ib, out)
-        for k in range(len(flat)):
-            flat[k] = decay(flat[k])
-    elif kind == POLY:
-        for k in range(len(flat)):
-            flat[k] = (flat[k] + formula.coef0) ** formula.degree
-    elif kind == SIGMOID:
-        for k in range(len(flat)):
-            flat[k] = math.tanh(flat[k] + formula.coef0)
-
-
 def kernel_matrix(formula: Formula, A: Rows, ia: Ints, B: Rows, ib: Ints) -> Floats:
-    """Return the tile of `kernel_tile` as a new array."""
+    """Return K(A[ia[a]], B[ib[b]]) as a matrix. A precomputed kernel reads A[ia[a], ib[b]]."""
     out = np.empty((len(ia), len(ib)), A.dense.dtype)
-    if out.size:
-        kernel_tile(formula, A, ia, B, ib, out)
+    keep = Keep(np.arange(len(ia)), out.ravel(), len(ib))
+    sweep(formula, B, ib, A, ia, scratch_for(formula, A), NO_ACROSS, NO_DOWN, keep)
     return out
 
 

@@ -53,11 +53,8 @@ def _accumulator(term: Callable[[Any, Any, Any], Any]) -> Any:
     def typer(_context: Any, total: Any, x: Any, array: Any, at: Any) -> Any:
         def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
             total_value, x_value, array_value, position = arguments
-            vector, index = total_value.type, ir.IntType(32)
             values = builder.load(_address(context, builder, array, array_value, position), align=1)
-            first = builder.insert_element(ir.Constant(vector, None), x_value, index(0))
-            everywhere = ir.Constant(ir.VectorType(index, vector.count), None)
-            xs = builder.shuffle_vector(first, first, everywhere)
+            xs = everywhere(builder, x_value, total_value.type.count)
             return builder.fadd(total_value, term(builder, xs, values), flags=["contract"])
 
         return total(total, array.dtype, array, types.int64), emit
@@ -65,7 +62,14 @@ def _accumulator(term: Callable[[Any, Any, Any], Any]) -> Any:
     return intrinsic(typer)
 
 
-def _magnitude(builder: Any, values: Any) -> Any:
+def everywhere(builder: Any, x: Any, count: int) -> Any:
+    """Return a vector with x in every lane."""
+    index = ir.IntType(32)
+    first = builder.insert_element(ir.VectorType(x.type, count)(None), x, index(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(index, count)(None))
+
+
+def magnitude(builder: Any, values: Any) -> Any:
     vector = values.type
     name = f"llvm.fabs.v{vector.count}{vector.element.intrinsic_name}"
     function = cgutils.get_or_insert_function(
@@ -74,17 +78,17 @@ def _magnitude(builder: Any, values: Any) -> Any:
     return builder.call(function, [values])
 
 
-def _product(builder: Any, x: Any, values: Any) -> Any:
+def product(builder: Any, x: Any, values: Any) -> Any:
     return builder.fmul(x, values, flags=["contract"])
 
 
-def _distance(builder: Any, x: Any, values: Any) -> Any:
-    return _magnitude(builder, builder.fsub(x, values))
+def distance(builder: Any, x: Any, values: Any) -> Any:
+    return magnitude(builder, builder.fsub(x, values))
 
 
 def _excess(builder: Any, x: Any, values: Any) -> Any:
     """|x − v| − |v|: what x adds to the distance of v from a row that is otherwise zero."""
-    return builder.fsub(_distance(builder, x, values), _magnitude(builder, values))
+    return builder.fsub(distance(builder, x, values), magnitude(builder, values))
 
 
 def _store_lanes(_context: Any, total: Any, array: Any, at: Any) -> Any:
@@ -99,7 +103,7 @@ def _store_lanes(_context: Any, total: Any, array: Any, at: Any) -> Any:
 
 
 zero_lanes = intrinsic(_zero_lanes)
-add_scaled = _accumulator(_product)
-add_distance = _accumulator(_distance)
+add_scaled = _accumulator(product)
+add_distance = _accumulator(distance)
 add_excess = _accumulator(_excess)
 store_lanes = intrinsic(_store_lanes)

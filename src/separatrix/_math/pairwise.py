@@ -6,9 +6,10 @@ Pairs come in the order (0, 1), (0, 2), …, (1, 2), …, and a positive score f
 from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
-from separatrix._types import Floats, Ints
+from separatrix._types import Floats, Ints, Matrix
 
 # No pair is taken as certain: that would make the coupling singular.
 _SUREST = 1e-7
@@ -22,8 +23,12 @@ def pairs_of(n_classes: int) -> tuple[Ints, Ints]:
 
 def pairs_after(order: Ints) -> tuple[Ints, Floats]:
     """For classes renumbered so that new k is old order[k]: each pair's old place and sign."""
-    k = len(order)
-    first, second = (order[side] for side in pairs_of(k))
+    first, second = pairs_of(len(order))
+    return pair_places(order[first], order[second], len(order))
+
+
+def pair_places(first: Ints, second: Ints, k: int) -> tuple[Ints, Floats]:
+    """Return where the pair of each two classes is, and the sign that favours `first` there."""
     low, high = np.minimum(first, second), np.maximum(first, second)
     return low * (2 * k - low - 1) // 2 + high - low - 1, np.where(first < second, 1.0, -1.0)
 
@@ -37,16 +42,30 @@ def as_square(scores: Floats, n_classes: int) -> Floats:
     return square
 
 
+@lru_cache(maxsize=8)
+def _incidence(n_classes: int) -> Matrix:
+    """Return a class a row and a pair a column: 1 where the class is first, −1 where second."""
+    classes = np.column_stack(pairs_of(n_classes)).ravel()
+    starts = np.arange(0, len(classes) + 1, 2)
+    return sparse.csc_array((np.resize([1.0, -1.0], len(classes)), classes, starts))
+
+
 def tally(scores: Floats, n_classes: int) -> Floats:
     """Return each class's votes, plus its summed score squeezed into (−⅓, ⅓) to break ties.
 
     A score of exactly zero goes to the first class of the pair.
     """
-    square = as_square(scores, n_classes)
-    ties_won = np.triu(np.ones((n_classes, n_classes), bool), 1)
-    votes = np.count_nonzero((square > 0) | ((square == 0) & ties_won), axis=2)
-    total = square.sum(axis=2)
+    signs, by_pair = _incidence(n_classes), scores.T
+    # If every pair went to its second class, class c would have c votes.
+    votes = (signs @ (by_pair >= 0)).T + np.arange(n_classes)
+    total = (signs @ by_pair).T
     return np.asarray(votes + total / (3 * (np.abs(total) + 1)))
+
+
+def winners_of(scores: Floats, n_classes: int) -> Ints:
+    if n_classes == 2:
+        return (scores[:, 0] < 0).astype(np.int64)
+    return np.asarray(tally(scores, n_classes).argmax(axis=1))
 
 
 def couple(logits: Floats, n_classes: int) -> Floats:

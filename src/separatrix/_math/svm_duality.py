@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._certificate import Certificate, Status
-from separatrix._runtime.jit import jit
+from separatrix._runtime.jit import jit_bare
 from separatrix._types import Floats
 
 
@@ -27,7 +27,7 @@ class Duality(NamedTuple):
     norm: float  # ‖a‖²
 
 
-@jit
+@jit_bare
 def intercept_of(y: Floats, U: Floats, beta: Floats, g: Floats) -> float:
     """Return the mean of g over free multipliers, or else the middle of the valid interval."""
     total, free, lowest, highest = 0.0, 0, -np.inf, np.inf
@@ -43,7 +43,6 @@ def intercept_of(y: Floats, U: Floats, beta: Floats, g: Floats) -> float:
     return total / free if free else (lowest + highest) / 2
 
 
-@jit
 def measure(
     y: Floats,
     U: Floats,
@@ -58,6 +57,20 @@ def measure(
 
     Under a `hard` margin, (a, b) is first divided by the least margin to make it feasible.
     """
+    return Duality(*_measure(y, U, beta, g, b, hard, norm, mismatch))
+
+
+@jit_bare
+def _measure(
+    y: Floats,
+    U: Floats,
+    beta: Floats,
+    g: Floats,
+    b: float,
+    hard: bool,
+    norm: float,
+    mismatch: float,
+) -> tuple[float, float, float, float, float, float]:
     hinge = slack = beta_f = alphas = at_zero = 0.0
     rise, fall, shortfall = -np.inf, np.inf, -np.inf
     for k in range(len(y)):
@@ -91,7 +104,7 @@ def measure(
     if np.isnan(gap) or np.isnan(beta_f):
         gap = residual = np.inf
     # The optimum is not negative, so the relative gap is at most 1.
-    return Duality(objective, dual, min(max(gap, 0.0), 1.0), residual, margin, norm)
+    return objective, dual, min(max(gap, 0.0), 1.0), residual, margin, norm
 
 
 def certify(duality: Duality, convex: bool, tol: float, iterations: int = 0) -> Certificate:

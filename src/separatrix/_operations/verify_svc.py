@@ -9,9 +9,10 @@ import numpy as np
 from separatrix._certificate import Certificate
 from separatrix._errors import DataError
 from separatrix._estimators.inputs import check_weights, encode_known
-from separatrix._estimators.svc import SVC, bounds, members_of
+from separatrix._estimators.svc import SVC
 from separatrix._estimators.svc_attributes import machine_of
 from separatrix._estimators.svc_kernel import kernel_blocks, row_count
+from separatrix._estimators.svc_training import bounds, members_of
 from separatrix._math.kernels import is_convex_on
 from separatrix._math.rows import centre_of, in_layout, shifted
 from separatrix._math.svm_duality import certify, measure

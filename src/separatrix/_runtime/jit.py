@@ -18,7 +18,10 @@ _IMPORT = re.compile(r"^from (separatrix\S*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 def jit(function: F) -> F:
-    """Compile `function` on first use, without the GIL, and keep the result on disk."""
+    """Compile `function` on first use, without the GIL, and keep the result on disk.
+
+    It must not return a named tuple to Python: Numba crashes in making one if Ctrl-C is pending.
+    """
     return _compile(function, cache=True)
 
 
@@ -30,7 +33,20 @@ def jit_inner(function: F) -> F:
     return _compile(function, no_cpython_wrapper=True)
 
 
-def _compile(function: F, **options: bool) -> F:
+def jit_bare(function: F) -> F:
+    """Like `jit`, for a function that allocates nothing.
+
+    It counts no references to arrays, which is slow to compile, and slow where threads share them.
+    """
+    return _compile(function, cache=True, _nrt=False)
+
+
+def jit_inline(function: F) -> F:
+    """Compile a function as part of its one caller. A callee is otherwise optimised twice."""
+    return _compile(function, inline="always")
+
+
+def _compile(function: F, **options: bool | str) -> F:
     # Numba's cache watches only a function's own file, yet holds its callees too. The cache
     # files are named after the function, so a digest in the name keys them on all it imports.
     function.__qualname__ += "_" + _source_digest(function.__module__ or "")

@@ -32,7 +32,7 @@ def widest(X: Matrix, y: Floats, known: Hyperplane) -> tuple[Hyperplane, float]:
     settings = Settings(TOL, None, None, thread_count(None))
     candidates, gap = [known], 1.0
     try:
-        (fit,) = solve_one_vs_one(
+        ((fit,),) = solve_one_vs_one(
             Kernel("linear", 0.0, 0, 0.0),
             Z / unit,
             members,

@@ -13,6 +13,7 @@ def _check_svc(svc: Any, sizes: Mapping[str, int]) -> None:
     require(
         k >= 2 and sizes["r"] == k - 1 and sizes["p"] == k * (k - 1) // 2, "the number of pairs"
     )
+    require(sizes["h"] == 2, "history")
     require(sizes["q"] in (0, sizes["p"]), "the number of sigmoids")
     require((svc.n_support_ >= 0).all() and svc.n_support_.sum() == vectors, "support_counts")
     require(((svc.support_ >= 0) & (svc.support_ < svc.shape_fit_[0])).all(), "support")
@@ -57,6 +58,7 @@ FORMS: dict[str, Form] = {
             "sigmoid_a": Field("probA_", "q"),
             "sigmoid_b": Field("probB_", "q"),
             "iterations": Field("n_iter_", "p", "i"),
+            "history": Field("_history", "* h", finite=False),
             "fit_status": Field("fit_status_"),
             "training_shape": Field("shape_fit_"),
         },

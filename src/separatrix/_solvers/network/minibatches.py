@@ -12,11 +12,11 @@ from scipy import sparse
 from separatrix._math.network.layers import UNITS, Network, parameter_count
 from separatrix._math.network.losses import LOSSES
 from separatrix._math.network.objective import Objective
-from separatrix._math.network.pointers import gemm_address
+from separatrix._math.pointers import gemm_address
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.threads import parallel_map
+from separatrix._runtime.tickets import YIELD_ADDRESS, new_counters
 from separatrix._solvers.network.steps import Buffers, Data, Plan, take_steps
-from separatrix._solvers.network.tickets import YIELD_ADDRESS, new_counters
 from separatrix._solvers.network.updates import Rule
 from separatrix._types import Array, Floats, Ints
 

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._math.network.pointers import gemm, window
 from separatrix._math.network.pointwise import activate, drop, row_loss
+from separatrix._math.pointers import gemm, window
 from separatrix._math.random import key_of, uniform_at
 from separatrix._runtime.jit import jit, jit_inner
-from separatrix._solvers.network.tickets import DONE, TAKEN, call, count, read
+from separatrix._runtime.tickets import DONE, TAKEN, call, count, read
 from separatrix._solvers.network.updates import Rule, limit_norms, update
 from separatrix._types import Floats, Ints
 
@@ -78,7 +78,7 @@ def take_steps(
     updated = shards + len(plan.blocks)
     tasks = updated + (len(layers) - 1 if plan.max_norm < math.inf else 0)
     while True:
-        ticket = count(counters, TAKEN)
+        ticket = count(counters, TAKEN, 1)
         step, task = ticket // tasks, ticket % tasks
         size = len(order) - step * batch
         if size <= 0:
@@ -117,7 +117,7 @@ def take_steps(
             i = task - updated
             W = window(theta, layers[i, 2], layers[i, 0] * layers[i + 1, 0])
             limit_norms(W, window(scratch, 0, layers[i + 1, 0]), plan.max_norm)
-        count(counters, DONE)
+        count(counters, DONE, 1)
 
 
 @jit_inner

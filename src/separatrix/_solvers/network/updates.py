@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from separatrix._math.network.pointers import window
+from separatrix._math.pointers import window
 from separatrix._runtime.jit import jit_inner
 from separatrix._types import Floats
 

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._runtime.jit import jit_inner
-from separatrix._types import Floats, Ints
+from separatrix._runtime.jit import jit_inline
+from separatrix._solvers.svm.dual import Dual
+from separatrix._types import Array, Floats, Ints
 
 
 class RowCache(NamedTuple):
-    values: Floats  # one kernel row a slot
+    values: Floats  # flat; one kernel row a slot
     slot_of: Ints  # by row; −1 if it is not held
     row_of: Ints  # by slot; −1 if it is empty
     hand: Ints  # one number: where the search for a slot goes on
@@ -24,25 +25,22 @@ def row_cache(memory: Floats, n: int, dtype: Any) -> RowCache:
     """Lay an empty cache for rows of length n over `memory`."""
     numbers = memory.view(dtype)
     slots = min(len(numbers) // n, n)
-    values = numbers[: slots * n].reshape(slots, n)
-    return RowCache(values, np.full(n, -1), np.full(slots, -1), np.zeros(1, np.int64))
+    return RowCache(numbers[: slots * n], np.full(n, -1), np.full(slots, -1), np.zeros(1, np.int64))
 
 
-@jit_inner
-def admit(cache: RowCache, rows: Ints, lo: Floats, hi: Floats, beta: Floats, in_use: Ints) -> None:
-    """Give slots to as many of `rows` as can have one, evicting none of `in_use`."""
-    capacity = len(cache.row_of)
-    pinned = np.zeros(capacity, np.bool_)
-    for row in in_use:
-        pinned[cache.slot_of[row]] = True
-    unseen, slot = capacity, cache.hand[0]
-    for row in rows:
-        while unseen > 0 and cache.slot_of[row] < 0:
-            owner = cache.row_of[slot]
-            if owner < 0 or not (pinned[slot] or lo[owner] < beta[owner] < hi[owner]):
-                if owner >= 0:
-                    cache.slot_of[owner] = -1
-                cache.row_of[slot], cache.slot_of[row] = row, slot
-            slot = slot + 1 if slot + 1 < capacity else 0
-            unseen -= 1
-    cache.hand[0] = slot
+@jit_inline
+def admit(cache: RowCache, row: int, dual: Dual, chosen: Array, tries: int) -> int:
+    """Give the row a slot if one is found in so many tries, and return the tries left.
+
+    Rows that are `chosen` for the working set may be in use, and keep theirs.
+    """
+    while tries > 0 and cache.slot_of[row] < 0:
+        slot = cache.hand[0]
+        owner = cache.row_of[slot]
+        if owner < 0 or not (chosen[owner] or dual.lo[owner] < dual.beta[owner] < dual.hi[owner]):
+            if owner >= 0:
+                cache.slot_of[owner] = -1
+            cache.row_of[slot], cache.slot_of[row] = row, slot
+        cache.hand[0] = slot + 1 if slot + 1 < len(cache.row_of) else 0
+        tries -= 1
+    return tries

@@ -12,8 +12,8 @@ import numpy as np
 
 from separatrix._math.kernels import kernel_matrix
 from separatrix._solvers.interior_point import FeatureSystem, KernelSystem, interior_point
+from separatrix._solvers.svm.dual import Dual
 from separatrix._solvers.svm.resources import Resources
-from separatrix._solvers.svm.rounds import Dual
 from separatrix._solvers.svm.smo import smo
 from separatrix._types import Floats, Ints
 
@@ -51,7 +51,7 @@ class Finisher:
 
     def _block_size(self) -> int:
         """Take the free rows and as many again, and more each time that has not been enough."""
-        _, lo, hi, beta, _, _ = self._dual
+        _, lo, hi, beta, _ = self._dual
         if len(beta) <= _SMALLEST_BLOCK:
             return len(beta)
         free = int(np.count_nonzero((lo < beta) & (beta < hi)))
@@ -89,7 +89,7 @@ class Finisher:
         return None
 
     def _solve_factored(self, b: float, max_steps: int) -> int:
-        G, (_, lo, hi, old, g, _) = self._factor, self._dual
+        G, (_, lo, hi, old, g) = self._factor, self._dual
         assert G is not None
         t = g - b + G @ (G.T @ old)
         beta, _, steps = interior_point(FeatureSystem(G), t, lo, hi, 0.0, max_steps, self._monitor)
@@ -110,13 +110,13 @@ class Finisher:
         )
         g -= K @ (beta - old)
         if steps < max_steps:
-            smo(K, lo, hi, beta, g, 1e-12, 0.0, 20 * len(K))
+            smo(K, lo, hi, beta, g, np.empty(4 * len(K)), 1e-12, 0.0, 20 * len(K))
         self._keep_if_better(members, beta, g, b)
         return steps
 
     def _members(self, b: float) -> Ints:
         """Return the worst violators at both ends, the free rows, then those near violating."""
-        size, (_, lo, hi, beta, g, _) = self._block_size(), self._dual
+        size, (_, lo, hi, beta, g) = self._block_size(), self._dual
         rise, fall = np.where(beta < hi, g - b, -np.inf), np.where(beta > lo, b - g, -np.inf)
         tier = ((lo < beta) & (beta < hi)).astype(int)
         for side in (rise, fall):

@@ -6,17 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from separatrix._math.kernels import FeatureSpace, Kernel, kernel_matrix
-from separatrix._math.pairwise import pairs_after, pairs_of
-from separatrix._runtime.threads import parallel_map, single_threaded_blas
+from separatrix._math.kernels import FeatureSpace, Kernel
+from separatrix._math.pairwise import pair_places, pairs_after, pairs_of
+from separatrix._solvers.svm.expansion import ROWS, Reduction, expansion, in_blocks
 from separatrix._solvers.svm.one_vs_one import PairFit
 from separatrix._types import Array, Floats, Ints, Matrix
-
-# Takes the pair scores of a block of rows, and which rows they are.
-Reduction = Callable[[Floats, slice], Array]
-
-_TILE_ROWS, _TILE_VECTORS = 256, 512
-_BLOCK_NUMBERS = 2**20
 
 
 @dataclass(frozen=True)
@@ -54,18 +48,9 @@ class Machine:
 
     def scores(self, X: Matrix, threads: int, reduce: Reduction) -> Array:
         """Score X a block at a time, and join what `reduce` makes of the blocks."""
-        n, d = X.shape
-        score = self._linear_scores if self.weights is not None else self._kernel_scorer()
-        width = max(len(self.counts) ** 2, 1 if sparse.issparse(X) else d // 4)
-        most = _TILE_ROWS * (16 if self.weights is not None else 1)
-        step = max(1, min(most, _BLOCK_NUMBERS // width))
-
-        def block(start: int) -> Array:
-            rows = slice(start, start + step)
-            return reduce(score(X[rows]) + self.intercepts, rows)
-
-        with single_threaded_blas():
-            return np.concatenate(parallel_map(block, range(0, n, step), threads))
+        if self.weights is not None:
+            return in_blocks(self._linear_scores, X, self.intercepts, threads, reduce, 16 * ROWS)
+        return in_blocks(self._kernel_scorer(), X, self.intercepts, threads, reduce)
 
     def own_scores(self, X: Matrix, classes: Ints, threads: int) -> Floats:
         """Return each row's score for its own class against each of the others."""
@@ -86,33 +71,14 @@ class Machine:
         return np.asarray(scores.toarray() if sparse.issparse(scores) else scores)
 
     def _kernel_scorer(self) -> Callable[[Matrix], Floats]:
-        k, owners = len(self.counts), self.owners
-        first, second = pairs_of(k)
-        precomputed = self.vectors is None
+        k, precomputed = len(self.counts), self.vectors is None
         space = FeatureSpace(self.kernel, np.empty((0, 0)) if precomputed else self.vectors)
-        columns = self.support.astype(np.int64) if precomputed else np.arange(len(owners))
-        # Each tile of support vectors, and within it the run of each class.
-        tiles = []
-        for left in range(0, len(owners), _TILE_VECTORS):
-            tile = slice(left, left + _TILE_VECTORS)
-            present, starts = np.unique(owners[tile], return_index=True)
-            stops = [*starts[1:], _TILE_VECTORS]
-            runs = [(c, slice(a, b)) for c, a, b in zip(present, starts, stops, strict=True)]
-            tiles.append((columns[tile], self.alpha[tile], runs))
-
-        def score(X: Matrix) -> Floats:
-            queries, everyone = space.embed(X), np.arange(X.shape[0])
-            pull = np.zeros((k, k, len(everyone)))  # of class i's vectors, in its pair with j
-            for vectors, alpha, runs in tiles:
-                if precomputed:
-                    K = queries.dense[:, vectors].T
-                else:
-                    K = kernel_matrix(space.formula, space.rows, vectors, queries, everyone)
-                for owner, run in runs:
-                    pull[owner] += alpha[run].T @ K[run]
-            return np.asarray((pull[first, second] - pull[second, first]).T)
-
-        return score
+        vectors = self.support.astype(np.int64) if precomputed else np.arange(len(self.alpha))
+        # Each vector adds only to the pairs in which it has a multiplier.
+        holders, rivals = np.nonzero(self.alpha)
+        pairs, signs = pair_places(self.owners[holders], rivals, k)
+        terms = holders, pairs, signs * self.alpha[holders, rivals]
+        return expansion(space, vectors, terms, len(self.intercepts))
 
 
 def assemble(kernel: Kernel, X: Matrix, classes: Ints, k: int, fits: list[PairFit]) -> Machine:

@@ -3,6 +3,7 @@
 Classes are numbered here by first appearance, so that their names cannot affect the result.
 """
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from separatrix._errors import NotSeparableError
 from separatrix._math.kernels import FeatureSpace, Kernel
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
-from separatrix._solvers.svm.pair import solve_pair
+from separatrix._solvers.svm.pair import History, PairSolution, solve_pair
 from separatrix._solvers.svm.resources import Resources, Settings
 from separatrix._solvers.svm.twins import Twins
 from separatrix._types import Floats, Ints, Matrix
@@ -31,6 +32,7 @@ class PairFit(NamedTuple):
     weights: Matrix | None  # one row, for the linear kernel
     certificate: Certificate
     limit: Limit | None
+    history: History
 
 
 def solve_one_vs_one(
@@ -41,8 +43,12 @@ def solve_one_vs_one(
     settings: Settings,
     monitor: Monitor,
     share: float = 1.0,
-) -> list[PairFit]:
-    """Solve every pair, given the rows of each class; `share` is this job's part of the bar."""
+    factors: Sequence[float] = (1.0,),
+) -> list[list[PairFit]]:
+    """Solve every pair, given the rows of each class, under U times each of the rising `factors`.
+
+    `share` is this job's part of the progress bar.
+    """
     twins = Twins(X, members, U, comparable=kernel.name != "precomputed")
     members, U = twins.members, twins.U
     order = np.concatenate(members)
@@ -56,32 +62,34 @@ def solve_one_vs_one(
         (i, j): len(members[i]) + len(members[j]) for i, j in combinations(range(len(members)), 2)
     }
     at_once = min(settings.threads, len(sizes)) if len(order) > 500 else 1
-    resources = Resources(space, settings, monitor, at_once)
-    share_per_row = share / sum(sizes.values())
+    resources = Resources(space, settings, monitor, sizes, at_once)
+    share_per_row = share / sum(sizes.values()) / len(factors)
 
-    def solve(pair: tuple[int, int]) -> PairFit:
+    def solve(pair: tuple[int, int]) -> list[PairFit]:
         i, j = pair
-        rows = np.concatenate([members[i], members[j]])
+        rows, index = (np.concatenate([lists[i], lists[j]]) for lists in (members, places))
         y = np.ones(len(rows))
         y[len(members[i]) :] = -1.0
-        gauge = monitor.gauge(share_per_row * len(rows), settings.tol)
+        gauges = [monitor.gauge(share_per_row * len(rows), settings.tol) for _ in factors]
         try:
-            found = solve_pair(resources, np.concatenate([places[i], places[j]]), y, U[rows], gauge)
+            path = solve_pair(resources, index, y, U[rows], factors, gauges)
         except NotSeparableError as error:
             witness = np.zeros(X.shape[0])
             witness[rows] = error.witness
             error.witness = witness
             raise
-        intercept, weights = found.intercept, found.weights
+        resources.unfinished.discard(pair)
+        return [as_fit(i, j, rows, *found) for found in zip(path, factors, strict=True)]
+
+    def as_fit(i: int, j: int, rows: Ints, found: PairSolution, factor: float) -> PairFit:
+        beta, intercept, weights, certificate, limit, history = found
         if weights is not None:
             intercept -= float(weights @ space.centre)
             weights = sparse.csr_array(weights[None, :]) if sparse.issparse(X) else weights[None, :]
-        rows, beta = twins.spread(i, j, rows, found.beta)
-        kept = np.flatnonzero(beta)
-        return PairFit(
-            i, j, rows[kept], beta[kept], intercept, weights, found.certificate, found.limit
-        )
+        support, beta = twins.spread(i, j, rows, beta, factor)
+        return PairFit(i, j, support, beta, intercept, weights, certificate, limit, history)
 
     largest_first = sorted(sizes, key=lambda pair: -sizes[pair])
-    fits = parallel_map(solve, largest_first, at_once, monitor.cancel)
-    return sorted(fits, key=lambda fit: (fit.first, fit.second))
+    paths = parallel_map(solve, largest_first, at_once, monitor.cancel)
+    paths.sort(key=lambda path: (path[0].first, path[0].second))
+    return [list(fits) for fits in zip(*paths, strict=True)]

@@ -9,6 +9,7 @@ ran, the claim rests only on scores recomputed in float64.
 """
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,15 +18,18 @@ from scipy.linalg.blas import dnrm2
 
 from separatrix._certificate import Certificate, Limit
 from separatrix._errors import NotSeparableError, ParameterError
-from separatrix._math.kernels import LINEAR, is_convex_on
+from separatrix._math.kernels import is_convex_on
 from separatrix._math.svm_duality import Duality, certify, intercept_of, measure
+from separatrix._math.sweep import LINEAR
 from separatrix._runtime.monitor import Gauge
 from separatrix._solvers.interior_point import FeatureSystem, interior_point
 from separatrix._solvers.separability import Witness, as_witness, hyperplane_or_witness
-from separatrix._solvers.svm.descent import WHOLE, Descent, start_dual
-from separatrix._solvers.svm.exact import exact_scores
+from separatrix._solvers.svm.descent import Descent
+from separatrix._solvers.svm.dual import Dual, start_dual
 from separatrix._solvers.svm.finish import Finisher
 from separatrix._solvers.svm.resources import Resources
+from separatrix._solvers.svm.scores import exact_scores
+from separatrix._solvers.svm.working_set import WHOLE
 from separatrix._types import Floats, Ints, Matrix
 
 # Small problems are solved to this violation whatever `tol` is: it costs next to nothing.
@@ -34,8 +38,14 @@ _EXACT = 1e-10
 _HARD_CAP = 1e12
 # The most columns for which the linear kernel is finished in the primal.
 _MOST_PRIMAL_COLUMNS = 2500
+# Work, in the rough nanoseconds of `run_rounds`.
+_FIRST_SLICE = 3e5
 # Turns without progress after which rounding is taken to be in the way.
 _PATIENCE = 4
+
+
+# Steps taken, and the relative gap then. Unless the problem is convex, it bounds nothing.
+History = list[tuple[int, float]]
 
 
 class PairSolution(NamedTuple):
@@ -44,6 +54,7 @@ class PairSolution(NamedTuple):
     weights: Floats | None  # for the linear kernel
     certificate: Certificate
     limit: Limit | None
+    history: History
 
 
 class _Candidate(NamedTuple):
@@ -54,17 +65,28 @@ class _Candidate(NamedTuple):
 
 
 def solve_pair(
-    resources: Resources, index: Ints, y: Floats, U: Floats, gauge: Gauge
-) -> PairSolution:
-    """Solve the problem on rows `index` of the data, or raise `NotSeparableError`."""
-    return _Pair(resources, index, y, U, gauge).solve()
+    resources: Resources,
+    index: Ints,
+    y: Floats,
+    U: Floats,
+    factors: Sequence[float],
+    gauges: Sequence[Gauge],
+) -> list[PairSolution]:
+    """Solve the problem on rows `index` of the data, or raise `NotSeparableError`.
+
+    It is solved under U times each of the rising `factors`, from the last solution and its cache.
+    """
+    pair, path = _Pair(resources, index, y, U * factors[0]), []
+    for k, gauge in enumerate(gauges):
+        if k:
+            pair.widen(U * factors[k])
+        path.append(pair.solve(gauge))
+    return path
 
 
 class _Pair:
-    def __init__(
-        self, resources: Resources, index: Ints, y: Floats, U: Floats, gauge: Gauge
-    ) -> None:
-        self.resources, self.gauge, self.y = resources, gauge, y
+    def __init__(self, resources: Resources, index: Ints, y: Floats, U: Floats) -> None:
+        self.resources, self.y = resources, y
         self.tol = resources.settings.tol
         self.magnitude = max(float(resources.magnitudes[index].max()), 1e-290)
         self.hard = math.isinf(U[0])
@@ -74,11 +96,25 @@ class _Pair:
         known = resources.space.kernel.is_positive_semidefinite
         self.convex = is_convex_on(resources.space.rows.dense, index) if known is None else known
         self.goal = min(self.tol, _EXACT) if self.convex and len(y) <= WHOLE else self.tol
+        self.descent: Descent | None = None
         self.steps = 0
-        self.finisher = Finisher(resources, self.dual)
+        self.history: History = []
 
-    def solve(self) -> PairSolution:
-        descent = Descent(self.resources, self.dual, self._float32_will_do())
+    def widen(self, U: Floats) -> None:
+        """Raise all bounds by one factor, and β with them if that gives the better start."""
+        dual, y, factor = self.dual, self.y, float(U[0] / self.U[0])
+        if y @ dual.beta > (factor + 1) / 2 * (dual.beta @ (y - dual.g)):
+            dual.beta[:] = dual.beta / self.U * U
+            dual.g[:] = y - factor * (y - dual.g)
+        self.U = U
+        dual.lo[:], dual.hi[:] = np.minimum(y * U, 0.0), np.maximum(y * U, 0.0)
+
+    def solve(self, gauge: Gauge) -> PairSolution:
+        self.gauge, self.steps, self.history = gauge, 0, []
+        self.finisher = Finisher(self.resources, self.dual)
+        if not self.dual.beta.any():
+            self.history.append((0, 1.0))
+        descent = self._descent(self._float32_will_do())
         best, highest_dual, idle, turn = None, -math.inf, 0, 0
         while True:
             turn += 1
@@ -91,8 +127,7 @@ class _Pair:
                 if self._has_primal_route():
                     return self._result(min(latest, self._solve_primal(), key=self._shortfall))
                 latest = self._exact_step(latest)
-                if descent.single:
-                    descent = Descent(self.resources, self.dual, single=False)
+                descent = self._descent(single=False)
 
             progress = (
                 best is None
@@ -106,17 +141,23 @@ class _Pair:
             if good_enough or self._is_final(best) or idle == _PATIENCE:
                 return self._result(best)
 
+    def _descent(self, single: bool) -> Descent:
+        if self.descent is None or self.descent.single != single:
+            self.descent = Descent(self.resources, self.dual, single)
+        return self.descent
+
     def _float32_will_do(self) -> bool:
         if len(self.y) <= WHOLE or self.tol < 1e-6:
             return False
         errors = self.resources.float32_errors[self.dual.data_rows]
         in_range = self.magnitude < 1e30 and errors.max() < 1e25
-        return bool(in_range and (errors < 0.05 / self.U).all())
+        return bool(in_range and np.mean(errors * self.U) < 0.1)
 
     def _descend(self, descent: Descent, first: bool) -> bool:
         """Run SMO until it seems done, or a limit is met. Return whether it crawled instead."""
         n, target, work, start = len(self.y), 0.95 * self.goal, 0.0, self.steps
         primal = self._has_primal_route()
+        alone = self.resources.problems == 1
         budget = self._primal_cost() if primal else 3e6
         while not self._limit():
             if work >= budget:
@@ -127,12 +168,16 @@ class _Pair:
                 if work >= cost and (self.steps - start > 10 * n or not first):
                     return True
                 budget = max(cost, 1.25 * work)
-            violation, steps, used = descent.advance(target, self._steps_left(), budget - work)
+            # Where there is one curve to draw, the first slices are short, to give it points.
+            most = min(budget - work, 2 * work + _FIRST_SLICE if alone else math.inf)
+            violation, steps, used = descent.advance(target, self._steps_left(), most)
             self.steps, work = self.steps + steps, work + used
             self.gauge.report(violation / 2)
             if target < violation < self._noise() or self._hit_cap():
                 return True
-            if not violation > target:
+            if violation > target:
+                self._record(self._measure(None, descent.estimate())[1])
+            else:
                 gap = self._measure(None)[1].gap
                 if gap <= 0.95 * self.tol or not self.convex or target < 1e-13:
                     break
@@ -146,7 +191,7 @@ class _Pair:
             if weights is None:
                 weights = self._features.T @ dual.beta
             dual.g[:] = y - self._features @ weights
-        else:
+        elif self.resources.settings.certified or not after_float32:
             rows = self._rows_in_doubt() if after_float32 else np.arange(len(y))
             scores = exact_scores(self.resources, dual.data_rows[rows], dual.beta[rows])
             dual.g[rows] = y[rows] - scores
@@ -175,14 +220,17 @@ class _Pair:
         in_doubt |= clearance <= errors + (self.tol + errors[in_doubt].max(initial=0))
         return np.flatnonzero(in_doubt)
 
-    def _measure(self, weights: Floats | None) -> tuple[float, Duality]:
-        beta, g = self.dual.beta, self.dual.g
+    def _measure(self, weights: Floats | None, dual: Dual | None = None) -> tuple[float, Duality]:
+        *_, beta, g = dual or self.dual
         norm, mismatch = -1.0, 0.0
         if weights is not None:
             difference = weights - self._features.T @ beta
             norm, mismatch = float(weights @ weights), float(difference @ difference) / 2
         b = intercept_of(self.y, self.U, beta, g)
         return b, measure(self.y, self.U, beta, g, b, self.hard, norm, mismatch)
+
+    def _record(self, duality: Duality) -> None:
+        self.history.append((self.steps, duality.gap))
 
     def _exact_step(self, current: _Candidate) -> _Candidate:
         self._refuse_if_hulls_meet(current)
@@ -274,6 +322,9 @@ class _Pair:
 
     def _result(self, best: _Candidate) -> PairSolution:
         self.gauge.finish()
+        self._record(best.duality)
         certificate = certify(best.duality, self.convex, self.tol, self.steps)
         limit = (self._limit() or "rounding") if certificate.status == "stopped" else None
-        return PairSolution(best.beta, best.intercept, best.weights, certificate, limit)
+        return PairSolution(
+            best.beta, best.intercept, best.weights, certificate, limit, self.history
+        )

@@ -1,14 +1,17 @@
 """What the two-class problems of one fit share: the data, the limits, threads and memory."""
 
 import threading
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import psutil
 
-from separatrix._math.kernels import PRECOMPUTED, FeatureSpace
+from separatrix._math.kernels import FeatureSpace
 from separatrix._math.rows import Rows
+from separatrix._math.sweep import PRECOMPUTED, Scratch, scratch_for
 from separatrix._runtime.monitor import Monitor
 from separatrix._types import Floats
 
@@ -24,29 +27,53 @@ class Settings:
     max_iter: int | None  # for each pair of classes
     cache_size: float | None  # megabytes, for all threads together
     threads: int
+    # If not, the solutions serve only to compare settings: they come a C after another, and
+    # are not checked in float64.
+    certified: bool = True
 
 
 class Resources:
     """Made once for a set of problems, of which `at_once` run at the same time."""
 
     def __init__(
-        self, space: FeatureSpace, settings: Settings, monitor: Monitor, at_once: int
+        self,
+        space: FeatureSpace,
+        settings: Settings,
+        monitor: Monitor,
+        problems: Iterable[Hashable],
+        at_once: int,
     ) -> None:
         self.space = space
         self.settings = settings
         self.monitor = monitor
-        self.threads = -(-settings.threads // at_once)  # for each problem
+        self.unfinished = set(problems)  # As the last ones end, the rest get their threads.
+        self.problems = len(self.unfinished)
         self._at_once = at_once
         self._local = threading.local()
         rows = space.rows
-        per_number = 0.03 if rows.is_sparse else 0.022
+        per_number = 0.045 if rows.is_sparse else 0.021
         # Rough nanoseconds for one kernel value in float32.
         self.entry_cost = 0.5 + per_number * rows.mean_length
         if space.formula.kind == PRECOMPUTED:
             self.entry_cost = 1.0
 
+    def threads_for(self, worthwhile: float) -> int:
+        """Return the threads for a step of one problem, which has work for so many."""
+        running = min(self._at_once, len(self.unfinished))
+        return max(1, min(self.settings.threads // running, int(worthwhile)))
+
+    def rows(self, single: bool) -> Rows:
+        return self._rows32 if single else self.space.rows
+
+    def scratch(self, single: bool) -> Scratch:
+        """Return the calling thread's own."""
+        own = vars(self._local).setdefault("scratch", {})
+        if single not in own:
+            own[single] = scratch_for(self.space.formula, self.rows(single))
+        return cast("Scratch", own[single])
+
     @cached_property
-    def rows32(self) -> Rows:
+    def _rows32(self) -> Rows:
         return self.space.rows.to_float32()
 
     @cached_property

@@ -1,181 +1,238 @@
-"""The outer level of SMO, for the SVM's dual:
+"""The outer level of SMO, for the problem in `dual`.
 
-    maximise yᵀβ − ½ βᵀKβ   subject to   lo ≤ β ≤ hi,  Σ β = 0.
-
-A round picks a working set, solves it on its own small kernel block, and then brings the whole
-gradient g = y − Kβ up to date. Only that last part touches all rows, and it needs kernel rows
-only for the multipliers that moved, so they come from one matrix product.
+A round picks a working set, makes its small kernel block, solves it, and then brings the whole
+gradient g = y − Kβ up to date, for which it needs kernel rows only of the multipliers that moved.
+The block and the update are jobs in numbered parts, which any number of threads may take. Each
+number is computed by one thread in a fixed order, so the result does not depend on the threads.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._math.kernels import Formula, kernel_tile
+from separatrix._math.pointers import window
 from separatrix._math.rows import Rows
-from separatrix._runtime.jit import jit, jit_inner
+from separatrix._math.sweep import Across, Down, Formula, Keep, Scratch, sweep
+from separatrix._runtime.jit import jit_bare, jit_inline
+from separatrix._runtime.tickets import DONE, TAKEN, call, claim, count, read
 from separatrix._solvers.svm.cache import RowCache, admit
+from separatrix._solvers.svm.dual import Dual
 from separatrix._solvers.svm.smo import smo
-from separatrix._solvers.svm.working_set import select
+from separatrix._solvers.svm.working_set import WorkingSet, select
 from separatrix._types import Floats, Ints
 
-# Columns of a kernel tile: with a working set's rows, it stays in a core's own cache.
-TILE = 512
+# Work is counted in rough nanoseconds; unlike a clock, the count is repeatable. This is the work
+# of using a cached kernel value, and the most that may pass with no return to Python.
+HELD_COST, LONGEST = 0.25, 5e7
+# The work of fetching a value for the block from the cache.
+_FETCH_COST = 1.2
 # A working set is solved to this share of its violation; the rest of the rows have moved by then.
 _REDUCTION = 0.1
+# The rows of one part: of the block, and of the gradient at most.
+_BLOCK_PART, _UPDATE_PART = 64, 1536
+
+# Places on the board, beyond the counters of parts taken and done. The job is written down before
+# its parts are offered, and stays until they are done.
+OFFERED, DISMISSED = 32, 48
+_IS_BLOCK, _FIRST, _WIDTH, _SIZE, _FRESH, _HELD, _MOVED = range(33, 40)
 
 
-class Dual(NamedTuple):
-    """The problem and the current point."""
+class Round(NamedTuple):
+    """What the threads of a round share. Its lists start with the rows that the cache lacks."""
 
-    data_rows: Ints  # where each row of the problem is in the data
-    lo: Floats
-    hi: Floats
-    beta: Floats
-    g: Floats
-    members: Ints  # the working set
-
-
-class Move(NamedTuple):
-    """A change of β that the gradient has yet to follow."""
-
-    fresh: Ints  # data rows whose kernel rows must be computed
-    fresh_delta: Floats
-    fresh_slots: Ints  # where to keep each; −1 for nowhere
-    held_slots: Ints  # kernel rows that the cache holds
-    held_delta: Floats
+    board: Ints
+    K: Floats
+    local: Floats  # for `smo`
+    numbers: Floats  # the working set's lo, hi, β and g
+    sources: Ints  # data rows
+    slots: Ints  # in the block or the cache; −1 for nowhere
+    minus_delta: Floats
 
 
-@jit_inner
-def _subtract_rows(K: Floats, rows: Ints, delta: Floats, start: int, g: Floats) -> None:
-    """Subtract δ K[rows, start:] from g, four rows a pass, so that g is stored less often."""
-    stop, fours = start + len(g), len(rows) // 4 * 4
-    for a in range(0, fours, 4):
-        p, q = K[rows[a], start:stop], K[rows[a + 1], start:stop]
-        r, s = K[rows[a + 2], start:stop], K[rows[a + 3], start:stop]
-        dp, dq, dr, ds = delta[a], delta[a + 1], delta[a + 2], delta[a + 3]
+def new_round(size: int, dtype: Any) -> Round:
+    # Spare columns keep the rows of K from competing for the same places in a core's cache.
+    K = np.empty((size, size + 16), dtype)
+    lists = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
+    return Round(np.zeros(64, np.int64), K, np.empty(4 * size, dtype), np.empty(4 * size), *lists)
+
+
+class Orders(NamedTuple):
+    tol: float
+    max_steps: int
+    max_work: float
+    entry_cost: float  # the work of one kernel value
+    keep_all: bool  # whether to cache rows at a bound, as well as free ones
+    threads: int
+    yield_address: int
+
+
+@jit_inline
+def _offer(board: Ints, is_block: bool, rows: int, width: int) -> None:
+    board[_IS_BLOCK], board[_FIRST], board[_WIDTH] = is_block, board[OFFERED], width
+    count(board, OFFERED, (rows + width - 1) // width)
+
+
+@jit_inline
+def _plan_block(
+    dual: Dual, members: Ints, size: int, cache: RowCache, job: Round, dear: bool
+) -> None:
+    fresh = 0
+    for a in range(size):
+        if cache.slot_of[members[a]] < 0 or not dear:
+            members[a], members[fresh] = members[fresh], members[a]
+            job.sources[fresh], job.slots[fresh] = dual.data_rows[members[fresh]], fresh
+            fresh += 1
+    job.board[_FRESH] = fresh
+
+
+@jit_inline
+def _fetch_block(members: Ints, cache: RowCache, job: Round, start: int, stop: int) -> None:
+    """Fill those of the block's rows that the cache holds, and their mirror image."""
+    K, fresh, n = job.K, job.board[_FRESH], len(cache.slot_of)
+    for a in range(start if start > fresh else fresh, stop):
+        held = window(cache.values, cache.slot_of[members[a]] * n, n)
+        row = window(K, a * K.shape[1], job.board[_SIZE])
+        for b in range(len(row)):
+            row[b] = held[np.uint64(members[b])]
+        for b in range(fresh):
+            K[b, np.uint64(a)] = row[b]
+
+
+@jit_inline
+def _solve_block(dual: Dual, members: Ints, job: Round, tol: float, max_steps: int) -> int:
+    size = job.board[_SIZE]
+    lo, hi = window(job.numbers, 0, size), window(job.numbers, size, size)
+    beta, g = window(job.numbers, 2 * size, size), window(job.numbers, 3 * size, size)
+    for a in range(size):
+        row = members[a]
+        lo[a], hi[a], beta[a], g[a] = dual.lo[row], dual.hi[row], dual.beta[row], dual.g[row]
+    whole = size == len(dual.g)
+    allowed = 200 * size if whole else 20 * size
+    allowed = allowed if allowed < max_steps else max_steps
+    return smo(job.K, lo, hi, beta, g, job.local, 0.9 * tol, 0.0 if whole else _REDUCTION, allowed)
+
+
+@jit_inline
+def _plan_update(
+    dual: Dual, chosen: WorkingSet, cache: RowCache, job: Round, keep_all: bool
+) -> None:
+    """Store the new multipliers. Rows to compute and rows held are listed from opposite ends."""
+    size = job.board[_SIZE]
+    fresh, held, tries = 0, size, len(cache.row_of)
+    for a in range(size):
+        row, beta = chosen.members[a], job.numbers[2 * size + a]
+        minus_delta, dual.beta[row] = dual.beta[row] - beta, beta
+        if minus_delta == 0:
+            continue
+        if cache.slot_of[row] >= 0:
+            at = held = held - 1
+        else:
+            at, fresh = fresh, fresh + 1
+            if keep_all or dual.lo[row] < beta < dual.hi[row]:
+                tries = admit(cache, row, dual, chosen.chosen, tries)
+        job.sources[at], job.slots[at] = dual.data_rows[row], cache.slot_of[row]
+        job.minus_delta[at] = minus_delta
+    job.board[_FRESH], job.board[_HELD] = fresh, size - held
+    job.board[_MOVED] = fresh + size - held
+
+
+@jit_inline
+def _add_held(cache: RowCache, job: Round, start: int, g: Floats) -> None:
+    """Add −δ times the cached rows to g, four a pass, so that g is stored less often."""
+    n, last = len(cache.slot_of), job.board[_SIZE] - 1
+    for a in range(last + 1 - job.board[_HELD], last + 1, 4):
+        # Past the end of the list, the first row stands in with no weight.
+        b, c, d = a + (a < last), a + 2 * (a + 1 < last), a + 3 * (a + 2 < last)
+        wa, wb = job.minus_delta[a], job.minus_delta[b] * (b > a)
+        wc, wd = job.minus_delta[c] * (c > a), job.minus_delta[d] * (d > a)
+        Ka = window(cache.values, job.slots[a] * n + start, len(g))
+        Kb = window(cache.values, job.slots[b] * n + start, len(g))
+        Kc = window(cache.values, job.slots[c] * n + start, len(g))
+        Kd = window(cache.values, job.slots[d] * n + start, len(g))
         for k in range(len(g)):
-            g[k] -= dp * p[k] + dq * q[k] + dr * r[k] + ds * s[k]
-    for a in range(fours, len(rows)):
-        p, dp = K[rows[a], start:stop], delta[a]
-        for k in range(len(g)):
-            g[k] -= dp * p[k]
+            g[k] += wa * Ka[k] + wb * Kb[k] + wc * Kc[k] + wd * Kd[k]
 
 
-@jit
-def follow(
+@jit_inline
+def _do_part(
     formula: Formula,
     rows: Rows,
-    move: Move,
-    store: Floats,
-    index: Ints,
-    g: Floats,
-    start: int,
-    stop: int,
+    dual: Dual,
+    members: Ints,
+    cache: RowCache,
+    job: Round,
+    scratch: Scratch,
+    part: int,
 ) -> None:
-    """Subtract K δ from g[start:stop]. Threads may take different ranges."""
-    count = len(move.fresh)
-    origin = start - start  # A literal 0 would be a type of its own, and compiled for again.
-    in_order = np.empty(count, np.int64)
-    for a in range(count):
-        in_order[a] = a
-    buffer = np.empty(count * min(TILE, stop - start), store.dtype)
-    for left in range(start, stop if count else start, TILE):
-        right = min(left + TILE, stop)
-        tile = buffer[: count * (right - left)].reshape(count, right - left)
-        kernel_tile(formula, rows, move.fresh, rows, index[left:right], tile)
-        _subtract_rows(tile, in_order, move.fresh_delta, origin, g[left:right])
-        for a in range(count):
-            if move.fresh_slots[a] >= 0:
-                kept = store[move.fresh_slots[a], left:right]
-                for k in range(len(kept)):
-                    kept[k] = tile[a, k]
-    _subtract_rows(store, move.held_slots, move.held_delta, start, g[start:stop])
+    board, n = job.board, len(dual.g)
+    fresh, end = board[_FRESH], board[_SIZE] if board[_IS_BLOCK] else n
+    start = part * board[_WIDTH]
+    stop = start + board[_WIDTH] if start + board[_WIDTH] < end else end
+    g, no_places = window(dual.g, start, stop - start), window(members, 0, 0)
+    if board[_IS_BLOCK]:
+        _fetch_block(members, cache, job, start, stop)
+        first, width, weighted = start, (stop if stop < fresh else fresh) - start, 0
+        targets, store, stride = window(job.sources, 0, fresh), window(job.K, 0, 0), job.K.shape[1]
+    else:
+        _add_held(cache, job, start, g)
+        first, width, weighted = 0, fresh, fresh
+        targets = window(dual.data_rows, start, stop - start)
+        store, stride = window(cache.values, start, 0), n
+    if width > 0:
+        across = Across(window(job.minus_delta, 0, weighted), g)
+        down = Down(no_places, no_places, g, g, stride)
+        keep = Keep(window(job.slots, first, width), store, stride)
+        sources = window(job.sources, first, width)
+        sweep(formula, rows, targets, rows, sources, scratch, across, down, keep)
 
 
-@jit_inner
-def _block(
-    formula: Formula, rows: Rows, index: Ints, members: Ints, cache: RowCache, costly: bool
-) -> Floats:
-    """Return the working set's kernel matrix, reordering `members` to put uncached rows first."""
-    size = missing = len(members)
-    if costly:  # Otherwise computing an entry is quicker than fetching it from memory.
-        missing = 0
-        for a in range(size):
-            if cache.slot_of[members[a]] < 0:
-                members[a], members[missing] = members[missing], members[a]
-                missing += 1
-    data_rows = np.empty(size, np.int64)
-    for a in range(size):
-        data_rows[a] = index[members[a]]
-    K = np.empty((size, size), cache.values.dtype)
-    if missing:
-        kernel_tile(formula, rows, data_rows[:missing], rows, data_rows, K[:missing])
-    for a in range(missing, size):
-        slot = cache.slot_of[members[a]]
-        for b in range(size):
-            K[a, b] = cache.values[slot, members[b]]
-    return K
-
-
-@jit_inner
-def _apply(dual: Dual, members: Ints, beta: Floats, cache: RowCache) -> Move:
-    """Store the working set's new multipliers, and plan the gradient's update."""
-    size = len(members)
-    moved, delta = np.empty(size, np.int64), np.empty(size)
-    fresh, held = 0, size  # The two kinds fill the arrays from opposite ends.
-    for a, row in enumerate(members):
-        if beta[a] != dual.beta[row]:
-            if cache.slot_of[row] < 0:
-                at, fresh = fresh, fresh + 1
-            else:
-                at = held = held - 1
-            moved[at], delta[at] = row, beta[a] - dual.beta[row]
-            dual.beta[row] = beta[a]
-    admit(cache, moved[:fresh], dual.lo, dual.hi, dual.beta, moved[held:])
-    slots = np.empty(size, np.int64)
-    for at in range(size):
-        if at < fresh or at >= held:
-            slots[at], moved[at] = cache.slot_of[moved[at]], dual.data_rows[moved[at]]
-    return Move(moved[:fresh], delta[:fresh], slots[:fresh], slots[held:], delta[held:])
-
-
-@jit
+@jit_bare
 def run_rounds(
     formula: Formula,
     rows: Rows,
     dual: Dual,
+    chosen: WorkingSet,
     cache: RowCache,
-    entry_cost: float,
-    tol: float,
-    max_steps: int,
-    max_work: float,
-    hand_over: float,
-) -> tuple[float, int, float, Move]:
+    job: Round,
+    scratch: Scratch,
+    orders: Orders,
+    leads: bool,
+) -> tuple[bool, float, int, float]:
     """Run rounds until the KKT violation is within `tol`, or the steps or the work are used up.
 
-    Work is counted in rough nanoseconds, with `entry_cost` for a kernel value; unlike a clock,
-    the count is repeatable. An update of more than `hand_over` work is left to the caller, to
-    share among threads. Returns the violation last seen, the steps, the work and that update.
+    One thread `leads`; any others only take parts, until they are dismissed. Returns whether it
+    ended between rounds (else it must be called again), the violation, the steps and the work.
     """
-    n, steps, work = len(dual.g), 0, 0.0
-    none, no_delta = np.empty(0, np.int64), np.empty(0)
-    while True:
-        violation, size = select(dual.lo, dual.hi, dual.beta, dual.g, dual.members)
-        if not violation > tol or steps >= max_steps or work >= max_work:
-            return violation, steps, work, Move(none, no_delta, none, none, no_delta)
-        members = dual.members[:size]
-        K = _block(formula, rows, dual.data_rows, members, cache, entry_cost > 2.0)
-        lo, hi, beta, g = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-        for a, row in enumerate(members):
-            lo[a], hi[a], beta[a], g[a] = dual.lo[row], dual.hi[row], dual.beta[row], dual.g[row]
-        reduction, allowed = (0.0, 200 * size) if size == n else (_REDUCTION, 20 * size)
-        taken = smo(K, lo, hi, beta, g, 0.9 * tol, reduction, min(allowed, max_steps - steps))
-        move = _apply(dual, members, beta, cache)
-        update = n * (len(move.fresh) * entry_cost + len(move.held_slots) * 0.2)
-        steps += max(taken, 1)
-        work += update + 2.0 * (n + 1000) + size * size * entry_cost + taken * (40 + 0.5 * size)
-        if update > hand_over:
-            return violation, steps, work, move
-        # A literal 0 is a type of its own to Numba, and would compile `follow` again.
-        follow(formula, rows, move, cache.values, dual.data_rows, dual.g, n - n, n)
+    board, n, cost = job.board, len(dual.g), orders.entry_cost
+    steps, work, busy = 0, 0.0, 0.0
+    while busy < LONGEST and not read(board, DISMISSED):
+        ticket, offered = read(board, TAKEN), read(board, OFFERED)
+        if ticket < offered:
+            if claim(board, TAKEN, ticket):
+                part = ticket - board[_FIRST]
+                busy += leads * board[_WIDTH] * (board[_FRESH] * cost + board[_HELD] * HELD_COST)
+                _do_part(formula, rows, dual, chosen.members, cache, job, scratch, part)
+                count(board, DONE, 1)
+        elif not leads or read(board, DONE) < offered:
+            call(orders.yield_address)
+        elif board[_IS_BLOCK]:
+            size = board[_SIZE]
+            taken = _solve_block(dual, chosen.members, job, orders.tol, orders.max_steps - steps)
+            _plan_update(dual, chosen, cache, job, orders.keep_all)
+            steps += taken if taken else 1
+            work += n * (board[_FRESH] * cost + board[_HELD] * HELD_COST + 2.0) + 2000
+            work += size * size * (cost if cost < _FETCH_COST else _FETCH_COST) + taken * (
+                40 + 0.4 * size
+            )
+            parts = orders.threads * (1 + n // (orders.threads * _UPDATE_PART))
+            _offer(board, False, n, (n // parts // 16 + 1) * 16)
+        else:
+            violation, size = select(dual, chosen, board[_SIZE], board[_MOVED])
+            board[_SIZE] = size
+            if not violation > orders.tol or steps >= orders.max_steps or work >= orders.max_work:
+                count(board, DISMISSED, 1)
+                return True, violation, steps, work
+            _plan_block(dual, chosen.members, size, cache, job, cost > _FETCH_COST)
+            _offer(board, True, size, _BLOCK_PART)
+    count(board, DISMISSED, 1)
+    return False, np.inf, steps, work

@@ -12,74 +12,88 @@ key that sorts as its value does, with its index in the low bits.
 
 import numpy as np
 
-from separatrix._math.bits import bits_of_float64
-from separatrix._runtime.jit import jit, jit_inner
+from separatrix._math.bits import key_of
+from separatrix._math.pointers import window
+from separatrix._runtime.jit import jit_bare
 from separatrix._types import Floats
 
 LARGEST_BLOCK = 4096
 _INDEX = LARGEST_BLOCK - 1
-_MAGNITUDE = 2**63 - 1
-_NONE = -(2**63) + 1
 
 
-@jit_inner
-def _key(value: float, index: int) -> int:
-    bits = bits_of_float64(value)
-    return int(((bits ^ ((bits >> 63) & _MAGNITUDE)) & ~_INDEX) | index)
-
-
-@jit
+@jit_bare
 def smo(
     K: Floats,
     lo: Floats,
     hi: Floats,
     beta: Floats,
     g: Floats,
+    local: Floats,
     tol: float,
     reduction: float,
     max_steps: int,
 ) -> int:
     """Improve `beta` and `g` in place, and return the number of steps.
 
-    It ends when the KKT violation is within `tol`, or `reduction` times its first value.
+    It ends when the KKT violation is within `tol`, or `reduction` times its first value. K may
+    have spare rows and columns. `local` is working memory: 4 numbers of K's type a row.
     """
-    n = len(beta)
-    diagonal = np.empty(n)
-    flattest = 1e-300
+    n, real = len(beta), K.dtype.type
+    slope, diagonal = window(local, 0, n), window(local, n, n)
+    # Added to a gradient, these hide the rows that cannot rise, or fall.
+    top_mask, bottom_mask = window(local, 2 * n, n), window(local, 3 * n, n)
+    top, bottom, largest = -np.inf, np.inf, 0.0
     for k in range(n):
         diagonal[k] = K[k, k]
-        flattest = max(flattest, 1e-15 * abs(diagonal[k]))
+        top_mask[k] = 0 if beta[k] < hi[k] else -np.inf
+        bottom_mask[k] = 0 if beta[k] > lo[k] else np.inf
+        top = g[k] if beta[k] < hi[k] and g[k] > top else top
+        bottom = g[k] if beta[k] > lo[k] and g[k] < bottom else bottom
+        largest = abs(K[k, k]) if abs(K[k, k]) > largest else largest
+    if not top - bottom > tol:
+        return 0
+    tol = reduction * (top - bottom) if reduction * (top - bottom) > tol else tol
+    flattest = real(1e-15 * largest + (1e-300 if K.itemsize == 8 else 1e-30))
+    # Measured from the middle, the gradients that matter are small, and keep their digits.
+    middle = (top + bottom) / 2
+    for k in range(n):
+        slope[k] = g[k] - middle
 
-    i, j, delta = 0, 0, 0.0
-    for step in range(max_steps + 1):
-        # One pass applies the last step and finds the extreme gradients.
-        top = bottom = _NONE
+    i = j = step = 0
+    last, zero, nobody = real(0), real(0), key_of(real(-np.inf), _INDEX, _INDEX)
+    while True:
+        Ki, Kj, highest = window(K, i * K.shape[1], n), window(K, j * K.shape[1], n), nobody
         for k in range(n):
-            gk = g[k] - delta * (np.float64(K[i, k]) - np.float64(K[j, k]))
-            g[k] = gk
-            top = max(top, _key(gk, k) if beta[k] < hi[k] else _NONE)
-            bottom = max(bottom, _key(-gk, k) if beta[k] > lo[k] else _NONE)
-        if top == _NONE or bottom == _NONE or step == max_steps:
-            return step
-        i = top & _INDEX
-        violation = g[i] - g[bottom & _INDEX]
-        if step == 0:
-            tol = max(tol, reduction * violation)
-        if not violation > tol:
-            return step
-
-        gi, Kii, best = g[i], diagonal[i], _NONE
+            slope[k] -= last * (Ki[k] - Kj[k])
+            key = key_of(slope[k] + top_mask[k], k, _INDEX)
+            highest = key if key > highest else highest
+        if step >= max_steps:
+            break
+        i = highest & _INDEX
+        Ki, gi, Kii = window(K, i * K.shape[1], n), slope[i] + top_mask[i], diagonal[i]
+        best, violates, enough = nobody, False, real(tol)
         for k in range(n):
-            slope = gi - g[k]
-            curvature = max(Kii + diagonal[k] - 2.0 * K[i, k], flattest)
-            gain = _key(slope * slope / curvature, k)
-            best = max(best, gain if (beta[k] > lo[k]) & (slope > 0) else _NONE)
+            rise = gi - (slope[k] + bottom_mask[k])
+            violates |= rise > enough
+            curvature = (Kii + diagonal[k]) - (Ki[k] + Ki[k])
+            gain = rise * abs(rise) / (curvature if curvature > flattest else flattest)
+            key = key_of(gain, k, _INDEX)
+            best = key if key > best else best
         j = best & _INDEX
+        if not (violates and gi - (slope[j] + bottom_mask[j]) > zero):
+            break
 
         room_i, room_j = hi[i] - beta[i], beta[j] - lo[j]
-        curvature = max(Kii + diagonal[j] - 2.0 * K[i, j], flattest)
-        delta = min((gi - g[j]) / curvature, room_i, room_j)
+        exact = np.float64(Kii) + diagonal[j] - 2.0 * Ki[j]
+        delta = (np.float64(gi) - slope[j]) / (exact if exact > flattest else flattest)
+        delta = room_i if room_i < delta else delta
+        delta = room_j if room_j < delta else delta
         # Land on a bound exactly: a multiplier a hair inside would count as free.
         beta[i] = hi[i] if room_i - delta <= 1e-14 * delta else beta[i] + delta
         beta[j] = lo[j] if room_j - delta <= 1e-14 * delta else beta[j] - delta
-    return max_steps
+        top_mask[i], bottom_mask[i] = 0 if beta[i] < hi[i] else -np.inf, 0
+        top_mask[j], bottom_mask[j] = 0, 0 if beta[j] > lo[j] else np.inf
+        last, step = real(delta), step + 1
+    for k in range(n):
+        g[k] = slope[k] + middle
+    return step

@@ -13,25 +13,32 @@ class Twins:
     """`members` and `U` describe the merged problem, and `spread` undoes the merging."""
 
     def __init__(self, X: Matrix, members: list[Ints], U: Floats, comparable: bool) -> None:
-        self.members, self.U, self._own_U = members, U, U
-        self._leaders: Ints | None = None
+        self.members, self.U, self._everyone, self._own_U = members, U, members, U
+        # For each class, where its rows' leaders are among its merged members.
+        self._places: list[Ints] = []
         rows = np.concatenate(members)
         if not comparable or len(rows) < _LEAST_ROWS or np.isinf(U[rows[0]]):
             return
         leaders = _leaders(X, members)
         if leaders is not None:
-            self._everyone, self._leaders = members, leaders
-            self.members = [rows[leaders[rows] == rows] for rows in members]
             self.U = np.asarray(np.bincount(leaders[rows], U[rows], len(U)), np.float64)
+            merged = [np.unique(leaders[rows], return_inverse=True) for rows in members]
+            self.members, self._places = [m[0] for m in merged], [m[1] for m in merged]
 
-    def spread(self, i: int, j: int, rows: Ints, beta: Floats) -> tuple[Ints, Floats]:
-        """Share each multiplier of a pair among its twins, in proportion to their bounds."""
-        if self._leaders is None:
-            return rows, beta
-        share = np.zeros(len(self.U))
-        share[rows] = beta / self.U[rows]
-        rows = np.concatenate([self._everyone[i], self._everyone[j]])
-        return rows, share[self._leaders[rows]] * self._own_U[rows]
+    def spread(
+        self, i: int, j: int, rows: Ints, beta: Floats, factor: float
+    ) -> tuple[Ints, Floats]:
+        """Return a pair's support vectors and their multipliers, under bounds of `factor` × U.
+
+        Each multiplier is shared among its twins, in proportion to their bounds.
+        """
+        if self._places:
+            places = np.concatenate([self._places[i], len(self.members[i]) + self._places[j]])
+            share = (beta / (factor * self.U[rows]))[places]
+            rows = np.concatenate([self._everyone[i], self._everyone[j]])
+            beta = share * (factor * self._own_U[rows])
+        (kept,) = beta.nonzero()
+        return rows[kept], beta[kept]
 
 
 def _leaders(X: Matrix, members: list[Ints]) -> Ints | None:

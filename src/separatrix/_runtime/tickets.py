@@ -35,14 +35,25 @@ def _counter(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(data, [arguments[1]])
 
 
-def _count(_context: Any, counters: Any, which: Any) -> Any:
-    """Add one to a counter, and return its former value."""
+def _count(_context: Any, counters: Any, which: Any, more: Any) -> Any:
+    """Add to a counter, and return its former value."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         counter = _counter(context, builder, signature, arguments)
-        return builder.atomic_rmw("add", counter, ir.IntType(64)(1), "acq_rel")
+        return builder.atomic_rmw("add", counter, arguments[2], "acq_rel")
 
-    return types.int64(counters, types.intp), emit
+    return types.int64(counters, types.intp, types.int64), emit
+
+
+def _claim(_context: Any, counters: Any, which: Any, number: Any) -> Any:
+    """Add one to a counter if it stands at `number`, and tell whether it did."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        counter, old = _counter(context, builder, signature, arguments), arguments[2]
+        outcome = builder.cmpxchg(counter, old, builder.add(old, old.type(1)), "acq_rel", "acquire")
+        return builder.extract_value(outcome, 1)
+
+    return types.boolean(counters, types.intp, types.int64), emit
 
 
 def _read(_context: Any, counters: Any, which: Any) -> Any:
@@ -65,5 +76,6 @@ def _call(_context: Any, address: Any) -> Any:
 
 
 count = intrinsic(_count)
+claim = intrinsic(_claim)
 read = intrinsic(_read)
 call = intrinsic(_call)
