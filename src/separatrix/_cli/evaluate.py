@@ -5,6 +5,7 @@ from typer import Context
 from separatrix._cli import options as o
 from separatrix._cli.reporting import PageRequest
 from separatrix._cli.shared import load_table_model, noting, read_options
+from separatrix._errors import ParameterError
 
 
 def evaluate(
@@ -14,6 +15,7 @@ def evaluate(
     report: o.Report = None,
     as_json: o.Json = False,
     threshold: o.Threshold = None,
+    cluster: o.Cluster = None,
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
@@ -23,11 +25,24 @@ def evaluate(
     na: o.Na = None,
 ) -> None:
     """Score a model on a table that has labels."""
+    from separatrix._cluster.connection import connected
     from separatrix._report import terminal, text
+    from separatrix._tables.sizes import fits_whole, table_bytes, too_large
+    from separatrix._workflow.streaming import evaluate_stream, stream_for
 
     page = PageRequest(report, model, data)
-    trained = load_table_model(model)
-    with noting(trained._open(data, read_options(context))) as table, page.listening():
+    trained, options = load_table_model(model), read_options(context)
+    view = text.as_json if as_json else terminal.evaluation_view
+    if report is None:
+        with connected(cluster), stream_for(trained, data, options) as stream, noting(stream):
+            scored = evaluate_stream(trained, stream, threshold)
+        print(view(scored), flush=True)
+        return
+    if cluster is not None:
+        raise ParameterError("--report reads the table whole, here. Leave out it or --cluster.")
+    if not fits_whole(size := table_bytes(data)):
+        raise too_large(data, size, "Without --report it is read block by block.")
+    with noting(trained._open(data, options)) as table, page.listening():
         scored = trained._evaluate(table, threshold)
-    print((text.as_json if as_json else terminal.evaluation_view)(scored), flush=True)
+    print(view(scored), flush=True)
     page.write(trained, table, scored, threshold)

@@ -12,10 +12,13 @@ def flag(value: str | None, text: str, *names: str) -> Any:
 
 _FORMATS = "CSV, Excel, Parquet, ARFF, JSON Lines or LIBSVM"
 
-Data = Annotated[str, Argument(metavar="DATA", help=f"{_FORMATS}; - is standard input.")]
+Data = Annotated[
+    str, Argument(metavar="DATA", help=f"{_FORMATS}; or a folder; - is standard input.")
+]
 Model = Annotated[str, Argument(metavar="MODEL", help="A model file that train wrote.")]
 Json = Annotated[bool, flag(None, "Print the result as JSON.", "--json")]
 Report = Annotated[str | None, flag("PAGE.html", "Also write a page that explains the result.")]
+Cluster = Annotated[str | None, flag("local|ADDRESS", "Work on Dask: here, or at a scheduler.")]
 Threshold = Annotated[float | None, flag("P", "Predict the positive class from this probability.")]
 Use = Annotated[list[str] | None, flag("COL", "Keep this column, though it looks like an id.")]
 

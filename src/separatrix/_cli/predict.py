@@ -1,13 +1,21 @@
 """separatrix predict"""
 
+import shutil
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import SpooledTemporaryFile
+from typing import IO, TYPE_CHECKING, Annotated
 
 from typer import Context
 
 from separatrix._cli import options as o
 from separatrix._cli.options import flag
 from separatrix._cli.shared import check_output, load_table_model, noting, read_options
+from separatrix._errors import DataError
+
+if TYPE_CHECKING:
+    from separatrix._tables.table import Table
 
 
 def predict(
@@ -20,6 +28,7 @@ def predict(
     ] = False,
     keep: Annotated[list[str] | None, flag("COL", "Copy this column, such as an id.")] = None,
     threshold: o.Threshold = None,
+    cluster: o.Cluster = None,
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
@@ -29,25 +38,53 @@ def predict(
     na: o.Na = None,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
+    from separatrix._cluster.connection import connected
     from separatrix._report.predictions import predictions_csv
-    from separatrix._storage.files import replacing
     from separatrix._tables.names import find_column
+    from separatrix._workflow.streaming import stream_for
 
     out = None if out == "-" else out
     if out is not None:
         check_output(out, "--out", model, data)
     trained = load_table_model(model)
-    with noting(trained._open(data, read_options(context))) as table:
-        names = dict.fromkeys(find_column(table, name, "--keep") for name in keep or ())
-        kept = [table.frame[name] for name in names]
-        predicted, probabilities = trained._answers(table, threshold)
+    trained._calibration(threshold)  # Refuse a bad one before any reading.
     to_terminal = out is None and sys.stdout.isatty()
-    csv = predictions_csv(
-        kept, trained.classes_, predicted, probabilities if proba else None, to_terminal
-    )
-    if out is None:
-        sys.stdout.buffer.write(csv)
-        sys.stdout.buffer.flush()
-    else:
+
+    def csv_of(table: "Table") -> tuple[bytes, bytes]:
+        names = dict.fromkeys(find_column(table, name, "--keep") for name in keep or ())
+        predicted, probabilities = trained._answers(table, threshold)
+        kept, shown = [table.frame[name] for name in names], probabilities if proba else None
+        return predictions_csv(kept, trained.classes_, predicted, shown, to_terminal)
+
+    with (
+        connected(cluster),
+        stream_for(trained, data, read_options(context)) as stream,
+        _whole_or_nothing(out) as output,
+        noting(stream),
+    ):
+        first = None
+        for head, rows in stream.each(csv_of):
+            if first is None:
+                output.write(first := head)
+            elif head.lower() != first.lower():
+                raise DataError(
+                    f"--keep finds different columns in the files of {data}. Give the columns by"
+                    " name, and name them alike in every file."
+                )
+            output.write(rows)
+
+
+@contextmanager
+def _whole_or_nothing(out: str | None) -> Iterator[IO[bytes]]:
+    """A late block may show that earlier ones were misread, so nothing leaves before the end."""
+    from separatrix._storage.files import replacing
+
+    if out is not None:
         with replacing(out) as stream:
-            stream.write(csv)
+            yield stream
+        return
+    with SpooledTemporaryFile(2**22) as spool:
+        yield spool
+        spool.seek(0)
+        shutil.copyfileobj(spool, sys.stdout.buffer)
+        sys.stdout.buffer.flush()

@@ -3,17 +3,20 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from typer import Context
 
-from separatrix._errors import ModelFileError, ParameterError
+from separatrix._errors import DataError, ModelFileError, ParameterError
 from separatrix._report.text import for_terminal
-from separatrix._tables.paths import expanded
+from separatrix._tables.paths import expanded, is_table_name
 
 if TYPE_CHECKING:
+    from separatrix._tables.stream import Stream
     from separatrix._tables.table import ReadOptions, Table
     from separatrix._workflow.table_model import TableModel
+
+Read = TypeVar("Read", bound="Table | Stream")
 
 
 def say(kind: str, message: object) -> None:
@@ -29,12 +32,15 @@ def read_options(context: Context) -> "ReadOptions":
 
 
 @contextmanager
-def noting(table: "Table") -> Iterator["Table"]:
+def noting(table: Read) -> Iterator[Read]:
     """Print what is assumed about a table. If the work fails, that may be the reason."""
     try:
         yield table
+    except DataError as error:
+        table.notes.extend(getattr(error, "__notes__", ()))  # Those of the block that failed.
+        raise
     finally:
-        for note in table.notes:
+        for note in dict.fromkeys(table.notes):
             say("Note", note)
 
 
@@ -60,4 +66,6 @@ def check_output(path: str, flag: str, *inputs: str | None) -> None:
         source = expanded(name)
         if output.is_file() and source.exists() and output.samefile(source):
             raise ParameterError(f"{flag} {path} is also an input. Give another name.")
+        if is_table_name(output.name) and output.resolve().parent == source.resolve():
+            raise ParameterError(f"{flag} {path} would be read as part of {name}. Write elsewhere.")
     check_writable(path)

@@ -1,6 +1,7 @@
 """separatrix train"""
 
 import ast
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -65,6 +66,7 @@ def train(
         float | None, flag("SECONDS", "Bound the run, and keep the best so far.")
     ] = None,
     seed: Annotated[int, flag("N", "The same seed gives the same model.")] = 0,
+    cluster: o.Cluster = None,
     sep: o.Sep = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
@@ -77,26 +79,48 @@ def train(
 ) -> None:
     """Choose, tune, score and save a classifier for a table."""
     params = dict(map(_setting, settings or ()))
-    out = out or ("model" if data == "-" else Path(data.removesuffix(".gz")).stem) + ".sepx"
+    out = out or ("model" if data == "-" else _stem(data)) + ".sepx"
     check_output(out, "--out", data, test)
     page = PageRequest(report, out, data, test)
 
+    from separatrix._cluster.connection import connected
     from separatrix._report import terminal, text
     from separatrix._runtime.compiling import on_compiling
     from separatrix._storage.model_file import save
+    from separatrix._tables.pieces import Reading
     from separatrix._tables.reading import open_table
+    from separatrix._tables.stream import Stream, open_stream
+    from separatrix._tables.table import Table
     from separatrix._workflow import training
+    from separatrix._workflow.entrants import Request
 
     passed = {name: context.params[name] for name in _PASSED}
-    opened = open_table(data, read_options(context), [target] if target else [])
-    with noting(opened) as table, page.listening(), on_compiling(lambda: say("Note", _COMPILING)):
+    reading = Reading(read_options(context), [target] if target else [])
+    request = Request.checked(model, params, basis, not no_tune)
+    in_blocks = request.needs_blocks(data, cluster is not None, report is not None)
+    with ExitStack() as stack:
+        stack.enter_context(connected(cluster))
+        table: Table | Stream
+        if in_blocks:
+            table = stack.enter_context(open_stream(data, reading))
+        else:
+            table = open_table(data, *reading)
+        stack.enter_context(noting(table))
+        stack.enter_context(page.listening())
+        stack.enter_context(on_compiling(lambda: say("Note", _COMPILING)))
         trained = training.train(
             table, target, params=params, tune=not no_tune, verbose=True, **passed
         )
     save(trained, out)
     print((text.as_json if as_json else terminal.training_view)(trained.report_), flush=True)
     say("Saved", out)
-    page.write(trained, table)
+    if isinstance(table, Table):
+        page.write(trained, table)
+
+
+def _stem(data: str) -> str:
+    path = Path(data.removesuffix(".gz"))
+    return (path if path.name not in ("", "..") else path.resolve()).stem or "model"
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -27,10 +27,16 @@ def verify(
     """
     import separatrix
     from separatrix._report import text
+    from separatrix._workflow.streaming import stream_for
 
     trained = load_table_model(model)
-    with noting(trained._open_training(data, read_options(context))) as table:
-        certificate = separatrix.verify(trained, table)
+    options = trained._training_options(read_options(context))
+    if trained._in_blocks:
+        with stream_for(trained, data, options) as stream, noting(stream):
+            certificate = separatrix.verify(trained, stream)
+    else:
+        with noting(trained._open(data, options)) as table:
+            certificate = separatrix.verify(trained, table)
     print(text.as_json(asdict(certificate)) if as_json else certificate, flush=True)
     if certificate.status == "stopped":
         raise Exit(1)

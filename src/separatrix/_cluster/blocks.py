@@ -66,6 +66,17 @@ class Blocks(Generic[T]):
 
         return replace(self, parts=persist(*self._tasks(), optimize_graph=False), steps=())
 
+    def divided(self, count: int, part: Callable[[T, int, int], R | None]) -> "Blocks[Any]":
+        """Make `count` blocks of each: `part` of the block, a number below `count`, and that."""
+        if count <= 1:
+            return self
+        if not self.on_dask:
+            return Blocks(_Parts(self, count, part))
+        from dask import delayed
+
+        cuts = [delayed(partial(_part_of, part, k, count)) for k in range(count)]
+        return Blocks([cut(task) for task in self._tasks() for cut in cuts], on_dask=True)
+
     def _tasks(self) -> Iterator[Any]:
         from dask import delayed, is_dask_collection
 
@@ -90,6 +101,20 @@ class Blocks(Generic[T]):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+@dataclass(frozen=True)
+class _Parts:
+    blocks: Blocks[Any]
+    count: int
+    part: Callable[[Any, int, int], Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self.part(b, k, self.count) for b in self.blocks for k in range(self.count))
+
+
+def _part_of(part: Callable[[Any, int, int], Any], k: int, count: int, block: Any) -> Any:
+    return None if block is None else part(block, k, count)
 
 
 def _applied(part: Any, work: Callable[[Any], Any]) -> Any:

@@ -1,5 +1,6 @@
 """The cluster that `--cluster` names: one of our own on this machine, or a running scheduler."""
 
+import asyncio
 import logging
 import os
 import signal
@@ -157,6 +158,7 @@ def _client(address: str) -> Any:
             f" {address!r}."
         )
     try:
+        asyncio.run(asyncio.wait_for(_greet(address), PATIENCE))
         return Client(address, timeout=PATIENCE)
     except (OSError, TypeError) as error:  # TypeError: tls:// with no certificates.
         why = f" ({error})" if isinstance(error, TypeError) else ""
@@ -164,6 +166,14 @@ def _client(address: str) -> Any:
             f"No Dask scheduler answered at {address} within {PATIENCE} seconds{why}. Check the"
             " address and that `dask scheduler` runs there, or give --cluster local."
         ) from None
+
+
+async def _greet(address: str) -> None:
+    """Dask's client waits for ever on a port that takes the call and says nothing."""
+    from distributed import Security
+    from distributed.comm import connect
+
+    await (await connect(address, PATIENCE, **Security().get_connection_args("client"))).close()
 
 
 def _check_workers(client: Any, cluster: str) -> None:

@@ -79,7 +79,7 @@ def read_blocks(
     found = blocks.reduce(partial(_surveyed, penalised, allow_nan), _Census.merged)
     if found is None:
         raise DataError("X has no rows. Give at least one of each class.")
-    if fitting:
+    if fitting and is_dask(given[0]):
         vars(estimator).pop("feature_names_in_", None)
     inputs.check_width(estimator, found.width, fitting=fitting)
     k = len(found.classes)

@@ -38,7 +38,8 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
     model : estimator, Pipeline or TableModel
         A fitted Separatrix model, or a pipeline that ends in one.
     X : array-like, sparse matrix, table or path
-        The training rows, in the order of the fit. For a `TableModel`, its training table.
+        The training rows, in the order of the fit. For a `TableModel`, its training table. A
+        model that fits Dask arrays is checked on one block by block.
     y : array-like, optional
         Their labels. A `TableModel` finds them in the table.
     sample_weight : array-like, optional
@@ -66,6 +67,11 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
             raise ParameterError(
                 "A TableModel finds labels and weights in its table: give that alone."
             )
+        if model._in_blocks:
+            from separatrix._workflow.streaming import training_blocks
+
+            with training_blocks(model, X) as blocks:
+                return verify(model._parts.fitted.classifier, blocks)
         return verify(model.estimator_, *model._training_problem(X))
     if isinstance(model, Pipeline):
         return verify(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y, sample_weight)

@@ -15,7 +15,9 @@ def predictions_csv(
     predicted: Ints,
     probabilities: Floats | None,
     to_terminal: bool,
-) -> bytes:
+) -> tuple[bytes, bytes]:
+    """Return the header, and the rows."""
+
     def safe(cell: str) -> str:
         return for_spreadsheet(for_terminal(cell) if to_terminal else cell)
 
@@ -36,4 +38,5 @@ def predictions_csv(
             strict=True,
         )
     )
-    return pl.DataFrame(dict(named[len(names) :] + named[: len(names)])).write_csv().encode()
+    frame = pl.DataFrame(dict(named[len(names) :] + named[: len(names)]))
+    return frame.clear().write_csv().encode(), frame.write_csv(include_header=False).encode()

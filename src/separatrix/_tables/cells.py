@@ -21,6 +21,8 @@ TRUTH = {
     **dict.fromkeys(("false", "f", "no", "n"), 0.0),
 }
 
+CODE = "^[A-Z]{2}$"
+
 _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})?([.,][0-9]+)?(e[+-]?[0-9]{1,2})?")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 
@@ -74,15 +76,15 @@ def without_missing(
     missing = own | _MISSING | (OFTEN_MISSING if among_numbers else frozenset())
     spellings = [cell for cell in found if key_of(cell) in missing]
     may_be_code = "NA" in spellings and "na" not in own and not among_numbers
-    if may_be_code and (na_is_code or _are_codes(text)):
+    if may_be_code and (na_is_code or are_codes(text)):
         spellings.remove("NA")
     return blank_out(text, spellings)
 
 
-def _are_codes(text: pl.Series) -> bool:
+def are_codes(text: pl.Series) -> bool:
     """Among "EU" and "AS", "NA" is North America, or Namibia."""
     codes = text.drop_nulls().unique()
-    return len(codes) > 2 and bool(codes.str.contains("^[A-Z]{2}$").all())
+    return len(codes) > 2 and bool(codes.str.contains(CODE).all())
 
 
 def is_missing(cell: str) -> bool:

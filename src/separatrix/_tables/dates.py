@@ -61,6 +61,8 @@ def read_dates(text: pl.Series, table: Table, known_order: str = "") -> Dates:
                 " or the month could come first, and no other cell shows which. Give --dates dmy"
                 " or --dates mdy."
             )
+    if order:
+        table.decide(text.name, "date order", order)
     return Dates(readings[order or "dmy"], order)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import polars as pl
@@ -19,11 +19,41 @@ from separatrix._tables.records import (
     sniff_separator,
     split_records,
 )
-from separatrix._tables.table import Earlier, ReadOptions, Table, counted
+from separatrix._tables.table import Counted, Earlier, NoRows, ReadOptions, Table, counted
 from separatrix._types import Array, Ints
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300, 30_000
-_TOTAL = re.compile(r"[\s\0]*((grand )?totals?|sum|summe|gesamt):?\s*\0", re.IGNORECASE)
+_DECLARATION = re.compile(r'"?sep=(.)"?\W*')  # Excel's convention
+_TOTAL = r"(?i)^[\s\x00]*(?:(?:grand )?totals?|sum|summe|gesamt):?\s*\x00"
+
+
+class Layout(NamedTuple):
+    """What the top of a file shows about all its rows."""
+
+    separator: str | None
+    names: list[str]
+    named: bool
+    header: str | None  # the record that is skipped if it recurs
+    top: int  # the line of the header, or else of the first row
+    fullest: int  # the most cells that a record uses
+
+
+class _Filled(NamedTuple):
+    """The records that hold anything."""
+
+    text: pl.Series
+    lines: Ints
+    counts: Ints  # of cells
+    used: Ints  # of cells, up to the last that holds anything
+    blank: Ints  # the places of the other records
+
+    @classmethod
+    def of(cls, records: Records) -> "_Filled":
+        trimmed = records.text.str.replace(r"[\s\x00]+$", "")
+        is_blank = (trimmed == "").to_numpy()
+        kept = np.flatnonzero(~is_blank)
+        text, used = records.text.gather(kept), _cell_counts(trimmed.gather(kept))
+        return cls(text, records.lines[kept], _cell_counts(text), used, np.flatnonzero(is_blank))
 
 
 def read_delimited(
@@ -34,9 +64,24 @@ def read_delimited(
     notes: list[str],
     earlier: Earlier,
 ) -> Table:
-    declared = re.fullmatch(r'"?sep=(.)"?\W*', lines[0])  # Excel's convention
-    if declared:
-        lines = lines.clone().scatter(0, "")
+    separator = choose_separator(lines, options, expected, notes, earlier)
+    records = split_records(undeclared(lines), separator, source)
+    return table_of(records, source, options, expected, notes, separator, earlier)
+
+
+def undeclared(lines: pl.Series) -> pl.Series:
+    """Blank a first line that only names the separator."""
+    return lines.clone().scatter(0, "") if _DECLARATION.fullmatch(lines[0]) else lines
+
+
+def choose_separator(
+    lines: pl.Series,
+    options: ReadOptions,
+    expected: Sequence[str],
+    notes: list[str],
+    earlier: Earlier,
+) -> str | None:
+    declared = _DECLARATION.fullmatch(lines[0])
     if options.sep or declared:
         separator: str | None = named_separator(options.sep or (declared[1] if declared else ""))
     elif earlier.sep and earlier.sep not in SEPARATORS and earlier.sep in lines[0]:
@@ -49,8 +94,7 @@ def read_delimited(
         notes.append(
             f"Cells are separated by {SEPARATORS.get(separator, separator)!r} (see --sep)."
         )
-    records = split_records(lines, separator, source)
-    return table_of(records, source, options, expected, notes, separator, earlier)
+    return separator
 
 
 def table_of(
@@ -63,13 +107,27 @@ def table_of(
     earlier: Earlier,
 ) -> Table:
     """Find the table among the records, and insist that all its rows have the same width."""
-    # `used` counts cells up to the last that holds anything.
-    trimmed = records.text.str.replace(r"[\s\x00]+$", "")
-    kept = np.flatnonzero((trimmed != "").to_numpy())
-    if len(kept) == 0:
-        raise DataError(f"{source} is empty. Check that the export finished.")
-    text, lines = records.text.gather(kept), records.lines[kept]
-    counts, used = _cell_counts(text), _cell_counts(trimmed.gather(kept))
+    filled = _Filled.of(records)
+    layout = find_layout(records, source, options, expected, notes, separator, earlier, filled)
+    table = rows_of(records, source, options, notes, layout, filled=filled)
+    if table.frame.height == 0:
+        raise NoRows(f"{source} has column names but no rows. Check that the export finished.")
+    return table
+
+
+def find_layout(
+    records: Records,
+    source: str,
+    options: ReadOptions,
+    expected: Sequence[str],
+    notes: list[str],
+    separator: str | None,
+    earlier: Earlier,
+    filled: _Filled | None = None,
+) -> Layout:
+    text, lines, counts, used, _ = filled or _Filled.of(records)
+    if len(text) == 0:
+        raise NoRows(f"{source} is empty. Check that the export finished.")
     width = _width(counts, used, source)
 
     sample = text.head(max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // width), 60)).to_list()
@@ -81,38 +139,76 @@ def table_of(
     may_have_names = options.header or (options.header is None and not named)
     if start and may_have_names and _lacks_a_name_for_row_names(rows, start, width):
         start, named, head = start - 1, True, ["", *rows[start - 1]]
-    fits = (counts >= width) & (used <= width)
     if not named and (used[:start] > 1).any():
         _refuse(source, lines, counts, int(np.argmax(used[:start] > 1)), width)
     if start:
         notes.append(f"Skipped {counted(start, 'title row')} above line {lines[start]}.")
     if not named:
         notes.append("There is no header, so columns are named column_1 and on (see --header).")
+    header = (
+        _tight(text[start : start + 1])[0]
+        if named and not all(map(looks_like_a_value, head))
+        else None
+    )
+    names = column_names(head, notes)
+    return Layout(separator, names, named, header, int(lines[start]), int(used.max()))
 
-    body = np.arange(len(text)) >= start + named
-    body &= ~_asides(text, lines, used, fits, body, notes)
-    if named:
-        repeats = body & (text == text[start]).to_numpy()
-        if repeats.any() and not all(map(looks_like_a_value, head)):
-            notes.append(f"Skipped the header where it recurs, first on line {lines[repeats][0]}.")
-            body &= ~repeats
+
+def rows_of(
+    records: Records,
+    source: str,
+    options: ReadOptions,
+    notes: list[str],
+    layout: Layout,
+    *,
+    is_last: bool = True,
+    is_block: bool = False,
+    filled: _Filled | None = None,
+) -> Table:
+    """Return the rows among the records: all a file's, or a block of them."""
+    filled = filled or _Filled.of(records)
+    text, lines, counts, used, blank = filled
+    names, width = layout.names, len(layout.names)
+    fits, body = (counts >= width) & (used <= width), lines >= layout.top + layout.named
+    totals = text.str.extract(_TOTAL, 0)
+    aside = body & ~fits & text.str.contains(r"^\s*(#|```)").to_numpy()
+    if is_last and len(text):
+        _mark_the_end(filled, layout, fits, body, totals, aside)
+    if aside.any():
+        after = f" of comments, totals or footnotes, from line {lines[aside][0]}."
+        notes.append(Counted("Skipped ", int(aside.sum()), "line", after))
+    body &= ~aside
+    if (
+        layout.header is not None
+        and (repeats := body & (_tight(text) == layout.header).to_numpy()).any()
+    ):
+        after = f" where the header recurs, from line {lines[repeats][0]}."
+        notes.append(Counted("Skipped ", int(repeats.sum()), "line", after))
+        body &= ~repeats
     if (body & ~fits).any():
         _refuse(source, lines, counts, int(np.argmax(body & ~fits)), width)
-    if not body.any():
-        raise DataError(f"{source} has column names but no rows. Check that the export finished.")
 
-    cells = text.filter(body).str.split(JOINT).list.head(width).explode()
-    names = column_names(head, notes)
+    cells = text.filter(body).str.split(JOINT).list.head(width).explode().head(width * body.sum())
     frame = pl.DataFrame({n: as_text(cells.gather_every(width, k)) for k, n in enumerate(names)})
-    target = None if named else names[-1]
-    table = Table(
-        source, frame, options, lines[body], records.unit, separator, named, target, notes
-    )
+    target = None if layout.named else names[-1]
+    place = lines[body], records.unit
+    table = Table(source, frame, options, *place, layout.separator, layout.named, target, notes)
     # A row of empty cells, unlike an empty line, may be a case of which nothing is known.
-    blank = np.flatnonzero((trimmed == "").to_numpy())
     gaps = records.lines[blank[_cell_counts(records.text.gather(blank)) >= width]]
-    table.memo["gaps"] = gaps[(gaps > lines[start]) & (gaps < table.positions[-1])]
+    end = table.positions.max(initial=0) if is_last else np.inf
+    table.memo["gaps"] = gaps[(gaps > layout.top) & (gaps < end)]
+    if is_block:
+        table.memo["decisions"] = {
+            (word, "total", answer)
+            for answer, rows in (("data", body), ("a total", aside))
+            for word in totals.filter(rows).drop_nulls().unique()
+        }
     return table
+
+
+def _tight(text: pl.Series) -> pl.Series:
+    """Drop spaces, some of which are kept only in a block that has no quotes."""
+    return text.str.replace_all(" ", "", literal=True)
 
 
 def _cell_counts(text: pl.Series) -> Ints:
@@ -139,16 +235,16 @@ def _lacks_a_name_for_row_names(rows: Sequence[Sequence[str]], start: int, width
     return len(above) == width - 1 > 1 and all_names and (counts_rows or are_names)
 
 
-def _asides(
-    text: pl.Series, lines: Ints, used: Ints, fits: Array, body: Array, notes: list[str]
-) -> Array:
-    """Mark the comments, footnotes and totals that lie in or under the table."""
-    aside = body & ~fits & text.str.contains(r"^\s*(#|```)").to_numpy()
-    last = len(text) - 1
+def _mark_the_end(
+    filled: _Filled, layout: Layout, fits: Array, body: Array, totals: pl.Series, aside: Array
+) -> None:
+    """Add to `aside` the footnotes and the totals that lie under the table."""
+    text, lines, _, used, _ = filled
+    last, fullest = len(text) - 1, max(used.max(), layout.fullest)
 
     def is_footnote(row: int) -> bool:
         is_sparse_row = fits[row] and looks_like_a_value(text[row].partition(JOINT)[0].strip())
-        return bool(used[row] == 1 and used.max() > 2 and not is_sparse_row)
+        return bool(used[row] == 1 and fullest > 2 and not is_sparse_row)
 
     while last > 0 and body[last] and (aside[last] or is_footnote(last)):
         last -= 1
@@ -156,14 +252,7 @@ def _asides(
     if last + 1 < len(text) and lines[last + 1] > lines[last] + 1 and body[last]:
         aside[last + 1 :] = True
     for row in np.flatnonzero(body & ~aside)[-1:].tolist():
-        total = _TOTAL.match(text[row])
-        aside[row] = bool(total and text.str.starts_with(total[0]).sum() == 1)
-    if aside.any():
-        notes.append(
-            f"Skipped {counted(int(aside.sum()), 'line')} of comments, totals or footnotes,"
-            f" from line {lines[aside][0]}."
-        )
-    return np.asarray(aside)
+        aside[row] = bool(totals[row] and text.str.starts_with(totals[row]).sum() == 1)
 
 
 def _refuse(source: str, lines: Ints, counts: Ints, row: int, width: int) -> NoReturn:

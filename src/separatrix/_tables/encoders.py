@@ -123,14 +123,16 @@ class CategoryEncoder:
 
     @classmethod
     def learn(cls, values: Categories, baseline: bool) -> Self:
-        counts = np.bincount(values.codes + 1, minlength=len(values.levels) + 1)[1:]
-        least = min(_LEAST_COUNT, max(len(values.codes) / 100, 1))
+        return cls.of(values.levels, values.counts(), len(values.codes), baseline)
+
+    @classmethod
+    def of(cls, seen: list[str], counts: Ints, rows: int, baseline: bool) -> Self:
+        """Learn from how many of the `rows` hold each level."""
+        least = min(_LEAST_COUNT, max(rows / 100, 1))
         ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         common = min(int(np.count_nonzero(counts >= least)), _MOST_LEVELS)
-        levels, rare = (
-            [values.levels[k] for k in np.sort(part)] for part in np.split(ranked, [common])
-        )
-        return cls(levels, rare, bool((values.codes < 0).any()), baseline)
+        levels, rare = ([seen[k] for k in np.sort(part)] for part in np.split(ranked, [common]))
+        return cls(levels, rare, bool(counts.sum() < rows), baseline)
 
     def names(self, column: str) -> list[str]:
         extras = [f"{column} is rare"] * bool(self.rare) + [f"{column} is missing"] * self.flag

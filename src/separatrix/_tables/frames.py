@@ -10,7 +10,7 @@ import polars as pl
 from separatrix._errors import DataError
 from separatrix._tables import limits
 from separatrix._tables.header import column_names
-from separatrix._tables.table import SPARSE, ReadOptions, Table, quoted
+from separatrix._tables.table import SPARSE, NoRows, ReadOptions, Table, quoted
 
 
 def table_of_frame(data: Any, options: ReadOptions, source: str = "The table") -> Table:
@@ -32,7 +32,7 @@ def table_of_frame(data: Any, options: ReadOptions, source: str = "The table") -
             " For arrays, use an estimator such as SVC directly."
         )
     if not columns or len(columns[0]) == 0:
-        raise DataError(f"{source} has no rows. Give at least one.")
+        raise NoRows(f"{source} has no rows. Give at least one.")
     if len({len(column) for column in columns}) > 1:
         raise DataError(f"{source} has columns of different lengths. Give each a cell a row.")
     notes: list[str] = []

@@ -13,7 +13,8 @@ def check_bytes(size: int, source: str) -> None:
     if size > MOST_BYTES:
         raise DataError(
             f"{source} holds more than {MOST_BYTES / 2**30:g} GB once unpacked, the limit for a"
-            " table that is read whole. Use a sample of its rows."
+            " table that is read whole. Use a sample of its rows; or for a CSV or Parquet file,"
+            " train --cluster local."
         )
 
 

@@ -26,6 +26,20 @@ class Numbers(NamedTuple):
 
 def read_numbers(text: pl.Series, table: Table, known_mark: str = "") -> Numbers:
     """Read a column of text. `known_mark` decides where the table itself cannot."""
+    numbers = _read(text, table, known_mark)
+    if numbers.mark:
+        table.decide(text.name, "decimal mark", numbers.mark)
+    if numbers.unit or (numbers.values != 0).any():
+        is_money = (
+            bool(numbers.unit) and pl.Series([numbers.unit]).str.contains(f"^{_CURRENCY}$")[0]
+        )
+        table.decide(text.name, "unit", "" if is_money else numbers.unit)
+        if is_money:
+            table.decide(text.name, "currency", numbers.unit)
+    return numbers
+
+
+def _read(text: pl.Series, table: Table, known_mark: str) -> Numbers:
     plain = text.cast(pl.Float64, strict=False)
     forced = table.options.decimal
     if plain.null_count() == text.null_count():
@@ -43,6 +57,8 @@ def read_numbers(text: pl.Series, table: Table, known_mark: str = "") -> Numbers
         differ = (readings["."] != readings[","]).arg_true()
         if len(differ):
             mark = _settle(text, differ[0], table, known_mark)
+            if set(marks_shown(table)) <= {mark}:
+                table.decide(text.name, "guess", mark)
     return Numbers(readings[mark or "."], near, mark, unit)
 
 
@@ -89,7 +105,7 @@ def _readings(text: pl.Series) -> tuple[dict[str, pl.Series], str]:
 
 def _settle(text: pl.Series, row: int, table: Table, known_mark: str) -> str:
     """Decide between 1,234 and 1.234 by the other columns, training, then the kind of file."""
-    shown = _marks_shown(table)
+    shown = marks_shown(table)
     cell = text[row]
     # Among commas, another column's "1,2" may be a list, and is no proof that 1.234 is thousands.
     in_doubt = shown == [","] and table.separator == "," and "," not in cell
@@ -114,16 +130,19 @@ def _settle(text: pl.Series, row: int, table: Table, known_mark: str) -> str:
     )
 
 
-def _marks_shown(table: Table) -> list[str]:
+def marks_shown(table: Table) -> list[str]:
     """Return the marks that some cell of the table proves to be decimal."""
     if "marks" not in table.memo:
         cells = table.frame.select(pl.col(pl.String))
         table.memo["marks"] = [
-            mark
-            for mark in _MARKS
-            if any(column.str.contains(_proof_of(mark)).any() for column in cells)
+            mark for mark in _MARKS if any(_has_proof(column, mark) for column in cells)
         ]
     return list(table.memo["marks"])
+
+
+def _has_proof(column: pl.Series, mark: str) -> bool:
+    marked = column.filter(column.str.contains(mark, literal=True))
+    return bool(marked.str.contains(_proof_of(mark)).any())
 
 
 def _proof_of(mark: str) -> str:

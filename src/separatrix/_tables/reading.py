@@ -2,22 +2,25 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from separatrix._errors import ParameterError
+from separatrix._errors import DataError, ParameterError
 from separatrix._tables.arff_files import is_arff, read_arff
 from separatrix._tables.delimited import read_delimited
 from separatrix._tables.excel import read_excel
+from separatrix._tables.folders import files_in, joined, like
 from separatrix._tables.frames import table_of_frame
 from separatrix._tables.inference import infer
 from separatrix._tables.json_lines import is_json, read_json
 from separatrix._tables.libsvm import is_libsvm, read_libsvm
 from separatrix._tables.names import find_column
-from separatrix._tables.parquet import read_parquet
-from separatrix._tables.table import Earlier, ReadOptions, Table, quoted
+from separatrix._tables.parquet import is_parquet, read_parquet
+from separatrix._tables.paths import expanded
+from separatrix._tables.table import Earlier, NoRows, ReadOptions, Table, quoted
 from separatrix._tables.text import decode, read_bytes, split_lines
 from separatrix._tables.values import Kind, text_of
 
@@ -29,7 +32,7 @@ def open_table(
     libsvm: bool = False,
     earlier: Earlier | None = None,
 ) -> Table:
-    """Read a path, or wrap a frame.
+    """Read a file or a folder of them, or wrap a frame.
 
     `expected` are the column names that the caller will look for, which helps to find a header;
     `libsvm` says that the caller needs that format.
@@ -39,11 +42,47 @@ def open_table(
     if not isinstance(data, str | os.PathLike):
         return table_of_frame(data, options)
     path, earlier = os.fsdecode(data), earlier or Earlier()
+    if path != "-" and expanded(path).is_dir():
+        return _read_folder(path, options, expected, earlier)
     source = "Standard input" if path == "-" else path
+    return read_file(path, source, options, expected, libsvm, earlier)
+
+
+def _read_folder(
+    folder: str, options: ReadOptions, expected: Sequence[str], earlier: Earlier
+) -> Table:
+    tables: list[Table] = []
+    notes: list[str] = []
+    for name in files_in(folder, notes):
+        try:
+            table = read_file(name, name, options, expected, False, earlier)
+        except NoRows:
+            notes.append(f"Skipped a file with no rows: {name}.")
+            continue
+        tables.append(like(tables[0] if tables else table, table))
+        notes += table.notes
+        expected = tables[0].frame.columns if tables[0].named else expected
+    if not tables:
+        raise DataError(f"{folder} has no rows. Check that the export finished.")
+    return replace(joined(tables, folder), notes=list(dict.fromkeys(notes)))
+
+
+def is_excel(head: bytes) -> bool:
+    return head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def read_file(
+    path: str,
+    source: str,
+    options: ReadOptions,
+    expected: Sequence[str],
+    libsvm: bool,
+    earlier: Earlier,
+) -> Table:
     content = read_bytes(path, source)
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if is_excel(content):
         return read_excel(content, source, options, expected, earlier)
-    if content.startswith(b"PAR1") and b"\0" in content[:4096]:
+    if is_parquet(content):
         return read_parquet(content, source, options)
     notes: list[str] = []
     text = decode(content, source, options.encoding, notes, earlier.encoding)
@@ -92,6 +131,7 @@ def read_table(
     ----------
     path : str or path
         CSV, Excel, Parquet, ARFF, JSON Lines or LIBSVM, perhaps in gzip; "-" is standard input.
+        A folder stands for its CSV or Parquet files, one below another.
     sep : str, optional
         The character between cells, or "tab" or "space".
     decimal : {".", ","}, optional

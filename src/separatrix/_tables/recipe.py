@@ -16,7 +16,7 @@ from separatrix._tables.encoders import (
     Scaling,
     SparseEncoder,
 )
-from separatrix._tables.table import counted, listing
+from separatrix._tables.table import Counted, counted, listing
 from separatrix._tables.values import Categories, Column, Pairs, Values
 from separatrix._types import Matrix
 
@@ -75,15 +75,13 @@ class Recipe:
 
     def novelties(self, data: Dataset) -> list[str]:
         """Describe what these rows hold that training never saw."""
-        found = []
+        found: list[str] = []
         for column, encoder, values in zip(self.columns, self.encoders, data.values, strict=True):
             if isinstance(encoder, CategoryEncoder) and isinstance(values, Categories):
                 levels, cells = encoder.unseen(values)
                 if cells:
-                    found.append(
-                        f"Column {column.name!r} has {counted(cells, 'cell')} of categories not"
-                        f" seen in training: {listing(levels, 5)}."
-                    )
+                    after = f" of categories not seen in training: {listing(levels, 5)}."
+                    found.append(Counted(f"Column {column.name!r} has ", cells, "cell", after))
             elif isinstance(encoder, SparseEncoder) and isinstance(values, Pairs):
                 indices, cells = encoder.unseen(values)
                 if cells:

@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -56,14 +56,17 @@ def sniff_separator(lines: pl.Series) -> str | None:
     return best
 
 
-def split_records(lines: pl.Series, separator: str | None, source: str) -> Records:
-    """Cut every line at the separator. Only a file with quotes needs the slower `csv` module."""
+def split_records(lines: pl.Series, separator: str | None, source: str, first: int = 1) -> Records:
+    """Cut every line at the separator. Only a file with quotes needs the slower `csv` module.
+
+    `first` is the number of the first line.
+    """
     if separator == " ":
         lines = lines.str.strip_chars().str.replace_all(r"[ \t]+", " ")
     if not lines.str.contains('"', literal=True).any():
         if separator is not None:
             lines = lines.str.replace_all(separator, JOINT, literal=True)
-        return Records(lines, np.arange(1, len(lines) + 1))
+        return Records(lines, first + np.arange(len(lines)))
     separator = separator or "\x1f"
     text = [line + "\n" for line in lines.to_list()]
     reader = _reader(text, separator)
@@ -75,14 +78,24 @@ def split_records(lines: pl.Series, separator: str | None, source: str) -> Recor
                 # A stray quote would swallow the lines after it, so these must be well formed.
                 next(_reader(text[done:end], separator, strict=True))
             records.append(JOINT.join(row))
-            starts.append(done + 1)
+            starts.append(done + first)
             done = end
     except csv.Error:
         raise DataError(
-            f"{source}, line {done + 1}: a quotation mark opens a cell and nothing closes it."
+            f"{source}, line {done + first}: a quotation mark opens a cell and nothing closes it."
             ' Close it, and write a quotation mark inside a cell as "".'
         ) from None
     return Records(pl.Series(records, dtype=pl.String), np.array(starts))
+
+
+def lines_before_last_record(lines: list[str], separator: str | None) -> int:
+    """Count the lines of all records but the last, which may be waiting for a quote to close."""
+    plain = (line.replace("\0", "").lstrip("\ufeff" * (k == 0)) for k, line in enumerate(lines))
+    reader: Any = _reader(
+        map(_single_spaced, plain) if separator == " " else plain, separator or "\x1f"
+    )
+    ends = deque((reader.line_num for _ in reader), maxlen=2)
+    return int(ends[0]) if len(ends) == 2 else 0
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:

@@ -1,16 +1,38 @@
 """A table as it was found, before its columns have types."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from separatrix._errors import ParameterError
+from separatrix._errors import DataError, DataWarning, ParameterError
 from separatrix._types import Ints
 
 # The type of the one feature column of a LIBSVM file.
 SPARSE = pl.List(pl.Struct({"index": pl.Int64, "value": pl.Float64}))
+
+
+class NoRows(DataError):
+    """A file has no rows, which in a folder of files is no fault."""
+
+
+class Counted(str):
+    """A remark with a count in it, which adds up over the blocks of a table."""
+
+    before: str
+    number: int
+    noun: str
+    after: str
+
+    def __new__(cls, before: str, number: int, noun: str, after: str) -> "Counted":
+        self = super().__new__(cls, f"{before}{counted(number, noun)}{after}")
+        self.before, self.number, self.noun, self.after = before, number, noun, after
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Counted, (self.before, self.number, self.noun, self.after)
 
 
 @dataclass(frozen=True)
@@ -69,12 +91,28 @@ class Table:
     notes: list[str] = field(default_factory=list)  # what was assumed
     typed: bool = False  # whether its text was text by the user's choice
     memo: dict[str, Any] = field(default_factory=dict)  # findings that take a pass over all cells
+    origins: pl.Series | None = None  # the file of each row, if the source is a folder
 
     def place(self, row: int, column: str) -> str:
-        return f"{self.source}, {self.unit} {self.positions[row]}, column {quoted(column)}"
+        source = self.source if self.origins is None else self.origins[int(row)]
+        return f"{source}, {self.unit} {self.positions[row]}, column {quoted(column)}"
 
     def take(self, rows: Ints) -> "Table":
-        return replace(self, frame=self.frame[rows], positions=self.positions[rows])
+        origins = None if self.origins is None else self.origins.gather(rows)
+        frame = self.frame[rows] if len(rows) else self.frame.clear()
+        return replace(self, frame=frame, positions=self.positions[rows], origins=origins)
+
+    def warn(self, text: str) -> None:
+        """Give a `DataWarning`: now, or for one block of many, once they have all been read."""
+        if "warnings" in self.memo:
+            self.memo["warnings"].append(text)
+        else:
+            warnings.warn(str(text), DataWarning, stacklevel=3)
+
+    def decide(self, column: str, what: str, answer: str) -> None:
+        """Record what the cells have settled, if this is a block that others must agree with."""
+        if "decisions" in self.memo:
+            self.memo["decisions"].add((column, what, answer))
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -1,6 +1,5 @@
 """One column's cells as NumPy values of a given kind."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Literal, NoReturn, TypeAlias
 
@@ -8,11 +7,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from separatrix._errors import DataError, DataWarning
-from separatrix._tables.cells import TRUTH, as_text, key_of, without_missing
+from separatrix._errors import DataError
+from separatrix._tables.cells import CODE, TRUTH, as_text, key_of, without_missing
 from separatrix._tables.dates import days_of, read_dates
 from separatrix._tables.numbers import read_numbers
-from separatrix._tables.table import SPARSE, Table, counted, quoted
+from separatrix._tables.table import SPARSE, Counted, Table, counted, quoted
 from separatrix._types import Array, Floats, Ints, Matrix
 
 Kind: TypeAlias = Literal["number", "category", "date", "sparse"]
@@ -38,6 +37,9 @@ class Categories:
 
     def __getitem__(self, rows: Ints) -> "Categories":
         return Categories(self.codes[rows], self.levels)
+
+    def counts(self) -> Ints:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ def values_of(table: Table, name: str, column: Column) -> Values:
     if column.kind == "date":
         values = read_dates(text, table, column.dialect).days
     elif (truths := truths_of(text)) is not None:
+        if column.dialect != YES_NO:
+            table.decide(name, "unit", YES_NO)
         return truths
     elif column.dialect == YES_NO:
         words = text.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=pl.Float64)
@@ -92,17 +96,26 @@ def _in_unit(table: Table, name: str, column: Column, values: Floats, unit: str)
         differs = unit == "%" or (column.unit == "%" and bool((np.abs(values) > 1).any()))
     if differs:
         now, then = (f"in {quoted(u)}" if u else "without a unit" for u in (unit, column.unit))
-        warnings.warn(
+        table.warn(
             f"{table.source}: column {quoted(name)} is {now}, and in training was {then}. Units"
-            " are not converted, except that 50% is 0.5. Write them alike.",
-            DataWarning,
-            stacklevel=2,
+            " are not converted, except that 50% is 0.5. Write them alike."
         )
     return values
 
 
 def text_of(table: Table, name: str, among_numbers: bool, na_is_code: bool = False) -> pl.Series:
-    return without_missing(as_text(table.frame[name]), table.options.na, among_numbers, na_is_code)
+    cells = as_text(table.frame[name])
+    text = without_missing(cells, table.options.na, among_numbers, na_is_code)
+    is_open = not (among_numbers or na_is_code or "na" in map(key_of, table.options.na))
+    if is_open and "decisions" in table.memo:
+        # Whether NA is a code depends on all the other cells. A few of each block stand for them.
+        distinct = cells.drop_nulls().unique().sort()
+        is_code = distinct.str.contains(CODE)
+        for cell in (*distinct.filter(is_code).head(3), *[""] * (not is_code.all())):
+            table.decide(name, "codes", cell)
+        if "NA" in distinct:
+            table.decide(name, "NA", "a code" if "NA" in text else "missing")
+    return text
 
 
 def is_typed_number(cells: pl.Series) -> bool:
@@ -126,7 +139,9 @@ def checked(table: Table, text: pl.Series, values: Floats, kind: str) -> Floats:
         return values
     if key_of(text.name) not in map(key_of, table.options.numeric):
         refuse_cell(table, text, bad, "finite number" if kind == "number" else kind)
-    table.note(f"Column {text.name!r}: {counted(int(bad.sum()), 'cell')} of text read as missing.")
+    table.note(
+        Counted(f"Column {text.name!r}: ", int(bad.sum()), "cell", " of text read as missing.")
+    )
     return np.where(bad, np.nan, values)
 
 

@@ -61,18 +61,22 @@ class Candidate:
         """Fit everything on these rows. `optional` holds settings that not every model has."""
         recipe = Recipe.learn(data, self.style)
         X, estimator = recipe.encode(data), FAMILIES[self.model].build(self.params, optional)
-        steps = []
+        basis = None
         if self.basis is not None:
-            steps = [("basis", self.basis.learn(X, optional["random_state"]))]
-            X = steps[0][1].transform(X)
+            basis = self.basis.learn(X, optional["random_state"])
+            X = basis.transform(X)
         elif FAMILIES[self.model].linear:
             X = _with_names(X, recipe.feature_names())
-        estimator.fit(X, codes, sample_weight=weights)
-        # These belong to this run, and not to the model.
+        return self.finished(recipe, basis, estimator.fit(X, codes, sample_weight=weights))
+
+    def finished(self, recipe: Recipe, basis: Any, estimator: Any) -> Fitted:
+        """Put the parts together, without what belongs to this run and not to the model."""
         vars(estimator).pop("feature_names_in_", None)
         unset = FAMILIES[self.model].build(self.params, {}).get_params()
-        estimator.set_params(**{k: unset[k] for k in ("verbose", "max_time") if k in unset})
-        return Fitted(recipe, Pipeline([*steps, ("model", estimator)]) if steps else estimator)
+        passing = ("verbose", "max_time", "warm_start")
+        estimator.set_params(**{name: unset[name] for name in passing if name in unset})
+        steps = [("basis", basis), ("model", estimator)]
+        return Fitted(recipe, estimator if basis is None else Pipeline(steps))
 
 
 def _with_names(X: Matrix, names: list[str]) -> Matrix:

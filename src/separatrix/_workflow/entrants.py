@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from scipy import sparse
 
 from separatrix._errors import ParameterError
+from separatrix._tables import sizes
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.recipe import Recipe, Style
 from separatrix._types import Matrix
 from separatrix._workflow.bases import Basis, varied_columns
 from separatrix._workflow.candidate import Candidate
-from separatrix._workflow.families import FAMILIES, Axis, Params, gamma_axis
+from separatrix._workflow.families import BLOCKWISE, FAMILIES, Axis, Params, gamma_axis
 
 # In order of preference, where scores tie.
 _RACED = ("logistic", "generative", "svm", "mlp")
@@ -69,6 +70,7 @@ class Request:
     params: Params
     basis: Basis | None
     tune: bool
+    in_blocks: bool = False
 
     @classmethod
     def checked(cls, model: str, params: Params, basis: str | None, tune: bool) -> "Request":
@@ -99,6 +101,28 @@ class Request:
             raise ParameterError(f"{model} has no setting {unknown!r}. It has {', '.join(known)}.")
         return request
 
+    def needs_blocks(self, data: str, on_cluster: bool, for_page: bool) -> bool:
+        """Tell, before reading it, whether to train on a table in blocks; or refuse the table."""
+        size = sizes.table_bytes(data)
+        if sizes.fits_whole(size):
+            may = on_cluster and not for_page and bool(replace(self, in_blocks=True).families())
+            return may and size > sizes.BLOCKS_ABOVE
+        if not on_cluster:
+            raise sizes.too_large(data, size, "Give --cluster local to train on it in blocks.")
+        if for_page:
+            raise sizes.too_large(data, size, "Leave out --report, which needs all the rows.")
+        return self.for_blocks(data).in_blocks
+
+    def for_blocks(self, source: str) -> "Request":
+        request = replace(self, in_blocks=True)
+        if not request.families():
+            raise ParameterError(
+                f"{source} is too large to read whole, and {' or '.join(self.families())} needs all"
+                f" the rows at once. In blocks, --model is one of {', '.join(BLOCKWISE)}; and"
+                " --basis rbf:CENTRES approximates a kernel."
+            )
+        return request
+
     def families(self) -> list[str]:
         """Return those that can do all that is asked."""
         return [
@@ -106,6 +130,7 @@ class Request:
             for name in (_RACED if self.model == "auto" else [self.model])
             if set(self.params) <= set(FAMILIES[name].settings)
             and (self.basis is None or FAMILIES[name].linear)
+            and (name in BLOCKWISE or not self.in_blocks)
         ]
 
 

@@ -1,5 +1,6 @@
 """How good a model's predictions are, as the plain values that `--json` prints."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -16,8 +17,49 @@ _Z = 1.959963984540054  # for a 95% interval
 _RESAMPLES = 200
 
 
+class Scores(ABC):
+    """How some rows fared. Each of `METRICS` is a method, which gives NaN if it is not defined."""
+
+    positive: int | None
+
+    @abstractmethod
+    def class_rows(self) -> Ints: ...
+
+    @abstractmethod
+    def is_weighted(self) -> bool: ...
+
+    @abstractmethod
+    def confusion(self) -> Floats:
+        """Return the weight of each true class (row) that went to each class (column)."""
+
+    @abstractmethod
+    def accuracy_interval(self) -> list[float]: ...
+
+    @abstractmethod
+    def resampled_interval(self, metric: str) -> list[float] | None: ...
+
+    def score(self, metric: str) -> float | None:
+        """Return one of `METRICS`, or None if these rows do not define it."""
+        value: float = getattr(self, metric)()
+        return None if np.isnan(value) else value
+
+    def interval(self, metric: str) -> list[float] | None:
+        """Return a 95% interval."""
+        return self.accuracy_interval() if metric == "accuracy" else self.resampled_interval(metric)
+
+    def balanced_accuracy(self) -> float:
+        confusion = self.confusion()
+        return float(np.nanmean(_share(confusion.diagonal(), confusion.sum(axis=1))))
+
+    def f1(self) -> float:
+        """Of the positive class, or else the mean over classes."""
+        confusion = self.confusion()
+        each = _share(2 * confusion.diagonal(), confusion.sum(axis=0) + confusion.sum(axis=1))
+        return float(np.nanmean(each) if self.positive is None else each[self.positive])
+
+
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Scores):
     """Predictions beside the truth."""
 
     codes: Ints
@@ -39,29 +81,19 @@ class Outcome:
         arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return cls(**arrays, positive=parts[0].positive)
 
+    def class_rows(self) -> Ints:
+        return np.bincount(self.codes, minlength=self.probabilities.shape[1])
+
+    def is_weighted(self) -> bool:
+        return bool((self.weights != 1).any())
+
     def confusion(self) -> Floats:
-        """Return the weight of each true class (row) that went to each class (column)."""
         k = self.probabilities.shape[1]
         cells = np.bincount(self.codes * k + self.predicted, self.weights, k * k)
         return np.asarray(cells, np.float64).reshape(k, k)
 
-    def score(self, metric: str) -> float | None:
-        """Return one of `METRICS`, or None if these rows do not define it."""
-        value: float = getattr(self, metric)()
-        return None if np.isnan(value) else value
-
     def accuracy(self) -> float:
         return float(np.average(self.codes == self.predicted, weights=self.weights))
-
-    def balanced_accuracy(self) -> float:
-        confusion = self.confusion()
-        return float(np.nanmean(_share(confusion.diagonal(), confusion.sum(axis=1))))
-
-    def f1(self) -> float:
-        """Of the positive class, or else the mean over classes."""
-        confusion = self.confusion()
-        each = _share(2 * confusion.diagonal(), confusion.sum(axis=0) + confusion.sum(axis=1))
-        return float(np.nanmean(each) if self.positive is None else each[self.positive])
 
     def roc_auc(self) -> float:
         """The mean over classes, each against the rest."""
@@ -75,7 +107,7 @@ class Outcome:
                 np.bincount(level, self.weights * side)
                 for side in (self.codes == k, self.codes != k)
             )
-            areas.append(own @ (np.cumsum(other) - other / 2) / (own.sum() * other.sum()))
+            areas.append(area_under_curve(own, other))
         return float(np.mean(areas))
 
     def log_loss(self) -> float:
@@ -83,21 +115,20 @@ class Outcome:
         return float(np.average(-np.log(np.maximum(own, 1e-15)), weights=self.weights))
 
     def accuracy_interval(self) -> list[float]:
-        """Return Wilson's 95% interval. Rows of one group count for less than independent ones."""
+        return wilson(self.accuracy(), self.effective_rows())
+
+    def effective_rows(self) -> float:
+        """Rows of one group, or of unequal weight, count for less than independent ones."""
         share, weights = self.accuracy(), self.weights / self.weights.sum()
         group = np.unique(self.groups, return_inverse=True)[1]
         errors = np.bincount(group, weights * ((self.codes == self.predicted) - share))
         n = 1 / (np.bincount(group, weights) ** 2).sum()
         if 0 < share < 1:
             n = min(share * (1 - share) / (errors @ errors + 1e-300), 1 / (weights @ weights))
-        centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-        half = _Z * np.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / (1 + _Z**2 / n)
-        return [float(max(min(centre - half, share), 0)), float(min(max(centre + half, share), 1))]
+        return float(n)
 
-    def interval(self, metric: str) -> list[float] | None:
-        """Return a 95% interval: but for accuracy, by reweighting the groups at random."""
-        if metric == "accuracy":
-            return self.accuracy_interval()
+    def resampled_interval(self, metric: str) -> list[float] | None:
+        """Reweight the groups at random."""
         if self.score(metric) is None:
             return None
         group, rng = np.unique(self.groups, return_inverse=True)[1], np.random.default_rng(0)
@@ -106,13 +137,25 @@ class Outcome:
         return [float(end) for end in np.quantile(values, [0.025, 0.975])]
 
 
-def describe(outcome: Outcome, classes: Array, metric: str = "accuracy") -> dict[str, Any]:
+def area_under_curve(own: Floats, other: Floats) -> float:
+    """Take the weight of a class, and of the others, at each level of its probability in order."""
+    return float(own @ (np.cumsum(other) - other / 2) / (own.sum() * other.sum()))
+
+
+def wilson(share: float, n: float) -> list[float]:
+    """Return Wilson's 95% interval for a share of n."""
+    centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
+    half = _Z * np.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / (1 + _Z**2 / n)
+    return [float(max(min(centre - half, share), 0)), float(min(max(centre + half, share), 1))]
+
+
+def describe(outcome: Scores, classes: Array, metric: str = "accuracy") -> dict[str, Any]:
     confusion = outcome.confusion()
     true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
     precision, recall = (_share(confusion.diagonal(), total) for total in (predicted, true))
-    rows = np.bincount(outcome.codes, minlength=len(classes))
+    rows = outcome.class_rows()
     return {
-        "rows": len(outcome.codes),
+        "rows": int(rows.sum()),
         **{name: outcome.score(name) for name in METRICS},
         "accuracy_interval": outcome.accuracy_interval(),
         "metric": metric,
@@ -127,9 +170,7 @@ def describe(outcome: Outcome, classes: Array, metric: str = "accuracy") -> dict
             }
             for k, label in enumerate(classes.tolist())
         ],
-        "confusion": (
-            confusion.astype(int) if (outcome.weights == 1).all() else confusion
-        ).tolist(),
+        "confusion": (confusion if outcome.is_weighted() else confusion.astype(int)).tolist(),
     }
 
 

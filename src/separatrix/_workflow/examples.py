@@ -14,7 +14,7 @@ from separatrix._tables.inference import infer
 from separatrix._tables.labels import match_labels, read_target
 from separatrix._tables.names import find_column, match_columns
 from separatrix._tables.reading import open_table
-from separatrix._tables.table import Earlier, ReadOptions, Table, counted, listing
+from separatrix._tables.table import Counted, Earlier, NoRows, ReadOptions, Table, listing
 from separatrix._tables.values import Column, categories_of, text_of, values_of
 from separatrix._types import Array, Floats, Ints
 
@@ -69,11 +69,14 @@ class Schema:
         return [column.kind for column in self.columns] == ["sparse"] and len(self.layout) == 2
 
     def open(self, data: Any, options: ReadOptions, levels: Sequence[str] = ()) -> Table:
+        return open_table(data, options, *self.hints(levels))
+
+    def hints(self, levels: Sequence[str] = ()) -> tuple[Sequence[str], bool, Earlier]:
         """`levels` are categories of training, which tell a first row of data from a header."""
         words = frozenset([*levels, *(key_of(str(label)) for label in self.classes.tolist())])
         widths = len(self.layout), len(self.layout) - 1
         earlier = Earlier(words, self.options.encoding, self.options.sep, widths)
-        return open_table(data, options, self.layout if self.named else (), self.is_sparse, earlier)
+        return self.layout if self.named else (), self.is_sparse, earlier
 
     def read_features(self, table: Table) -> Dataset:
         table, names = self._matched(table, [])
@@ -81,11 +84,15 @@ class Schema:
 
     def read_examples(self, table: Table) -> Examples:
         """Read the rows that have a label. They are weighted if the table has that column."""
+        return self.read_rows(table)[1]
+
+    def read_rows(self, table: Table) -> tuple[Table, Examples]:
+        """Return the same, after the table of those rows."""
         table, names = self._matched(table, [self.target])
         codes = match_labels(table, names[self.target], self.classes)
         table, codes, weights = _counting_rows(table, codes, names.get(self.weight or ""))
         data = read_dataset(table, self.columns, names)
-        return Examples(data, codes, weights, np.arange(len(codes)))
+        return table, Examples(data, codes, weights, np.arange(len(codes)))
 
     def _matched(self, table: Table, also: list[str]) -> tuple[Table, Mapping[str, str]]:
         needed = [column.name for column in self.columns] + also
@@ -102,7 +109,7 @@ class Schema:
 
 def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[str, str]]:
     """Return how the table was read, its labelled rows, and why any column was left out."""
-    layout, target = table.frame.columns, _target_name(table, roles.target)
+    layout, target = table.frame.columns, target_name(table, roles.target)
     special = {
         role: find_column(table, wanted, f"--{role}")
         for role in ("weight", "group", "time")
@@ -135,7 +142,7 @@ def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[st
     return schema, Examples(data, codes, weights, groups, times), unwanted | dropped
 
 
-def _target_name(table: Table, target: str | int | None) -> str:
+def target_name(table: Table, target: str | int | None) -> str:
     if target is not None:
         return find_column(table, target, "--target")
     if table.default_target is None:
@@ -151,25 +158,25 @@ def _target_name(table: Table, target: str | int | None) -> str:
 def _counting_rows(table: Table, codes: Ints, weight: str | None) -> tuple[Table, Ints, Floats]:
     """Keep the rows that have a label and some weight."""
     if (codes < 0).any():
-        skipped, first = counted(int((codes < 0).sum()), "row"), table.positions[np.argmin(codes)]
-        table.note(f"Skipped {skipped} with no label, from {table.unit} {first}.")
+        after = f" with no label, from {table.unit} {table.positions[np.argmin(codes)]}."
+        table.note(Counted("Skipped ", int((codes < 0).sum()), "row", after))
         table, codes = table.take(np.flatnonzero(codes >= 0)), codes[codes >= 0]
     weights = np.ones(len(codes))
-    if weight is not None:
+    if weight is not None and len(codes):
         weights = np.asarray(values_of(table, weight, Column(weight, "number")))
-        _insist(table, weight, weights >= 0, "a weight must be a number from 0")
+        insist(table, weight, weights >= 0, "a weight must be a number from 0")
         if not weights.all():
             kept = np.flatnonzero(weights)
             table, codes, weights = table.take(kept), codes[kept], weights[kept]
     if len(codes) == 0:
         lack = "a label" if weight is None else "both a label and a weight above 0"
-        raise DataError(f"No row of {table.source} has {lack}. To predict labels, use predict.")
+        raise NoRows(f"No row of {table.source} has {lack}. To predict labels, use predict.")
     return table, codes, weights
 
 
 def _groups(table: Table, name: str) -> Ints:
     codes = categories_of(text_of(table, name, among_numbers=False)).codes
-    _insist(table, name, codes >= 0, "every row needs a group")
+    insist(table, name, codes >= 0, "every row needs a group")
     return codes
 
 
@@ -177,11 +184,11 @@ def _times(table: Table, name: str) -> Floats:
     times = infer(table, name)[1]
     if not isinstance(times, np.ndarray):
         raise DataError(f"--time needs dates or numbers, and column {name!r} holds neither.")
-    _insist(table, name, ~np.isnan(times), "every row needs a time")
+    insist(table, name, ~np.isnan(times), "every row needs a time")
     return times
 
 
-def _insist(table: Table, name: str, sound: Array, rule: str) -> None:
+def insist(table: Table, name: str, sound: Array, rule: str) -> None:
     if not sound.all():
         raise DataError(
             f"{table.place(int(np.argmin(sound)), name)}: {rule}. Mend or remove the row."

@@ -115,6 +115,9 @@ def _network_axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
     return {"hidden_layer_sizes": layers, "dropout": Axis((0.0, 0.2, 0.5), 1)}
 
 
+# Those whose estimators take rows in blocks.
+BLOCKWISE = ("logistic", "linear-svm", "least-squares", "generative")
+
 FAMILIES = {
     "svm": Family(
         "SVC",

@@ -8,7 +8,7 @@ from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._workflow.calibration import Calibration
 from separatrix._workflow.candidate import Fitted
 from separatrix._workflow.entrants import Request
-from separatrix._workflow.evaluation import Outcome
+from separatrix._workflow.evaluation import Outcome, Scores
 from separatrix._workflow.examples import Examples
 from separatrix._workflow.families import FAMILIES
 from separatrix._workflow.goal import Goal
@@ -17,11 +17,11 @@ from separatrix._workflow.search import FOLDS, Choice, choose
 from separatrix._workflow.splits import folds, generator, holdout
 from separatrix._workflow.trials import Fold
 
-_HELD_OUT = 0.2
+HELD_OUT = 0.2
 # Up to this many rows one split is too noisy, so every row is held out in turn.
 _NESTED_UP_TO = 500
 # With this many, held-out rows calibrate better than folds, whose models had fewer rows.
-_ROWS_TO_CALIBRATE = 1000
+ROWS_TO_CALIBRATE = 1000
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Result:
     fitted: Fitted
     calibration: Calibration
     method: str
-    outcome: Outcome | None  # on rows that took no part in the choice
+    outcome: Scores | None  # on rows that took no part in the choice
     importance: dict[str, float]
 
 
@@ -49,7 +49,7 @@ class Procedure:
         searched = [part.train for part in parts]
         if nested or not parts:
             searched.insert(0, examples)
-        choices = self._choose(searched)
+        choices = self.choose(searched)
         choice, fitted = choices[0], None
         calibration, outcomes, falls = choice.calibration, [], []
         for k, (part, own) in enumerate(zip(parts, choices[nested:], strict=False)):
@@ -59,7 +59,7 @@ class Procedure:
             outcomes.append(Outcome.of(part.test, scores, own.calibration))
             if not self.clock.out_of_time():
                 falls.append(importance(fitted, own.calibration, part.test, self.seed))
-            if method == "holdout" and len(scores) >= _ROWS_TO_CALIBRATE:
+            if method == "holdout" and len(scores) >= ROWS_TO_CALIBRATE:
                 calibration = self.goal.calibrate(scores, part.test)
         if test is None or fitted is None:
             fitted = self._fit(choice, examples, 1.0, self.verbose)
@@ -80,11 +80,11 @@ class Procedure:
         else:
             method, splits = (
                 "holdout",
-                holdout(examples, _HELD_OUT if share is None else share, rng),
+                holdout(examples, HELD_OUT if share is None else share, rng),
             )
         return method, [Fold(examples.take(train), examples.take(rest)) for train, rest in splits]
 
-    def _choose(self, searched: list[Examples]) -> list[Choice]:
+    def choose(self, searched: list[Examples]) -> list[Choice]:
         """The search gets half the time, and the two fits after it the rest."""
         seconds, share = max(self.clock.seconds_left, 0.0), 1 / len(searched)
         with monitored("Choosing a model", self.verbose, seconds / 2) as monitor:
@@ -93,11 +93,15 @@ class Procedure:
                 for rows in searched
             ]
 
-    def _fit(self, choice: Choice, examples: Examples, share: float, verbose: bool) -> Fitted:
+    def optional(self, share: float, verbose: bool) -> dict[str, Any]:
+        """Return the settings of a fit that may take a `share` of the time that is left."""
         optional: dict[str, Any] = {"random_state": self.seed, "verbose": verbose}
         if math.isfinite(self.clock.seconds_left):
             optional["max_time"] = round(max(0.9 * share * self.clock.seconds_left, 0.1), 2)
-        weights = self.goal.fitting_weights(examples)
+        return optional
+
+    def _fit(self, choice: Choice, examples: Examples, share: float, verbose: bool) -> Fitted:
+        weights, optional = self.goal.fitting_weights(examples), self.optional(share, verbose)
         return choice.candidate.fit(examples.data, examples.codes, weights, optional)
 
 

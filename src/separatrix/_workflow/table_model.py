@@ -1,16 +1,16 @@
 """A model that takes raw tables."""
 
-import warnings
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from separatrix._certificate import Certificate
-from separatrix._errors import DataError, DataWarning
+from separatrix._errors import DataError
 from separatrix._tables.dataset import Dataset
-from separatrix._tables.table import ReadOptions, Table, counted
+from separatrix._tables.table import Counted, ReadOptions, Table
 from separatrix._types import Array, Floats, Ints, Matrix
+from separatrix._workflow.block_examples import IN_BLOCKS
 from separatrix._workflow.calibration import Calibration
 from separatrix._workflow.candidate import Fitted
 from separatrix._workflow.evaluation import Outcome, describe
@@ -94,7 +94,7 @@ class TableModel:
             self._calibration(threshold),
             self._parts.schema.read_examples(table),
         )
-        outcome = Outcome.of(examples, self._scores(examples.data), calibration)
+        outcome = Outcome.of(examples, self._scores(table, examples.data), calibration)
         leave_evidence(table, outcome)
         return describe(outcome, self.classes_, self._parts.report["metric"])
 
@@ -103,46 +103,54 @@ class TableModel:
         return self._parts.schema.open(table, options or ReadOptions(), levels)
 
     def _open_training(self, table: Any, given: ReadOptions | None = None) -> Table:
-        """Open a table with the options of training, where `given` has none of its own."""
+        return self._open(table, self._training_options(given))
+
+    def _training_options(self, given: ReadOptions | None = None) -> ReadOptions:
+        """Return the options of training, where `given` has none of its own."""
         said = (
             {name: value for name, value in vars(given).items() if value not in (None, ())}
             if given
             else {}
         )
-        return self._open(table, replace(self._parts.schema.options, **said))
+        return replace(self._parts.schema.options, **said)
 
     def _answers(self, table: Table, threshold: float | None = None) -> tuple[Ints, Floats]:
         calibration = self._calibration(threshold)
         if len(gaps := table.memo.get("gaps", ())):
-            warnings.warn(
-                f"{table.source}: no prediction is given for {counted(len(gaps), 'blank row')},"
-                f" from {table.unit} {gaps[0]}. Match the others to their rows with --keep.",
-                DataWarning,
-                stacklevel=3,
-            )
-        return calibration.decide(self._scores(self._parts.schema.read_features(table)))
+            after = f", from {table.unit} {gaps[0]}. Match the others to their rows with --keep."
+            before = f"{table.source}: no prediction is given for "
+            table.warn(Counted(before, len(gaps), "blank row", after))
+        return calibration.decide(self._scores(table, self._parts.schema.read_features(table)))
 
     def _calibration(self, threshold: float | None) -> Calibration:
         check_threshold(threshold, len(self.classes_))
         stored = self._parts.calibration
         return stored if threshold is None else replace(stored, threshold=threshold)
 
-    def _scores(self, data: Dataset) -> Floats:
+    def _scores(self, table: Table, data: Dataset) -> Floats:
         for novelty in self._parts.fitted.recipe.novelties(data):
-            warnings.warn(novelty, DataWarning, stacklevel=4)
+            table.warn(novelty)
         return self._parts.fitted.scores(data, len(self.classes_))
 
     def _training_problem(self, data: Any) -> tuple[Matrix, Ints, Floats]:
         """Return the X, y and weights that the estimator was fitted on, given their table."""
-        table, rows = self._open_training(data), self._parts.report["rows"]
+        table = self._open_training(data)
         examples = self._parts.schema.read_examples(table)
-        if examples.fingerprint() != self._parts.fingerprint:
-            how = "its values or their order differ"
-            if len(examples) != rows:
-                how = f"it has {len(examples):,} labelled rows, and that had {rows:,}"
-            raise DataError(
-                f"{table.source} is not the table that the model was trained on: {how}. A"
-                " certificate is about the training data; to score other data, use evaluate."
-            )
+        self._insist_on_training_table(table.source, len(examples), examples.fingerprint())
         weights = fitting_weights(examples, self._parts.report["class_weight"] == "balanced")
         return self._parts.fitted.recipe.encode(examples.data), examples.codes, weights
+
+    @property
+    def _in_blocks(self) -> bool:
+        """Whether it was trained on blocks, which its fingerprint shows."""
+        return self._parts.fingerprint.startswith(IN_BLOCKS)
+
+    def _insist_on_training_table(self, source: str, rows: int, fingerprint: str) -> None:
+        if fingerprint != self._parts.fingerprint:
+            how = "its values differ" if self._in_blocks else "its values or their order differ"
+            if rows != (before := self._parts.report["rows"]):
+                how = f"it has {rows:,} labelled rows, and that had {before:,}"
+            raise DataError(
+                f"{source} is not the table that the model was trained on: {how}. A certificate is"
+                " about the training data; to score other data, use evaluate."
+            )

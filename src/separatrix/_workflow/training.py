@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,11 +12,14 @@ import numpy as np
 from separatrix._errors import DataWarning, ParameterError
 from separatrix._runtime.monitor import Monitor
 from separatrix._tables.reading import open_table
-from separatrix._tables.table import ReadOptions, Table, as_names, listing
+from separatrix._tables.sampling import sample_of
+from separatrix._tables.stream import Stream
+from separatrix._tables.table import Counted, ReadOptions, Table, as_names, listing
+from separatrix._workflow.block_procedure import BlockProcedure
 from separatrix._workflow.entrants import Request
-from separatrix._workflow.evaluation import describe
+from separatrix._workflow.evaluation import Outcome, describe
 from separatrix._workflow.evidence import leave_evidence, numbered
-from separatrix._workflow.examples import Examples, Roles, Schema, read_training
+from separatrix._workflow.examples import Examples, Roles, Schema, read_training, target_name
 from separatrix._workflow.goal import Goal
 from separatrix._workflow.importance import giveaways
 from separatrix._workflow.procedure import Procedure, Result
@@ -110,24 +114,39 @@ def train(
     _check_numbers(seed, max_time, holdout, test)
     clock, options = Monitor(max_time), ReadOptions(**reading)
     request = Request.checked(model, params or {}, basis, tune)
-    opened = open_table(table, options, as_names(target))
+    if isinstance(table, Stream):  # The command's way to train on a table in blocks.
+        request, first = request.for_blocks(table.source), table.first()
+        opened = sample_of(table, first, target_name(first, target), int(seed))
+        table.notes.extend(note for note in first.notes if not isinstance(note, Counted))
+    else:
+        opened = open_table(table, options, as_names(target))
     roles = Roles(target, weight, group, time, as_names(drop), as_names(use))
     schema, examples, dropped = read_training(opened, roles)
     goal = Goal.checked(schema.classes, examples.codes, metric, class_weight, positive, threshold)
-    test = None if test is None else schema.open(test, schema.options)
-    tested = None if test is None else _read_test(test, schema, opened, examples)
-    _remark_on(examples, schema, opened, seed)
-
     procedure = Procedure(request, goal, int(seed), verbose, clock)
-    result = procedure.run(numbered(examples), tested, holdout)
-    leave_evidence(opened, result.outcome, test)
+    if isinstance(table, Stream):
+        table.notes.extend(note for note in opened.notes if not isinstance(note, Counted))
+        opened = replace(opened, notes=table.notes)
+        _remark_on(examples, schema, opened, seed)
+        in_blocks = BlockProcedure(procedure, table, schema, roles)
+        result, count = in_blocks.run(opened, examples.data.is_coarse(), test, holdout)
+        rows, fingerprint = count.rows, count.fingerprint
+        opened.note(f"The model was chosen on a sample of {len(examples):,} rows.")
+    else:
+        test = None if test is None else schema.open(test, schema.options)
+        tested = None if test is None else _read_test(test, schema, opened, examples)
+        _remark_on(examples, schema, opened, seed)
+        result = procedure.run(numbered(examples), tested, holdout)
+        assert result.outcome is None or isinstance(result.outcome, Outcome)
+        leave_evidence(opened, result.outcome, test)
+        rows, fingerprint = len(examples), examples.fingerprint()
     if result.outcome is None and holdout != 0:
         opened.note(
             "There are too few rows, groups or times to hold any out, so there is no score."
         )
     report = {
         **result.choice.candidate.description(),
-        "rows": len(examples),
+        "rows": rows,
         "target": schema.target,
         "classes": schema.classes.tolist(),
         "metric": goal.metric,
@@ -136,11 +155,11 @@ def train(
         "threshold": result.calibration.threshold,
         "columns": {column.name: column.kind for column in schema.columns},
         "dropped": dropped,
-        "notes": list(opened.notes),
+        "notes": list(map(str, opened.notes)),
         **_findings(result, schema, goal),
         "seconds": clock.seconds,
     }
-    parts = Parts(schema, result.fitted, result.calibration, examples.fingerprint(), report)
+    parts = Parts(schema, result.fitted, result.calibration, fingerprint, report)
     return TableModel(parts)
 
 

@@ -1,13 +1,16 @@
 """Cross-validation of candidates on one set of folds."""
 
+import copy
 import time
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 
+from separatrix._cluster.connection import current_client
 from separatrix._errors import ParameterError, SeparatrixError
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
@@ -53,6 +56,10 @@ class _Result(NamedTuple):
     error: str | None = None
 
 
+def _warm_key(candidate: Candidate, fold: int) -> Hashable:
+    return candidate.model, candidate.style, candidate.basis, fold
+
+
 def repeated_rows(examples: Examples) -> Ints:
     twins = examples.data.twins()
     return np.flatnonzero(np.bincount(twins)[twins] > 1)
@@ -83,7 +90,7 @@ class Trials:
         self._warm: dict[Hashable, Any] = {}
 
     def run(self, candidates: Sequence[Candidate]) -> list[Trial]:
-        """Try each candidate on every fold, one fit a thread.
+        """Try each candidate on every fold, one fit a thread, or a worker if there is a cluster.
 
         Candidates that start from each other's weights form a chain, which one thread takes in
         order, so that the results do not depend on the threads.
@@ -103,11 +110,40 @@ class Trials:
         jobs = [(chain, fold) for chain in chains.values() for fold in range(count)]
         # A poor setting may well stop short. The final fit gives its own warnings.
         with single_threaded_blas(), warnings.catch_warnings(action="ignore"):
-            parallel_map(work, jobs, thread_count(None), self._monitor.cancel)
+            if current_client() is None:
+                parallel_map(work, jobs, thread_count(None), self._monitor.cancel)
+            else:
+                results = self._on_workers(candidates, jobs)
             return [
                 self._judge(candidate, [results[k, fold] for fold in range(count)])
                 for k, candidate in enumerate(candidates)
             ]
+
+    def _on_workers(
+        self, candidates: Sequence[Candidate], jobs: list[tuple[list[int], int]]
+    ) -> dict[tuple[int, int], _Result]:
+        """Send each job with its own fold and warm start alone, and take the start back."""
+        end, calls = time.time() + self._monitor.seconds_left, []
+        for chain, fold in jobs:
+            part, key = copy.copy(self), _warm_key(candidates[chain[0]], fold)
+            del part._monitor, part._tested
+            part._features, part._folds = {}, [self._folds[fold]] * (fold + 1)
+            part._warm = {key: self._warm[key]} if key in self._warm else {}
+            calls.append(joblib.delayed(part._try_chain)([candidates[k] for k in chain], fold, end))
+        with joblib.parallel_config(backend="dask"):
+            found = joblib.Parallel(n_jobs=-1, batch_size=1)(calls)
+        results = {}
+        for (chain, fold), (tried, warm) in zip(jobs, found, strict=True):
+            results |= {(k, fold): result for k, result in zip(chain, tried, strict=True)}
+            self._warm |= warm
+        return results
+
+    def _try_chain(
+        self, chain: list[Candidate], fold: int, end: float
+    ) -> tuple[list[_Result], dict[Hashable, Any]]:
+        self._monitor = Monitor(end - time.time())
+        with single_threaded_blas(), warnings.catch_warnings(action="ignore"):
+            return [self._try(candidate, fold) for candidate in chain], self._warm
 
     def _try(self, candidate: Candidate, fold: int) -> _Result:
         if self._monitor.out_of_time():
@@ -121,7 +157,7 @@ class Trials:
                 candidate.params, {**optional, **family.trial_limits(len(train))}
             )
             if family.warm:
-                key = (candidate.model, candidate.style, candidate.basis, fold)
+                key = _warm_key(candidate, fold)
                 params = {**estimator.get_params(), "warm_start": True}
                 estimator = self._warm.setdefault(key, estimator).set_params(**params)
             start = time.perf_counter()

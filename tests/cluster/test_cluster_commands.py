@@ -1,0 +1,220 @@
+"""`--cluster`, and tables in blocks, through the command."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import psutil
+import pytest
+
+import separatrix as sx
+from separatrix._cluster import connection
+from separatrix._tables import limits, pieces, sampling, sizes
+from separatrix._tables.reading import open_table
+from separatrix._tables.recipe import Recipe, Style
+from separatrix._tables.stream import open_stream
+from separatrix._tables.table import ReadOptions
+from separatrix._workflow import block_examples, training, trials
+
+ROWS = 1500
+
+
+@pytest.fixture(scope="module")
+def frame():
+    """A class and a town are rare, and in the last file alone. One column is nearly constant."""
+    rng = np.random.default_rng(0)
+    x, towns = rng.normal(size=(2, ROWS)), rng.choice(["Bern", "Köln", "Oslo", ""], ROWS)
+    y = np.where(x[0] + 2 * (towns == "Bern") + rng.logistic(size=ROWS) / 3 > 0.5, "stay", "leave")
+    y[-8:], y[::100], towns[-2:] = "moved", "", "Rome"
+    columns = {
+        "id": np.arange(ROWS),
+        "age": pl.Series((40 + 9 * x[0]).round(2)).scatter(np.arange(0, ROWS, 17), None),
+        "noise": x[1].round(4),
+        "flag": (np.arange(ROWS) == 777).astype(int),
+        "town": towns,
+        "day": (19_000 + np.arange(ROWS) // 3).astype("datetime64[D]"),
+        "weight": rng.integers(1, 4, ROWS),
+        "y": y,
+    }
+    return pl.DataFrame(columns).with_columns(pl.col("town", "y").replace("", None))
+
+
+@pytest.fixture(scope="module")
+def folder(frame, tmp_path_factory):
+    """Uneven files, of which one has no rows and one its columns in another order."""
+    folder = tmp_path_factory.mktemp("parts")
+    frame[:700].write_csv(folder / "part-1.csv")
+    frame[:0].write_csv(folder / "part-2.csv")
+    frame[700:701].select(frame.columns[::-1]).write_csv(folder / "part-3.csv")
+    frame[701:].write_csv(folder / "part-10.csv")
+    (folder / "_SUCCESS").touch()
+    return folder
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Count every table as large, and sample a part of it."""
+    monkeypatch.setattr(sizes, "BLOCKS_ABOVE", 0)
+    monkeypatch.setattr(sampling, "MOST_ROWS", 500)
+
+
+def test_a_folder_of_csv_files(run, cluster, folder, frame, large):
+    on_cluster = ("--cluster", cluster.scheduler_address)
+    flags = ("--target", "y", "--model", "logistic", "--no-tune", "--set", "tol=1e-9", "--json")
+    result = run("train", folder, *flags, "--out", "m.sepx", *on_cluster)
+    assert result.status == 0, result.err
+    assert "Skipped 15 rows with no label" in result.err
+    report, model = json.loads(result.out), sx.load("m.sepx")
+    assert (report["rows"], report["certificate"]["status"]) == (ROWS - 15, "optimal")
+    assert (report["classes"], list(report["dropped"])) == (["leave", "moved", "stay"], ["id"])
+    assert 240 < report["holdout"]["rows"] < 360
+    assert report["holdout"]["accuracy"] > 0.8
+
+    # The recipe is that of all the rows, and so is the fit.
+    examples = model._parts.schema.read_examples(open_table(frame, ReadOptions()))
+    recipe, whole = model._parts.fitted.recipe, Recipe.learn(examples.data, Style())
+    assert recipe.feature_names() == whole.feature_names()
+    X, names = recipe.encode(examples.data), recipe.feature_names()
+    assert (X[:, 0].mean(), X[:, 0].std()) == pytest.approx((0, 1), abs=1e-12)
+    np.testing.assert_allclose(X[:, 1:], whole.encode(examples.data)[:, 1:], atol=1e-10)
+    assert names[:2] == ["age", "age is missing"]
+    expected = sx.LogisticRegression(tol=1e-12).fit(X, examples.codes).certificate_.objective
+    assert report["certificate"]["objective"] == pytest.approx(expected, rel=1e-9)
+
+    predicted = run("predict", "m.sepx", folder, "--keep", "id", *on_cluster).out
+    predicted = pl.read_csv(predicted.encode())
+    assert predicted["id"].to_list() == list(range(ROWS))
+    assert predicted["prediction"].to_list() == model.predict(frame).tolist()
+    scored = json.loads(run("evaluate", "m.sepx", folder, "--json", *on_cluster).out)
+    assert scored["confusion"] == model.evaluate(frame)["confusion"]
+    assert run("verify", "m.sepx", folder).status == 0
+    assert sx.verify(model, frame).status == "optimal"
+    with pytest.raises(sx.DataError, match="its values differ"):
+        sx.verify(model, frame.with_columns(pl.col("noise").reverse()))
+
+
+def test_parquet_with_an_rbf_basis(run, cluster, large, monkeypatch):
+    monkeypatch.setattr(pieces, "PARQUET_CELLS", 2000)
+    monkeypatch.setattr(block_examples, "MOST_FEATURES", 20_000)
+    x = np.random.default_rng(0).normal(size=(2, ROWS))
+    pl.DataFrame({"a": x[0], "b": x[1], "y": np.hypot(*x) > 1.2}).write_parquet("rings.parquet")
+    flags = ("--model", "least-squares", "--basis", "rbf:40", "--no-tune", "--json")
+    result = run(
+        "train", "rings.parquet", "--target", "y", *flags, "--cluster", cluster.scheduler_address
+    )
+    assert json.loads(result.out)["holdout"]["accuracy"] > 0.9
+    assert run("verify", "rings.sepx", "rings.parquet").status == 0
+
+
+def train_in_blocks(folder, **arguments):
+    """The same passes, in this process."""
+    with open_stream(str(folder), pieces.Reading(ReadOptions(), ["y"])) as stream:
+        return training.train(stream, "y", tune=False, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "held"),
+    [
+        ({"model": "linear-svm", "weight": "weight", "class_weight": "balanced"}, (240, 360)),
+        ({"model": "generative", "time": "day"}, (220, 380)),
+        ({"group": "day", "holdout": 0.5}, (650, 850)),
+        ({"model": "logistic", "test": "folder", "basis": "spline:3"}, (1484, 1486)),
+    ],
+)
+def test_the_flags_of_training_hold_in_blocks(folder, large, arguments, held):
+    arguments = {name: str(folder) if v == "folder" else v for name, v in arguments.items()}
+    model = train_in_blocks(folder, **arguments)
+    scored = model.report_["holdout"]
+    assert held[0] < scored["rows"] < held[1]
+    if "time" in arguments:  # All of the last class is in the future.
+        assert scored["classes"][1]["rows"] == 8
+    checked = sx.verify(model, folder)
+    assert checked.status == "optimal"
+    assert checked.objective == pytest.approx(model.certificate_.objective, rel=1e-9)
+
+
+def test_a_fault_names_its_file_and_line(frame, tmp_path, large):
+    frame[:700].write_csv(tmp_path / "a.csv")
+    frame[700:].with_columns(frame["age"][700:].cast(str).scatter(5, "old")).write_csv(
+        tmp_path / "b.csv"
+    )
+    for train in (train_in_blocks, lambda folder: sx.train(folder, "y")):
+        with pytest.raises(sx.DataError, match=r"b\.csv, line 7, column 'age': 'old'"):
+            train(tmp_path)
+
+
+def test_a_table_that_fits_is_tuned_on_the_workers(run, cluster, folder, monkeypatch):
+    flags = ("train", folder, "--target", "y", "--model", "logistic", "--json")
+    alone = json.loads(run(*flags).out)
+    monkeypatch.setattr(trials, "parallel_map", None)  # No thread of ours may run a trial.
+    spread = json.loads(run(*flags, "--cluster", cluster.scheduler_address).out)
+    assert len(spread["tuning"]) > 2
+    assert (spread["tuning"], spread["holdout"]) == (alone["tuning"], alone["holdout"])
+
+
+def test_a_table_that_is_too_large_is_refused_early(run, folder, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_BYTES", 1000)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    start = ("train", folder, "--target", "y")
+    assert "too large to read whole" in (result := run(*start)).err
+    assert (result.status, "--cluster local" in result.err) == (1, True)
+    assert "svm needs all the rows" in run(*start, "--cluster", "local", "--model", "svm").err
+    assert "pip install 'separatrix[dask]'" in run(*start, "--cluster", "local").err
+
+
+def test_output_may_not_join_its_own_input(run, folder):
+    result = run("predict", "m.sepx", folder, "--out", folder / "part-1.csv")
+    assert (result.status, "would be read as part of" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("listens", [False, True])
+def test_an_unreachable_scheduler(run, folder, monkeypatch, listens):
+    monkeypatch.setattr(connection, "PATIENCE", 0.3)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        if listens:  # It takes the call, and never answers.
+            ours.listen()
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        result = run("train", folder, "--target", "y", "--cluster", address)
+    assert result.status == 1
+    assert f"No Dask scheduler answered at {address} within 0.3 seconds" in result.err
+
+
+def test_what_is_no_address_is_bad_usage(run, folder):
+    assert run("train", folder, "--target", "y", "--cluster", "lcoal").status == 2
+
+
+def listening(processes):
+    found = (c for process in processes for c in process.net_connections("inet"))
+    return [c.laddr.ip for c in found if c.status == psutil.CONN_LISTEN]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs process groups and their sockets.")
+def test_a_local_cluster_is_on_loopback_and_closes_on_ctrl_c(tmp_path):
+    """The command waits on standard input, with its cluster up."""
+    script = (
+        "from separatrix._cli import app; from separatrix._tables import reading;"
+        "reading.open_table = lambda *_: (print(flush=True), input()); app.main()"
+    )
+    arguments = ["train", "-", "--out", tmp_path / "m.sepx", "--cluster", "local"]
+    with subprocess.Popen(
+        [sys.executable, "-c", script, *arguments],
+        **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
+        assert command.stdout.readline()
+        family = [psutil.Process(command.pid), *psutil.Process(command.pid).children(True)]
+        addresses = listening(family)
+        os.killpg(command.pid, signal.SIGINT)
+        assert (command.wait(120), command.stderr.read()) == (130, b"")
+    assert len(addresses) >= 4
+    assert set(addresses) == {"127.0.0.1"}
+    left = psutil.wait_procs(family, timeout=2)[1]
+    assert [p for p in left if p.status() != psutil.STATUS_ZOMBIE] == []
