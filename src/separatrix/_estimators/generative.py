@@ -40,6 +40,7 @@ from separatrix._math.generative.categorical import Categorical
 from separatrix._math.generative.cells import Classes
 from separatrix._math.generative.density import Options
 from separatrix._runtime.memory import require_memory
+from separatrix._solvers.background import blas_for, factoring
 from separatrix._solvers.generative import FAMILIES, Mixture, Summary, estimate, summarise
 from separatrix._types import Array, Floats, Ints, Matrix
 
@@ -289,7 +290,8 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
 
     def _scores(self, X: Any) -> Floats:
         X = self._numbers(X)
-        return self._mixture.scores(X)
+        with blas_for(X.shape[1]):
+            return self._mixture.scores(X)
 
     def _absorb(
         self, X: Matrix, families: Array, classes: Array, codes: Ints, weights: Floats
@@ -317,11 +319,16 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
         start: float,
     ) -> Self:
         options, priors = self._options(), self._given_priors(len(classes))
-        with np.errstate(over="raise", invalid="raise", divide="raise"):
+        joint = 0 if options.diagonal else int(np.count_nonzero(families == "gaussian"))
+
+        def estimated(summary: Summary) -> tuple[Mixture, float]:
+            mixture = estimate(summary, families, priors, options)
+            return mixture, mixture.loss(summary, options, with_labels=priors is None)
+
+        with np.errstate(over="raise", invalid="raise", divide="raise"), blas_for(joint):
             try:
                 summary = summarised()
-                mixture = estimate(summary, families, priors, options)
-                objective = mixture.loss(summary, options, with_labels=priors is None)
+                mixture, objective = factoring(joint, partial(estimated, summary))
             except FloatingPointError:
                 objective = np.nan
         if not np.isfinite(objective):

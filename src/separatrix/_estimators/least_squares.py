@@ -16,10 +16,12 @@ from separatrix._estimators.block_inputs import in_blocks, read_blocks
 from separatrix._estimators.inputs import Labels, check_features, check_labels
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import monitored
+from separatrix._runtime.threads import single_threaded_blas
+from separatrix._solvers.background import blas_for
 from separatrix._solvers.blocks.data import Block, Data
 from separatrix._solvers.blocks.ridge import equivalent_rows
 from separatrix._solvers.ridge import LARGEST_FACTOR, MOST_STEPS, RidgeFit, solve_ridge
-from separatrix._types import Floats, Ints
+from separatrix._types import Array, Floats, Ints
 
 _RULES = {"alpha": rules.NOT_NEGATIVE}
 _ADVICE = {
@@ -94,7 +96,8 @@ class LeastSquaresClassifier(LinearClassifier):
                 targets = indicator_targets(labels.codes, k)
                 blocks = Blocks([Block(X, labels.codes, weights)])
             penalties = np.full(X.shape[1], float(self.alpha))
-            fit = solve_ridge(X, targets, weights, penalties, True, monitor)
+            with blas_for(min(X.shape) if min(X.shape) <= LARGEST_FACTOR else 0):
+                fit = solve_ridge(X, targets, weights, penalties, True, monitor)
         self.classes_, self._history = labels.classes, fit.history
         self.coef_, self.intercept_ = fit.coef, fit.intercept
         self.certificate_ = for_classes(fit.certificate, k)
@@ -102,7 +105,8 @@ class LeastSquaresClassifier(LinearClassifier):
             message = f"LeastSquaresClassifier {_ADVICE[fit.limit]}. {self.certificate_}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         elif k > 2:
-            _warn_if_masked(blocks, fit, labels)
+            with single_threaded_blas():
+                _warn_if_masked(blocks, fit, labels)
         return self
 
 
@@ -110,7 +114,7 @@ def indicator_targets(codes: Ints, k: int) -> Floats:
     """Return targets for `coef_`. Two scores sum to 1, so it is enough to fit their difference."""
     if k == 2:
         return 2.0 * codes[:, None] - 1
-    return (codes[:, None] == np.arange(k)).astype(np.float64)
+    return np.asarray(codes[:, None] == np.arange(k), np.float64)
 
 
 def for_classes(certificate: Certificate, k: int) -> Certificate:
@@ -135,7 +139,7 @@ def _warn_if_masked(blocks: Blocks[Block], fit: RidgeFit, labels: Labels) -> Non
     present = np.flatnonzero(totals)
     scored = blocks.map(lambda block: block._replace(X=block.X @ coef.T + intercept))
 
-    def tally(block: Block) -> tuple[Floats, Floats, Floats]:
+    def tally(block: Block) -> tuple[Array, Floats, Floats]:
         (scores, codes, weights), winners = block, block.X.argmax(axis=1)
         sums = np.column_stack([np.bincount(codes, weights * score, k) for score in scores.T])
         return np.bincount(winners, weights, k), hits(block, winners), sums

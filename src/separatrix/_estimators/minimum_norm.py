@@ -11,6 +11,7 @@ from separatrix._estimators.regression import check_representable, check_sample,
 from separatrix._math.shortest_solution import ShortestSolution
 from separatrix._runtime.monitor import monitored
 from separatrix._runtime.threads import single_threaded_blas
+from separatrix._solvers.background import factoring
 from separatrix._solvers.minimum_norm import solve_minimum_norm
 
 _RULES = {
@@ -95,7 +96,11 @@ class MinimumNormRegressor(LinearRegressor):
             monitored("Finding the shortest fit", bool(self.verbose), self.max_time) as monitor,
         ):
             problem = ShortestSolution(X, y, weights, bool(self.fit_intercept))
-            fit = solve_minimum_norm(problem, rng, float(self.tol), int(self.max_iter), monitor)
+            given = problem, rng, float(self.tol), int(self.max_iter), monitor
+            try:
+                fit = factoring(min(X.shape), lambda: solve_minimum_norm(*given))
+            finally:
+                monitor.cancel()  # After Ctrl-C, steps in the background must end too.
         check_representable(fit.certificate.objective, fit.intercept, fit.multipliers)
         self.coef_, self.intercept_ = fit.coef, fit.intercept
         self._multipliers = np.bincount(rows, fit.multipliers, n).astype(np.float64)

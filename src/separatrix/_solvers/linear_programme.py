@@ -1,22 +1,21 @@
 """Linear programmes, by SciPy's HiGHS, without deafness to Ctrl-C and the time limit.
 
-HiGHS does not return to Python until it has finished, and SciPy offers no way to cancel it. So it
-runs in a thread of its own while the caller watches the monitor. After Ctrl-C that thread is left
-to finish unheeded; it does not keep the process alive.
+SciPy offers no way to cancel HiGHS, so it runs in the background while the caller watches the
+monitor.
 """
 
-import threading
 from collections.abc import Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
+from functools import partial
 from typing import Any
 
 from scipy import optimize
 
 from separatrix._runtime.monitor import Monitor
+from separatrix._solvers.background import POLL_SECONDS, started
 from separatrix._types import Floats
 
 _TOLERANCES = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-_POLL_SECONDS = 0.1
 
 
 def solutions(
@@ -32,22 +31,10 @@ def solutions(
             return
         limit = max(monitor.seconds_left, 0.0)
         options = {**_TOLERANCES, "presolve": presolve, "time_limit": limit}
-        outcome = _started(c=cost, method=method, options=options, **constraints)
-        while not wait([outcome], _POLL_SECONDS).done:
+        solve = partial(optimize.linprog, c=cost, method=method, options=options, **constraints)
+        outcome = started(solve)
+        while not wait([outcome], POLL_SECONDS).done:
             if monitor.out_of_time():
                 return
         if outcome.result().status == 0:
             yield outcome.result()
-
-
-def _started(**problem: Any) -> Future[Any]:
-    outcome: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(optimize.linprog(**problem))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="separatrix-highs", daemon=True).start()
-    return outcome

@@ -21,6 +21,7 @@ from separatrix._math.moments import column_moments
 from separatrix._math.rows import shifted
 from separatrix._math.whitening import Centred, Whitening, whiten
 from separatrix._runtime.monitor import Monitor
+from separatrix._solvers.background import factoring
 from separatrix._types import Floats, Matrix
 
 TOLERANCE = 1e-6  # on the gap, or on the residual where there is no bound
@@ -142,14 +143,15 @@ class _Problem:
         parts, zero = [self.Z.columns(chosen)], np.zeros(len(chosen))
         if self.p[chosen].any():
             parts.append(Centred(sparse.diags_array(self.root_p[chosen, 0]).tocsr(), zero, zero))
-        return whiten(parts, self.noise[chosen]).basis
+        return factoring(len(chosen), lambda: whiten(parts, self.noise[chosen])).basis
 
     @cached_property
     def _rows(self) -> Whitening:
         n, d = self.Z.A.shape
         unit = np.sqrt(n / d)  # gives the average row a norm of 1
         rows = Centred(self.Z.A * unit, self.Z.u, self.Z.v * unit).T
-        basis, null = whiten([rows], np.full(n, unit * np.linalg.norm(self.noise) / n))
+        noise = np.full(n, unit * np.linalg.norm(self.noise) / n)
+        basis, null = factoring(n, lambda: whiten([rows], noise))
         return Whitening(basis * unit, null)
 
     def descent(self, V: Floats, R: Floats) -> Floats:
