@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_array
 
 from separatrix._errors import DataError, ParameterError
-from separatrix._estimators.inputs import as_data_error, canonical, check_names, check_width
+from separatrix._estimators.inputs import as_matrix, check_names, check_width
 from separatrix._math.generative.cells import Classes, stored, with_stored
 from separatrix._math.generative.density import Options
 from separatrix._runtime.memory import require_memory
@@ -29,12 +28,9 @@ def read_columns(estimator: Any, X: Any, family: Any, *, fitting: bool) -> tuple
         # NumPy would turn the numbers and NaN of a list that also has text into text.
         X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
         dtype = object if X.dtype.kind in "OUT" else np.float64
-    with as_data_error():
-        X = check_array(
-            X, "csr", dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
-        )
+    X = as_matrix(estimator, X, dtype)
     check_width(estimator, X.shape[1], fitting=fitting)
-    return canonical(X), families_of(family, X.shape[1])
+    return X, families_of(family, X.shape[1])
 
 
 def families_of(family: Any, width: int) -> Array:
@@ -132,7 +128,7 @@ def _encoded(
 def check_size(X: Matrix, families: Array, k: int, options: Options, had_gaps: bool) -> None:
     """Refuse, before anything is allocated, statistics that cannot fit in memory."""
     require_memory(
-        12 * k * len(families),
+        (12 * k + 16) * len(families),
         f"A density for each of {k} classes in {len(families)} columns",
         "Merge rare classes, or drop columns.",
     )

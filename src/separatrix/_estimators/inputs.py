@@ -42,15 +42,21 @@ def check_features(estimator: Any, X: Any, *, fitting: bool, dtype: Any = np.flo
     if not fitting:
         check_is_fitted(estimator)
     check_names(estimator, X, fitting=fitting)
-    if not (_is_plain(X, 2) and X.dtype in (dtype if isinstance(dtype, list | tuple) else [dtype])):
-        with as_data_error():
-            X = check_array(
-                X, "csr", dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
-            )
-    X = canonical(X)
+    X = as_matrix(estimator, X, dtype)
     check_finite(X, getattr(estimator, "feature_names_in_", None))
     check_width(estimator, X.shape[1], fitting=fitting)
     return X
+
+
+def as_matrix(estimator: Any, X: Any, dtype: Any) -> Matrix:
+    """Return X as an array or canonical CSR array of that type, or of one in a list of types."""
+    if _is_plain(X, 2) and X.dtype in (dtype if isinstance(dtype, list | tuple) else [dtype]):
+        return X
+    with as_data_error():
+        X = check_array(
+            X, "csr", dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
+        )
+    return canonical(X)
 
 
 def _is_plain(array: Any, dimensions: int) -> bool:

@@ -345,5 +345,5 @@ def _multipliers(fits: list[ClassFit], rows: Ints, n: int) -> Matrix:
 
 def _summed_losses(fits: list[ClassFit]) -> Floats:
     epochs = max(len(fit.losses) for fit in fits)
-    total = sum(np.pad(fit.losses, (0, epochs - len(fit.losses)), "edge") for fit in fits)
+    total = np.sum([fit.losses + fit.losses[-1:] * (epochs - len(fit.losses)) for fit in fits], 0)
     return np.column_stack([np.arange(1.0, epochs + 1), total])

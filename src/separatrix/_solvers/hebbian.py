@@ -65,23 +65,36 @@ def learn(
             b = _visit(Z.rows, Z.m, Z.overlaps, y, steps, part, plan.fit_intercept, w, b)
             if late := monitor.out_of_time():
                 break
-        margins = y * (Z.times(w) + b)
-        hinge = np.maximum(1 - margins, 0.0)
-        error = float(judging @ (hinge if plan.held_out is None else margins <= 0))
+        loss, error, least = _judge(Z.times(w), b, y, weights, judging, plan.held_out is None)
         # Weights that separate beat all others: a stretch takes their loss to zero.
-        overlaps = not margins.min() > 1 - _MARGIN
+        overlaps = not least > 1 - _MARGIN
         if (overlaps, error / _MARGIN) < best_rank or not losses:
-            best, best_rank = (w, b, float(weights @ hinge)), (overlaps, error)
+            best, best_rank = (w, b, loss), (overlaps, error)
         losses.append(best[2])
         monitor.advance(share / plan.epochs)
         idle = idle + 1 if plan.tol is not None and error > lowest - plan.tol else 0
         lowest = min(lowest, error)
-        if late or idle >= plan.patience or not (margins < _MARGIN).any():
+        if late or idle >= plan.patience or not least < _MARGIN:
             limit = "max_time" if late else None
             break
     monitor.advance(share * (1 - len(losses) / plan.epochs))
     coef = best[0] / Z.scale
     return Learnt(coef, best[1] - float(Z.mean @ coef), losses, limit)
+
+
+@jit
+def _judge(
+    scores: Floats, b: float, y: Floats, weights: Floats, judging: Floats, by_loss: bool
+) -> tuple[float, float, float]:
+    """Return the loss, the judging rows' loss or else their mistakes, and the least margin."""
+    loss, error, least = 0.0, 0.0, np.inf
+    for k in range(len(y)):
+        margin = y[k] * (scores[k] + b)
+        if not margin >= 1:  # NaN too, which must show in the loss
+            loss += weights[k] * (1 - margin)
+            error += judging[k] * (1 - margin if by_loss else 1.0 * (margin <= 0))
+        least = min(least, margin)
+    return loss, error, np.nan if np.isnan(loss) else least
 
 
 @jit

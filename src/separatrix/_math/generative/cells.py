@@ -79,16 +79,24 @@ class Classes:
     def totals(self) -> Floats:
         return np.bincount(self.codes, self.weights, self.count).astype(np.float64)
 
+    @cached_property
+    def _members(self) -> Matrix:
+        return self._weighted_members(self.weights)
+
+    def _weighted_members(self, weights: Floats) -> Matrix:
+        n = len(self.codes)
+        return sparse.csc_array((weights, self.codes, np.arange(n + 1)), (self.count, n))
+
     def sums(self, X: Matrix, weights: Floats | None = None) -> Floats:
         """Return the weighted sum of each class's rows."""
-        n = len(self.codes)
-        parts = self.weights if weights is None else weights, self.codes, np.arange(n + 1)
-        members = sparse.csc_array(parts, (self.count, n))
+        members = self._members if weights is None else self._weighted_members(weights)
         product = (members.tocsr() if sparse.issparse(X) else members) @ X
         return np.asarray(in_layout(product, as_sparse=False))
 
     def weight_outside(self, marks: Matrix) -> Floats:
         """Return the weight, by class and column, of the cells that a 0/1 matrix leaves at 0."""
+        if sparse.issparse(marks) and marks.nnz == 0:
+            return np.repeat(self.totals[:, None], marks.shape[1], axis=1)
         rest = np.maximum(self.totals[:, None] - self.sums(marks), 0)
         # Rows are counted too, so that rounding cannot pass for weight where there is none.
         rows = np.bincount(self.codes, minlength=self.count)[:, None]

@@ -25,8 +25,8 @@ Batch = tuple[Floats, Ints, Floats]
 
 _ADAM = Rule(adam=True, nesterov=False, momentum=0.9, beta_2=0.999, epsilon=1e-8, tiny=1e-15)
 _GATHERED_NUMBERS = 2**16
-# The history holds about this many losses, each on no more than so many rows.
-_HISTORY_POINTS, _HISTORY_ROWS = 40, 256
+# The history holds about this many losses, each on a number of rows in this range.
+_HISTORY_POINTS, _HISTORY_ROWS = 40, (32, 256)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,9 @@ def train_stochastically(
     step = (
         _adam(working, problem, plan, chains, steps) if plan.adam else _plain(working, plan, chains)
     )
-    sample, history = problem.thinned(_HISTORY_ROWS), []
+    # A row costs about as much to measure as to learn from, so only an eighth as many are.
+    affordable = len(problem.rows) * max(plan.epochs // _HISTORY_POINTS, 1) // 8
+    sample, history = problem.thinned(int(np.clip(affordable, *_HISTORY_ROWS))), []
     limit: Limit | None = None
 
     def record(epoch: int) -> None:
