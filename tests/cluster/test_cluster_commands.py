@@ -123,17 +123,17 @@ def train_in_blocks(folder, **arguments):
         ({"model": "linear-svm", "weight": "weight", "class_weight": "balanced"}, (240, 360)),
         ({"model": "generative", "time": "day"}, (220, 380)),
         ({"group": "day", "holdout": 0.5}, (650, 850)),
-        ({"model": "logistic", "test": "folder", "basis": "spline:3"}, (1484, 1486)),
+        ({"model": "logistic", "test": True, "basis": "spline:3"}, (1484, 1486)),
     ],
 )
-def test_the_flags_of_training_hold_in_blocks(folder, large, arguments, held):
-    arguments = {name: str(folder) if v == "folder" else v for name, v in arguments.items()}
-    model = train_in_blocks(folder, **arguments)
+def test_the_flags_of_training_hold_in_blocks(frame, tmp_path, large, arguments, held):
+    frame.write_parquet(path := str(tmp_path / "t.parquet"))
+    model = train_in_blocks(path, **arguments | {"test": arguments.get("test") and path})
     scored = model.report_["holdout"]
     assert held[0] < scored["rows"] < held[1]
     if "time" in arguments:  # All of the last class is in the future.
         assert scored["classes"][1]["rows"] == 8
-    checked = sx.verify(model, folder)
+    checked = sx.verify(model, path)
     assert checked.status == "optimal"
     assert checked.objective == pytest.approx(model.certificate_.objective, rel=1e-9)
 

@@ -6,7 +6,7 @@ Results are merged in the order of the blocks, so the answer does not depend on 
 
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -27,12 +27,15 @@ _FAN_IN = 8
 class Blocks(Generic[T]):
     """Each block is one of `parts`, taken through `steps`. A step returns None to drop its block.
 
-    `parts` is iterated once a pass. With `on_dask`, a part may be a delayed value.
+    With `on_dask`, a part may be a delayed value.
     """
 
-    parts: Iterable[Any]
+    parts: "Sequence[Any] | _Parts"
     on_dask: bool = False
     steps: Steps = ()
+
+    def __len__(self) -> int:
+        return len(self.parts)
 
     def map(self, step: Callable[[T], R | None]) -> "Blocks[R]":
         return Blocks(self.parts, self.on_dask, (*self.steps, step))
@@ -108,6 +111,9 @@ class _Parts:
     blocks: Blocks[Any]
     count: int
     part: Callable[[Any, int, int], Any]
+
+    def __len__(self) -> int:
+        return len(self.blocks) * self.count
 
     def __iter__(self) -> Iterator[Any]:
         return (self.part(b, k, self.count) for b in self.blocks for k in range(self.count))

@@ -23,7 +23,7 @@ _LOOPBACK = "127.0.0.1"
 _WORKER_ENVIRONMENT = {
     "POLARS_MAX_THREADS": "1",
     # Dask's own setting hands every freed array back to the system, which doubles a pass's time.
-    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+    "MALLOC_TRIM_THRESHOLD_": str(2**26),
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
 }
 _CLIENT: ContextVar[Any] = ContextVar("client", default=None)

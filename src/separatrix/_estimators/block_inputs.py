@@ -21,6 +21,8 @@ from separatrix._types import Array, Floats, Ints
 Method = TypeVar("Method", bound=Callable[..., Any])
 # A block's number, and its X, y and weights as they were given.
 Given = tuple[int, Any, Any, Any]
+# The size of the sample whose fit is the first guess, unless the rows are very wide.
+_SAMPLE_NUMBERS = 2**21
 
 
 def in_blocks(X: Any) -> bool:
@@ -39,27 +41,28 @@ def refuse_settings(estimator: Any, **used: bool) -> None:
 
 
 class _Census(NamedTuple):
+    """What some blocks hold. The four arrays have an entry for each label, or for each row."""
+
     width: int
-    classes: Array
-    counts: Ints  # of each class's rows that have weight
-    totals: Floats
+    labels: Array
+    counts: Array  # of rows that have weight
+    totals: Array
     lightest: Floats
     extent: Extent | None
+    samples: list[Given]
+
+    def by_class(self) -> "_Census":
+        labels, codes = np.unique(self.labels, return_inverse=True)
+        counts, totals = (np.bincount(codes, x) for x in (self.counts, self.totals))
+        lightest = np.full(len(labels), np.inf)
+        np.minimum.at(lightest, codes, self.lightest)
+        return self._replace(labels=labels, counts=counts, totals=totals, lightest=lightest)
 
     def merged(self, other: "_Census") -> "_Census":
-        both = (np.concatenate(pair) for pair in zip(self[1:5], other[1:5], strict=True))
-        a, b = self.extent, other.extent
-        return _census(self.width, *both, a.merged(b) if a and b else a or b)  # type: ignore[call-arg]
-
-
-def _census(
-    width: int, y: Array, counts: Array, totals: Floats, lightest: Floats, extent: Extent | None
-) -> _Census:
-    classes, codes = np.unique(y, return_inverse=True)
-    least = np.full(len(classes), np.inf)
-    np.minimum.at(least, codes, lightest)
-    rows = np.bincount(codes, counts).astype(np.int64)
-    return _Census(width, classes, rows, np.bincount(codes, totals), least, extent)
+        y, counts, totals, lightest = map(np.concatenate, zip(self[1:5], other[1:5], strict=True))
+        a, b, samples = self.extent, other.extent, self.samples + other.samples
+        extent = a.merged(b) if a and b else a or b
+        return _Census(self.width, y, counts, totals, lightest, extent, samples).by_class()
 
 
 def read_blocks(
@@ -73,32 +76,35 @@ def read_blocks(
     """Check (X, y, sample_weight) in one pass. The labels that are returned have a row a class.
 
     For a `penalised` model, class weights apply, classes without weight are left out of the
-    numbering, and the columns are measured.
+    numbering, the columns are measured, and a sample is drawn.
     """
     blocks = given[0] if isinstance(given[0], Blocks) else row_blocks(*given)
-    found = blocks.reduce(partial(_surveyed, penalised, allow_nan), _Census.merged)
+    found = blocks.reduce(partial(_surveyed, penalised, allow_nan, len(blocks)), _Census.merged)
     if found is None:
         raise DataError("X has no rows. Give at least one of each class.")
     if fitting and is_dask(given[0]):
         vars(estimator).pop("feature_names_in_", None)
     inputs.check_width(estimator, found.width, fitting=fitting)
-    k = len(found.classes)
+    k = len(found.labels)
     if fitting:
         setting = estimator.class_weight if penalised else None
-        labels = inputs.check_labels(found.classes, k, found.totals, setting)
+        labels = inputs.check_labels(found.labels, k, found.totals, setting)
     else:
         classes = estimator.classes_
         factors = estimator._class_weight if penalised else np.ones(len(classes))
-        codes = inputs.encode_known(found.classes, k, classes)
+        codes = inputs.encode_known(found.labels, k, classes)
         labels = Labels(classes, codes, inputs.check_weights(found.totals, k), factors)
     factors, present = labels.class_weight[labels.codes], labels.weights > 0
     codes = np.cumsum(present) - 1 if penalised else labels.codes
+    prepared = partial(_prepared, found.labels, codes, factors)
+    samples = list(Blocks(found.samples).map(prepared))
     data = Data(
-        blocks.map(partial(_prepared, found.classes, codes, factors)),
+        blocks.map(prepared),
         int(found.counts[present].sum()),
-        np.bincount(codes[present], labels.weights[present]),
+        np.bincount(codes[present], labels.weights[present]).astype(np.float64),
         float((found.lightest[present] * factors[present]).min(initial=np.inf)),
         found.extent,
+        Block(*map(np.concatenate, zip(*samples, strict=True))) if samples else None,
     )
     return data, labels
 
@@ -112,7 +118,7 @@ def _naming(block: int) -> Iterator[None]:
         raise DataError(f"In block {block}: {error}") from None
 
 
-def _surveyed(measure: bool, allow_nan: bool, given: Given) -> _Census | None:
+def _surveyed(measure: bool, allow_nan: bool, blocks: int, given: Given) -> _Census | None:
     number, X, y, sample_weight = given
     with _naming(number):
         if sparse.issparse(X) or np.asarray(X[:0]).dtype.kind == "c":
@@ -124,7 +130,12 @@ def _surveyed(measure: bool, allow_nan: bool, given: Given) -> _Census | None:
             inputs.check_finite(X)
         s = inputs.check_weights(sample_weight, len(X), may_vanish=True)
     extent = Extent.of(X if s.all() else X[s > 0]) if measure and s.any() else None
-    return _census(X.shape[1], labels, s > 0, s, np.where(s > 0, s, np.inf), extent)
+    (n, d), samples = X.shape, []
+    wanted = min(max(_SAMPLE_NUMBERS // d, 16 * d), 8 * _SAMPLE_NUMBERS // d)
+    if measure and (count := min(-(-wanted // blocks), n // 8)):
+        rows = np.sort(np.random.default_rng(n).choice(n, count, replace=False))
+        samples = [(number, X[rows], labels[rows], s[rows] * (n / count))]
+    return _Census(d, labels, s > 0, s, np.where(s > 0, s, np.inf), extent, samples).by_class()
 
 
 def _prepared(classes: Array, codes: Ints, factors: Floats, given: Given) -> Block | None:

@@ -75,7 +75,7 @@ class NumberEncoder:
 
     def encode(self, x: Floats) -> Floats:
         missing = np.isnan(x)
-        x = np.where(missing, self.fill, x)
+        x = np.where(missing, self.fill, x) if missing.any() else x
         x = ((np.interp(x, *self.curve) if self.curve.size else x) - self.centre) / self.scale
         x = np.clip(x, 0, 1) if self.clip else x
         return np.column_stack([x, missing]) if self.flag else x[:, None]

@@ -36,7 +36,7 @@ from separatrix._tables.text import (
 
 # The size of a piece. Text takes some fifteen times its own size while it is read.
 TEXT_BYTES = 2**22
-PARQUET_CELLS = 2**22
+PARQUET_CELLS = 2**21
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\r\n|\r\n|\r|\n)|[^\r\n]+")
 

@@ -31,10 +31,10 @@ class _Numbers(NamedTuple):
         low, high = float(x.min()), float(x.max())
         unit = max(-low, high) or 1.0  # No square of x / unit can overflow.
         z = x / unit
-        mean = z.mean()
+        mean = float(z.mean())
         z -= mean
         binary = low >= 0 and high <= 1 and bool(((x == 0) | (x == 1)).all())
-        return cls(len(x), low, high, unit * mean, unit * np.sqrt(z @ z / len(z)), binary)
+        return cls(len(x), low, high, unit * mean, unit * float(z @ z / len(z)) ** 0.5, binary)
 
     def merged(self, other: "_Numbers") -> "_Numbers":
         if not (self.cells and other.cells):

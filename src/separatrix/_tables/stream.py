@@ -108,7 +108,7 @@ def open_stream(data: str, reading: Reading) -> Iterator[Stream]:
         else:
             files = [(str(path.absolute()), source)]
         pieces = Blocks(files, current_client() is not None).reduce(
-            lambda file: cut(*file, reading), add
+            lambda file: cut(file[0], file[1], reading), add
         )
         yield Stream(source, pieces, is_folder, notes)
 

@@ -124,7 +124,7 @@ def is_typed_number(cells: pl.Series) -> bool:
 
 def typed_numbers(table: Table, name: str) -> Floats:
     cells = table.frame[name]
-    values = cells.cast(pl.Float64).to_numpy()
+    values = (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)).to_numpy()
     if table.options.na:
         values = np.where(text_of(table, name, True).is_null().to_numpy(), np.nan, values)
     if np.isinf(values).any():

@@ -86,7 +86,7 @@ class Sized(Examples):
 
 def divided(blocks: Blocks[Examples], rows: int, width: int) -> Blocks[Examples]:
     """Divide blocks of up to that many `rows`, so that `width` features of a part are few."""
-    return blocks.divided(math.ceil(rows * width / (2 * MOST_FEATURES)), _part)
+    return blocks.divided(math.ceil(rows * width / MOST_FEATURES), _part)
 
 
 def _part(examples: Examples, k: int, count: int) -> Examples | None:

@@ -4,8 +4,6 @@ A row is held out by a hash of its features or group, or by its time. So every p
 same rows, and the sample agrees with the blocks that it came from.
 """
 
-import warnings
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -14,7 +12,6 @@ import numpy as np
 
 from separatrix._cluster.blocks import Blocks
 from separatrix._cluster.connection import worker_memory
-from separatrix._errors import DataError, SeparationError
 from separatrix._tables.folders import like
 from separatrix._tables.inference import infer
 from separatrix._tables.names import find_column
@@ -85,11 +82,11 @@ class _Splitter:
 
 
 class _Survey(NamedTuple):
-    count: be.Count
+    size: be.Count
     profile: Profile
 
     def merged(self, other: "_Survey") -> "_Survey":
-        return _Survey(self.count.merged(other.count), self.profile.merged(other.profile))
+        return _Survey(self.size.merged(other.size), self.profile.merged(other.profile))
 
 
 @dataclass(frozen=True)
@@ -131,7 +128,7 @@ class BlockProcedure:
             self.stream.notes.extend(f"In the test table: {note}" for note in stream.notes)
         method = "holdout" if test is None else "test table"
         falls = dict(sorted(falls.items(), key=lambda item: -item[1]))
-        return Result(choice, fitted, calibration, method, scores, falls), everything.count
+        return Result(choice, fitted, calibration, method, scores, falls), everything.size
 
     def _splitter(self, table: Table, coarse: bool, share: float) -> tuple[_Splitter, Examples]:
         group, time = (
@@ -187,31 +184,22 @@ class BlockProcedure:
     ) -> Fitted:
         procedure, family = self.procedure, FAMILIES[candidate.model]
         recipe = survey.profile.recipe(sample.data, candidate.style)
-        factors = be.class_factors(survey.count.totals, procedure.goal.balanced)
+        factors = be.class_factors(survey.size.totals, procedure.goal.balanced)
         width = len(recipe.feature_names())
-        sample = thinned(sample, max(2**24 // width, 2000), generator(procedure.seed))
         basis = None
         if candidate.basis is not None:
+            sample = thinned(sample, max(2**24 // width, 2000), generator(procedure.seed))
             X = recipe.encode(sample.data)
             basis = candidate.basis.learn(X, procedure.seed)
             width = max(width, basis.transform(X[:1]).shape[1])
-        encode = partial(be.features, recipe=recipe, basis=basis, factors=factors)
-        features = encode(be.divided(blocks, self.stream.most_rows, width))
+        blocks = be.divided(blocks, self.stream.most_rows, width)
+        features = be.features(blocks, recipe, basis, factors)
         if self._may_keep(width):
             features = features.kept()
         estimator = family.build(candidate.params, procedure.optional(share, procedure.verbose))
-        if family.warm:
-            sample = thinned(sample, max(2**24 // width, 2000), generator(procedure.seed))
-            _warm_up(estimator, encode(Blocks([sample])))
         if basis is None:
             estimator.feature_names_in_ = np.array(recipe.feature_names(), object)
         return candidate.finished(recipe, basis, estimator.fit(features, None))
-
-
-def _warm_up(estimator: Any, sample: Blocks[Any]) -> None:
-    """Start from the fit to a sample, which spares most of the passes."""
-    with warnings.catch_warnings(action="ignore"), suppress(DataError, SeparationError):
-        estimator.set_params(warm_start=True).fit(sample, None)
 
 
 def _first(made: tuple[Examples | None, Any]) -> Examples | None:

@@ -73,8 +73,7 @@ class Candidate:
         """Put the parts together, without what belongs to this run and not to the model."""
         vars(estimator).pop("feature_names_in_", None)
         unset = FAMILIES[self.model].build(self.params, {}).get_params()
-        passing = ("verbose", "max_time", "warm_start")
-        estimator.set_params(**{name: unset[name] for name in passing if name in unset})
+        estimator.set_params(**{k: unset[k] for k in ("verbose", "max_time") if k in unset})
         steps = [("basis", basis), ("model", estimator)]
         return Fitted(recipe, estimator if basis is None else Pipeline(steps))
 

@@ -137,7 +137,7 @@ class Outcome(Scores):
         return [float(end) for end in np.quantile(values, [0.025, 0.975])]
 
 
-def area_under_curve(own: Floats, other: Floats) -> float:
+def area_under_curve(own: Array, other: Array) -> float:
     """Take the weight of a class, and of the others, at each level of its probability in order."""
     return float(own @ (np.cumsum(other) - other / 2) / (own.sum() * other.sum()))
 

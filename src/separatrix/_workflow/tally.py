@@ -5,7 +5,7 @@ interval is that of a sample of the rows, narrowed by the root of the sample's s
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logit
@@ -42,7 +42,7 @@ class Tally(Scores):
             outcome.class_rows(),
             outcome.confusion(),
             outcome.log_loss() * weights.sum(),
-            levels.reshape(2, k, bins),
+            np.asarray(levels, np.float64).reshape(2, k, bins),
             outcome.is_weighted(),
             _thinned(outcome),
             outcome.positive,
@@ -108,5 +108,7 @@ def _thinned(outcome: Outcome) -> Outcome:
     if len(outcome.codes) <= most:
         return outcome
     rows = np.sort(np.argsort(mixed(outcome.groups, 2**32), kind="stable")[:most])
-    arrays = {name: x[rows] for name, x in vars(outcome).items() if isinstance(x, np.ndarray)}
+    arrays: dict[str, Any] = {
+        name: x[rows] for name, x in vars(outcome).items() if isinstance(x, np.ndarray)
+    }
     return replace(outcome, **arrays)

@@ -132,7 +132,7 @@ class Trials:
             calls.append(joblib.delayed(part._try_chain)([candidates[k] for k in chain], fold, end))
         with joblib.parallel_config(backend="dask"):
             found = joblib.Parallel(n_jobs=-1, batch_size=1)(calls)
-        results = {}
+        results: dict[tuple[int, int], _Result] = {}
         for (chain, fold), (tried, warm) in zip(jobs, found, strict=True):
             results |= {(k, fold): result for k, result in zip(chain, tried, strict=True)}
             self._warm |= warm

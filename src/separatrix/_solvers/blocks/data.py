@@ -49,7 +49,9 @@ class Data:
     rows: int
     totals: Floats  # the weight of each class
     lightest: float  # the least weight of a row
-    extent: Extent | None  # if it was asked for
+    # These two only if they were asked for.
+    extent: Extent | None
+    sample: Block | None  # a few rows of each block, with weights that stand for all its rows
 
     def triangle(self, matrix_of: Callable[[Block], Floats]) -> Floats:
         """Return R of the QR factors of all the blocks' matrices, stacked."""

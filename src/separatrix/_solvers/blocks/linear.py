@@ -23,6 +23,9 @@ from separatrix._solvers.linear.logistic import (
 from separatrix._solvers.linear.problem import Fit, Problem, Settings
 from separatrix._types import Floats
 
+# Few enough that the weights stay moderate, should the sample's classes separate.
+_SAMPLE_STEPS = 10
+
 
 def problem_of(data: Data, settings: Settings, monitor: Monitor) -> Problem:
     """Return the problem with a design that has no rows, and so no weights."""
@@ -55,6 +58,17 @@ def without_collinear_columns(problem: Problem, data: Data) -> Problem:
     return replace(problem, design=replace(design, rows=rows_of(np.empty((0, design.shape[1])))))
 
 
+def _from_sample(problem: Problem, data: Data, rows: BlockRows, theta: Floats) -> Floats:
+    """Improve θ on the sample, if that is large enough. It spares about half the passes."""
+    sample = data.sample
+    if sample is None or len(sample.y) < 8 * rows.size.width:
+        return theta
+    if len(np.unique(sample.y)) < len(data.totals):
+        return theta
+    rough = problem.changed(tol=1e-4, max_iter=min(problem.settings.max_iter, _SAMPLE_STEPS))
+    return rough.minimise(rows.opener(sample), theta, rough.gauge(0.0)).theta
+
+
 def fit_logistic_in_blocks(
     data: Data,
     scores: int,
@@ -70,6 +84,8 @@ def fit_logistic_in_blocks(
     rows = BlockRows(data, problem.design, log_loss(scores), scores)
     separated = free * data.lightest * data.rows / data.totals.sum() * math.log(2) / 2
     theta = first_weights(problem, data.totals, scores, start)
+    if start is None:
+        theta = _from_sample(problem, data, rows, theta)
     found = problem.minimise(rows, theta, problem.gauge(), separated)
     inverse = insist_on_maximum(data, problem, rows, found) if free else None
     collinear = np.setdiff1d(np.arange(len(problem.design.centre)), problem.design.columns)
@@ -83,7 +99,7 @@ def fit_svms_in_blocks(
     problem, fits = problem_of(data, settings, monitor), []
     for side in sides:
         rows = BlockRows(data, problem.design, SQUARED_HINGE, 1, side)
-        theta = np.zeros((1, rows.size.width))
+        theta = _from_sample(problem, data, rows, np.zeros((1, rows.size.width)))
         theta, gradient, objectives, proof, limit = problem.minimise(
             rows, theta, problem.gauge(1 / len(sides))
         )

@@ -40,7 +40,7 @@ def refuse_telling_columns(data: Data, intercept: bool) -> None:
         parts = [block.X[block.y == c] for c in range(k)]
         return np.array([(s * X).max(axis=0, initial=-np.inf) for s in (1, -1) for X in parts])
 
-    X = data.blocks.reduce(ends, np.maximum) * np.repeat([1, -1], k)[:, None]
+    X = data.blocks.reduce(ends, lambda a, b: np.maximum(a, b)) * np.repeat([1, -1], k)[:, None]
     if (witness := by_single_columns(X, np.tile(np.arange(k), 2), k, intercept)) is not None:
         raise SeparationError("The classes separate.", witness)
 
@@ -53,8 +53,8 @@ def insist_on_maximum(data: Data, problem: Problem, rows: RowSums, found: Minimu
     if theta[1:].size <= LARGEST_INFORMATION and found.limit != "max_time":
         covariance = _inverse(rows.hessian(math.inf, False)[skip:, skip:])
     if covariance is not None:
-        step = -covariance @ found.gradient.ravel()[skip:]
-        step = with_reference(step.reshape(len(theta) - 1, -1))
+        flat = -covariance @ found.gradient.ravel()[skip:]
+        step = with_reference(flat.reshape(len(theta) - 1, -1))
 
         def sizes(block: Block) -> tuple[float, float]:
             Z = design_matrix(design, block)

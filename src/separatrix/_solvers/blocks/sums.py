@@ -70,7 +70,7 @@ class BlockRows:
         self, data: Data, design: Design, loss: Loss, scores: int, side: int | None = None
     ) -> None:
         n, width = data.rows, design.shape[1]
-        opener = _Opener(design, float(data.totals.sum()) / n, loss, scores, side)
+        self.opener = opener = _Opener(design, float(data.totals.sum()) / n, loss, scores, side)
         self._blocks = data.blocks.map(opener)
         one = opener(Block(design.centre[None], np.zeros(1, np.int64), np.ones(1))).size
         cost = _PASS_COST + n * width * (_NUMBER_COST + 0.1 * scores)

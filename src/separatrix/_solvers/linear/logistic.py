@@ -23,7 +23,7 @@ from separatrix._solvers.linear.newton import Minimum
 from separatrix._solvers.linear.problem import Fit, Problem, Settings
 from separatrix._solvers.linear.separation import by_single_columns, find_witness
 from separatrix._solvers.linear.sums import RowSums
-from separatrix._types import Floats, Ints, Matrix
+from separatrix._types import Array, Floats, Ints, Matrix
 
 # The most free weights for which the information matrix is inverted.
 LARGEST_INFORMATION = 2500
@@ -110,7 +110,7 @@ def concluded(
 
 
 def first_weights(
-    problem: Problem, totals: Floats, scores: int, start: tuple[Floats, Floats] | None
+    problem: Problem, totals: Array, scores: int, start: tuple[Floats, Floats] | None
 ) -> Floats:
     """Return the weights given, or else the best intercepts; summing to zero where they should."""
     design = problem.design
