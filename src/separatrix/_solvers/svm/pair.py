@@ -181,7 +181,7 @@ class _Pair:
                 gap = self._measure(None)[1].gap
                 if gap <= 0.95 * self.tol or not self.convex or target < 1e-13:
                     break
-                target = min(target, max(violation, 0.0)) * max(0.8 * self.tol / gap, 0.1)
+                target = min(target, max(violation, 0.0)) * max(0.5 * self.tol / gap * (1 - gap), 1e-3)
         return False
 
     def _assess(self, after_float32: bool = False, weights: Floats | None = None) -> _Candidate:
@@ -308,7 +308,9 @@ class _Pair:
         return max(candidate.duality.residual, candidate.duality.gap if self.convex else 0.0)
 
     def _is_final(self, candidate: _Candidate) -> bool:
-        done = candidate.duality.residual <= self.goal and self._shortfall(candidate) <= self.tol
+        residual = candidate.duality.residual
+        exact = residual <= self.goal or residual <= 10 * self._noise()
+        done = exact and self._shortfall(candidate) <= self.tol
         return done or self._limit() is not None
 
     def _steps_left(self) -> int:
