@@ -9,13 +9,14 @@ from sklearn.utils import _safe_indexing
 
 from separatrix._errors import DataError
 from separatrix._estimators.inputs import as_data_error, check_finite, check_names, check_width
+from separatrix._runtime.threads import parallel_map
 from separatrix._types import Floats, Matrix
 
 _BLOCK_NUMBERS = 2**17
 _CALL_NUMBERS = 2**22
 
 
-def resolve_gamma(gamma: str | float, X: Matrix, weights: Floats) -> float:
+def resolve_gamma(gamma: str | float, X: Matrix, weights: Floats, threads: int = 1) -> float:
     """Return γ. For "scale", weights count as repeated rows, so a zero drops the row."""
     if not isinstance(gamma, str):
         return float(gamma)
@@ -26,7 +27,7 @@ def resolve_gamma(gamma: str | float, X: Matrix, weights: Floats) -> float:
     if all(part.min() == part.max() for part in (X[:16], X)):
         return 1.0
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        scale = 1 / (X.shape[1] * _variance(X, weights / weights.sum()))
+        scale = 1 / (X.shape[1] * _variance(X, weights / weights.sum(), threads))
     if not 0 < scale < np.inf:
         raise DataError(
             "X's values are too large or too small for their variance to fit in float64."
@@ -35,7 +36,7 @@ def resolve_gamma(gamma: str | float, X: Matrix, weights: Floats) -> float:
     return float(scale)
 
 
-def _variance(X: Matrix, shares: Floats) -> np.float64:
+def _variance(X: Matrix, shares: Floats, threads: int) -> np.float64:
     """Return the variance of all entries together, without a copy of a dense X."""
     n, d = X.shape
     mean = (shares @ X).mean()
@@ -43,11 +44,14 @@ def _variance(X: Matrix, shares: Floats) -> np.float64:
         stored = np.diff(X.indptr)
         squares = np.repeat(shares, stored) @ (X.data - mean) ** 2
         return np.float64((squares + shares @ (d - stored) * mean**2) / d)
-    step, total = max(_BLOCK_NUMBERS // d, 1), 0.0
-    for start in range(0, n, step):
-        block = X[start : start + step] - mean
-        total += shares[start : start + step] @ np.einsum("ij,ij->i", block, block)
-    return np.float64(total / d)
+    step = max(_BLOCK_NUMBERS // d, 1)
+
+    def squares(start: int) -> np.float64:
+        with np.errstate(over="ignore", invalid="ignore"):  # Each thread has its own state.
+            block = X[start : start + step] - mean
+            return np.float64(shares[start : start + step] @ np.einsum("ij,ij->i", block, block))
+
+    return np.sum(parallel_map(squares, range(0, n, step), threads if n > 4 * step else 1)) / d
 
 
 def check_objects(svc: Any, X: Any, fitting: bool) -> Any:

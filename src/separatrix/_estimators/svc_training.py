@@ -132,7 +132,7 @@ def _resolve_kernel(svc: Any, data: Matrix, labels: Labels) -> Kernel:
     name = "precomputed" if callable(svc.kernel) else svc.kernel
     gamma = 0.0
     if name not in ("precomputed", "linear"):
-        gamma = resolve_gamma(svc.gamma, data, labels.sample_weight)
+        gamma = resolve_gamma(svc.gamma, data, labels.sample_weight, thread_count(svc.n_jobs))
     kernel = Kernel(name, gamma, int(svc.degree), float(svc.coef0))
     if np.isinf(svc.C) and kernel.is_positive_semidefinite is False:
         raise ParameterError(

@@ -3,9 +3,11 @@
 Classes are numbered here by first appearance, so that their names cannot affect the result.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import combinations
-from typing import NamedTuple
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +15,7 @@ from scipy import sparse
 from separatrix._certificate import Certificate, Limit
 from separatrix._errors import NotSeparableError
 from separatrix._math.kernels import FeatureSpace, Kernel
+from separatrix._math.rows import in_layout, is_mostly_zero
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.svm.pair import History, PairSolution, solve_pair
@@ -49,15 +52,21 @@ def solve_one_vs_one(
 
     `share` is this job's part of the progress bar.
     """
-    twins = Twins(X, members, U, comparable=kernel.name != "precomputed")
+    # Each of these reads all the data, so a large matrix gives each a thread.
+    chores: list[Callable[[], Any]] = [
+        partial(Twins, X, members, U, comparable=kernel.name != "precomputed"),
+        partial(in_layout, X, kernel.name != "precomputed" and is_mostly_zero(X)),
+    ]
+    twins, laid = parallel_map(call, chores, settings.threads if X.size > 10**6 else 1)
     members, U = twins.members, twins.U
     order = np.concatenate(members)
     if kernel.name == "precomputed":
         space, places = FeatureSpace(kernel, X), members
     else:  # With each class in one run of rows, tiles need no gathering.
-        space = FeatureSpace(kernel, X, order)
+        space = FeatureSpace(kernel, laid, order)
         places = np.split(np.arange(len(order)), np.cumsum([len(m) for m in members])[:-1])
 
+    del laid, chores
     sizes = {
         (i, j): len(members[i]) + len(members[j]) for i, j in combinations(range(len(members)), 2)
     }

@@ -176,12 +176,15 @@ class _Pair:
             if target < violation < self._noise() or self._hit_cap():
                 return True
             if violation > target:
-                self._record(self._measure(None, descent.estimate())[1])
+                if not self.history or self.steps > 1.5 * self.history[-1][0]:
+                    self._record(self._measure(None, descent.estimate())[1])
             else:
                 gap = self._measure(None)[1].gap
                 if gap <= 0.95 * self.tol or not self.convex or target < 1e-13:
                     break
-                target = min(target, max(violation, 0.0)) * max(0.5 * self.tol / gap * (1 - gap), 1e-3)
+                # The gap, as a share of the dual, falls in step with the violation.
+                share = max(0.5 * self.tol * (1 - gap) / gap, 1e-3)
+                target = share * min(target, max(violation, 0.0))
         return False
 
     def _assess(self, after_float32: bool = False, weights: Floats | None = None) -> _Candidate:
