@@ -118,6 +118,7 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
     'optimal'
     """
 
+    _rules = _RULES
     # Set by `train`.
     _class_order: Ints
     classes_: Array

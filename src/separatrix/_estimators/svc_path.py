@@ -34,6 +34,7 @@ def scores_along(
     by C and row, and the classes in the order of those pairs.
     """
     X, y, sample_weight = training
+    svc._begin_fit(svc._rules)
     X, X_test = (check_features(svc, rows, fitting=True) for rows in (X, X_test))
     labels = check_labels(y, X.shape[0], sample_weight, svc.class_weight)
     with single_threaded_blas():

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
+from scipy import sparse
 
 from separatrix._cluster.connection import current_client
 from separatrix._errors import ParameterError, SeparatrixError
+from separatrix._estimators.svc_path import PATH_KERNELS
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
 from separatrix._tables.recipe import Recipe
 from separatrix._types import Floats, Ints, Matrix
-from separatrix._workflow.calibration import Calibration, class_scores
+from separatrix._workflow.calibration import Calibration, class_scores, class_scores_along
 from separatrix._workflow.candidate import Candidate
 from separatrix._workflow.evaluation import Outcome
 from separatrix._workflow.examples import Examples
@@ -60,6 +62,16 @@ def _warm_key(candidate: Candidate, fold: int) -> Hashable:
     return candidate.model, candidate.style, candidate.basis, fold
 
 
+def _path_key(candidate: Candidate) -> Hashable:
+    """Return what SVMs share if they can be solved one C after another, or else None."""
+    params = {"kernel": "rbf", **candidate.params}
+    C = params.pop("C", None)
+    plain = candidate.model == "svm" and params["kernel"] in PATH_KERNELS
+    if not (plain and isinstance(C, float) and 1e-9 < C < 1e9):
+        return None
+    return candidate.style, repr(sorted(params.items()))
+
+
 def repeated_rows(examples: Examples) -> Ints:
     twins = examples.data.twins()
     return np.flatnonzero(np.bincount(twins)[twins] > 1)
@@ -92,20 +104,20 @@ class Trials:
     def run(self, candidates: Sequence[Candidate]) -> list[Trial]:
         """Try each candidate on every fold, one fit a thread, or a worker if there is a cluster.
 
-        Candidates that start from each other's weights form a chain, which one thread takes in
+        Candidates that start from each other's solutions form a chain, which one thread takes in
         order, so that the results do not depend on the threads.
         """
         chains: dict[Hashable, list[int]] = {}
         for k, c in enumerate(candidates):
-            key = (c.model, c.style, c.basis) if FAMILIES[c.model].warm else k
+            key = (c.model, c.style, c.basis) if FAMILIES[c.model].warm else _path_key(c) or k
             chains.setdefault(key, []).append(k)
         count = len(self._folds)
         results: dict[tuple[int, int], _Result] = {}
 
         def work(job: tuple[list[int], int]) -> None:
             chain, fold = job
-            for k in chain:
-                results[k, fold] = self._try(candidates[k], fold)
+            tried = self._try_all([candidates[k] for k in chain], fold)
+            results.update(((k, fold), result) for k, result in zip(chain, tried, strict=True))
 
         jobs = [(chain, fold) for chain in chains.values() for fold in range(count)]
         # A poor setting may well stop short. The final fit gives its own warnings.
@@ -143,35 +155,61 @@ class Trials:
     ) -> tuple[list[_Result], dict[Hashable, Any]]:
         self._monitor = Monitor(end - time.time())
         with single_threaded_blas(), warnings.catch_warnings(action="ignore"):
-            return [self._try(candidate, fold) for candidate in chain], self._warm
+            return self._try_all(chain, fold), self._warm
 
-    def _try(self, candidate: Candidate, fold: int) -> _Result:
+    def _try_all(self, chain: list[Candidate], fold: int) -> list[_Result]:
+        groups = [chain] if _path_key(chain[0]) else [[candidate] for candidate in chain]
+        return [result for group in groups for result in self._try(group, fold)]
+
+    def _try(self, group: list[Candidate], fold: int) -> list[_Result]:
+        """Try one candidate, or several that lie on one path."""
         if self._monitor.out_of_time():
-            return _Result(None, error=_OUT_OF_TIME)
-        train, family = self._folds[fold].train, FAMILIES[candidate.model]
-        left = max(self._monitor.seconds_left, 1e-3)
+            return [_Result(None, error=_OUT_OF_TIME)] * len(group)
+        first, train = group[0], self._folds[fold].train
+        family, left = FAMILIES[first.model], max(self._monitor.seconds_left, 1e-3)
         optional = {"random_state": self._seed, "n_jobs": 1, "max_time": left}
         try:
-            X, X_test = self._encoded(candidate, fold)
-            estimator = family.build(
-                candidate.params, {**optional, **family.trial_limits(len(train))}
-            )
-            if family.warm:
-                key = _warm_key(candidate, fold)
-                params = {**estimator.get_params(), "warm_start": True}
-                estimator = self._warm.setdefault(key, estimator).set_params(**params)
+            X, X_test = self._encoded(first, fold)
+            estimator = family.build(first.params, {**optional, **family.trial_limits(len(train))})
+            # The rows that have a twin are scored after the test rows.
+            echoes, tested = self._echoes[: None if fold == 0 else 0], X_test.shape[0]
+            if len(echoes):
+                X_test = (sparse.vstack if sparse.issparse(X) else np.vstack)([X_test, X[echoes]])
+            training = X, train.codes, self._goal.fitting_weights(train)
             start = time.perf_counter()
             with self._monitor.overseeing():
-                estimator.fit(X, train.codes, sample_weight=self._goal.fitting_weights(train))
+                found = self._scores(group, fold, estimator, training, X_test)
             seconds = time.perf_counter() - start
-            recall = 0.0
-            if fold == 0 and len(self._echoes):
-                recall = estimator.score(X[self._echoes], train.codes[self._echoes])
-            return _Result(class_scores(estimator, X_test, self._goal.n_classes), seconds, recall)
         except ParameterError:
             raise
         except (SeparatrixError, ArithmeticError, MemoryError, np.linalg.LinAlgError) as error:
-            return _Result(None, error=str(error) or type(error).__name__)
+            return [_Result(None, error=str(error) or type(error).__name__)] * len(group)
+        recalled = (scores[tested:].argmax(axis=1) == train.codes[echoes] for scores in found)
+        return [
+            _Result(scores[:tested], seconds, right.sum() / max(len(echoes), 1))
+            for scores, right in zip(found, recalled, strict=True)
+        ]
+
+    def _scores(
+        self,
+        group: list[Candidate],
+        fold: int,
+        estimator: Any,
+        training: tuple[Matrix, Ints, Floats],
+        X_test: Matrix,
+    ) -> list[Floats]:
+        first, n_classes = group[0], self._goal.n_classes
+        if _path_key(first):
+            Cs = sorted({candidate.params["C"] for candidate in group})
+            path = class_scores_along(estimator, Cs, training, X_test, n_classes)
+            return [path[Cs.index(candidate.params["C"])] for candidate in group]
+        if FAMILIES[first.model].warm:
+            params = {**estimator.get_params(), "warm_start": True}
+            estimator = self._warm.setdefault(_warm_key(first, fold), estimator).set_params(
+                **params
+            )
+        estimator.fit(*training[:2], sample_weight=training[2])
+        return [class_scores(estimator, X_test, n_classes)]
 
     def _encoded(self, candidate: Candidate, fold: int) -> tuple[Matrix, Matrix]:
         """Return a fold's features, by a recipe and basis learnt from its training rows alone."""
