@@ -96,6 +96,7 @@ class _Pair:
         known = resources.space.kernel.is_positive_semidefinite
         self.convex = is_convex_on(resources.space.rows.dense, index) if known is None else known
         self.goal = min(self.tol, _EXACT) if self.convex and len(y) <= WHOLE else self.tol
+        self.needs_gap = self.convex and resources.settings.certified
         self.descent: Descent | None = None
         self.steps = 0
         self.history: History = []
@@ -157,7 +158,7 @@ class _Pair:
         """Run SMO until it seems done, or a limit is met. Return whether it crawled instead."""
         n, target, work, start = len(self.y), 0.95 * self.goal, 0.0, self.steps
         primal = self._has_primal_route()
-        alone = self.resources.problems == 1
+        alone = self.resources.problems == 1 and self.resources.settings.certified
         budget = self._primal_cost() if primal else 3e6
         while not self._limit():
             if work >= budget:
@@ -179,8 +180,8 @@ class _Pair:
                 if not self.history or self.steps > 1.5 * self.history[-1][0]:
                     self._record(self._measure(None, descent.estimate())[1])
             else:
-                gap = self._measure(None)[1].gap
-                if gap <= 0.95 * self.tol or not self.convex or target < 1e-13:
+                gap = self._measure(None)[1].gap if self.needs_gap else 0.0
+                if gap <= 0.95 * self.tol or target < 1e-13:
                     break
                 # The gap, as a share of the dual, falls in step with the violation.
                 share = max(0.5 * self.tol * (1 - gap) / gap, 1e-3)
@@ -308,7 +309,7 @@ class _Pair:
         return X if len(self.y) == X.shape[0] else X[self.dual.data_rows]
 
     def _shortfall(self, candidate: _Candidate) -> float:
-        return max(candidate.duality.residual, candidate.duality.gap if self.convex else 0.0)
+        return max(candidate.duality.residual, candidate.duality.gap if self.needs_gap else 0.0)
 
     def _is_final(self, candidate: _Candidate) -> bool:
         residual = candidate.duality.residual

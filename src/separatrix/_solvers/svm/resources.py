@@ -27,8 +27,8 @@ class Settings:
     max_iter: int | None  # for each pair of classes
     cache_size: float | None  # megabytes, for all threads together
     threads: int
-    # If not, the solutions serve only to compare settings: they come a C after another, and
-    # are not checked in float64.
+    # If not, the solutions serve only to compare settings: they come one C after another, end on
+    # the KKT violation alone, and are not checked in float64.
     certified: bool = True
 
 
