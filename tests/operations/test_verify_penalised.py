@@ -89,6 +89,5 @@ def test_a_weight_on_an_empty_column_counts():
 def test_a_field_of_the_wrong_shape_is_refused(model, name, tmp_path):
     model = clone(model).fit(*blobs())
     setattr(model, name, getattr(model, name)[1:])
-    save(model, tmp_path / "model.sepx")
     with pytest.raises(ModelFileError):
-        load(tmp_path / "model.sepx")
+        save(model, tmp_path / "model.sepx")

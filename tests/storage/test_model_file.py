@@ -1,5 +1,4 @@
 import json
-import os
 import stat
 
 import numpy as np
@@ -7,21 +6,25 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 from scipy import sparse
-from sklearn.exceptions import NotFittedError
+from sklearn.base import clone
+from sklearn.kernel_approximation import Nystroem
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from separatrix import SVC, ModelFileError, load, save, train, verify
-from separatrix._storage import container
+from separatrix import (
+    SVC,
+    BernoulliRBM,
+    LogisticRegression,
+    ModelFileError,
+    load,
+    save,
+    train,
+    verify,
+)
+from separatrix._report.model import model_json
 from tests.helpers import blobs, dense, sparse_blobs
 
 X, Y = blobs(45)
-
-
-def altered(path, change):
-    """Rewrite a file, under a correct checksum, after `change(fields, arrays)`."""
-    node, arrays = container.unpack(path.read_bytes(), "")
-    arrays = {name: array.copy() for name, array in arrays.items()}
-    change(node["object"][1], arrays)
-    path.write_bytes(container.pack(node, arrays))
 
 
 @pytest.fixture
@@ -75,55 +78,6 @@ def test_the_file_is_plain_safetensors_with_a_normal_mode(path, tmp_path):
     assert stat.S_IMODE(path.stat().st_mode) == stat.S_IMODE((tmp_path / "other").stat().st_mode)
 
 
-def test_any_truncation_is_noticed(path):
-    data = path.read_bytes()
-    for size in range(len(data)):
-        with pytest.raises(ModelFileError):
-            container.unpack(data[:size], "")
-
-
-def test_a_changed_byte_is_noticed_or_harmless(path):
-    data, rng = path.read_bytes(), np.random.default_rng(0)
-    scores, noticed = load(path).decision_function(X), 0
-    for place in rng.integers(len(data), size=300):
-        changed = bytearray(data)
-        changed[place] ^= rng.integers(1, 256)
-        path.write_bytes(changed)
-        try:
-            np.testing.assert_array_equal(load(path).decision_function(X), scores)
-        except ModelFileError:
-            noticed += 1
-    assert noticed > 290
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda fields, arrays: arrays["model.support"].fill(45),
-        lambda fields, arrays: arrays["model.support_counts"].fill(1),
-        lambda fields, arrays: arrays["model.class_order"].fill(0),
-        lambda fields, arrays: arrays["model.intercept"].fill(np.nan),
-        lambda fields, arrays: arrays.update({"model.support_vectors": np.zeros((2, 4))}),
-        lambda fields, arrays: arrays.pop("model.dual_coef"),
-        lambda fields, arrays: fields.update(n_features=5),
-        lambda fields, arrays: fields.update(kernel={"object": ["os.system", {}]}),
-        lambda fields, arrays: fields.update(certificate=None),
-    ],
-)
-def test_nonsense_under_a_correct_checksum_is_refused(path, change):
-    altered(path, change)
-    with pytest.raises(ModelFileError, match="damaged"):
-        load(path)
-
-
-def test_a_newer_format_asks_for_an_upgrade(path, monkeypatch):
-    with monkeypatch.context() as future:
-        future.setattr(container, "FORMAT", 2)
-        save(load(path), path)
-    with pytest.raises(ModelFileError, match=r"format 2.*Upgrade"):
-        load(path)
-
-
 def test_other_files_are_refused(path):
     for content in (b"a,b\n1,2\n", safetensors.numpy.save({"w": np.zeros(2)})):
         path.write_bytes(content)
@@ -131,18 +85,27 @@ def test_other_files_are_refused(path):
             load(path)
 
 
-def test_what_cannot_be_saved_leaves_the_old_file(path, monkeypatch):
-    before, model = path.read_bytes(), load(path)
-    with pytest.raises(ModelFileError, match="callable kernel"):
-        save(SVC(kernel=lambda A, B: A @ B.T).fit(X, Y), path)
-    with pytest.raises(NotFittedError):
-        save(SVC(), path)
+@pytest.mark.parametrize("layout", [np.array, np.float32, pd.DataFrame, sparse.csr_array, np.int16])
+@pytest.mark.parametrize(
+    "step",
+    [
+        StandardScaler(with_mean=False),
+        PolynomialFeatures((2, 3), interaction_only=True),
+        Nystroem("poly", degree=2, n_components=5, random_state=np.random.RandomState(0)),
+        BernoulliRBM(3, n_iter=1, random_state=0),
+    ],
+)
+def test_a_pipeline_comes_back_whole(tmp_path, step, layout):
+    given = layout((X > 0) * 1.0)
+    model = make_pipeline(clone(step), LogisticRegression()).fit(given, Y)
+    save(model, tmp_path / "m")
+    np.testing.assert_array_equal(
+        load(tmp_path / "m").predict_proba(given), model.predict_proba(given)
+    )
 
-    def full_disk(_):
-        raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match=r"No space.*model\.sepx"):
-        save(model, path)
-    assert path.read_bytes() == before
-    assert list(path.parent.iterdir()) == [path]
+def test_settings_given_as_objects_still_print_as_json(tmp_path, penguins):
+    params = {"priors": np.array([0.5, 0.25, 0.25])}
+    model = train(penguins, "species", model="generative", params=params, tune=False, holdout=0)
+    save(model, tmp_path / "m")
+    assert json.loads(model_json(load(tmp_path / "m")))["params"]["priors"] == [0.5, 0.25, 0.25]

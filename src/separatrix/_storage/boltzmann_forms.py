@@ -5,46 +5,44 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._storage.forms import CLASSES, Estimator, Field, Form, require
+from separatrix._storage.forms import (
+    CLASSES,
+    FLOATS,
+    HISTORY,
+    ITERATIONS,
+    Estimator,
+    Field,
+    Form,
+    Value,
+)
+from separatrix._storage.patterns import require
 
 _LAYERS = {
-    "components": Field("components_", "h d"),
-    "intercept_hidden": Field("intercept_hidden_", "h"),
-    "intercept_visible": Field("intercept_visible_", "d"),
-    "history": Field("_history", "* t", finite=False),
+    "components": Field("components_", "h d", FLOATS),
+    "intercept_hidden": Field("intercept_hidden_", "h", FLOATS),
+    "intercept_visible": Field("intercept_visible_", "d", FLOATS),
+    "history": HISTORY,
 }
-_CLASSIFIER = {
+_CLASSIFIER: dict[str, Field | Value] = {
     **_LAYERS,
     "classes": CLASSES,
     "label_components": Field("label_components_", "h k"),
     "intercept_label": Field("intercept_label_", "k"),
-    "iterations": Field("n_iter_"),
+    "iterations": ITERATIONS,
 }
 
 
 def _check_layers(model: Any, sizes: Mapping[str, int]) -> None:
-    require(sizes["h"] >= 1 and sizes["t"] == 2, "the shape of components or history")
-    for name, value in vars(model).items():
-        if name.endswith("_") or name == "_history":
-            require(not hasattr(value, "toarray"), name)
-    require(model.components_.dtype in (np.float32, np.float64), "the type of components")
+    require(sizes["h"] >= 1, "the shape of components")
 
 
 def _check_rbm(model: Any, sizes: Mapping[str, int]) -> None:
     _check_layers(model, sizes)
     require(sizes["c"] >= 1 and np.isin(model.h_samples_, (0, 1)).all(), "chains")
-    require(isinstance(model.random_state_, np.random.RandomState), "generator")
-
-
-def _check_classifier(model: Any, sizes: Mapping[str, int]) -> None:
-    _check_layers(model, sizes)
-    require(sizes["k"] >= 2, "classes")
-    require(isinstance(model.n_iter_, int) and model.n_iter_ >= 0, "iterations")
-    require(model.objective in ("hybrid", "discriminative", "generative"), "objective")
 
 
 def _check_unrestricted(model: Any, sizes: Mapping[str, int]) -> None:
-    _check_classifier(model, sizes)
+    _check_layers(model, sizes)
     d = sizes["d"]
     require(sizes["v"] == d + sizes["k"], "the shape of visible_couplings")
     require(not model.visible_couplings_[d:, d:].any(), "a coupling between labels")
@@ -55,11 +53,19 @@ def _check_unrestricted(model: Any, sizes: Mapping[str, int]) -> None:
 FORMS: dict[str, Form] = {
     "BernoulliRBM": Estimator(
         "separatrix._estimators.rbm:BernoulliRBM",
-        {**_LAYERS, "chains": Field("h_samples_", "c h"), "generator": Field("random_state_")},
+        {
+            **_LAYERS,
+            "chains": Field("h_samples_", "c h", FLOATS),
+            "generator": Value("random_state_", np.random.RandomState),
+        },
         _check_rbm,
+        "RULES",
     ),
     "RBMClassifier": Estimator(
-        "separatrix._estimators.rbm_classifier:RBMClassifier", _CLASSIFIER, _check_classifier
+        "separatrix._estimators.rbm_classifier:RBMClassifier",
+        _CLASSIFIER,
+        _check_layers,
+        "CLASSIFIER_RULES",
     ),
     "BoltzmannClassifier": Estimator(
         "separatrix._estimators.boltzmann:BoltzmannClassifier",

@@ -12,22 +12,20 @@ from separatrix._storage import (
     svc_forms,
     table_forms,
 )
-from separatrix._storage.forms import Form, Invalid, Record, class_at, require
-
-_STATUSES = ("optimal", "stationary", "trained", "stopped")
+from separatrix._storage.forms import Form, Record, class_at
+from separatrix._storage.patterns import is_count, require_known
 
 FORMS: dict[str, Form] = {
     "Certificate": Record(
         "separatrix._certificate:Certificate",
         {
-            "status": str,
+            "status": {"optimal", "stationary", "trained", "stopped"},
             "objective": float,
-            "gap": (float, type(None)),
+            "gap": (float, None),
             "residual": float,
-            "iterations": int,
+            "iterations": is_count,
             "seconds": float,
         },
-        lambda certificate: require(certificate.status in _STATUSES, "the certificate"),
     ),
     **svc_forms.FORMS,
     **linear_forms.FORMS,
@@ -50,6 +48,5 @@ def form_of(value: Any) -> tuple[str, Form] | None:
 
 
 def form_named(name: str) -> Form:
-    if name not in FORMS:
-        raise Invalid(f"it holds a {name!r}, which this version of Separatrix does not know")
+    require_known([name], FORMS, "class")
     return FORMS[name]

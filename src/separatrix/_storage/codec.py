@@ -4,7 +4,9 @@ A JSON object is always a tag and its content, so no key of the user's can be mi
 """
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,12 @@ from scipy import sparse
 
 from separatrix._errors import ModelFileError
 from separatrix._storage.catalogue import form_named, form_of
-from separatrix._storage.forms import require
+from separatrix._storage.forms import INTEGERS
+from separatrix._storage.patterns import is_count, is_scalar, matches, require, require_known
 from separatrix._types import Array
+
+# A few bytes can declare an empty array of any length, or pad short labels to a long one's width.
+_LONGEST_AXIS, _MOST_CHARACTERS = 2**31, 2**26
 
 
 def encode(value: Any, arrays: dict[str, Array], path: str) -> Any:
@@ -35,7 +41,7 @@ def encode(value: Any, arrays: dict[str, Array], path: str) -> Any:
     if isinstance(value, Mapping):
         return {"dict": each(list(item) for item in value.items())}
     if isinstance(value, np.ndarray):
-        if value.dtype.kind in "biuf":
+        if value.dtype.kind in "biuf" and value.dtype.itemsize <= 8:
             arrays[path] = value
             return {"array": path}
         if value.dtype.kind in "UOMm" and value.ndim == 1:
@@ -43,10 +49,11 @@ def encode(value: Any, arrays: dict[str, Array], path: str) -> Any:
             dtype = "U" if value.dtype.kind == "U" else value.dtype.str
             return {"labels": [dtype, each(cells.tolist())]}
     if sparse.issparse(value):
-        X = sparse.csr_array(value).sorted_indices()
+        X = sparse.csr_array(value, copy=True)
+        X.sum_duplicates()
         tag = "csr" if isinstance(value, sparse.sparray) else "csr_matrix"
         return {tag: each([X.data, X.indices, X.indptr, *X.shape])}
-    if isinstance(value, np.random.RandomState):
+    if isinstance(value, np.random.RandomState) and _is_mersenne(value):
         return {"random_state": each(value.get_state())}
     if (found := form_of(value)) is not None:
         name, form = found
@@ -58,38 +65,79 @@ def encode(value: Any, arrays: dict[str, Array], path: str) -> Any:
     )
 
 
-def decode(node: Any, arrays: Mapping[str, Array]) -> Any:
+def _is_mersenne(state: Any) -> bool:
+    return bool(state.get_state(legacy=False)["bit_generator"] == "MT19937")
+
+
+def decode(node: Any, arrays: dict[str, Array]) -> Any:
+    """Undo `encode`. Each tensor is taken out of `arrays`, so none can be multiplied."""
     if isinstance(node, list):
         return [decode(item, arrays) for item in node]
     if not isinstance(node, dict):
+        require(not isinstance(node, int) or abs(node) < 2**1000, "a number past float64's range")
         return node
+    require(len(node) == 1, "a tag")
     ((tag, content),) = node.items()
     if tag == "object":
+        require(isinstance(content, list), "an object")
         name, fields = content
         return form_named(name).rebuild({k: decode(v, arrays) for k, v in fields.items()})
-    content = decode(content, arrays)
-    if tag in ("csr", "csr_matrix"):
-        return _sparse(sparse.csr_array if tag == "csr" else sparse.csr_matrix, *content)
     if tag == "array":
-        return arrays[content].copy()  # safetensors may give a read-only view.
-    if tag == "labels":
-        dtype, cells = content
-        require(np.dtype(dtype).kind in "UOMm" and np.dtype(dtype).itemsize <= 8, "a label type")
-        return np.array(cells, dtype)
-    if tag == "random_state":
-        state = np.random.RandomState()
-        require(0 <= content[2] <= len(content[1]), "a random state")
-        state.set_state(tuple(content))
-        return state
-    return {"float": float, "tuple": tuple, "dict": dict}[tag](content)
+        require(content in arrays, "the name of a tensor")
+        array = arrays.pop(content)
+        require(array.dtype.kind in "biuf", "the type of a tensor")
+        require(max(array.shape, default=0) < _LONGEST_AXIS, "the shape of a tensor")
+        return array.copy()  # safetensors may give a read-only view.
+    if tag == "float":
+        require(content in ("inf", "-inf", "nan"), "a number")
+        return float(content)
+    require_known([tag], _FROM_LISTS, "tag")
+    require(isinstance(content, list), f"a {tag}")
+    return _FROM_LISTS[tag](*decode(content, arrays))
 
 
-def _sparse(kind: Any, values: Array, columns: Array, starts: Array, *shape: int) -> Any:
-    require(
-        columns.dtype.kind == starts.dtype.kind == "i" and max(shape) < 2**31, "a sparse matrix"
-    )
-    require(bool(np.all(np.diff(starts) >= 0)), "a sparse matrix's rows")
-    X = kind((values, columns, starts), shape)
-    X.check_format(full_check=True)
-    require(X.has_canonical_format, "a sparse matrix's indices")
+def _dict(*pairs: Any) -> dict[Any, Any]:
+    require(all(isinstance(pair, list) and is_scalar(pair[0]) for pair in pairs), "a dict")
+    return dict(pairs)
+
+
+def _labels(dtype: str, cells: Any) -> Array:
+    require(re.fullmatch(r"U|\|O|[<>][Mm]8(\[\w+\])?", dtype), "a label type")
+    require(matches(cells, [{"U": str, "|O": is_scalar}.get(dtype, int)]), "a label")
+    if dtype == "U":
+        require(len(cells) * max(map(len, cells), default=0) < _MOST_CHARACTERS, "a label's length")
+    return np.array(cells, dtype)
+
+
+def _random_state(name: str, key: Any, place: int, *gaussian: Any) -> np.random.RandomState:
+    sound = name == "MT19937" and key.dtype == np.uint32 and key.shape == (624,)
+    # From all zeros the generator gives only zeros, and a draw by rejection would never end.
+    require(sound and key[1:].any() and is_count(place) and place <= 624, "a random state")
+    require(len(gaussian) == 2, "a random state")
+    state = np.random.RandomState(0)
+    state.set_state((name, key, place, *gaussian))
+    return state
+
+
+def _sparse(kind: Any, values: Array, columns: Array, starts: Array, n: int, d: int) -> Any:
+    """SciPy's own compiled loops trust a matrix, so it is checked before SciPy sees it."""
+    require(matches([values, columns, starts], [np.ndarray]), "a sparse matrix")
+    require(is_count(n) and is_count(d), "the shape of a sparse matrix")
+    require({columns.dtype.name, starts.dtype.name} <= set(INTEGERS), "the type of sparse indices")
+    require(values.ndim == 1 and columns.shape == values.shape, "the length of a sparse matrix")
+    ends = starts.shape == (n + 1,) and starts[0] == 0 and starts[-1] == len(values)
+    require(ends and (starts[1:] >= starts[:-1]).all(), "a sparse matrix's row")
+    require(((columns >= 0) & (columns < d)).all(), "a sparse matrix's column")
+    X = kind((values, columns, starts), (n, d))
+    require(X.has_canonical_format, "the order of a sparse matrix's columns")
     return X
+
+
+_FROM_LISTS: dict[str, Callable[..., Any]] = {
+    "tuple": lambda *items: items,
+    "dict": _dict,
+    "labels": _labels,
+    "random_state": _random_state,
+    "csr": partial(_sparse, sparse.csr_array),
+    "csr_matrix": partial(_sparse, sparse.csr_matrix),
+}

@@ -2,48 +2,67 @@
 
 import hashlib
 import json
+import reprlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
 from separatrix._errors import ModelFileError
+from separatrix._storage.migrations import present_format
+from separatrix._storage.patterns import is_count, matches
 from separatrix._types import Array
 from separatrix._version import __version__
 
-FORMAT = 1
+# Every format keeps these two where they are, so that any release can tell a newer file.
+_STAMP = {"format": lambda number: is_count(number) and number >= 1, "writer": str}
+
+
+class Contents(NamedTuple):
+    model: Any
+    arrays: dict[str, Array]
+    format: int
+    writer: str
 
 
 def pack(model: Any, arrays: Mapping[str, Array]) -> bytes:
+    document = {"format": present_format(), "writer": __version__, "model": model}
+    return seal(json.dumps(document, allow_nan=False), arrays)
+
+
+def seal(document: str, arrays: Mapping[str, Array]) -> bytes:
     # safetensors scrambles an array that is not C-ordered.
     tensors = {k: np.array(a, a.dtype.newbyteorder("<"), order="C") for k, a in arrays.items()}
-    document = json.dumps(
-        {"format": FORMAT, "writer": __version__, "model": model}, allow_nan=False
-    )
     metadata = {"separatrix": document, "sha256": _checksum(document, tensors)}
     return safetensors.numpy.save(tensors, metadata)
 
 
-def unpack(data: bytes, source: str) -> tuple[Any, dict[str, Array]]:
+def unpack(data: bytes, source: str) -> Contents:
     if data[8:9] != b"{":
         raise ModelFileError(
             f"{source} is not a Separatrix model file. Give the file that train or save wrote."
         )
+    size = int.from_bytes(data[:8], "little")
+    if 8 + size > len(data):
+        raise damaged(source, "it is cut short")
     try:
-        size = int.from_bytes(data[:8], "little")
         metadata = json.loads(data[8 : 8 + size])["__metadata__"]
+        document = json.loads(metadata["separatrix"])
+        if not matches(document, _STAMP):
+            raise damaged(source, "it does not say which format it has")
+        number, writer = document["format"], document["writer"]
+        # This comes first, since a later format may have other tensors or another checksum.
+        if number > present_format():
+            raise ModelFileError(
+                f"{source} has format {number}, from Separatrix {reprlib.repr(writer)}. This is"
+                f" {__version__}, which reads up to format {present_format()}. Upgrade Separatrix."
+            )
         arrays = safetensors.numpy.load(data)
         if metadata["sha256"] != _checksum(metadata["separatrix"], arrays):
             raise damaged(source, "its checksum is wrong")
-        document = json.loads(metadata["separatrix"])
-        if document["format"] > FORMAT:
-            raise ModelFileError(
-                f"{source} has format {document['format']}, and this Separatrix ({__version__})"
-                f" reads up to format {FORMAT}. Upgrade Separatrix."
-            )
-        return document["model"], arrays
+        return Contents(document["model"], arrays, number, writer)
     except ModelFileError:
         raise
     except (SafetensorError, ValueError, KeyError, TypeError, AttributeError, RecursionError):

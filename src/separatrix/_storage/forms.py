@@ -1,25 +1,20 @@
 """How objects are taken apart into named fields, and checked when they are put together again.
 
-The fields' names are the file format. They never change, whatever the attributes are called.
-Compiled loops check no bounds, so every shape and index is checked here.
+The fields' names are the file format, which docs/model-file.md lists. To change one, see
+`migrations`. Compiled loops check no bounds, so every type, shape and index is checked here.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from importlib import import_module
+from operator import attrgetter
 from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
-
-class Invalid(Exception):
-    """A field of a model file cannot be right."""
-
-
-def require(condition: Any, what: str) -> None:
-    if not condition:
-        raise Invalid(f"{what} is not valid")
+from separatrix._estimators.parameters import Rule, check_parameters
+from separatrix._storage.patterns import is_count, matches, require, require_fields, require_known
 
 
 class Form(Protocol):
@@ -34,23 +29,28 @@ class Form(Protocol):
 
 def class_at(home: str) -> Any:
     module, name = home.split(":")
-    return getattr(import_module(module), name)
+    return attrgetter(name)(import_module(module))
+
+
+def check_fields(fields: Mapping[str, Any], patterns: Mapping[str, Any]) -> None:
+    require_fields(fields, patterns)
+    for name, value in fields.items():
+        require(matches(value, patterns[name]), name)
 
 
 @dataclass(frozen=True)
 class Record:
-    """A class whose constructor takes its fields. Each maps to the types that it may have."""
+    """A class whose constructor takes its fields."""
 
     home: str
-    types: Mapping[str, Any]
+    patterns: Mapping[str, Any]
     check: Callable[[Any], None] = lambda value: None
 
     def fields_of(self, value: Any) -> dict[str, Any]:
-        return {name: getattr(value, name) for name in self.types}
+        return {name: getattr(value, name) for name in self.patterns}
 
     def rebuild(self, fields: dict[str, Any]) -> Any:
-        for name, value in fields.items():
-            require(isinstance(value, self.types[name]), name)
+        check_fields(fields, self.patterns)
         value = class_at(self.home)(**fields)
         self.check(value)
         return value
@@ -58,22 +58,32 @@ class Record:
 
 @dataclass(frozen=True)
 class Field:
-    """A fitted attribute. An array has `kinds` of dtype, and a `shape` such as "k d".
+    """A fitted array, with a `shape` such as "k d".
 
-    A letter in a shape stands for the same size throughout one estimator, and * for any size.
+    A letter stands for the same size throughout one estimator, and * for any size.
     """
 
     attribute: str
-    shape: str | None = None
-    kinds: str = "f"
-    optional: bool = False  # whether it may be absent or None
+    shape: str
+    dtypes: Collection[str] | None = ("float64",)  # None for any
+    optional: bool = False  # whether it may be None
     finite: bool = True
+    layouts: Collection[str] = ("dense",)
 
 
-FEATURES = {
-    "n_features": Field("n_features_in_"),
-    "feature_names": Field("feature_names_in_", "d", "O", optional=True),
-}
+@dataclass(frozen=True)
+class Value:
+    """Any other fitted attribute."""
+
+    attribute: str
+    pattern: Any
+
+
+FLOATS, INTEGERS = ("float32", "float64"), ("int32", "int64")
+SPARSE, EITHER = ("sparse",), ("dense", "sparse")
+CLASSES = Field("classes_", "k", None)
+HISTORY = Field("_history", "* 2", finite=False)
+ITERATIONS = Value("n_iter_", is_count)
 
 
 @dataclass(frozen=True)
@@ -81,48 +91,84 @@ class Estimator:
     """A scikit-learn estimator: its parameters, and the attributes that `fit` sets."""
 
     home: str
-    fields: Mapping[str, Field]
+    fields: Mapping[str, Field | Value]
     # Takes the estimator and the sizes that its shapes have bound.
     check: Callable[[Any, Mapping[str, int]], None] = lambda estimator, sizes: None
-    common: Mapping[str, Field] = field(
-        default_factory=lambda: {**FEATURES, "certificate": Field("certificate_")}
-    )
-    params: tuple[str, ...] | None = None  # those to keep, if not all
+    # For one of ours, what its module calls the rules that `fit` applies. For a transformer,
+    # which has no certificate, a rule for each parameter that is kept.
+    rules: str | Mapping[str, Rule] = "_RULES"
+
+    @property
+    def _attributes(self) -> dict[str, Field | Value]:
+        width = Value("n_features_in_", lambda d: is_count(d) and d > 0)
+        ours = {"certificate": Value("certificate_", "Certificate")}
+        return {"n_features": width, **(ours if isinstance(self.rules, str) else {}), **self.fields}
+
+    def _params_of(self, estimator: Any) -> dict[str, Any]:
+        params: dict[str, Any] = estimator.get_params(deep=False)
+        return params if isinstance(self.rules, str) else {k: params[k] for k in self.rules}
 
     def fields_of(self, value: Any) -> dict[str, Any]:
-        present = {
-            name: getattr(value, spec.attribute)
-            for name, spec in {**self.common, **self.fields}.items()
-            if not spec.optional or hasattr(value, spec.attribute)
+        return {
+            "params": self._params_of(value),
+            "feature_names": getattr(value, "feature_names_in_", None),
+            **{name: getattr(value, spec.attribute) for name, spec in self._attributes.items()},
         }
-        params = value.get_params(deep=False)
-        return {"params": {name: params[name] for name in self.params or params}, **present}
 
     def rebuild(self, fields: dict[str, Any]) -> Any:
-        estimator = class_at(self.home)(**fields["params"])
-        sizes = {"d": fields["n_features"]}
-        require(isinstance(sizes["d"], int) and 0 < sizes["d"] < 2**31, "n_features")
-        for name, spec in {**self.common, **self.fields}.items():
-            if spec.optional and name not in fields:
-                continue
+        attributes = self._attributes
+        require_fields(fields, ["params", "feature_names", *attributes])
+        estimator, sizes = self._configured(fields["params"]), {"d": fields["n_features"]}
+        for name, spec in attributes.items():
             value = fields[name]
-            if spec.shape is not None and not (spec.optional and value is None):
+            if isinstance(spec, Value):
+                require(matches(value, spec.pattern), name)
+            elif value is not None or not spec.optional:
                 check_array(value, name, spec, sizes)
             setattr(estimator, spec.attribute, value)
-        if "certificate" in self.common:
-            require(type(estimator.certificate_).__name__ == "Certificate", "certificate")
+        if (names := fields["feature_names"]) is not None:
+            check_array(names, "feature_names", Field("", "d", ["object"]), sizes)
+            require(matches(names.tolist(), [str]), "feature_names")
+            estimator.feature_names_in_ = names
+        if "classes" in fields:
+            check_classes(fields["classes"])
         self.check(estimator, sizes)
+        return estimator
+
+    def _configured(self, params: Any) -> Any:
+        """A parameter that is newer than the file takes its default."""
+        require(matches(params, {str: object}), "params")
+        estimator, rules = class_at(self.home)(), self.rules
+        require_known(params, self._params_of(estimator), "parameter")
+        vars(estimator).update(params)
+        module = self.home.split(":")[0]
+        check_parameters(
+            estimator, class_at(f"{module}:{rules}") if isinstance(rules, str) else rules
+        )
         return estimator
 
 
 def check_array(value: Any, name: str, spec: Field, sizes: dict[str, int]) -> None:
-    axes = (spec.shape or "").split()
-    require(isinstance(value, np.ndarray) or sparse.issparse(value), name)
-    require(value.dtype.kind in spec.kinds and len(value.shape) == len(axes), f"the type of {name}")
+    """Check an array, and add to `sizes` the letters that it is the first to use."""
+    axes, is_sparse = spec.shape.split(), sparse.issparse(value)
+    require(is_sparse or isinstance(value, np.ndarray), name)
+    require(("sparse" if is_sparse else "dense") in spec.layouts, f"the layout of {name}")
+    require(spec.dtypes is None or value.dtype.name in spec.dtypes, f"the type of {name}")
+    require(len(value.shape) == len(axes), f"the shape of {name}")
     for axis, size in zip(axes, value.shape, strict=True):
-        require(axis == "*" or sizes.setdefault(axis, size) == size, f"the shape of {name}")
+        if axis != "*":
+            wanted = int(axis) if axis.isdecimal() else sizes.setdefault(axis, size)
+            require(size == wanted, f"the shape of {name}")
     if value.dtype.kind == "f" and spec.finite:
-        require(np.isfinite(value.data if sparse.issparse(value) else value).all(), name)
+        require(np.isfinite(value.data if is_sparse else value).all(), name)
 
 
-CLASSES = Field("classes_", "k", "biufUOMm")
+def check_classes(classes: Any) -> None:
+    check_array(classes, "classes", CLASSES, {})
+    labels = classes.tolist()
+    require(len(set(labels)) == len(labels) >= 2 and None not in labels, "classes")
+
+
+def require_score_rows(sizes: Mapping[str, int]) -> None:
+    """With k classes, a linear model has r = k scores, or one if there are two."""
+    require(sizes["r"] == (sizes["k"] if sizes["k"] > 2 else 1), "the number of rows of coef")

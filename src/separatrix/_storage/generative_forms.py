@@ -1,11 +1,21 @@
-"""The least-squares and generative classifiers in a model file."""
+"""The generative classifier in a model file."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from separatrix._storage.forms import CLASSES, Estimator, Field, Form, Record, check_array, require
+from separatrix._storage.forms import (
+    CLASSES,
+    INTEGERS,
+    Estimator,
+    Field,
+    Form,
+    Record,
+    Value,
+    check_array,
+)
+from separatrix._storage.patterns import require
 
 _PACKAGE = "separatrix._math.generative"
 # For each record, its module and the shapes of its arrays: k classes, d columns of its family,
@@ -28,7 +38,7 @@ _RECORDS = {
     "Gaussian": ("gaussian", {"means": "k d", "centre": "d", "spread": "d", "covariance": "g d"}),
     "Bernoulli": ("independent", {"odds": "k d"}),
     "Poisson": ("independent", {"rates": "k d"}),
-    "Multinomial": ("independent", {"shares": "k d", "length": "one"}),
+    "Multinomial": ("independent", {"shares": "k d", "length": "1"}),
     "Exponential": ("independent", {"means": "k d", "shapes": "d"}),
     "Gamma": ("independent", {"means": "k d", "shapes": "d"}),
     "Categorical": ("categorical", {"columns": "c", "values": "c", "shares": "k c"}),
@@ -45,9 +55,14 @@ def _check_record(record: Any, kind: str, sizes: dict[str, int]) -> None:
         if value is None:
             continue
         shape = "g d d" if name == "covariance" and value.ndim == 3 else shape.removesuffix("?")
-        check_array(value, name, Field(name, shape, "i" if name == "columns" else "f"), sizes)
+        spec = Field(name, shape, INTEGERS) if name == "columns" else Field(name, shape)
+        check_array(value, name, spec, sizes)
         require(name not in _POSITIVE or (value > 0).all(), name)
         require(name not in _NOT_NEGATIVE or (value >= 0).all(), name)
+
+
+def _require_ones(totals: Any, what: str) -> None:
+    require(np.allclose(totals, 1, rtol=0, atol=1e-8), f"the sum of {what}")
 
 
 def _check_gaussian(density: Any, moments: Any, sizes: Mapping[str, int]) -> None:
@@ -68,23 +83,26 @@ def _check_categories(record: Any, columns: Any, words: Mapping[int, Any]) -> No
 
 
 def _check_generative(model: Any, sizes: Mapping[str, int]) -> None:
+    from separatrix._solvers.generative import FAMILIES
+
     mixture, summary, words = model._mixture, model._summary, model._words
-    require(type(mixture).__name__ == "Mixture" and type(summary).__name__ == "Summary", "mixture")
-    check_array(mixture.families, "families", Field("families", "d", "U"), dict(sizes))
+    check_array(mixture.families, "families", Field("families", "d", None), dict(sizes))
+    require(mixture.families.dtype.kind == "U", "families")
     for name, shares in (("priors", mixture.priors), ("totals", summary.totals)):
         check_array(shares, name, Field(name, "k"), dict(sizes))
-        require(sizes["k"] >= 2 and (shares >= 0).all() and shares.any(), name)
+        require((shares >= 0).all() and shares.any(), name)
+    _require_ones(mixture.priors.sum(), "priors")
     names = set(mixture.families.tolist())
     require(names == set(mixture.densities) == set(summary.statistics), "families")
     require(names.issuperset(summary.incomplete), "incomplete")
     for j, known in words.items():
-        require(j >= 0 and mixture.families[j] == "categorical", "words")
-        require(isinstance(known, list) and all(isinstance(word, str) for word in known), "words")
+        require(0 <= j < sizes["d"] and mixture.families[j] == "categorical", "words")
+        require(len(set(known)) == len(known), "words")
     for name in names:
         columns = np.flatnonzero(mixture.families == name)
         density, statistics = mixture.densities[name], summary.statistics[name]
-        own = {"k": sizes["k"], "d": len(columns), "one": 1}
-        require(name.islower(), "families")
+        own = {"k": sizes["k"], "d": len(columns)}
+        require(name in FAMILIES, "families")
         _check_record(density, name.capitalize(), own)
         _check_record(statistics, _STATISTICS.get(name, "Tally"), own)
         if name == "gaussian":
@@ -92,41 +110,31 @@ def _check_generative(model: Any, sizes: Mapping[str, int]) -> None:
         elif name == "categorical":
             _check_categories(density, columns, words)
             _check_categories(statistics, columns, words)
-
-
-def _check_least_squares(model: Any, sizes: Mapping[str, int]) -> None:
-    k = sizes["k"]
-    require(k >= 2 and sizes["r"] == (1 if k == 2 else k), "the number of rows of coef")
-    require(model._history.shape[1] == 2, "history")
+            owners = density.columns
+            _require_ones([np.bincount(owners, row)[owners] for row in density.shares], "shares")
+        elif name == "multinomial":
+            _require_ones(density.shares.sum(axis=1), "shares")
+        elif name in ("exponential", "gamma"):
+            require((density.means >= 0).all(), "means")
 
 
 def _record(kind: str) -> Record:
     module, shapes = _RECORDS[kind]
     types = {
-        name: (np.ndarray, type(None)) if shape.endswith("?") else np.ndarray
+        name: (np.ndarray, None) if shape.endswith("?") else np.ndarray
         for name, shape in shapes.items()
     }
     return Record(f"{_PACKAGE}.{module}:{kind}", types)
 
 
 FORMS: dict[str, Form] = {
-    "LeastSquaresClassifier": Estimator(
-        "separatrix._estimators.least_squares:LeastSquaresClassifier",
-        {
-            "classes": CLASSES,
-            "coef": Field("coef_", "r d"),
-            "intercept": Field("intercept_", "r"),
-            "history": Field("_history", "* *"),
-        },
-        _check_least_squares,
-    ),
     "GenerativeClassifier": Estimator(
         "separatrix._estimators.generative:GenerativeClassifier",
         {
             "classes": CLASSES,
-            "mixture": Field("_mixture"),
-            "summary": Field("_summary"),
-            "words": Field("_words"),
+            "mixture": Value("_mixture", "Mixture"),
+            "summary": Value("_summary", "Summary"),
+            "words": Value("_words", {int: [str]}),
         },
         _check_generative,
     ),
@@ -136,7 +144,7 @@ FORMS: dict[str, Form] = {
     ),
     "GenerativeSummary": Record(
         "separatrix._solvers.generative:Summary",
-        {"totals": np.ndarray, "statistics": dict, "incomplete": list},
+        {"totals": np.ndarray, "statistics": dict, "incomplete": [str]},
     ),
     **{f"Generative{kind}": _record(kind) for kind in _RECORDS},
 }

@@ -1,50 +1,31 @@
 """The perceptron and the two linear regressors in a model file."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from scipy import sparse
+from separatrix._storage.forms import (
+    CLASSES,
+    EITHER,
+    HISTORY,
+    ITERATIONS,
+    SPARSE,
+    Estimator,
+    Field,
+    Form,
+    Value,
+    require_score_rows,
+)
+from separatrix._storage.patterns import is_finite, require
 
-from separatrix._storage.forms import CLASSES, Estimator, Field, Form, require
-
-_PROGRESS = {"iterations": Field("n_iter_"), "history": Field("_history", "* h", finite=False)}
-_REGRESSOR = {"coef": Field("coef_", "d"), "intercept": Field("intercept_"), **_PROGRESS}
-
-
-def _is_number(value: Any, least: float = -math.inf) -> bool:
-    return isinstance(value, float) and math.isfinite(value) and value >= least
-
-
-def _require_dense(model: Any, *attributes: str) -> None:
-    for name in attributes:
-        require(isinstance(getattr(model, name), np.ndarray), name.strip("_"))
-
-
-def _check_progress(model: Any, sizes: Mapping[str, int]) -> None:
-    _require_dense(model, "_history")
-    require(sizes["h"] == 2, "the shape of history")
-    require(isinstance(model.n_iter_, int) and model.n_iter_ >= 0, "iterations")
-
-
-def _check_regressor(model: Any, sizes: Mapping[str, int]) -> None:
-    _check_progress(model, sizes)
-    _require_dense(model, "coef_")
-    require(_is_number(model.intercept_), "intercept")
+_PROGRESS: dict[str, Field | Value] = {"iterations": ITERATIONS, "history": HISTORY}
+_REGRESSOR = {"coef": Field("coef_", "d"), "intercept": Value("intercept_", is_finite), **_PROGRESS}
 
 
 def _check_perceptron(model: Any, sizes: Mapping[str, int]) -> None:
-    _check_progress(model, sizes)
-    _require_dense(model, "_moments")
-    k = sizes["k"]
-    require(k >= 2 and sizes["r"] == (1 if k == 2 else k), "the number of classes")
-    require(sizes["m"] == 2 and (model._moments[1] >= 0).all(), "moments")
+    require_score_rows(sizes)
+    require((model._moments[1] >= 0).all(), "moments")
     require((model._class_weight >= 0).all(), "class_weight")
-    require(_is_number(model._weight_seen, 0) and _is_number(model.t_, 1), "the count of rows seen")
-    require(
-        hasattr(model, "_dual") and (model._dual is None or sparse.issparse(model._dual)), "dual"
-    )
+    require(model._weight_seen >= 0 and model.t_ >= 1, "the count of rows seen")
 
 
 FORMS: dict[str, Form] = {
@@ -53,12 +34,12 @@ FORMS: dict[str, Form] = {
         {
             "classes": CLASSES,
             "class_weight": Field("_class_weight", "k"),
-            "coef": Field("coef_", "r d"),
+            "coef": Field("coef_", "r d", layouts=EITHER),
             "intercept": Field("intercept_", "r"),
-            "dual": Field("_dual", "r *", optional=True),
-            "moments": Field("_moments", "m d"),
-            "weight_seen": Field("_weight_seen"),
-            "steps": Field("t_"),
+            "multipliers": Field("_dual", "r *", optional=True, layouts=SPARSE),
+            "moments": Field("_moments", "2 d"),
+            "weight_seen": Value("_weight_seen", is_finite),
+            "steps": Value("t_", is_finite),
             **_PROGRESS,
         },
         _check_perceptron,
@@ -66,9 +47,6 @@ FORMS: dict[str, Form] = {
     "MinimumNormRegressor": Estimator(
         "separatrix._estimators.minimum_norm:MinimumNormRegressor",
         {**_REGRESSOR, "multipliers": Field("_multipliers", "*")},
-        _check_regressor,
     ),
-    "DropoutRegressor": Estimator(
-        "separatrix._estimators.dropout:DropoutRegressor", _REGRESSOR, _check_regressor
-    ),
+    "DropoutRegressor": Estimator("separatrix._estimators.dropout:DropoutRegressor", _REGRESSOR),
 }

@@ -1,19 +1,35 @@
-"""Logistic regression and the linear SVM in a model file."""
+"""Logistic regression, the linear SVM and least squares in a model file."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from separatrix._storage.forms import CLASSES, Estimator, Field, Form, require
+from separatrix._storage.forms import (
+    CLASSES,
+    EITHER,
+    HISTORY,
+    INTEGERS,
+    ITERATIONS,
+    SPARSE,
+    Estimator,
+    Field,
+    Form,
+    Value,
+    require_score_rows,
+)
+from separatrix._storage.patterns import require
 
-_SHARED = {
+_LINEAR = {
     "classes": CLASSES,
+    "coef": Field("coef_", "r d"),
+    "intercept": Field("intercept_", "r"),
+    "history": HISTORY,
+}
+_PENALISED = {
+    **_LINEAR,
+    "coef": Field("coef_", "r d", layouts=EITHER),
     "class_weight": Field("_class_weight", "k"),
-    "coef": Field("coef_", "m d"),
-    "intercept": Field("intercept_", "m"),
-    "history": Field("_history", "* *"),
 }
 
 
@@ -21,35 +37,31 @@ def _fitted_lines(model: Any, sizes: Mapping[str, int]) -> int:
     """Check what both models have, and return how many lines of `coef_` were fitted."""
     from separatrix._estimators.penalised import NEVER
 
-    k = sizes["k"]
-    require(k >= 2 and sizes["m"] == (k if k > 2 else 1), "the number of score vectors")
+    require_score_rows(sizes)
     require((model._class_weight >= 0).all(), "class_weight")
-    require(isinstance(model._history, np.ndarray) and model._history.shape[1] == 2, "history")
-    return int(np.count_nonzero(model.intercept_ != NEVER))
+    lines = int(np.count_nonzero(model.intercept_ != NEVER))
+    require(lines >= min(sizes["r"], 2), "intercept")
+    return lines
 
 
 def _check_logistic(model: Any, sizes: Mapping[str, int]) -> None:
     lines, width = _fitted_lines(model, sizes), sizes["d"] + 1
-    shapes = {"dual": (2, lines, width), "errors": (max(lines, 2), max(lines, 2), width)}
-    for name, shape in shapes.items():
-        value = getattr(model, f"_{name}")
-        require(value is None or (isinstance(value, np.ndarray) and value.shape == shape), name)
-    require(isinstance(model._penalised, bool), "penalised")
+    require(model._dual is None or model._dual.shape == (2, lines, width), "the shape of dual")
+    shape = (max(lines, 2), max(lines, 2), width)
+    require(model._errors is None or model._errors.shape == shape, "the shape of standard_errors")
 
 
 def _check_linear_svc(model: Any, sizes: Mapping[str, int]) -> None:
-    lines, multipliers = _fitted_lines(model, sizes), model._multipliers
-    require(sparse.issparse(multipliers) and multipliers.shape[0] == lines, "multipliers")
-    require(isinstance(model.n_iter_, int), "iterations")
+    require(model._multipliers.shape[0] == _fitted_lines(model, sizes), "the shape of multipliers")
 
 
 FORMS: dict[str, Form] = {
     "LogisticRegression": Estimator(
         "separatrix._estimators.logistic:LogisticRegression",
         {
-            **_SHARED,
-            "iterations": Field("n_iter_", "*", "i"),
-            "penalised": Field("_penalised"),
+            **_PENALISED,
+            "iterations": Field("n_iter_", "1", INTEGERS),
+            "penalised": Value("_penalised", bool),
             "centre": Field("_centre", "d"),
             "dual": Field("_dual", "* * *", optional=True),
             "standard_errors": Field("_errors", "* * *", optional=True, finite=False),
@@ -58,7 +70,16 @@ FORMS: dict[str, Form] = {
     ),
     "LinearSVC": Estimator(
         "separatrix._estimators.linear_svc:LinearSVC",
-        {**_SHARED, "iterations": Field("n_iter_"), "multipliers": Field("_multipliers", "* *")},
+        {
+            **_PENALISED,
+            "iterations": ITERATIONS,
+            "multipliers": Field("_multipliers", "* *", layouts=SPARSE),
+        },
         _check_linear_svc,
+    ),
+    "LeastSquaresClassifier": Estimator(
+        "separatrix._estimators.least_squares:LeastSquaresClassifier",
+        _LINEAR,
+        lambda model, sizes: require_score_rows(sizes),
     ),
 }

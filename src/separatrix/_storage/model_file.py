@@ -1,15 +1,24 @@
 """Saving and loading models."""
 
 import os
+import reprlib
 from typing import Any
 
-from separatrix._errors import ModelFileError
+import numpy as np
+
+from separatrix._errors import ModelFileError, ParameterError
+from separatrix._storage.basis_forms import last_step
 from separatrix._storage.codec import decode, encode
 from separatrix._storage.container import damaged, pack, unpack
 from separatrix._storage.files import replacing
-from separatrix._storage.forms import Invalid, require
+from separatrix._storage.migrations import upgraded
+from separatrix._storage.patterns import Invalid, Unknown, require
 from separatrix._tables.paths import expanded
 from separatrix._types import Array
+from separatrix._version import __version__
+
+# What a check raises when it meets a value of a kind that it never imagined.
+_MISFITS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -25,6 +34,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     path : str or path
         By convention it ends in ``.sepx``.
 
+    Raises
+    ------
+    ModelFileError
+        If the model holds code, or has been altered so that `load` would refuse it.
+
     Examples
     --------
     >>> import tempfile
@@ -34,19 +48,27 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ...     load(f"{folder}/model.sepx").predict([[1]]).tolist()
     ['b']
     """
-    if not _is_model(model):
+    if not (hasattr(last_step(model), "predict") or hasattr(last_step(model), "transform")):
         raise ModelFileError(f"save takes a fitted model, then a path; got {type(model).__name__}.")
     if hasattr(model, "fit"):
         from sklearn.utils.validation import check_is_fitted
 
         check_is_fitted(model)
-    if callable(getattr(model, "kernel", None)):
+    if callable(getattr(last_step(model), "kernel", None)):
         raise ModelFileError(
             "A model file holds no code, so a callable kernel cannot be saved. Use"
             ' kernel="precomputed", or pickle.'
         )
     arrays: dict[str, Array] = {}
-    data = pack(encode(model, arrays, "model"), arrays)
+    node = encode(model, arrays, "model")
+    try:
+        _rebuilt(node, dict(arrays))  # Now is the time to learn that it would not open.
+    except Invalid as error:
+        raise ModelFileError(
+            f"This {type(model).__name__} cannot be saved: {error}. If it was changed after"
+            " fitting, fit it again. Otherwise use pickle."
+        ) from error
+    data = pack(node, arrays)
     with replacing(path) as stream:
         stream.write(data)
 
@@ -80,23 +102,34 @@ def load(path: str | os.PathLike[str]) -> Any:
         data = stream.read(9)
         if data.endswith(b"{"):  # Anything else may be huge, and is no model.
             data += stream.read()
-    node, arrays = unpack(data, source)
+    return from_bytes(data, source)
+
+
+def from_bytes(data: bytes, source: str) -> Any:
+    node, arrays, format_number, writer = unpack(data, source)
     try:
-        model = decode(node, arrays)
-        require(_is_model(model), "the model")
+        return _rebuilt(node, arrays, format_number)
     except Invalid as error:
-        raise damaged(source, error) from None
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
-        raise damaged(source, f"its parts do not fit together ({error!r})") from error
+        if isinstance(error, Unknown) and writer != __version__:
+            raise ModelFileError(
+                f"{source} is from Separatrix {reprlib.repr(writer)}, and to this one"
+                f" ({__version__}) {error}. Upgrade Separatrix."
+            ) from None
+        raise damaged(source, error) from error.__cause__
+
+
+def _rebuilt(node: Any, arrays: dict[str, Array], format_number: int | None = None) -> Any:
+    """Return the model, or raise `Invalid`."""
+    try:
+        if format_number is not None:
+            node = upgraded(node, arrays, format_number)
+        with np.errstate(all="ignore"):
+            model = decode(node, arrays)
+    except ParameterError as error:
+        raise Invalid(f"a parameter is not valid ({str(error)[:300]})") from None
+    except _MISFITS as error:
+        raise Invalid(f"its parts do not fit together ({repr(error)[:200]})") from error
+    if not hasattr(last_step(model), "certificate_"):
+        raise Invalid("it is not a Separatrix model")
+    require(not arrays, "the list of tensors")
     return model
-
-
-def _is_model(value: Any) -> bool:
-    return hasattr(value, "predict") or hasattr(value, "transform")

@@ -5,62 +5,73 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._storage.forms import CLASSES, Estimator, Field, Form, Record, require
+from separatrix._storage.forms import (
+    CLASSES,
+    EITHER,
+    HISTORY,
+    INTEGERS,
+    Estimator,
+    Field,
+    Form,
+    Record,
+    Value,
+)
+from separatrix._storage.patterns import is_count, is_finite, require
+
+
+def _is_shape(value: Any) -> bool:
+    return isinstance(value, tuple) and len(value) == 2 and all(map(is_count, value))
 
 
 def _check_svc(svc: Any, sizes: Mapping[str, int]) -> None:
-    k, vectors, kernel = sizes["k"], sizes["s"], svc._kernel
-    require(
-        k >= 2 and sizes["r"] == k - 1 and sizes["p"] == k * (k - 1) // 2, "the number of pairs"
-    )
-    require(sizes["h"] == 2, "history")
+    k, d, vectors, kernel = sizes["k"], sizes["d"], sizes["s"], svc._kernel
+    require(sizes["r"] == k - 1 and sizes["p"] == k * (k - 1) // 2, "the number of pairs")
     require(sizes["q"] in (0, sizes["p"]), "the number of sigmoids")
-    require((svc.n_support_ >= 0).all() and svc.n_support_.sum() == vectors, "support_counts")
+    counts = svc.n_support_.tolist()  # Python's sum cannot wrap round.
+    require(min(counts) >= 0 and sum(counts) == vectors, "support_counts")
     require(((svc.support_ >= 0) & (svc.support_ < svc.shape_fit_[0])).all(), "support")
     require(np.array_equal(np.sort(svc._class_order), np.arange(k)), "class_order")
+    require((svc.class_weight_ >= 0).all(), "class_weight")
     require(
         kernel.name == svc.kernel and (svc._coef is None) == (kernel.name != "linear"), "kernel"
     )
-    if kernel.name == "precomputed":
-        require(svc.shape_fit_[0] == sizes["d"], "training_shape")
-    else:
-        require(svc.support_vectors_.shape == (vectors, sizes["d"]), "the shape of support_vectors")
+    precomputed = kernel.name == "precomputed"
+    require(svc.shape_fit_ == (d if precomputed else svc.shape_fit_[0], d), "training_shape")
+    shape = (0, 0) if precomputed else (vectors, d)
+    require(svc.support_vectors_.shape == shape, "the shape of support_vectors")
 
 
 def _check_kernel(kernel: Any) -> None:
     from separatrix._math.kernels import KINDS
 
-    numbers = (
-        0 <= kernel.gamma < np.inf and 0 <= kernel.degree < 2**31 and np.isfinite(kernel.coef0)
-    )
-    require(kernel.name in KINDS and numbers, "kernel")
+    require(kernel.name in KINDS and kernel.gamma >= 0 and kernel.degree < 2**31, "kernel")
 
 
 FORMS: dict[str, Form] = {
     "Kernel": Record(
         "separatrix._math.kernels:Kernel",
-        {"name": str, "gamma": float, "degree": int, "coef0": float},
+        {"name": str, "gamma": is_finite, "degree": is_count, "coef0": is_finite},
         _check_kernel,
     ),
     "SVC": Estimator(
         "separatrix._estimators.svc:SVC",
         {
             "classes": CLASSES,
-            "class_order": Field("_class_order", "k", "i"),
+            "class_order": Field("_class_order", "k", INTEGERS),
             "class_weight": Field("class_weight_", "k"),
-            "kernel": Field("_kernel"),
-            "support": Field("support_", "s", "i"),
-            "support_counts": Field("n_support_", "k", "i"),
-            "support_vectors": Field("support_vectors_", "* *"),
-            "dual_coef": Field("dual_coef_", "r s"),
+            "kernel": Value("_kernel", "Kernel"),
+            "support": Field("support_", "s", INTEGERS),
+            "support_counts": Field("n_support_", "k", INTEGERS),
+            "support_vectors": Field("support_vectors_", "* *", layouts=EITHER),
+            "dual_coef": Field("dual_coef_", "r s", layouts=EITHER),
             "intercept": Field("intercept_", "p"),
-            "coef": Field("_coef", "p d", optional=True),
+            "coef": Field("_coef", "p d", optional=True, layouts=EITHER),
             "sigmoid_a": Field("probA_", "q"),
             "sigmoid_b": Field("probB_", "q"),
-            "iterations": Field("n_iter_", "p", "i"),
-            "history": Field("_history", "* h", finite=False),
-            "fit_status": Field("fit_status_"),
-            "training_shape": Field("shape_fit_"),
+            "iterations": Field("n_iter_", "p", INTEGERS),
+            "history": HISTORY,
+            "fit_status": Value("fit_status_", lambda v: is_count(v) and v <= 1),
+            "training_shape": Value("shape_fit_", _is_shape),
         },
         _check_svc,
     ),
