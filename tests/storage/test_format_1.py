@@ -1,0 +1,121 @@
+"""The promise that a file saved by a release opens in every later one.
+
+If one of these fails, mend the code or add a migration. The files in format_1 never change.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import separatrix
+from separatrix import ModelFileError, load, save, verify
+from separatrix._storage import container, migrations
+from separatrix._storage.catalogue import FORMS
+from separatrix._storage.model_file import from_bytes
+from tests.storage.kept import FOLDER, NAMES, answers, kept
+from tests.storage.mutations import objects_in
+from tests.storage.write_format_1 import write
+
+SVC_FILE = (FOLDER / "svc.sepx").read_bytes()
+
+
+def assert_answers(model, specimen):
+    found = answers(model, specimen.given[0])
+    for method, expected in specimen.answers.items():
+        if np.array(expected).dtype.kind == "f":
+            np.testing.assert_allclose(found[method], expected, rtol=1e-9, atol=1e-9)
+        else:
+            assert repr(found[method].tolist()) == repr(expected)
+
+
+def test_a_kept_file_answers_and_verifies_as_it_did(specimen):
+    model = load(specimen.path)
+    assert_answers(model, specimen)
+    certificate = verify(model, *specimen.given)
+    assert certificate.status == specimen.verified["status"] != "stopped"
+    assert certificate.objective == pytest.approx(specimen.verified["objective"], 1e-8, 1e-12)
+
+
+def test_a_kept_file_can_be_saved_again(specimen, tmp_path):
+    save(load(specimen.path), tmp_path / "again.sepx")
+    assert_answers(load(tmp_path / "again.sepx"), specimen)
+
+
+def test_every_model_and_every_class_of_the_format_has_a_kept_file():
+    models = (container.unpack((FOLDER / f"{name}.sepx").read_bytes(), "").model for name in NAMES)
+    held = {name for model in models for name, _ in objects_in(model)}
+    public = {name: getattr(separatrix, name) for name in separatrix.__all__}
+    assert held >= {k for k, v in public.items() if hasattr(v, "fit") or hasattr(v, "predict")}
+    assert held == set(FORMS)
+
+
+def test_the_manual_lists_every_field(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "model-file.md").read_text("utf-8")
+    rows = re.findall(r"(?m)^\| ((?:`[A-Z]\w+`(?:, )?)+) \| (.*) \|$", page)
+    listed = {}
+    for names, fields in rows:
+        for name in re.findall(r"\w+", names):
+            listed.setdefault(name, set()).update(re.findall(r"`([a-z_0-9]+)`", fields))
+    common = {"params", "n_features", "feature_names", "certificate"}
+    for each in NAMES:
+        save(load(FOLDER / f"{each}.sepx"), tmp_path / "m")
+        for name, fields in objects_in(container.unpack((tmp_path / "m").read_bytes(), "").model):
+            assert listed[name] == set(fields) - common, name
+
+
+def test_the_writer_refuses_to_overwrite(tmp_path):
+    shutil.copy(FOLDER / "logistic.sepx", tmp_path)
+    with pytest.raises(SystemExit, match="never written again: logistic"):
+        write(["dropout", "logistic"], tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["logistic.sepx"]
+    assert (tmp_path / "logistic.sepx").read_bytes() == (FOLDER / "logistic.sepx").read_bytes()
+
+
+def test_a_newer_format_asks_for_an_upgrade_whatever_else_has_changed():
+    document = json.dumps({"format": 99, "writer": "7.0"})
+    header = json.dumps({"__metadata__": {"separatrix": document}, "w": {"dtype": "F4096"}})
+    with pytest.raises(ModelFileError, match=r"format 99, from Separatrix '7.0'.*Upgrade"):
+        from_bytes(len(header).to_bytes(8, "little") + header.encode(), "m.sepx")
+
+
+@pytest.mark.parametrize("number", [0, -1, 1.0, True, "1", None])
+def test_a_format_is_a_whole_number_from_one(number):
+    model, arrays, _, writer = container.unpack(SVC_FILE, "")
+    document = json.dumps({"format": number, "writer": writer, "model": model})
+    with pytest.raises(ModelFileError, match="which format"):
+        from_bytes(container.seal(document, arrays), "m.sepx")
+
+
+@pytest.mark.parametrize(("old", "new"), [('"SVC"', '"NuSVC"'), ('"shrinking"', '"nu"')])
+def test_what_a_later_release_added_asks_for_an_upgrade(old, new):
+    model, arrays, _, _ = container.unpack(SVC_FILE, "")
+    document = json.dumps({"format": 1, "writer": "7.0", "model": model}).replace(old, new)
+    with pytest.raises(ModelFileError, match=rf"'7.0'.*unknown.*{new[1:-1]}.*Upgrade"):
+        from_bytes(container.seal(document, arrays), "m.sepx")
+
+
+def test_a_parameter_newer_than_the_file_takes_its_default():
+    model, arrays, _, _ = container.unpack(SVC_FILE, "")
+    model["object"][1]["params"]["dict"].remove(["random_state", 0])
+    assert from_bytes(container.pack(model, arrays), "m.sepx").random_state is None
+
+
+def test_a_file_passes_through_the_migrations_after_its_own_format(monkeypatch, tmp_path):
+    def shifting(by):
+        def upgrade(node, arrays):
+            arrays["model.intercept"] = 2 * arrays["model.intercept"] + by
+            return node
+
+        return upgrade
+
+    path = kept("logistic", tmp_path).path
+    intercept = load(path).intercept_
+    monkeypatch.setattr(migrations, "UPGRADES", [*migrations.UPGRADES, shifting(1)])
+    save(load(path), tmp_path / "newer.sepx")
+    migrations.UPGRADES.append(shifting(5))
+    for each in (path, tmp_path / "newer.sepx"):
+        np.testing.assert_array_equal(load(each).intercept_, 2 * (2 * intercept + 1) + 5)

@@ -1,0 +1,144 @@
+"""Write the model files that every later release must open, each with what it should answer.
+
+    python -m tests.storage.write_format_1 [NAME]...
+
+A released file is never written again, so this refuses to overwrite. To add one, give its name.
+"""
+
+import json
+import sys
+import tempfile
+from contextlib import chdir
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from sklearn.kernel_approximation import Nystroem
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
+import separatrix as sx
+from separatrix._tables.pieces import Reading
+from separatrix._tables.stream import open_stream
+from separatrix._tables.table import ReadOptions
+from separatrix._workflow.bases import Splines
+from tests.helpers import blobs
+from tests.storage.kept import FOLDER, answers, arguments
+
+_rng = np.random.default_rng(0)
+X, Y = blobs(18, columns=3, distance=3)
+X = X.round(2)
+UNIT = (1 / (1 + np.exp(-X))).round(2)
+THREE = {"X": X.tolist(), "y": np.array(["é", "b", "=c"])[Y].tolist()}
+TWO = {"X": X.tolist(), "y": (np.arange(18) % 3 == 0).tolist()}
+SPARSE = {"X": (X * (_rng.random(X.shape) < 0.5)).tolist(), "y": Y.tolist(), "as": "sparse"}
+NUMBERS = {"X": X.tolist(), "y": (X @ [1, -2, 0.5] + Y).round(2).tolist()}
+SHARES = {"X": UNIT.tolist(), "y": Y.tolist()}
+FAMILIES = ["gaussian", "bernoulli", "poisson", "exponential", "gamma", "multinomial"]
+FAMILIES += ["multinomial", "categorical"]
+MIXED = [
+    [x[0], int(x[1] > 0), int(5 * u[0]), u[1], u[2], int(4 * u[1]), 1 + k % 3, "uvw"[k % 4 % 3]]
+    for k, (x, u) in enumerate(zip(X.tolist(), UNIT.tolist(), strict=True))
+]
+
+
+def _csv():
+    lines = ["size;price;day;town;member;note;w;y"]
+    for k in range(40):
+        size = "" if k == 5 else f"{_rng.normal() + k % 2:.2f}".replace(".", ",")
+        price, day = int(np.exp(2 * _rng.normal() + 3)), f"{1 + k % 28}/{1 + k % 12}/{2020 + k % 3}"
+        town, member = ["Oslo", "Köln", "Lyon", ""][k % 7 % 4], ["yes", "no"][k % 3 % 2]
+        lines.append(f"{size};{price} kg;{day};{town};{member};x;{1 + k % 3};{'ab'[k % 2]}")
+    return {"table": "\n".join(lines) + "\n", "name": "table.csv"}
+
+
+LIBSVM = {
+    "table": "".join(
+        f"{k % 3} {1 + k % 3}:{_rng.random() + 0.5:.2f} {5 + k % 4}:{_rng.normal():.2f}\n"
+        for k in range(24)
+    ),
+    "name": "table.svm",
+}
+CSV = _csv()
+PLAIN = {
+    "table": "a,b,y\n" + "".join(f"{x[0]},{x[1]},{k % 2}\n" for k, x in enumerate(X.tolist())),
+    "name": "table.csv",
+}
+
+
+def _trained(target, **options):
+    return lambda path: sx.train(path, target, tune=False, **options)
+
+
+def _trained_in_blocks(path):
+    with open_stream(str(path), Reading(ReadOptions(), ["y"])) as stream:
+        return sx.train(stream, "y", model="linear-svm", tune=False, holdout=0)
+
+
+def _specimens():
+    seeded, machine = {"random_state": 0}, {"n_iter": 3, "batch_size": 4, "random_state": 0}
+    gram = {"X": (X[:9] @ X[:9].T).round(4).tolist(), "y": Y[:9].tolist()}
+    return {
+        "svc": (sx.SVC(class_weight={"b": 2.0}, probability=True, **seeded), THREE),
+        "svc_hard_poly": (sx.SVC(C=np.inf, kernel="poly", coef0=1.0), {**TWO, "as": "frame"}),
+        "svc_sparse_linear": (sx.SVC(kernel="linear"), SPARSE),
+        "svc_sparse_laplacian": (sx.SVC(kernel="laplacian"), SPARSE),
+        "svc_precomputed": (sx.SVC(kernel="precomputed"), gram),
+        "linear_svc": (sx.LinearSVC(), THREE),
+        "logistic": (sx.LogisticRegression(), THREE),
+        "logistic_unpenalised": (sx.LogisticRegression(C=np.inf), TWO),
+        "least_squares": (sx.LeastSquaresClassifier(alpha=0.1), THREE),
+        "generative": (sx.GenerativeClassifier(covariance="per-class"), THREE),
+        "generative_mixed": (
+            sx.GenerativeClassifier(family=FAMILIES, diagonal=True),
+            {"X": MIXED, "y": Y.tolist(), "as": "objects"},
+        ),
+        "perceptron": (sx.Perceptron(max_iter=3), THREE),
+        "perceptron_lp": (sx.Perceptron(solver="lp"), TWO),
+        "minimum_norm": (sx.MinimumNormRegressor(), NUMBERS),
+        "dropout": (sx.DropoutRegressor(keep=[0.5, 0.8, 1.0]), NUMBERS),
+        "mlp_classifier": (sx.MLPClassifier((3, 2), max_iter=3, **seeded), THREE),
+        "mlp_regressor": (sx.MLPRegressor(hidden_layer_sizes=3, max_iter=3, **seeded), NUMBERS),
+        "rbm": (sx.BernoulliRBM(2, **machine), SHARES),
+        "rbm_classifier": (sx.RBMClassifier(2, **machine), SHARES),
+        "boltzmann": (sx.BoltzmannClassifier(2, method="pcd", **machine), SHARES),
+        "pipeline_poly": (
+            make_pipeline(
+                StandardScaler(), PolynomialFeatures(2), sx.LeastSquaresClassifier(alpha=1)
+            ),
+            THREE,
+        ),
+        "pipeline_spline": (make_pipeline(Splines(3), sx.LogisticRegression()), THREE),
+        "pipeline_rbf": (make_pipeline(Nystroem(n_components=4, **seeded), sx.LinearSVC()), THREE),
+        "table": (_trained("y", model="svm", weight="w", threshold=0.4, holdout=0.25), CSV),
+        "table_basis": (
+            _trained("y", model="logistic", basis="spline:3", params={"firth": True}, holdout=0),
+            PLAIN,
+        ),
+        "table_libsvm": (_trained(None, model="linear-svm", holdout=0.25), LIBSVM),
+        "table_blocks": (_trained_in_blocks, PLAIN),
+    }
+
+
+def write(names, folder=FOLDER):
+    specimens = _specimens()
+    names = names or list(specimens)
+    if there := [name for name in names if any(folder.glob(f"{name}.*"))]:
+        sys.exit(f"These exist, and are never written again: {', '.join(there)}.")
+    folder.mkdir(exist_ok=True)
+    for name in names:
+        maker, data = specimens[name]
+        # A relative name, since a note in the model may quote it.
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+            given = arguments(data, Path())
+            model = maker(*given) if callable(maker) else maker.fit(*given)
+            expected = {k: v.tolist() for k, v in answers(model, given[0]).items()}
+            verified = asdict(sx.verify(model, *given))
+        sx.save(model, folder / f"{name}.sepx")
+        kept = {key: verified[key] for key in ("status", "objective")}
+        text = json.dumps({"data": data, "answers": expected, "verified": kept})
+        (folder / f"{name}.json").write_text(text + "\n")
+
+
+if __name__ == "__main__":
+    write(sys.argv[1:])
