@@ -57,11 +57,11 @@ def measure(
 
     Under a `hard` margin, (a, b) is first divided by the least margin to make it feasible.
     """
-    return Duality(*_measure(y, U, beta, g, b, hard, norm, mismatch))
+    return Duality(*measures(y, U, beta, g, b, hard, norm, mismatch))
 
 
 @jit_bare
-def _measure(
+def measures(
     y: Floats,
     U: Floats,
     beta: Floats,
@@ -71,6 +71,7 @@ def _measure(
     norm: float,
     mismatch: float,
 ) -> tuple[float, float, float, float, float, float]:
+    """Return the fields of `measure`, in a form that compiled code may return."""
     hinge = slack = beta_f = alphas = at_zero = 0.0
     rise, fall, shortfall = -np.inf, np.inf, -np.inf
     for k in range(len(y)):
@@ -96,6 +97,8 @@ def _measure(
     if not hard:
         objective = norm / 2 + hinge
         gap = (slack + mismatch) / max(objective, 1e-12 * at_zero)
+        if objective > at_zero:  # Zero weights do better, whatever rounding has made of the dual.
+            gap = max(gap, 1 - at_zero / objective)
     elif margin > 0:
         objective = norm / 2 / margin**2
         gap = (slack + mismatch + (objective - norm / 2)) / objective

@@ -83,17 +83,21 @@ class Machine:
 
 def assemble(kernel: Kernel, X: Matrix, classes: Ints, k: int, fits: list[PairFit]) -> Machine:
     """Join the pairs' solutions. Classes that had no rows come last, and lose to all that had."""
+    rows, beta = (
+        np.concatenate(part) for part in zip(*((f.support, f.beta) for f in fits), strict=True)
+    )
+    pairs = np.repeat(
+        [(fit.first, fit.second) for fit in fits], [len(f.beta) for f in fits], axis=0
+    )
     used = np.zeros(len(classes), bool)
-    for fit in fits:
-        used[fit.support] = True
+    used[rows] = True
     support = np.flatnonzero(used)
     support = support[np.argsort(classes[support], kind="stable")]
     place = np.empty(len(classes), np.int64)
     place[support] = np.arange(len(support))
 
     alpha = np.zeros((len(support), k))
-    for fit in fits:
-        alpha[place[fit.support], np.where(fit.beta > 0, fit.second, fit.first)] = np.abs(fit.beta)
+    alpha[place[rows], np.where(beta > 0, pairs[:, 1], pairs[:, 0])] = np.abs(beta)
     first, second = pairs_of(k)
     fitted = second <= fits[-1].second
     intercepts = np.where(first <= fits[-1].second, 1.0, 0.0)
@@ -101,8 +105,8 @@ def assemble(kernel: Kernel, X: Matrix, classes: Ints, k: int, fits: list[PairFi
 
     weights = None
     if kernel.name == "linear":
-        rows: list[Matrix] = [fit.weights for fit in fits]
-        stacked = sparse.vstack(rows, "csr") if sparse.issparse(X) else np.vstack(rows)
+        each: list[Matrix] = [fit.weights for fit in fits]
+        stacked = sparse.vstack(each, "csr") if sparse.issparse(X) else np.vstack(each)
         weights = sparse.eye_array(len(first), format="csc")[:, fitted].tocsr() @ stacked
     vectors = None if kernel.name == "precomputed" else X[support]
     counts = np.bincount(classes[support], minlength=k)

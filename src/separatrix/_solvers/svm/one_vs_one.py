@@ -20,6 +20,7 @@ from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.svm.pair import History, PairSolution, solve_pair
 from separatrix._solvers.svm.resources import Resources, Settings
+from separatrix._solvers.svm.small_pairs import solve_small_pairs
 from separatrix._solvers.svm.twins import Twins
 from separatrix._types import Floats, Ints, Matrix
 
@@ -74,7 +75,7 @@ def solve_one_vs_one(
     resources = Resources(space, settings, monitor, sizes, at_once)
     share_per_row = share / sum(sizes.values()) / len(factors)
 
-    def solve(pair: tuple[int, int]) -> list[PairFit]:
+    def solve(pair: tuple[int, int]) -> list[PairSolution]:
         i, j = pair
         rows, index = (np.concatenate([lists[i], lists[j]]) for lists in (members, places))
         y = np.ones(len(rows))
@@ -88,17 +89,22 @@ def solve_one_vs_one(
             error.witness = witness
             raise
         resources.unfinished.discard(pair)
-        return [as_fit(i, j, rows, *found) for found in zip(path, factors, strict=True)]
+        return path
 
-    def as_fit(i: int, j: int, rows: Ints, found: PairSolution, factor: float) -> PairFit:
+    def as_fit(i: int, j: int, found: PairSolution, factor: float) -> PairFit:
         beta, intercept, weights, certificate, limit, history = found
         if weights is not None:
             intercept -= float(weights @ space.centre)
             weights = sparse.csr_array(weights[None, :]) if sparse.issparse(X) else weights[None, :]
-        support, beta = twins.spread(i, j, rows, beta, factor)
+        support, beta = twins.spread(i, j, beta, factor)
         return PairFit(i, j, support, beta, intercept, weights, certificate, limit, history)
 
-    largest_first = sorted(sizes, key=lambda pair: -sizes[pair])
-    paths = parallel_map(solve, largest_first, at_once, monitor.cancel)
-    paths.sort(key=lambda path: (path[0].first, path[0].second))
-    return [list(fits) for fits in zip(*paths, strict=True)]
+    paths = solve_small_pairs(resources, places, [U[rows] for rows in members], factors)
+    monitor.advance(share_per_row * len(factors) * sum(sizes[pair] for pair in paths))
+    resources.unfinished -= paths.keys()
+    rest = sorted((pair for pair in sizes if pair not in paths), key=lambda pair: -sizes[pair])
+    paths.update(zip(rest, parallel_map(solve, rest, at_once, monitor.cancel), strict=True))
+    return [
+        [as_fit(*pair, paths[pair][k], factor) for pair in sizes]
+        for k, factor in enumerate(factors)
+    ]

@@ -33,7 +33,7 @@ from separatrix._solvers.svm.working_set import WHOLE
 from separatrix._types import Floats, Ints, Matrix
 
 # Small problems are solved to this violation whatever `tol` is: it costs next to nothing.
-_EXACT = 1e-10
+EXACT = 1e-10
 # Under a hard margin α |K| is capped here. Beyond it, scores would have few digits left.
 _HARD_CAP = 1e12
 # The most columns for which the linear kernel is finished in the primal.
@@ -95,7 +95,7 @@ class _Pair:
         self.linear = resources.space.formula.kind == LINEAR
         known = resources.space.kernel.is_positive_semidefinite
         self.convex = is_convex_on(resources.space.rows.dense, index) if known is None else known
-        self.goal = min(self.tol, _EXACT) if self.convex and len(y) <= WHOLE else self.tol
+        self.goal = min(self.tol, EXACT) if self.convex and len(y) <= WHOLE else self.tol
         self.needs_gap = self.convex and resources.settings.certified
         self.descent: Descent | None = None
         self.steps = 0
@@ -201,7 +201,9 @@ class _Pair:
             dual.g[rows] = y[rows] - scores
         b, duality = self._measure(weights)
         if not self.linear:
-            duality = duality._replace(residual=max(duality.residual, self._noise()))
+            noise = self._noise()
+            residual, gap = max(duality.residual, noise), max(duality.gap, min(noise, 1.0))
+            duality = duality._replace(residual=residual, gap=gap)
         return _Candidate(dual.beta.copy(), b, weights, duality)
 
     def _noise(self) -> float:

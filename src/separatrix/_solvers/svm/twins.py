@@ -25,13 +25,12 @@ class Twins:
             merged = [np.unique(leaders[rows], return_inverse=True) for rows in members]
             self.members, self._places = [m[0] for m in merged], [m[1] for m in merged]
 
-    def spread(
-        self, i: int, j: int, rows: Ints, beta: Floats, factor: float
-    ) -> tuple[Ints, Floats]:
+    def spread(self, i: int, j: int, beta: Floats, factor: float) -> tuple[Ints, Floats]:
         """Return a pair's support vectors and their multipliers, under bounds of `factor` × U.
 
         Each multiplier is shared among its twins, in proportion to their bounds.
         """
+        rows = np.concatenate([self.members[i], self.members[j]])
         if self._places:
             places = np.concatenate([self._places[i], len(self.members[i]) + self._places[j]])
             share = (beta / (factor * self.U[rows]))[places]
