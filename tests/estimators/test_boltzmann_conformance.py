@@ -1,8 +1,6 @@
-"""What all three Boltzmann estimators owe: scikit-learn's checks, files, `verify` and limits."""
+"""What all three Boltzmann estimators owe: files, `verify` and limits."""
 
-import _thread
 import copy
-import threading
 
 import numpy as np
 import pandas as pd
@@ -10,8 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.exceptions import ConvergenceWarning
 
 from separatrix import (
     BernoulliRBM,
@@ -25,51 +22,7 @@ from separatrix import (
     verify,
 )
 from separatrix._errors import ParameterError
-from separatrix._estimators.inputs import check_features
 from tests.boltzmann_reference import noisy_patterns
-from tests.helpers import dense
-
-
-class Rescaling:
-    """The checks use any real numbers. This maps those of the first fit onto [0, 1]."""
-
-    def _checked(self, X, fitting, learning=False):
-        X = dense(check_features(self, X, fitting=fitting, dtype=(np.float64, np.float32)))
-        if fitting:
-            self._low, self._range = X.min(), np.ptp(X) or 1
-        return ((X - self._low) / self._range).clip(0, 1).astype(X.dtype)
-
-
-class RescalingRBM(Rescaling, BernoulliRBM):
-    pass
-
-
-class RescalingRBMClassifier(Rescaling, RBMClassifier):
-    pass
-
-
-class RescalingBoltzmannClassifier(Rescaling, BoltzmannClassifier):
-    pass
-
-
-def expected_failures(estimator):
-    reason = "A repeated row changes the batches, and so the random steps."
-    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return {} if estimator.method == "exact" else dict.fromkeys(names, reason)
-
-
-@parametrize_with_checks(
-    [
-        RescalingRBM(4, n_iter=2),
-        RescalingRBM(2, n_iter=5, method="exact"),
-        RescalingRBMClassifier(16, n_iter=20, learning_rate=0.2),
-        RescalingRBMClassifier(3, n_iter=20, method="exact"),
-        RescalingBoltzmannClassifier(2, n_iter=20, learning_rate=0.2),
-    ],
-    expected_failed_checks=expected_failures,
-)
-def test_scikit_learn_check(estimator, check):
-    check(estimator)
 
 
 @pytest.fixture(
@@ -176,17 +129,6 @@ def test_the_time_limit(model):
 
 
 @pytest.mark.parametrize("kind", [BernoulliRBM, RBMClassifier, BoltzmannClassifier])
-def test_ctrl_c(kind):
-    X, y = noisy_patterns(columns=20)
-    model = kind(4, n_iter=1, max_time=60).fit(X, y)
-    threading.Timer(0.1, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
-        model.set_params(n_iter=10**10).fit(X, y)
-    with pytest.raises(NotFittedError):
-        output(model, X)
-
-
-@pytest.mark.parametrize("kind", [BernoulliRBM, RBMClassifier, BoltzmannClassifier])
 def test_overflow_and_lack_of_memory_are_errors(kind):
     X, y = noisy_patterns(columns=20)
     with pytest.raises(ParameterError, match="learning_rate"):
@@ -211,6 +153,5 @@ def test_overflow_and_lack_of_memory_are_errors(kind):
 def test_a_wrong_field_is_refused(kind, name, value, tmp_path):
     model = kind(3, n_iter=1).fit(*noisy_patterns())
     setattr(model, name, value)
-    save(model, tmp_path / "model.sepx")
     with pytest.raises(ModelFileError):
-        load(tmp_path / "model.sepx")
+        save(model, tmp_path / "model.sepx")

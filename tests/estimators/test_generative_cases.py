@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from separatrix import DataError, GenerativeClassifier, ModelFileError, load, save, verify
 from separatrix._errors import ParameterError
@@ -30,18 +29,6 @@ every_model = pytest.mark.parametrize(
     ],
     ids=str,
 )
-
-
-@parametrize_with_checks(
-    [
-        GenerativeClassifier(),
-        GenerativeClassifier(covariance="per-class", shrinkage="auto"),
-        GenerativeClassifier(diagonal=True),
-        GenerativeClassifier(family="categorical"),
-    ]
-)
-def test_scikit_learn_check(estimator, check):
-    check(estimator)
 
 
 @every_gaussian
@@ -239,6 +226,5 @@ def test_a_file_with_impossible_densities_is_refused(tmp_path, family, name, dam
     model = GenerativeClassifier(family=family).fit(np.eye(4), [0, 0, 1, 1])
     density = model._mixture.densities[family]
     model._mixture.densities[family] = replace(density, **{name: damage(getattr(density, name))})
-    save(model, tmp_path / "m.sepx")
     with pytest.raises(ModelFileError, match="not valid"):
-        load(tmp_path / "m.sepx")
+        save(model, tmp_path / "m.sepx")

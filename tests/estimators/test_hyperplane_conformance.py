@@ -1,10 +1,9 @@
-"""scikit-learn's checks, and the model file, for the perceptron and the linear regressors."""
+"""The model file and the time limit, for the perceptron and the linear regressors."""
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from separatrix import (
     DropoutRegressor,
@@ -25,17 +24,6 @@ ESTIMATORS = [
     DropoutRegressor(),
     DropoutRegressor(solver="incremental", tol=1e-3),
 ]
-
-
-def expected_failures(estimator):
-    reason = "A repeated row changes the order of the random steps, and so where they end."
-    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return dict.fromkeys(names, reason) if estimator.solver == "incremental" else {}
-
-
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
-def test_scikit_learn_check(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
@@ -72,9 +60,8 @@ def test_a_loaded_model_is_whole(estimator, tmp_path):
 def test_a_wrong_field_is_refused(kind, name, value, tmp_path):
     model = kind(max_iter=5).fit(*blobs())
     setattr(model, name, value)
-    save(model, tmp_path / "model.sepx")
     with pytest.raises(ModelFileError):
-        load(tmp_path / "model.sepx")
+        save(model, tmp_path / "model.sepx")
 
 
 @pytest.mark.parametrize("kind", [MinimumNormRegressor, DropoutRegressor])

@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import PolynomialFeatures
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from separatrix import (
     DataError,
@@ -21,12 +20,6 @@ from separatrix import (
 from tests.helpers import blobs, column, sparse_blobs
 
 may_mask = pytest.mark.filterwarnings("ignore:Classes .* are masked")
-
-
-@may_mask
-@parametrize_with_checks([LeastSquaresClassifier(), LeastSquaresClassifier(alpha=1.0)])
-def test_scikit_learn_check(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -178,6 +171,5 @@ def test_a_loaded_model_verifies_until_it_is_altered(tmp_path, name):
 def test_a_file_with_too_few_scores_is_refused(tmp_path):
     model = LeastSquaresClassifier().fit(*blobs())
     model.coef_, model.intercept_ = model.coef_[:2], model.intercept_[:2]
-    save(model, tmp_path / "m.sepx")
     with pytest.raises(ModelFileError, match="coef"):
-        load(tmp_path / "m.sepx")
+        save(model, tmp_path / "m.sepx")

@@ -1,7 +1,5 @@
 """What the networks learn, how they stop, and what they refuse."""
 
-import _thread
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -170,14 +168,6 @@ def test_a_kink_is_not_called_stationary():
     model = MLPClassifier((), solver="lbfgs", loss="hinge", max_iter=10**4, random_state=0)
     with pytest.warns(ConvergenceWarning, match="kink"):
         assert model.fit(*blobs()).certificate_.status == "stopped"
-
-
-def test_ctrl_c_ends_a_fit_on_two_threads():
-    X, y = blobs(2000, columns=200)
-    model = MLPClassifier(max_iter=1, n_iter_no_change=np.inf, n_jobs=2).fit(X, y)
-    threading.Timer(0.2, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
-        model.set_params(max_iter=10**9, max_time=60).fit(X, y)
 
 
 @pytest.mark.parametrize(

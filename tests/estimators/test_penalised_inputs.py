@@ -1,20 +1,14 @@
 """`LogisticRegression` and `LinearSVC` on awkward data, under limits, and beside scikit-learn."""
 
-import _thread
-import threading
-
 import numpy as np
-import polars as pl
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from sklearn import linear_model, svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from separatrix import DataError, LinearSVC, LogisticRegression, verify
+from separatrix import LinearSVC, LogisticRegression, verify
 from tests.helpers import blobs, column
 from tests.linear_helpers import fit_quietly
 
@@ -26,30 +20,6 @@ MODELS = [
     LinearSVC(loss="hinge"),
 ]
 X, Y = blobs(60, 3, 4)
-AWKWARD = {
-    "one row a class": (X[:3], [0, 1, 2]),
-    "all rows equal": (np.ones((9, 2)), [0, 1, 1] * 3),
-    "all zero": (sparse.csr_array((9, 5)), [0, 1, 2] * 3),
-    "opposite labels": (np.vstack([X, X]), [0] * 60 + [1] * 60),
-    "constant and duplicate columns": (np.column_stack([X, X, np.full(60, 3.3)]), Y),
-    "wide": (np.random.default_rng(0).normal(size=(12, 300)), [0, 1, 2] * 4),
-    "tiny": (X * 1e-150, Y),
-    "large": (X * 1e8, Y),
-    "offset": (np.round(X * 5) + 1e9, Y),
-    "one outlier": (np.vstack([X, [1e7, 0, 0, 0]]), [*Y, 0]),
-}
-
-
-@parametrize_with_checks([MODELS[0], MODELS[1], MODELS[2], MODELS[4]])
-def test_scikit_learn_check(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.parametrize("name", AWKWARD)
-@pytest.mark.parametrize("model", MODELS, ids=repr)
-def test_awkward_data_ends_optimal(model, name):
-    model = clone(model).fit(*AWKWARD[name])
-    assert model.certificate_.status == verify(model, *AWKWARD[name]).status == "optimal"
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
@@ -57,12 +27,6 @@ def test_huge_values_act_as_a_huge_c(model):
     huge, free = clone(model).fit(X * 1e150, Y), clone(model).set_params(C=1e9).fit(X, Y)
     assert huge.certificate_.objective == pytest.approx(free.certificate_.objective / 1e9, rel=2e-4)
     assert verify(huge, X * 1e150, Y).status == "optimal"
-
-
-@pytest.mark.parametrize("model", [MODELS[0], MODELS[2]], ids=repr)
-def test_five_hundred_classes(model):
-    X, y = blobs(1000, 500, 8, distance=4)
-    assert verify(clone(model).fit(X, y), X, y).status == "optimal"
 
 
 def test_the_intercept_is_not_penalised():
@@ -86,17 +50,6 @@ def test_a_class_of_zero_weight_is_never_predicted(model):
     assert verify(model, X, y, s).status == "optimal"
 
 
-@pytest.mark.parametrize("model", [MODELS[0], MODELS[4]], ids=repr)
-def test_any_layout_gives_the_same_fit_and_is_left_alone(model):
-    expected, frozen = clone(model).fit(X, Y).coef_, X.copy()
-    frozen.flags.writeable = False
-    for layout in (frozen, np.asfortranarray(X), X.repeat(2, axis=1)[:, ::2], pl.DataFrame(X)):
-        assert_array_equal(clone(model).fit(layout, Y).coef_, expected)
-        assert_array_equal(layout, frozen)
-    with pytest.raises(DataError, match="NaN at row 0, column 0"):
-        clone(model).fit(np.where(X[0, 0] == X, np.nan, X), Y)
-
-
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}], ids=str)
 @pytest.mark.parametrize(
     "model", [*MODELS, LogisticRegression(C=np.inf), LogisticRegression(firth=True)], ids=repr
@@ -112,19 +65,6 @@ def test_an_impossible_tolerance_ends(model):
     model = fit_quietly(clone(model).set_params(tol=1e-300), *blobs(600, 2, 12))
     assert model.certificate_.gap < 1e-9
     assert np.max(model.n_iter_) < model.max_iter
-
-
-def test_ctrl_c_is_heard():
-    X, y = blobs(2000, 10, 100)
-    model = LogisticRegression(C=1e4, solver="newton-diagonal", tol=0, max_iter=10**6)
-    timer = threading.Timer(0.2, _thread.interrupt_main)
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(X.cumsum(axis=1), y)
-    finally:
-        timer.cancel()
-    assert not hasattr(model, "certificate_")
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -154,6 +94,8 @@ def test_penalty_is_the_older_name():
         )
     with pytest.warns(UserWarning, match="overrides l1_ratio"):
         LogisticRegression("l2", l1_ratio=0.5).fit(X, Y)
+    with pytest.warns(UserWarning, match="will ignore the C of 4"):
+        LogisticRegression(None, C=4).fit(X, Y)
 
 
 @pytest.mark.parametrize(

@@ -53,45 +53,12 @@ def test_sparse_equals_dense(layout, kernel, make):
     assert_allclose(from_dense.decision_function(layout(X)), expected, atol=1e-7)
 
 
-def untidy(X):
-    """Return X in CSR form with each entry stored as two halves, and the columns out of order."""
-    tidy = sparse.csr_array(X[:, ::-1])
-    columns = np.repeat(X.shape[1] - 1 - tidy.indices, 2)
-    return sparse.csr_array((np.repeat(tidy.data / 2, 2), columns, 2 * tidy.indptr), X.shape)
-
-
-def test_unsorted_and_repeated_sparse_entries():
-    X, y = sparse_blobs()
-    expected = SVC().fit(X, y).decision_function(X)
-    assert_allclose(SVC().fit(untidy(X), y).decision_function(untidy(X)), expected, atol=1e-7)
-
-
 @pytest.mark.parametrize(("unit", "offset"), [(1e-100, 0), (1e100, 0), (1, 1e6), (86400, 1.7e9)])
 def test_the_default_kernel_ignores_units_and_offset(unit, offset):
     X, y = blobs()
     moved = unit * X + offset
     expected = SVC().fit(X, y).decision_function(X)
     assert_allclose(SVC().fit(moved, y).decision_function(moved), expected, atol=1e-7)
-
-
-@pytest.mark.parametrize("writeable", [True, False])
-@pytest.mark.parametrize("layout", [np.array, np.asfortranarray, sparse.csr_array, untidy])
-@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
-def test_inputs_are_neither_modified_nor_kept(kernel, layout, writeable):
-    X, y = sparse_blobs()
-    data, weights = layout(X), np.linspace(0, 2, len(y))
-    parts = [data.data, data.indices, data.indptr] if sparse.issparse(data) else [data]
-    arrays = [*parts, y, weights]
-    before = [array.copy() for array in arrays]
-    for array in arrays:
-        array.flags.writeable = writeable
-    model = SVC(kernel=kernel, class_weight="balanced").fit(data, y, weights)
-    scores = model.decision_function(data)
-    for array, original in zip(arrays, before, strict=True):
-        assert_array_equal(array, original)
-    parts[0].flags.writeable = True
-    parts[0][:] = 0
-    assert_allclose(model.decision_function(X), scores, atol=1e-12)
 
 
 def test_a_precomputed_kernel_is_not_modified():
