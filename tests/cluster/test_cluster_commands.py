@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import polars as pl
@@ -63,8 +64,9 @@ def large(monkeypatch):
     monkeypatch.setattr(sampling, "MOST_ROWS", 500)
 
 
-def test_a_folder_of_csv_files(run, cluster, folder, frame, large):
-    on_cluster = ("--cluster", cluster.scheduler_address)
+def test_a_folder_of_csv_files(run, cluster, folder, frame, large, monkeypatch):
+    monkeypatch.setattr(connection, "local_cluster", lambda _: nullcontext(cluster))  # Saves time.
+    on_cluster = ("--cluster", "local")
     flags = ("--target", "y", "--model", "logistic", "--no-tune", "--set", "tol=1e-9", "--json")
     result = run("train", folder, *flags, "--out", "m.sepx", *on_cluster)
     assert result.status == 0, result.err

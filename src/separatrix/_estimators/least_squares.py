@@ -139,7 +139,7 @@ def _warn_if_masked(blocks: Blocks[Block], fit: RidgeFit, labels: Labels) -> Non
     present = np.flatnonzero(totals)
     scored = blocks.map(lambda block: block._replace(X=block.X @ coef.T + intercept))
 
-    def tally(block: Block) -> tuple[Array, Floats, Floats]:
+    def tally(block: Block) -> tuple[Array, Array, Array]:
         (scores, codes, weights), winners = block, block.X.argmax(axis=1)
         sums = np.column_stack([np.bincount(codes, weights * score, k) for score in scores.T])
         return np.bincount(winners, weights, k), hits(block, winners), sums

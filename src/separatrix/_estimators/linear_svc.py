@@ -7,9 +7,9 @@ import numpy as np
 from separatrix._certificate import combine
 from separatrix._errors import ParameterError
 from separatrix._estimators import parameters as rules
-from separatrix._estimators.block_inputs import in_blocks, refuse_settings
+from separatrix._estimators.block_inputs import refuse_settings
 from separatrix._estimators.convergence import warn_if_stopped
-from separatrix._estimators.penalised import BlockTraining, PenalisedClassifier, Training
+from separatrix._estimators.penalised import BlockTraining, PenalisedClassifier
 from separatrix._math.rows import in_layout
 from separatrix._runtime.monitor import monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
@@ -119,12 +119,7 @@ class LinearSVC(PenalisedClassifier):
         """Fit the model. A sample weight counts as that many copies of the row."""
         self._begin_fit(_RULES)
         settings = self._settings()
-        training: Training | BlockTraining
-        if in_blocks(X):
-            self._check_block_settings(settings)
-            training, labels = BlockTraining.of(self, (X, y, sample_weight), fitting=True)
-        else:
-            training, labels = self._training(X, y, sample_weight)
+        training, labels = self._training(X, y, sample_weight, settings)
         with (
             single_threaded_blas(),
             np.errstate(all="ignore"),

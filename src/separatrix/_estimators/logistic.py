@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._errors import DataWarning, ParameterError, SeparationError
 from separatrix._estimators import parameters as rules
-from separatrix._estimators.block_inputs import blockwise, in_blocks, refuse_settings
+from separatrix._estimators.block_inputs import blockwise, refuse_settings
 from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._estimators.logistic_summary import Summary, summarise
 from separatrix._estimators.penalised import (
@@ -152,12 +152,7 @@ class LogisticRegression(PenalisedClassifier):
         """Fit the model. A sample weight counts as that many copies of the row."""
         self._begin_fit(_RULES)
         settings = self._settings()
-        training: Training | BlockTraining
-        if in_blocks(X):
-            self._check_block_settings(settings)
-            training, labels = BlockTraining.of(self, (X, y, sample_weight), fitting=True)
-        else:
-            training, labels = self._training(X, y, sample_weight)
+        training, labels = self._training(X, y, sample_weight, settings)
         with (
             single_threaded_blas(),
             np.errstate(all="ignore"),
@@ -251,6 +246,9 @@ class LogisticRegression(PenalisedClassifier):
         ratio = ratios.get(self.penalty or "l2", self.l1_ratio or 0.0)
         if self.penalty in ratios and self.l1_ratio and self.l1_ratio != ratio:
             message = f"penalty={self.penalty!r} overrides l1_ratio={self.l1_ratio}. Set only one."
+            warnings.warn(message, UserWarning, stacklevel=3)
+        if self.penalty is None and self.C not in (1, np.inf):
+            message = f"Setting penalty=None will ignore the C of {self.C}. Set only one."
             warnings.warn(message, UserWarning, stacklevel=3)
         return Settings(
             C=np.inf if self.penalty is None or self.firth else float(self.C),

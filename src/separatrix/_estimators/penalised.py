@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from separatrix._estimators.base import SparsifiableClassifier
-from separatrix._estimators.block_inputs import read_blocks
+from separatrix._estimators.block_inputs import in_blocks, read_blocks
 from separatrix._estimators.inputs import (
     Labels,
     check_features,
@@ -15,6 +15,7 @@ from separatrix._estimators.inputs import (
 from separatrix._math.moments import column_moments
 from separatrix._math.rows import in_layout
 from separatrix._solvers.blocks.data import Data
+from separatrix._solvers.linear.problem import Settings
 from separatrix._types import Array, Floats, Ints, Matrix
 
 # The score of a class whose rows all have zero weight. It never wins, and fits in a float32.
@@ -107,7 +108,16 @@ class PenalisedClassifier(SparsifiableClassifier):
     def _dense_coef(self) -> Floats:
         return np.asarray(in_layout(self.coef_, as_sparse=False))
 
-    def _training(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Labels]:
+    def _check_block_settings(self, settings: Settings) -> None:
+        """Refuse the settings that need all the rows at once."""
+        raise NotImplementedError
+
+    def _training(
+        self, X: Any, y: Any, sample_weight: Any, settings: Settings
+    ) -> tuple[Training | BlockTraining, Labels]:
+        if in_blocks(X):
+            self._check_block_settings(settings)
+            return BlockTraining.of(self, (X, y, sample_weight), fitting=True)
         X = check_features(self, X, fitting=True)
         labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
         return Training.of(X, labels), labels

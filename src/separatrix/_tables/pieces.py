@@ -34,7 +34,7 @@ from separatrix._tables.text import (
     split_lines,
 )
 
-# The size of a piece. Text takes some fifteen times its own size while it is read.
+# The size of a piece. Text takes over ten times its own size while it is read.
 TEXT_BYTES = 2**22
 PARQUET_CELLS = 2**21
 
