@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from separatrix import ModelFileError, load
+from separatrix._report.tuning import rounds_of
 from separatrix._storage import container
 from separatrix._storage.codec import encode
 from separatrix._storage.model_file import from_bytes
@@ -76,6 +77,14 @@ def test_every_field_and_parameter_is_checked(specimen):
     assert not is_refused(container.pack(model, arrays))
 
 
+def test_the_page_takes_a_trial_that_lacks_a_setting():
+    report = load(FOLDER / "table.sepx").report_
+    trial = {**report["tuning"][0], "score": 0.5}
+    report.update(params={"C": 1.0}, tuning=[{**trial, "params": p} for p in ({"C": 1.0}, {})])
+    (found,) = rounds_of(report)
+    assert (found.ticks, found.chosen) == ({"C": ["", "1"]}, (1,))
+
+
 def tensor(name, change):
     def rewrite(text, arrays):
         arrays[f"model.{name}"] = np.asarray(change(arrays.get(f"model.{name}")))
@@ -136,6 +145,8 @@ VAST_LABELS = json.dumps(["x" * 9000, *[""] * 9000])[:-1] + ", "
         ("pipeline_spline", tensor("steps.0.1.columns", lambda a: a + 1), "spline's column"),
         ("table", words('"dialect": "dmy"', '"dialect": "ymd"'), "dialect"),
         ("table", words('["metric", "accuracy"]', '["metric", "confusion"]'), "metric in"),
+        ("table", words('["basis", null]', '["basis", "x"]'), "basis in"),
+        ("table", words('["scaling", "standard"]', '["scaling", "x"]'), "scaling in"),
         ("table", words('"threshold": 0.4', '"threshold": 4'), "threshold"),
         ("table", words('"oslo"', r'"\ud800"'), "levels"),
         ("table", tensor("estimator.classes", lambda a: a + 1), "list of classes"),

@@ -1,6 +1,7 @@
 """The tuning surface: how the chosen model's score moved with its settings."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -69,7 +70,9 @@ def _settings(entry: Mapping[str, Any]) -> dict[str, str]:
             return "+".join(map(spelt, value))
         return f"{value:g}" if isinstance(value, float) else str(value)
 
-    return {name: spelt(v) for name, v in {**entry["params"], "basis": entry["basis"]}.items()}
+    given = {**entry["params"], "basis": entry["basis"]}
+    # A report that comes from a file may lack a setting in some trial.
+    return defaultdict(str, {name: spelt(v) for name, v in given.items()})
 
 
 def _varied(report: Mapping[str, Any]) -> list[str]:

@@ -4,7 +4,7 @@ scikit-learn's classes are stored by their documented attributes and a few argum
 file outlives the version of scikit-learn that wrote it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -26,7 +26,7 @@ from separatrix._storage.forms import (
 from separatrix._storage.patterns import Invalid, matches, require
 
 # The number of columns that each transformer gives.
-_WIDTHS = {
+_WIDTHS: dict[str, Callable[[Any], int]] = {
     "StandardScaler": lambda step: step.n_features_in_,
     "PolynomialFeatures": lambda step: step.n_output_features_,
     "Nystroem": lambda step: step.components_.shape[0],

@@ -109,13 +109,14 @@ def _labels(dtype: str, cells: Any) -> Array:
     return np.array(cells, dtype)
 
 
-def _random_state(name: str, key: Any, place: int, *gaussian: Any) -> np.random.RandomState:
+def _random_state(
+    name: str, key: Any, place: int, has_spare: int, spare: float
+) -> np.random.RandomState:
     sound = name == "MT19937" and key.dtype == np.uint32 and key.shape == (624,)
     # From all zeros the generator gives only zeros, and a draw by rejection would never end.
     require(sound and key[1:].any() and is_count(place) and place <= 624, "a random state")
-    require(len(gaussian) == 2, "a random state")
     state = np.random.RandomState(0)
-    state.set_state((name, key, place, *gaussian))
+    state.set_state((name, key, place, has_spare, spare))
     return state
 
 

@@ -1,6 +1,7 @@
 """The report of training in a model file, which `inspect` and the report page show again."""
 
-from typing import Any
+import re
+from typing import Any, get_args
 
 import numpy as np
 
@@ -24,11 +25,27 @@ def _is_plain(value: Any) -> bool:
     return all(map(_is_plain, value)) if isinstance(value, list | tuple) else is_scalar(value)
 
 
-def check_report(report: Any, n_classes: int) -> None:
-    from separatrix._workflow.evaluation import METRICS
+def _is_basis(value: Any) -> bool:
+    return matches(value, str) and bool(re.fullmatch("(poly|spline|rbf):[0-9]{1,6}", value))
 
-    score, interval = (is_finite, None), lambda ends: matches(ends, [float]) and len(ends) == 2
-    candidate = {"model": str, "params": {str: object}, "basis": (str, None), "scaling": str}
+
+def _is_score(value: Any) -> bool:
+    """Log loss, which has a floor on its probabilities, goes furthest. A chart needs a range."""
+    return matches(value, float) and abs(value) < 100
+
+
+def check_report(report: Any, n_classes: int) -> None:
+    from separatrix._tables.encoders import Scaling
+    from separatrix._workflow.evaluation import METRICS
+    from separatrix._workflow.families import FAMILIES
+
+    score, interval = (_is_score, None), lambda ends: matches(ends, [float]) and len(ends) == 2
+    candidate = {
+        "model": set(FAMILIES),
+        "params": {str: object},
+        "basis": (_is_basis, None),
+        "scaling": set(get_args(Scaling)),
+    }
     trial = {**candidate, "score": score, "rows": is_count, "error": (str, None)}
     holdout = {
         "method": str,
@@ -54,7 +71,7 @@ def check_report(report: Any, n_classes: int) -> None:
         "dropped": {str: str},
         "notes": [str],
         "holdout": (holdout, None),
-        "importance": {str: float},
+        "importance": {str: _is_score},
         "leaderboard": [trial],
         "tuning": [trial],
         "seconds": is_finite,
