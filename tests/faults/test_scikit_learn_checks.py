@@ -1,5 +1,7 @@
 """scikit-learn's own checks, on every estimator."""
 
+import warnings
+
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -53,6 +55,9 @@ def expected_failures(estimator):
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_check(estimator, check):
+    if getattr(estimator, "kernel", None) == "poly":
+        # Some checks centre their rows on 100, where a cubic kernel leaves too few digits.
+        warnings.filterwarnings("ignore", "SVC can get no closer in float64")
     check(estimator)
 
 
