@@ -17,6 +17,7 @@ from separatrix._runtime.jit import jit
 from separatrix._types import Array, Floats, Ints, Matrix
 
 _SAMPLE_ROWS = 96
+_FAR = 10  # times the spread
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,10 @@ def _centre(X: Matrix) -> Floats:
     low, high = ordered[cut], ordered[-1 - cut]
     centre = np.zeros(d)
     centre[full] = np.clip((np.clip(ordered, low, high) / len(sample)).sum(axis=0), low, high)
+    if sparse.issparse(X):  # Even a few zeros are filled only for an offset that would cost digits.
+        is_indicator = (low == 1) & (high == 1)
+        is_far = (np.abs(centre[full]) > _FAR * (high - low)) & ~is_indicator
+        centre[full] *= is_far | (np.bincount(X.indices, minlength=d)[full] == n)
     return centre
 
 

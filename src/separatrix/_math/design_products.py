@@ -73,7 +73,8 @@ def gram_of(Z: Rows, index: Ints, h: Floats, dtype: type) -> Floats:
     width = Z.dense.shape[1]
     if Z.is_sparse:
         gram = np.zeros((width, width))
-        _sparse_gram(Z.values, Z.columns, Z.starts, index, h, gram)
+        add_sparse_gram(Z.values, Z.columns, Z.starts, index, h, gram)
+        _mirror(gram)
         return gram
     B: Floats = np.empty((len(index), width), dtype)
     _weighted_rows(Z.dense, index, h, B)
@@ -138,15 +139,20 @@ def _sparse_gram_times(
 
 
 @jit
-def _sparse_gram(
+def add_sparse_gram(
     values: Floats, columns: Array, starts: Ints, index: Ints, h: Floats, gram: Floats
 ) -> None:
+    """Add Σ h_i z zᵀ, where z is row index[i], to the lower triangle of `gram`."""
     for i in range(len(index)):
         first = np.uint64(starts[index[i]])
         for p in span(starts, index[i]):
             factor, j = h[i] * values[p], columns[p]
             for q in range(first, p + np.uint64(1)):
                 gram[j, columns[q]] += factor * values[q]
+
+
+@jit
+def _mirror(gram: Floats) -> None:
     for a in range(len(gram)):
         for b in range(a):
             gram[b, a] = gram[a, b]

@@ -1,10 +1,12 @@
 """The linear SVM, one class against the rest.
 
-A wide problem starts with dual coordinate descent, which often ends in a few passes. Otherwise
-Newton's method takes the squared hinge as it is, and the hinge with its corner rounded, less and
-less. Where that leaves the hinge short, or the problem is tiny, an interior-point method ends it.
+With few columns, `band_newton.py` usually solves it alone; a wide problem starts with dual
+coordinate descent, which often ends in a few passes. For what is left, Newton's method on sums over
+rows takes the squared hinge as it is, and the hinge with its corner rounded, less and less. Where
+that leaves the hinge short, an interior-point method ends it.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from separatrix._math.linear_duality import Multipliers, lower_bound, relative_g
 from separatrix._math.losses import SQUARED_HINGE, Hinge, Loss, RoundedHinge, signs
 from separatrix._runtime.monitor import Gauge, Monitor
 from separatrix._runtime.threads import parallel_map
+from separatrix._solvers.linear.band_newton import BandNewton, Costs
 from separatrix._solvers.linear.dual_descent import DualDescent
 from separatrix._solvers.linear.hinge_finish import is_affordable, solve_exactly
 from separatrix._solvers.linear.newton import Minimum
@@ -31,8 +34,14 @@ _MOST_PASSES = 100
 _NARROWING = 3
 _NARROWEST = 1e-7
 _STAGE_STEPS = 60
-# Rows × columns² below which the hinge is solved exactly straight away.
-_TINY = 5e4
+# Rows × columns² below which more steps cost too little to save, and the gap that they aim for.
+_TINY = 2e5
+_POLISHED = 1e-12
+# The most that the Gram matrix of all rows, and its factor, may cost for the band method; in passes
+# over the data. The hinge takes more steps to spread them over.
+_BAND_GRAM = {True: 30, False: 100}
+_BAND_FACTOR = 30
+_BAND_STEPS = 400
 # The numbers that one round may visit, so that Ctrl-C is heard.
 _ROUND_NUMBERS = 2e8
 
@@ -53,11 +62,24 @@ def fit_svms(
     at_once = min(settings.threads, len(sides)) if n * problem.design.rows.mean_length > 1e5 else 1
     problem = problem.changed(threads=-(-settings.threads // at_once))
 
+    costs = None if wide else _band_costs(problem, squared)
+
     def fit(y: Ints) -> SvmFit:
         with np.errstate(all="ignore"):
-            return _TwoClasses(problem, y, squared, problem.gauge(1 / len(sides))).solve(wide)
+            two = _TwoClasses(problem, y, squared, problem.gauge(1 / len(sides)))
+            return two.solve(wide, costs)
 
     return parallel_map(fit, sides, at_once, monitor.cancel)
+
+
+def _band_costs(problem: Problem, squared: bool) -> Costs | None:
+    """Return the costs of the band method, if it suits the problem."""
+    if problem.settings.l1_ratio or not len(problem.design.scale):
+        return None
+    costs = Costs.of(problem.design.rows)
+    one_pass = costs.scores + 3e4
+    suits = costs.gram <= _BAND_GRAM[squared] * one_pass and costs.factor <= _BAND_FACTOR * one_pass
+    return costs if suits else None
 
 
 class _TwoClasses:
@@ -78,6 +100,10 @@ class _TwoClasses:
         return relative_gap(self.objective, self.bound, self.at_zero) <= self.problem.settings.tol
 
     @property
+    def is_tiny(self) -> bool:
+        return len(self.y) * self.theta.size**2 <= _TINY
+
+    @property
     def steps_left(self) -> int:
         return self.problem.settings.max_iter + 1 - len(self.objectives)
 
@@ -91,28 +117,52 @@ class _TwoClasses:
     def goes_on(self) -> bool:
         return not (self.is_solved or self.limit)
 
-    def solve(self, wide: bool) -> SvmFit:
-        problem, (n, width) = self.problem, self.design.shape
-        rows, gradient = problem.rows(self.loss, self.y, 1), None
-        tiny = n * width**2 <= _TINY and not self.squared
-        if wide and not tiny and len(self.design.scale):
+    @cached_property
+    def rows(self) -> LocalRows:
+        return self.problem.rows(self.loss, self.y, 1)
+
+    def solve(self, wide: bool, costs: Costs | None) -> SvmFit:
+        problem, gradient = self.problem, None
+        if costs is not None:
+            self._follow_the_band(costs)
+        elif wide and len(self.design.scale):
             self._descend()
         if self.squared and self.goes_on:
+            rows = self.rows
             found = problem.changed(max_iter=self.steps_left).minimise(rows, self.theta, self.gauge)
             self.theta, gradient = found.theta, found.gradient
             self.objectives += found.objectives[1:]
             if found.proof.bound > self.bound:
                 self.pull, self.bound = _pull_of(found), found.proof.bound
         elif not self.squared:
-            if not tiny:
-                self._round_less_and_less(rows)
+            if self.goes_on and not self.is_tiny:
+                self._round_less_and_less(self.rows)
             if self.goes_on and is_affordable(self.design):
                 self._solve_exactly()
         if gradient is None:  # For the hinge, the multipliers choose among the subgradients.
             gradient = -moments_of(self.design.rows, self.pull)
         self.gauge.finish()
-        fit = problem.finish(rows, self.theta, gradient, self.objectives, self.bound, self.limit)
+        fit = problem.finish(
+            self.rows, self.theta, gradient, self.objectives, self.bound, self.limit
+        )
         return SvmFit(fit, self.pull[0] * problem.unit)
+
+    def _follow_the_band(self, costs: Costs) -> None:
+        problem, Z, tol = self.problem, self.design.rows, self.problem.settings.tol
+        band = BandNewton(
+            Z, self.y, problem.w, self.penalty.l2, self.design.intercept, self.squared
+        )
+        # A little short of `tol`, since the proof has rounding errors of its own.
+        goal = max(min(0.99 * tol, _POLISHED if self.is_tiny else 1), 1e-15)
+        while band.gap > goal and not (band.is_stuck or self.limit):
+            if (steps := min(self.steps_left, _BAND_STEPS + 1 - len(self.objectives))) == 0:
+                break
+            self.objectives += band.run(steps, goal, costs)
+            self.gauge.report(max(band.gap, tol))
+        if len(self.objectives) > 1:
+            self.objectives.pop()
+            self._offer_primal(band.theta[None], scores_of(Z, band.theta[None]))
+            self._offer_dual(band.alpha * self.sign)
 
     def _round_less_and_less(self, rows: LocalRows) -> None:
         """The rounded hinge's dual variables are the hinge's too, and nearly optimal."""
@@ -145,10 +195,10 @@ class _TwoClasses:
         top, ridge = (np.full(n, np.inf), 0.5 / U) if self.squared else (U, np.zeros(n))
         descent = DualDescent(Z, self.sign, top, ridge, self.design.intercept)
         margins, longest = np.zeros(n), _ROUND_NUMBERS / (n * (Z.mean_length + 10))
-        goal = tol**0.5 / 3 if self.squared else tol / 10  # The violation that should meet `tol`.
+        goal = tol
         while self.goes_on and descent.work < _MOST_PASSES:
             descent.run(margins, min(max(25, descent.work / 2), max(longest, 1)), goal)
-            alpha, theta = descent.alpha, descent.theta[None].copy()
+            alpha, theta, goal = descent.alpha, descent.theta[None].copy(), goal / 2
             scores = scores_of(Z, theta)
             self._offer_primal(theta, scores)
             margins = self.sign * scores[0]
