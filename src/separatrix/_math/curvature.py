@@ -15,6 +15,7 @@ from itertools import combinations
 import numpy as np
 
 from separatrix._math.design_products import gram_of
+from separatrix._math.pair_grams import pair_grams, pair_grams_cost
 from separatrix._math.rows import Rows
 from separatrix._runtime.jit import jit
 from separatrix._runtime.monitor import Monitor
@@ -24,7 +25,9 @@ from separatrix._types import Floats, Ints
 _BLOCK_ROWS = 2048
 _MOST_PIECES = 4
 # Less work than this, in nanoseconds, does not repay handing it to a thread.
-_WORTH_A_THREAD = 3e5
+_WORTH_A_THREAD = 6e5
+# Nanoseconds of work between checks that the job has not been given up.
+_SLICE = 1e8
 
 
 def curved(curvature: Floats, change: Floats) -> Floats:
@@ -49,6 +52,12 @@ def gram_cost(Z: Rows) -> float:
     return float(np.mean(lengths * (4 + 0.5 * lengths)))
 
 
+def joint_cost(Z: Rows, scores: int) -> float:
+    """Return the same for all pairs of classes at once; infinity where one by one is better."""
+    cost, pairs = pair_grams_cost(scores, Z.dense.shape[1]), scores * (scores - 1) / 2
+    return cost if scores > 1 and not Z.is_sparse and cost < pairs * gram_cost(Z) else math.inf
+
+
 @dataclass(frozen=True)
 class Hessians:
     """Builds Hessians from about `sample` rows for each class; exact ones if that is infinite."""
@@ -69,15 +78,38 @@ class Hessians:
         m, width = len(curvature), self.Z.dense.shape[1]
         if m == 1:
             return self.blocks(curvature)[0].astype(np.float64, copy=False)
-        totals = (own_curvature(curvature) @ self.Z.norms).tolist()
         pairs = list(combinations(range(m), 2))
-        grams = self._grams(
-            [(curvature[c], curvature[e], min(totals[c], totals[e])) for c, e in pairs]
-        )
+        if joint_cost(self.Z, m) < math.inf:
+            grams = self._joint_grams(curvature)
+        else:
+            totals = (own_curvature(curvature) @ self.Z.norms).tolist()
+            terms = [(curvature[c], curvature[e], min(totals[c], totals[e])) for c, e in pairs]
+            grams = np.array(self._grams(terms))
         H, (first, second), each = np.zeros((m, width, m, width)), np.array(pairs).T, np.arange(m)
-        H[first, :, second] = H[second, :, first] = -np.array(grams)
+        H[first, :, second] = H[second, :, first] = -grams
         H[each, :, each] = -H.sum(axis=2)
         return H.reshape(m * width, m * width)
+
+    def _joint_grams(self, curvature: Floats) -> Floats:
+        """Return the Gram matrix of each pair of classes, from one sample for them all."""
+        n, norms = len(self.Z.norms), self.Z.norms
+        index, weights = np.arange(n), np.ones(n)
+        if self.sample < math.inf:
+            own = own_curvature(curvature)
+            shares = (1 / np.maximum(own @ norms, 1e-300)) @ own
+            # A row serves two classes at least.
+            size = _sample(shares, np.ones(n), norms, 0, n, 2 / self.sample, index, weights)
+            index, weights = index[:size], weights[:size] / shares[index[:size]]
+        work = len(index) * joint_cost(self.Z, len(curvature))
+        count = max(_pieces(work / _WORTH_A_THREAD / 2), int(work / _SLICE))
+
+        def piece(part: int) -> Floats:
+            self.monitor.check()
+            rows = slice(len(index) * part // count, len(index) * (part + 1) // count)
+            return pair_grams(self.Z.dense, curvature, index[rows], weights[rows], self.dtype)
+
+        first, *others = parallel_map(piece, range(count), self.threads, self.monitor.cancel)
+        return sum(others, first)
 
     def _grams(self, terms: list[tuple[Floats, Floats, float]]) -> list[Floats]:
         """Return Σ a b z zᵀ for each (a, b, total). A sample's rows stand for equal shares."""
@@ -87,11 +119,7 @@ class Hessians:
             * gram_cost(self.Z)
             * (1 if self.sample == math.inf else 2 / max(len(terms), 2))
         )
-        count = 1
-        if len(terms) == 1:  # The pieces depend on the data alone, so the sum's rounding does too.
-            count = min(
-                2 ** int(math.log2(1 + work / (_WORTH_A_THREAD + 10 * width**2))), _MOST_PIECES
-            )
+        count = _pieces(work / (_WORTH_A_THREAD + 10 * width**2)) if len(terms) == 1 else 1
 
         def piece(task: tuple[int, int]) -> Floats:
             (a, b, total), part = terms[task[0]], task[1]
@@ -110,6 +138,11 @@ class Hessians:
         threads = self.threads if work >= _WORTH_A_THREAD else 1
         grams = parallel_map(piece, tasks, threads, self.monitor.cancel)
         return grams if count == 1 else [sum(grams[1:], grams[0])]
+
+
+def _pieces(worth: float) -> int:
+    """Split work for threads. That depends on the data alone, so the sum's rounding does too."""
+    return min(1 << int(math.log2(1 + worth)), _MOST_PIECES)
 
 
 @jit

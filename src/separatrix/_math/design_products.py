@@ -37,7 +37,7 @@ def moments_of(Z: Rows, pull: Floats, squared: bool = False) -> Floats:
 
 def dense_scores(Z: Floats, theta: Floats) -> Floats:
     """Return θ Zᵀ, in either precision."""
-    if not _is_thin(Z, len(theta)):
+    if not is_thin(Z, len(theta)):
         return np.asarray(np.dot(theta, Z.T))
     out = np.empty((len(theta), len(Z)), Z.dtype)
     _thin_scores(Z, np.ascontiguousarray(theta), max(_CACHED_BYTES // Z[0].nbytes, 4), out)
@@ -46,14 +46,14 @@ def dense_scores(Z: Floats, theta: Floats) -> Floats:
 
 def dense_moments(Z: Floats, pull: Floats) -> Floats:
     """Return ρ Z, in either precision."""
-    if not _is_thin(Z, len(pull)):
+    if not is_thin(Z, len(pull)):
         return np.asarray(np.dot(pull, Z))
     out = np.zeros((len(pull), Z.shape[1]), Z.dtype)
     _thin_moments(Z, np.ascontiguousarray(pull), max(_CACHED_BYTES // Z[0].nbytes, 4), out)
     return out
 
 
-def _is_thin(Z: Floats, lines: int) -> bool:
+def is_thin(Z: Floats, lines: int) -> bool:
     """With so few lines, BLAS spends longer on repacking Z than on a matrix product.
 
     Products with one line at a time are then quicker, if a block of Z stays in the cache.

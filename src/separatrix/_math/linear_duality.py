@@ -9,6 +9,7 @@ is no L2 penalty. A pull stays in its domain when it shrinks, so both can be men
 factor for each class, the second by a factor for all.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -90,25 +91,25 @@ def lower_bound(
     allowance costs a pass over the data, and is left out if the bound is `enough` without it.
     """
     flows = dual.flows()
-    if not np.isfinite(flows).all():
+    if not math.isfinite(total := float(np.abs(flows).sum())):
         return 0.0
     factors = _balancing(flows) if intercept else np.ones(len(flows))
     V = dual.moments(factors)
 
     def bound(slack: Floats) -> float:
-        forgiven = np.clip(V, -slack, slack)
-        reach = penalty.reach(V - forgiven)
-        if reach == 0:
+        forgiven = np.minimum(np.maximum(V, -slack), slack)
+        rest = V - forgiven
+        if (reach := penalty.reach(rest)) == 0:
             return 0.0
-        value = dual.value(reach * factors) - penalty.conjugate(reach * (V - forgiven))
+        value = dual.value(reach * factors) - penalty.conjugate(reach * rest)
         value -= reach * abs(float(np.vdot(theta, forgiven)))
         return value if value > 0 else 0.0
 
     if enough < np.inf:
         slack = np.zeros(V.shape[1])
-        slack[-1:] = intercept * rounding * np.abs(flows).sum()
-        firm = penalty.l2[: len(slack) - intercept].min(initial=1.0) > _FIRM
-        if (value := bound(slack)) >= enough or firm:
+        slack[-1:] = intercept * rounding * total
+        penalised = penalty.l2[: len(slack) - intercept]
+        if (value := bound(slack)) >= enough or penalised.min(initial=1.0) > _FIRM:
             return value
     return bound(rounding * dual.magnitudes())
 
@@ -121,8 +122,8 @@ def relative_gap(objective: float, bound: float, at_zero: float) -> float:
 def _balancing(flows: Floats) -> Floats:
     """Return factors in [0, 1], near 1, with which the classes' flows cancel."""
     if flows.shape[1] == 1:
-        sizes = np.abs(flows[:, 0])
-        return np.asarray(np.divide(sizes.min(), sizes, out=np.ones(2), where=sizes > 0))
+        sizes = [abs(flow) for flow in flows[:, 0].tolist()]
+        return np.array([min(sizes) / size if size else 1.0 for size in sizes])
     # Each line sums to zero, so the matrix is singular. Keep the factor of the largest class.
     others = np.arange(len(flows)) != flows.diagonal().argmax()
     factors = np.ones(len(flows))

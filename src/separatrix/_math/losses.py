@@ -10,11 +10,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from separatrix._math.bits import bits_of_float64, float64_of_bits
 from separatrix._math.exponential import decay
-from separatrix._runtime.jit import jit
+from separatrix._math.unordered import plus
+from separatrix._runtime.jit import jit, jit_inner
 from separatrix._types import Floats, Ints
 
 _TINY = 1e-300
+_LN2 = math.log(2)
+_CACHED_ROWS = 256
 # log(1 + e) = 2 atanh(e / (2 + e)). For e ≤ 1 these terms give every digit, and they vectorise.
 _ATANH_EVEN = tuple(2 / k for k in range(29, 0, -4))
 _ATANH_ODD = tuple(2 / k for k in range(31, 0, -4))
@@ -149,18 +153,24 @@ def _entropy(others: Floats, w: Floats) -> float:
     return -float(terms @ w)
 
 
+@jit_inner
+def _log1p(e: float) -> float:
+    """For −½ ≤ e ≤ 1."""
+    s, even, odd = e / (2 + e), 0.0, 0.0
+    square = s * s
+    for coefficient in _ATANH_EVEN:
+        even = even * (square * square) + coefficient
+    for coefficient in _ATANH_ODD:
+        odd = odd * (square * square) + coefficient
+    return s * (even + square * odd)
+
+
 @jit
 def _logistic(f: Floats, y: Ints, w: Floats, losses: Floats, pull: Floats, h: Floats) -> None:
     for k in range(len(f)):
         h[k] = decay(abs(f[k]))
     for k in range(len(f)):
-        s, even, odd = h[k] / (2 + h[k]), 0.0, 0.0
-        square = s * s
-        for coefficient in _ATANH_EVEN:
-            even = even * (square * square) + coefficient
-        for coefficient in _ATANH_ODD:
-            odd = odd * (square * square) + coefficient
-        losses[k] = s * (even + square * odd)
+        losses[k] = _log1p(h[k])
     for k in range(len(f)):
         sign, e, weight = 1.0 if y[k] else -1.0, h[k], w[k]
         likelier, margin = 1 / (1 + e), sign * f[k]
@@ -171,33 +181,46 @@ def _logistic(f: Floats, y: Ints, w: Floats, losses: Floats, pull: Floats, h: Fl
 
 @jit
 def _softmax(f: Floats, y: Ints, w: Floats, pull: Floats, e: Floats) -> float:
-    m, n = f.shape
-    top, rest, root = np.empty(n), np.empty(n), np.empty(n)
-    for k in range(n):
-        top[k], rest[k] = f[0, k], 0.0
-    for c in range(1, m):
-        for k in range(n):
-            score, best = f[c, k], top[k]
-            top[k] = score if score > best else best
-    for c in range(m):
-        scores, line = f[c], e[c]
-        for k in range(n):
-            line[k] = decay(top[k] - scores[k])
-        for k in range(n):
-            rest[k] += line[k] * (0.0 if y[k] == c else 1.0)
-    value = 0.0
-    for k in range(n):
-        mine = e[y[k], k]
-        value += w[k] * (top[k] - f[y[k], k] + math.log1p(rest[k] + (mine - 1)))
-        share = 1 / (rest[k] + mine)
-        top[k], root[k] = w[k] * share, math.sqrt(w[k]) * share
-    for c in range(m):
-        pulls, line = pull[c], e[c]
-        for k in range(n):
-            pulls[k] = -top[k] * line[k]
-            line[k] *= root[k]
-    for k in range(n):
-        pull[y[k], k] = top[k] * rest[k]
+    value, (m, n) = 0.0, f.shape
+    top, rest, root = np.empty(_CACHED_ROWS), np.empty(_CACHED_ROWS), np.empty(_CACHED_ROWS)
+    own_score, own = np.empty(_CACHED_ROWS), np.empty(_CACHED_ROWS)
+    for start in range(0, n, _CACHED_ROWS):
+        labels, weights = y[start : start + _CACHED_ROWS], w[start : start + _CACHED_ROWS]
+        size = len(labels)
+        for k in range(size):
+            top[k], rest[k] = -np.inf, 0.0
+        for c in range(m):
+            scores = f[c, start:]
+            for k in range(size):
+                score, best = scores[k], top[k]
+                top[k] = score if score > best else best
+        for c in range(m):
+            scores, line = f[c, start:], e[c, start:]
+            for k in range(size):
+                line[k] = decay(top[k] - scores[k])
+            for k in range(size):
+                rest[k] += line[k] * (0.0 if labels[k] == c else 1.0)
+        for k in range(size):
+            own_score[k], own[k] = f[labels[k], start + k], e[labels[k], start + k]
+        for k in range(size):
+            # The total is 2ᵖ (1 + r). Where p = 0, r is taken from the terms, to keep its digits.
+            total = rest[k] + own[k]
+            power = (bits_of_float64(total) >> 52) - 1023
+            r = total * float64_of_bits((1023 - power) << 52) - 1
+            log = np.int32(max(power, 0)) * _LN2 + _log1p(
+                r if power > 0 else rest[k] + (own[k] - 1)
+            )
+            value = plus(value, weights[k] * (top[k] - own_score[k] + log))
+        for k in range(size):
+            share = 1 / (rest[k] + own[k])
+            top[k], root[k] = weights[k] * share, math.sqrt(weights[k]) * share
+        for c in range(m):
+            pulls, line = pull[c, start:], e[c, start:]
+            for k in range(size):
+                pulls[k] = -top[k] * line[k]
+                line[k] *= root[k]
+        for k in range(size):
+            pull[labels[k], start + k] = top[k] * rest[k]
     return value
 
 

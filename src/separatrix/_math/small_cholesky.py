@@ -10,6 +10,11 @@ from separatrix._types import Floats
 _LEAST_PIVOT = 1e-13
 
 
+def factor_cost(size: int) -> float:
+    """Return the rough nanoseconds that `solve_in_place` takes."""
+    return size**3 / 25
+
+
 @jit_inner
 def solve_in_place(A: Floats) -> None:
     """Replace b by H⁻¹b, where A has the lower triangle of H and then b as its last line.

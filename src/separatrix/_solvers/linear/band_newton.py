@@ -17,7 +17,7 @@ import numpy as np
 
 from separatrix._math.row_updates import add_gram, add_rows, fill_scores
 from separatrix._math.rows import Rows
-from separatrix._math.small_cholesky import solve_in_place
+from separatrix._math.small_cholesky import factor_cost, solve_in_place
 from separatrix._math.unordered import plus
 from separatrix._runtime.jit import jit, jit_inner
 from separatrix._types import Floats, Ints
@@ -55,8 +55,8 @@ class Costs(NamedTuple):
         n, length, width = len(Z.norms), Z.mean_length, Z.dense.shape[1]
         if Z.is_sparse:
             squares = float(np.square(np.diff(Z.starts), dtype=np.float64).sum())
-            return cls(n * (length + 10), squares / 2 + 4 * n * length, width**3 / 25)
-        return cls(n * (0.4 * width + 10), n * width * (1 + width / 16), width**3 / 25)
+            return cls(n * (length + 10), squares / 2 + 4 * n * length, factor_cost(width))
+        return cls(n * (0.4 * width + 10), n * width * (1 + width / 16), factor_cost(width))
 
 
 class BandNewton:

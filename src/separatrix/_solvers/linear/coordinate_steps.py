@@ -87,7 +87,9 @@ class CoordinateSteps:
         state = curvature, total, np.zeros_like(curvature), np.zeros_like(total)
         rng, decrease = np.random.default_rng(0), 0.0
         for _ in range(_MOST_SWEEPS):
-            gain = _sweep_columns(*matrix, rng.permutation(Z.shape[1]), *state, own, *penalty, g, x)
+            gain = _sweep_columns(
+                *matrix, rng.permutation(Z.shape[1]), *state, own, penalty.l2, penalty.l1, g, x
+            )
             decrease += gain
             enough = (1e-4 if decrease > near else 1e-7) * decrease
             if gain <= enough or self._rows.monitor.out_of_time():

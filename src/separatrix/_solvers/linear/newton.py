@@ -102,6 +102,10 @@ def newton(
                 proof = Proof(bound, theta, step, dual)
         before = objective, gap
         if not limit and (found := line_search(rows, penalty, theta, step, objective, slope)):
+            if len(objectives) == 1 and _is_false_start(theta, found[0], slope / scale):
+                return newton(
+                    rows, penalty, stepper, np.zeros_like(theta), stopping, monitor, gauge
+                )
             rows.advance()
             theta, objective, gradient = theta + found[0] * step, found[1], rows.gradient()
             objectives.append(objective)
@@ -114,6 +118,15 @@ def newton(
         misses += is_near
         if stalls or misses > 3 or len(objectives) > _PATIENCE:
             stepper.take_care()
+
+
+def _is_false_start(theta: Floats, length: float, slope: float) -> bool:
+    """Tell if a first step, far from the optimum, overshot so much that zero would do better.
+
+    A class that starts out improbable everywhere has next to no curvature. If its rows stand well
+    apart, step after step overshoots on them, and is cut short for all the classes.
+    """
+    return len(theta) > 1 and bool(theta.any()) and length < 1 / 3 and slope < -1
 
 
 def _limit(

@@ -52,6 +52,9 @@ def preconditioners(size: Size) -> list[Preconditioner]:
     if m * width <= LARGEST_HESSIAN:
         fixed = _factor_cost(m * width) + pairs * (1.5 * n + 1.5e4)
         per_row = pairs * size.gram_cost + 1
+        if size.joint_cost < math.inf:
+            fixed, per_row = _factor_cost(m * width) + 5e4, size.joint_cost
+            sampled = min(m * sample / 2, n) * per_row + n * (2 * m + 5)
         exact = Preconditioner(whole(math.inf), fixed + n * per_row, per_row)
         if fixed + sampled + 4 * size.product_cost < exact.cost:
             found.append(Preconditioner(whole(sample), fixed + sampled))

@@ -6,6 +6,7 @@ is solved on standardised columns, and divided by `unit` so that the mean weight
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,7 +80,7 @@ class Problem:
         design = standardise(X, settings.intercept, strength, alike)
         return cls(design, w, strength, unit, settings, monitor)
 
-    @property
+    @cached_property
     def penalty(self) -> ElasticNet:
         design = self.design
         return elastic_net(self.strength, self.settings.l1_ratio, design.scale, design.intercept)

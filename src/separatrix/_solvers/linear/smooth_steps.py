@@ -21,6 +21,8 @@ _AFFORDABLE = 60
 # The same for an exact Hessian, which spares the products.
 _DIRECT = 6
 _MOST_PRODUCTS = 250
+# The length to give a direction that no product has measured, beside that of the one before.
+_CAUTION = 0.8
 # An exact Hessian in float64 that costs fewer nanoseconds than this is not worth any shortcut.
 _TRIVIAL = 1.5e5
 
@@ -88,7 +90,10 @@ class SmoothSteps:
             p = z + rz / before * p
             if decrease > near:
                 # Far from the optimum the model is too rough to be worth an accurate solve.
-                done = rz <= first * min(0.1, 0.03 * (decrease / near) ** 0.25)
+                # The next direction is free: take it unmeasured, if that would probably do.
+                enough = first * min(0.1, 0.03 * (decrease / near) ** 0.25)
+                if done := rz < before and rz * (rz / before) <= enough:
+                    x += _CAUTION * before / curvature * p
             else:
                 done = rz <= 0.01 * first and float(np.vdot(r * self._price, r)) <= gap / 2
             if done or self._monitor.out_of_time():

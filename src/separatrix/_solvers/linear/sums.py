@@ -3,6 +3,7 @@
 Every result of `RowSums` adds up over blocks of rows, so the rows may live anywhere.
 """
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
@@ -10,11 +11,12 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from separatrix._math.curvature import Hessians, curved, gram_cost, own_curvature
+from separatrix._math.curvature import Hessians, curved, gram_cost, joint_cost, own_curvature
 from separatrix._math.design import Design
 from separatrix._math.design_products import (
     dense_moments,
     dense_scores,
+    is_thin,
     moments_of,
     row_range,
     scores_of,
@@ -43,6 +45,7 @@ class Size(NamedTuple):
     at_zero: float  # the loss at θ = 0
     product_cost: float
     gram_cost: float  # for one row
+    joint_cost: float = math.inf  # for one row, of all pairs of classes at once
 
 
 class RowSums(Protocol):
@@ -105,11 +108,20 @@ class _Chunk:
 
     def product(self, v: Floats) -> Floats:
         if v.dtype == np.float32:
-            change = dense_scores(self.single, v)
-            return dense_moments(self.single, curved(self.here.curvature, change))
+            return self._single_product(v)
         if self.Z.is_sparse and len(v) == 1:
             return sparse_gram_times(self.Z, self.here.curvature[0], v[0])[None]
         return moments_of(self.Z, curved(self.here.curvature, scores_of(self.Z, v)))
+
+    def _single_product(self, v: Floats) -> Floats:
+        Z, curvature = self.single, self.here.curvature
+        if not is_thin(Z, len(v)):
+            return dense_moments(Z, curved(curvature, dense_scores(Z, v)))
+        # Each line costs a pass. Only differences of scores matter, and the results sum to zero.
+        change = np.zeros((len(v), len(Z)), np.float32)
+        change[1:] = dense_scores(Z, v[1:] - v[0])
+        others = dense_moments(Z, curved(curvature, change)[1:])
+        return np.concatenate([-others.sum(axis=0, keepdims=True), others])
 
     def diagonal(self) -> Floats:
         own = own_curvature(self.here.curvature)
@@ -144,9 +156,6 @@ class LocalRows:
     ) -> None:
         self.design, self.y, self.w, self.loss = design, y, w, loss
         self.threads, self.monitor = threads, monitor
-        # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise every
-        # temporary array below would get fresh pages, at twice the cost of the arithmetic.
-        np.empty(2**24, np.uint8)
         Z, (n, width) = design.rows, design.shape
         if Z.is_sparse:
             per_row, cost = scores * (2 * Z.mean_length + 8), scores * (1.3 * Z.mean_length + 8)
@@ -157,11 +166,19 @@ class LocalRows:
             )
         at_zero = float(w.sum()) * loss.at_zero(scores)
         cost = n * cost + 8 * scores * width + 3e4
-        self.size = Size(n, scores, width, design.intercept, at_zero, cost, gram_cost(Z))
-        count = int(n * per_row / max(_CHUNK_NUMBERS, 16 * scores * width))
-        count = min(count + count % 2, n) if count > 1 else 1
+        costs = cost, gram_cost(Z), joint_cost(Z, scores)
+        self.size = Size(n, scores, width, design.intercept, at_zero, *costs)
+        self._count = int(n * per_row / max(_CHUNK_NUMBERS, 16 * scores * width))
+
+    @cached_property
+    def _chunks(self) -> list[_Chunk]:
+        # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise every
+        # temporary array would get fresh pages, at twice the cost of the arithmetic.
+        np.empty(2**24, np.uint8)
+        Z, y, w, n = self.design.rows, self.y, self.w, self.size.rows
+        count = min(self._count + self._count % 2, n) if self._count > 1 else 1
         ends = [n * part // count for part in range(count + 1)]
-        self._chunks = [_Chunk(row_range(Z, a, b), y[a:b], w[a:b], loss) for a, b in pairwise(ends)]
+        return [_Chunk(row_range(Z, a, b), y[a:b], w[a:b], self.loss) for a, b in pairwise(ends)]
 
     @property
     def curvature(self) -> Floats:

@@ -16,6 +16,7 @@ from separatrix._certificate import Limit
 from separatrix._math.design_products import moments_of, scores_of
 from separatrix._math.linear_duality import Multipliers, lower_bound, relative_gap
 from separatrix._math.losses import SQUARED_HINGE, Hinge, Loss, RoundedHinge, signs
+from separatrix._math.small_cholesky import factor_cost
 from separatrix._runtime.monitor import Gauge, Monitor
 from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.linear.band_newton import BandNewton, Costs
@@ -28,8 +29,8 @@ from separatrix._types import Floats, Ints, Matrix
 
 # Wide means more columns than this, and than half the rows.
 _LEAST_WIDE = 200
-# Passes after which coordinate descent gives way.
-_MOST_PASSES = 100
+# Passes after which coordinate descent gives way, if the hinge is squared and if not.
+_MOST_PASSES = {True: 100, False: 1000}
 # The factor by which the rounding of the hinge narrows, and where it ends.
 _NARROWING = 3
 _NARROWEST = 1e-7
@@ -42,6 +43,8 @@ _POLISHED = 1e-12
 _BAND_GRAM = {True: 30, False: 100}
 _BAND_FACTOR = 30
 _BAND_STEPS = 400
+# Nanoseconds that a pass costs in Python, whatever its size.
+_OVERHEAD = 3e4
 # The numbers that one round may visit, so that Ctrl-C is heard.
 _ROUND_NUMBERS = 2e8
 
@@ -55,9 +58,7 @@ def fit_svms(
     X: Matrix, sides: list[Ints], s: Floats, squared: bool, settings: Settings, monitor: Monitor
 ) -> list[SvmFit]:
     """Fit one SVM for each vector of labels 0 and 1 in `sides`."""
-    n, d = X.shape
-    used = min(d, X.nnz) if sparse.issparse(X) else d
-    wide = settings.l1_ratio == 0 and used > max(_LEAST_WIDE, n / 2)
+    n, wide = X.shape[0], settings.l1_ratio == 0 and _is_wide(X, squared)
     problem = Problem.of(X, s, settings, monitor, alike=wide)
     at_once = min(settings.threads, len(sides)) if n * problem.design.rows.mean_length > 1e5 else 1
     problem = problem.changed(threads=-(-settings.threads // at_once))
@@ -72,14 +73,27 @@ def fit_svms(
     return parallel_map(fit, sides, at_once, monitor.cancel)
 
 
+def _is_wide(X: Matrix, squared: bool) -> bool:
+    """Tell whether there are too many columns for Newton's method to be the first choice."""
+    n, d = X.shape
+    used = min(d, X.nnz) if sparse.issparse(X) else d
+    if used > max(_LEAST_WIDE, n / 2):
+        return True
+    # Without a factor of the Hessian, the hinge takes very many products.
+    return not squared and sparse.issparse(X) and not _affords_factor(used, X.nnz + 10 * n)
+
+
+def _affords_factor(width: int, one_pass: float) -> bool:
+    return factor_cost(width) <= _BAND_FACTOR * (one_pass + _OVERHEAD)
+
+
 def _band_costs(problem: Problem, squared: bool) -> Costs | None:
     """Return the costs of the band method, if it suits the problem."""
     if problem.settings.l1_ratio or not len(problem.design.scale):
         return None
     costs = Costs.of(problem.design.rows)
-    one_pass = costs.scores + 3e4
-    suits = costs.gram <= _BAND_GRAM[squared] * one_pass and costs.factor <= _BAND_FACTOR * one_pass
-    return costs if suits else None
+    suits = costs.gram <= _BAND_GRAM[squared] * (costs.scores + _OVERHEAD)
+    return costs if suits and _affords_factor(problem.design.shape[1], costs.scores) else None
 
 
 class _TwoClasses:
@@ -196,7 +210,7 @@ class _TwoClasses:
         descent = DualDescent(Z, self.sign, top, ridge, self.design.intercept)
         margins, longest = np.zeros(n), _ROUND_NUMBERS / (n * (Z.mean_length + 10))
         goal = tol
-        while self.goes_on and descent.work < _MOST_PASSES:
+        while self.goes_on and descent.work < _MOST_PASSES[self.squared]:
             descent.run(margins, min(max(25, descent.work / 2), max(longest, 1)), goal)
             alpha, theta, goal = descent.alpha, descent.theta[None].copy(), goal / 2
             scores = scores_of(Z, theta)
