@@ -134,3 +134,11 @@ def test_a_warm_start_saves_steps_and_changes_no_answer():
     assert_allclose(warm.coef_, cold.coef_, atol=1e-8)
     warm.fit(X * 1e6, y).fit(X[:, :2], y % 2)
     assert_allclose(warm.coef_, cold.fit(X[:, :2], y % 2).coef_, atol=1e-8)
+
+
+def test_rare_classes_that_stand_apart_take_few_steps(data_dir):
+    table = np.loadtxt(data_dir / "shuttle.csv", str, delimiter=",", skiprows=1, max_rows=43_500)
+    X = table[:, :-1].astype(float)
+    model = LogisticRegression().fit(X / X.std(axis=0), table[:, -1])
+    assert model.certificate_.status == "optimal"
+    assert model.n_iter_[0] <= 22

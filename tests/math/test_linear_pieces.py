@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import huber, logsumexp, softmax
 
 from separatrix._math.design import standardise
 from separatrix._math.losses import SQUARED_HINGE, Logistic, RoundedHinge, Softmax
@@ -58,6 +59,41 @@ def test_derivatives_against_differences(loss, m, layout):
     assert_allclose(rows.blocks(np.inf, False)[0], H[:41, :41], atol=1e-9)
     assert_allclose(rows.diagonal()[0].ravel(), H.diagonal(), atol=1e-9)
     assert rows.hessian(100, True).trace() == pytest.approx(H.trace(), rel=0.05)
+
+
+def test_a_lead_moves_the_corner_and_keeps_the_dual_touching():
+    rng = np.random.default_rng(0)
+    f, y, w = 2 * rng.normal(size=(1, 50)), rng.integers(2, size=50), 0.1 + rng.random(50)
+    lead = rng.random(50)
+    loss, short = RoundedHinge(0.7, lead=lead), 1 + lead - (2 * y - 1) * f[0]
+    value, pull, _ = loss.expand(f, y, w)
+    assert value == pytest.approx(w @ huber(0.7, np.maximum(short, 0)) / 0.7)
+    assert loss.dual(pull, y, w) - np.vdot(pull, f) == pytest.approx(value)
+
+
+@pytest.mark.parametrize("classes", [3, 9])
+def test_the_hessian_of_narrow_rows_against_its_definition(classes):
+    X, y = blobs(700, classes, 4)
+    design, rng = standardise(X, True, 0.0), np.random.default_rng(0)
+    theta, w, Z = rng.normal(size=(classes, 5)), 0.5 + rng.random(700), design.matrix
+    rows = LocalRows(design, y, w, Softmax(), classes, 1, Monitor())
+    assert rows.size.joint_cost < np.inf
+    f = Z @ theta.T
+    assert rows.start(theta) == pytest.approx(w @ (logsumexp(f, 1) - f[np.arange(700), y]), 1e-13)
+    p = softmax(f, axis=1)
+    inner = p[:, :, None] * (np.eye(classes) - p[:, None])
+    H = np.einsum("k,kce,ki,kj->ciej", w, inner, Z, Z).reshape(5 * classes, -1)
+    assert_allclose(rows.hessian(np.inf, False), H, atol=1e-10)
+    assert_allclose(rows.hessian(np.inf, True), H, atol=1e-3)
+    assert np.linalg.norm(rows.hessian(100, True) - H) < 0.2 * np.linalg.norm(H)
+
+
+def test_a_nearly_full_sparse_column_is_filled_only_for_a_large_offset():
+    X, _ = sparse_blobs(400, 2, 40)
+    X[:, :3] = [1, 1e6, 0.5] + np.random.default_rng(0).random((400, 3)) * [0, 1, 1]
+    X[1, :3] = 0
+    centre = standardise(sparse.csr_array(X), True, 1.0).centre
+    assert_allclose(centre[:3], [0, 1e6, 0], rtol=1e-6)
 
 
 def test_one_newton_step_solves_a_quadratic():

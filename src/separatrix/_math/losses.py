@@ -92,15 +92,21 @@ class Softmax:
 class RoundedHinge(NamedTuple):
     """The hinge with its corner rounded: its slope grows by 1 over each `width`, up to `top`.
 
-    The pull is α y with 0 ≤ α ≤ top × w, and the dual is α − width × α² / 2w.
+    The pull is α y with 0 ≤ α ≤ top × w, and the dual is α − width × α² / 2w. A row with a `lead`
+    wants a margin of 1 + lead, which adds α × lead.
     """
 
     width: float
     top: float = 1.0
+    lead: Floats | None = None
+
+    def of_rows(self, rows: slice) -> "RoundedHinge":
+        return self if self.lead is None else self._replace(lead=self.lead[rows])
 
     def expand(self, f: Floats, y: Ints, w: Floats) -> Expansion:
         losses, pull, curvature = np.empty(len(y)), np.empty_like(f), np.empty_like(f)
-        _rounded_hinge(f[0], y, w, self.width, self.top, losses, pull[0], curvature[0])
+        scores = f[0] if self.lead is None else f[0] - signs(y) * self.lead
+        _rounded_hinge(scores, y, w, self.width, self.top, losses, pull[0], curvature[0])
         return Expansion(float(losses @ w), pull, curvature)
 
     def into_domain(self, pull: Floats, y: Ints, w: Floats) -> Floats:
@@ -108,11 +114,13 @@ class RoundedHinge(NamedTuple):
 
     def dual(self, pull: Floats, y: Ints, w: Floats) -> float:
         alpha = np.abs(pull[0])
-        return float(alpha.sum() - self.width / 2 * (alpha / w) @ alpha)
+        extra = 0.0 if self.lead is None else alpha @ self.lead
+        return float(alpha.sum() + extra - self.width / 2 * (alpha / w) @ alpha)
 
     def at_zero(self, scores: int) -> float:
-        slope = min(1 / self.width, self.top)
-        return slope * (1 - self.width * slope / 2)
+        short = 1.0 if self.lead is None else 1 + float(self.lead.max())  # At most.
+        slope = min(short / self.width, self.top)
+        return slope * (short - self.width * slope / 2)
 
 
 # max(0, 1 − y f)²

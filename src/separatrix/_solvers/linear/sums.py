@@ -23,7 +23,7 @@ from separatrix._math.design_products import (
     sparse_gram_times,
 )
 from separatrix._math.linear_duality import DualSums, Multipliers
-from separatrix._math.losses import Expansion, Loss
+from separatrix._math.losses import Expansion, Loss, RoundedHinge
 from separatrix._math.rows import Rows
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
@@ -192,8 +192,10 @@ class LocalRows:
         """Use another loss from the next `start`."""
         self.loss = loss
         self.size = self.size._replace(at_zero=float(self.w.sum()) * loss.at_zero(self.size.scores))
+        start = 0
         for chunk in self._chunks:
-            chunk.loss = loss
+            own = slice(start, start := start + len(chunk.y))
+            chunk.loss = loss.of_rows(own) if isinstance(loss, RoundedHinge) else loss
 
     def curved_rows(self) -> int:
         if self.size.scores > 1:

@@ -30,9 +30,9 @@ from separatrix._types import Floats, Ints, Matrix
 # Wide means more columns than this, and than half the rows.
 _LEAST_WIDE = 200
 # Passes after which coordinate descent gives way, if the hinge is squared and if not.
-_MOST_PASSES = {True: 100, False: 1000}
+_MOST_PASSES = {True: 100, False: 200}
 # The factor by which the rounding of the hinge narrows, and where it ends.
-_NARROWING = 3
+_NARROWING = 2
 _NARROWEST = 1e-7
 _STAGE_STEPS = 60
 # Rows × columns² below which more steps cost too little to save, and the gap that they aim for.
@@ -179,11 +179,12 @@ class _TwoClasses:
             self._offer_dual(band.alpha * self.sign)
 
     def _round_less_and_less(self, rows: LocalRows) -> None:
-        """The rounded hinge's dual variables are the hinge's too, and nearly optimal."""
+        """The rounded hinge's dual variables are the hinge's too, and set the next one's leads."""
         tol, theta, width = self.problem.settings.tol, self.theta, 1.0
+        lead = np.abs(self.pull[0]) / self.problem.w
         while self.goes_on and width > _NARROWEST:
             gap = relative_gap(self.objective, self.bound, self.at_zero)
-            rows.change_loss(RoundedHinge(width))
+            rows.change_loss(RoundedHinge(width, lead=width * lead))
             stage = self.problem.changed(
                 tol=max(min(gap, 0.3) / 30, tol / 4), max_iter=min(self.steps_left, _STAGE_STEPS)
             )
@@ -191,7 +192,8 @@ class _TwoClasses:
             theta, width = found.theta, width / _NARROWING
             self.objectives += [self.objective] * (len(found.objectives) - 2)
             self._offer_primal(theta, rows.scores)
-            self._offer_dual(_pull_of(found)[0])
+            self._offer_dual(pull := _pull_of(found)[0])
+            lead = np.abs(pull) / self.problem.w
             self.gauge.report(relative_gap(self.objective, self.bound, self.at_zero))
         rows.change_loss(self.loss)
 
@@ -209,8 +211,8 @@ class _TwoClasses:
         top, ridge = (np.full(n, np.inf), 0.5 / U) if self.squared else (U, np.zeros(n))
         descent = DualDescent(Z, self.sign, top, ridge, self.design.intercept)
         margins, longest = np.zeros(n), _ROUND_NUMBERS / (n * (Z.mean_length + 10))
-        goal = tol
-        while self.goes_on and descent.work < _MOST_PASSES[self.squared]:
+        goal, most_passes = tol, _MOST_PASSES[self.squared]
+        while self.goes_on and descent.work < most_passes:
             descent.run(margins, min(max(25, descent.work / 2), max(longest, 1)), goal)
             alpha, theta, goal = descent.alpha, descent.theta[None].copy(), goal / 2
             scores = scores_of(Z, theta)
@@ -220,7 +222,7 @@ class _TwoClasses:
             hope = l2 * (alpha.sum() - (ridge * alpha) @ alpha / 2) - self.penalty.value(theta)
             hope -= l2 * self.design.intercept * theta[0, -1] * (alpha @ self.sign)
             gap = relative_gap(self.objective, hope, self.at_zero)
-            if gap <= tol or self.limit:
+            if gap <= tol or self.limit or descent.work >= most_passes:
                 self._offer_dual(l2 * alpha * self.sign)
             self.gauge.report(max(gap, tol))
 
