@@ -23,15 +23,19 @@ from benchmarks.linear_entrants import Entrant, fitter
 from benchmarks.machine import thread_counts
 from benchmarks.process import _peak_megabytes, in_fresh_process
 from benchmarks.quality.linear import Weights, objective
-from benchmarks.report import Report, figure, table
-from benchmarks.timing import compiled, timed
+from benchmarks.report import Report, by_workload, figure, table
+from benchmarks.timing import timed
 from benchmarks.turns import OURS, Standing, Timing
 
 _LOOSEST, _TIGHTEST = -1, 12  # digits of tol
 _WARM_UP_ROWS = 300
 # Until some peer has finished, each may take this many times as long as our reference fit.
 _FIRST_PATIENCE = 30
-_MOST_SECONDS = 45
+_MOST_SECONDS = 20
+# A longer fit is timed by one call, so the search's own run counts as its first turn.
+_ONE_CALL = 0.5
+# A longer fit is not repeated unless a ratio may rest on it.
+_LONG = 3
 # Above this many numbers, a peer is first tried with all threads; below, with one.
 _LARGE = 2e6
 
@@ -75,6 +79,16 @@ def loosest(attempt: Callable[[float], Run | None], digits: float, target: float
         if not short < digits < ample:
             digits = (short + ample) / 2
     return found
+
+
+def is_hopeless(runs: Sequence[Run | None], target: float, is_steady: bool) -> bool:
+    """Tell whether to give a solver up: if two tolerances were too slow, or it has stalled.
+
+    A solver that `is_steady` gains from every tighter tol, until it meets its own limit on passes.
+    """
+    short = [run.excess for run in runs if run and run.excess > target and run.seconds > _LONG]
+    has_stalled = is_steady and len(short) > 1 and short[-1] > short[-2] / 2
+    return has_stalled or sum(run is None for run in runs) >= 2
 
 
 def _serve(pipe: Any, course: Course, entrant: Entrant, digits: float, repeat: bool) -> None:
@@ -136,33 +150,46 @@ class _Search:
 
     def __init__(self, course: Course, first_patience: float) -> None:
         self.course, self.first_patience = course, first_patience
-        self.finished: dict[Entrant, float] = {}
+        self.found: dict[Entrant, Run] = {}
+        self.stopped: dict[Entrant, float] = {}  # with the seconds that each needs at least
         self.skipped: dict[str, str] = {}
+
+    @property
+    def finished(self) -> dict[Entrant, float]:
+        return {entrant: run.seconds for entrant, run in self.found.items()}
 
     @property
     def best(self) -> float:
         return min((s for e, s in self.finished.items() if e.library != OURS), default=math.inf)
 
-    def enter(self, entrant: Entrant) -> Entrant | None:
+    def enter(self, entrant: Entrant, is_known: bool = False) -> Entrant | None:
+        """Search for the tol, unless it `is_known` to be the loosest and still does."""
         patience = min(1.2 * self.best + min(self.best + 0.1, 0.5), self.first_patience)
         runs: dict[float, Run | None] = {}
 
         def attempt(digits: float) -> Run | None:
-            slow = [run for run in runs.values() if run is None]
-            # Two tolerances that were too slow, and the search gives up.
-            runs[digits] = _run(self.course, entrant, digits, patience) if len(slow) < 2 else None
+            if digits in runs:
+                return runs[digits]
+            in_vain = is_hopeless(list(runs.values()), self.course.target, "dual" in entrant.solver)
+            runs[digits] = None if in_vain else _run(self.course, entrant, digits, patience)
             return runs[digits]
 
         try:
-            digits = loosest(attempt, entrant.digits, self.course.target)
+            digits: float | None = entrant.digits
+            run = attempt(entrant.digits) if is_known else None
+            if not is_known or (run and run.excess > self.course.target):
+                digits = loosest(attempt, entrant.digits, self.course.target)
         except Unavailable as reason:
             self.skipped[f"{entrant.library} ({entrant.solver})"] = str(reason)
             return None
         if digits is None or (run := runs[digits]) is None:
             print(f"  {entrant.library} ({entrant.label}): given up", file=sys.stderr)
+            if None in runs.values():  # Just above the tightest tol that fell short may be enough.
+                short = [each.seconds for each in runs.values() if each]
+                self.stopped[entrant] = max(short, default=patience)
             return None
         entrant = entrant._replace(digits=digits)
-        self.finished[entrant] = run.seconds
+        self.found[entrant] = run
         print(f"  {entrant.library} ({entrant.label}): {run.seconds:.3g} s", file=sys.stderr)
         return entrant
 
@@ -175,7 +202,7 @@ class _Search:
             if peer.free_intercept and self.finished[peer] < 2 * self.best:
                 peer = self.enter(peer._replace(dtype="float32")) or peer
                 for threads in set(counts) - {first}:
-                    self.enter(peer._replace(threads=threads))
+                    self.enter(peer._replace(threads=threads), is_known=True)
 
 
 def _optimum(course: Course, free: bool) -> float:
@@ -206,15 +233,18 @@ def _race(course: Course, peers: Sequence[Entrant], runs: int) -> dict[str, Any]
     ours = search.enter(Entrant(OURS, "defaults", -math.log10(course.target) - 1))
     assert ours is not None
     search.enter_all(peers)
-    if search.best == math.inf:
-        search.skipped["every peer"] = f"none reached the target in {search.first_patience:.0f} s"
     ranked = sorted(search.finished, key=search.finished.__getitem__)
     rivals = [e for e in ranked if e.library != OURS and search.finished[e] < 1.2 * search.best]
-    turns: dict[Entrant, list[Any]] = {each: [] for each in [ours, *rivals[:2]]}
-    for _ in range(runs):
+    turns: dict[Entrant, list[Any]] = {
+        each: [search.found[each]] * (search.finished[each] >= _ONE_CALL)
+        for each in [ours, *rivals[: 1 if search.best > _LONG else 2]]
+    }
+    for turn in range(runs):
         for entrant, history in turns.items():
-            history.append(_run(course, entrant, entrant.digits, None))
-    return {"turns": turns, "tried": search.finished, "skipped": search.skipped}
+            if len(history) == turn:
+                history.append(_run(course, entrant, entrant.digits, None))
+    stopped = {} if rivals else search.stopped
+    return {"turns": turns, "tried": search.finished, "stopped": stopped, "skipped": search.skipped}
 
 
 def _first_use() -> None:
@@ -229,35 +259,38 @@ def race(
     workloads: Mapping[str, tuple[Callable[[], Dataset], str]],
     peers: Callable[[Dataset, str], Sequence[Entrant]],
     runs: int,
-) -> Report:
+) -> Iterator[Report]:
     """Run workloads, each a loader and a loss, against the peers that can fit them."""
-    report, courses = Report(), {}
-    for name, (load, loss) in workloads.items():
-        try:
-            data = load()
-            courses[name] = Course(data.X, data.y, loss), peers(data, loss)
-        except Unavailable as reason:
-            report.skipped[name] = str(reason)
-    if not courses:
-        return report
-    standings, records, rows = {}, {}, []
-    with compiled(_first_use) as compilation:
-        for name, (course, entrants) in courses.items():
-            print(f"{name}:", file=sys.stderr)
-            result, _ = in_fresh_process(partial(_race, course, entrants, runs))
-            standings[name], records[name] = {}, {}
-            for entrant, history in sorted(result["turns"].items(), key=_slowest_first):
-                tried = {e.label: s for e, s in result["tried"].items() if e[0] == entrant[0]}
-                times, last = [run.seconds for run in history], history[-1]
-                timing = Timing(entrant.label, median(times), times, tried, last.megabytes)
-                standings[name][entrant.library] = Standing({"fit": timing}, None)
-                records[name][entrant.library] = {"fit": asdict(timing), "excess": last.excess}
-                excess = f"{last.excess:.1e}" + " *" * (last.excess > course.target)
-                cells = figure(timing.seconds), excess, f"{last.megabytes:.0f}"
-                rows.append([name, entrant.library, entrant.label, *cells])
-            report.skipped |= {f"{who} on {name}": why for who, why in result["skipped"].items()}
-    report.data |= {"compilation_seconds": compilation, "workloads": records}
-    report.blocks.append(f"Compilation, once, from an empty cache: {figure(compilation)} s.")
+
+    def measure(name: str, data: Dataset) -> dict[str, Any]:
+        print(f"{name}:", file=sys.stderr)
+        course = Course(data.X, data.y, workloads[name][1])
+        result, _ = in_fresh_process(partial(_race, course, peers(data, course.loss), runs))
+        return result | {"target": course.target}
+
+    return by_workload(workloads, lambda name: workloads[name][0](), measure, _present, _first_use)
+
+
+def _present(report: Report, results: dict[str, dict[str, Any]]) -> None:
+    standings: dict[str, dict[str, Standing]] = {name: {} for name in results}
+    records: dict[str, dict[str, Any]] = {name: {} for name in results}
+    rows = []
+    for name, result in results.items():
+        for entrant, history in sorted(result["turns"].items(), key=_slowest_first):
+            tried = {e.label: s for e, s in result["tried"].items() if e[0] == entrant[0]}
+            times, last = [run.seconds for run in history], history[-1]
+            timing = Timing(entrant.label, median(times), times, tried, last.megabytes)
+            standings[name][entrant.library] = Standing({"fit": timing}, None)
+            records[name][entrant.library] = {"fit": asdict(timing), "excess": last.excess}
+            excess = f"{last.excess:.1e}" + " *" * (last.excess > result["target"])
+            cells = figure(timing.seconds), excess, f"{last.megabytes:.0f}"
+            rows.append([name, entrant.library, entrant.label, *cells])
+        for entrant, least in sorted(result["stopped"].items(), key=lambda item: -item[1]):
+            timing = Timing(entrant.label, least, [least], {}, 0.0, stopped=True)
+            standings[name][entrant.library] = Standing({"fit": timing}, None)
+            records[name][entrant.library] = {"fit": asdict(timing)}
+        report.add_absent(name, result["skipped"])
+    report.data["workloads"] = records
     report.add_ratios("fit", standings)
     report.blocks += [
         "The excess over the optimum is recomputed from each model's weights (* is above the"
@@ -265,7 +298,6 @@ def race(
         " above the process's size before the fit.",
         table(["Workload", "Library", "Fitted with", "Seconds", "Excess", "MB"], rows),
     ]
-    return report
 
 
 def _slowest_first(item: tuple[Entrant, list[Run]]) -> tuple[bool, float]:

@@ -1,6 +1,6 @@
 """Linear SVMs with C=1: to within 1e-6 of the optimum, or for the plain hinge 1e-3."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from benchmarks.datasets import Dataset, load
@@ -18,15 +18,20 @@ WORKLOADS = {
 PEERS = ["scikit-learn", "liblinear-official"]
 
 
-def run(workloads: Sequence[str], runs: int) -> Report:
+def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     return race({name: WORKLOADS[name] for name in workloads}, _peers, runs)
 
 
 def _peers(data: Dataset, loss: str) -> list[Entrant]:
     """LIBLINEAR's own release, and the older copy in scikit-learn."""
     forms = [("dual", 0.5)] if loss == "hinge" else [("primal", 4.0), ("dual", 2.0)]
+    builds = [("LIBLINEAR", ""), ("scikit-learn", "liblinear ")]
+    # The copy has the same dual solver and an older primal one. But only it lifts the limit on
+    # the dual's passes, without which the hinge may stop short.
+    if data.X.size > 5e6 and loss != "hinge":
+        del builds[1]
     return [
         Entrant(library, prefix + form, digits)
         for form, digits in forms
-        for library, prefix in (("LIBLINEAR", ""), ("scikit-learn", "liblinear "))
+        for library, prefix in builds
     ]

@@ -1,6 +1,6 @@
 """Logistic regression with C=1, to within 1e-6 of the optimum."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -22,7 +22,7 @@ PEERS = ["scikit-learn", "scikit-learn-intelex", "glum", "liblinear-official"]
 _LARGEST_HESSIAN = 4000
 
 
-def run(workloads: Sequence[str], runs: int) -> Report:
+def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     return race({name: (WORKLOADS[name], "log") for name in workloads}, _peers, runs)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import Unavailable
 from benchmarks.linear_entrants import Entrant, fitter
-from benchmarks.linear_race import Course, Run, _optimum, loosest
+from benchmarks.linear_race import Course, Run, _optimum, is_hopeless, loosest
 from benchmarks.quality.linear import Weights, objective
 from tests.helpers import blobs
 
@@ -17,6 +17,15 @@ def test_the_search_finds_the_loosest_tolerance_that_will_do(start):
 
     assert loosest(attempt, start, 2e-7) == 3.5
     assert loosest(attempt, start, 1e-20) is None
+
+
+def test_a_solver_is_given_up_only_if_it_is_slow_or_has_stalled():
+    stalled = [Run(9.0, 0.02, 0.0), Run(9.0, 0.019, 0.0)]
+    assert is_hopeless([None, stalled[0], None], 1e-3, False)
+    assert not is_hopeless([None, stalled[0]], 1e-3, True)
+    assert is_hopeless(stalled, 1e-3, True)
+    assert not is_hopeless(stalled, 1e-3, False)
+    assert not is_hopeless([stalled[0], Run(9.0, 0.002, 0.0)], 1e-3, True)
 
 
 def test_the_objective_by_hand():
