@@ -167,7 +167,7 @@ class _TwoClasses:
             Z, self.y, problem.w, self.penalty.l2, self.design.intercept, self.squared
         )
         # A little short of `tol`, since the proof has rounding errors of its own.
-        goal = max(min(0.99 * tol, _POLISHED if self.is_tiny else 1), 1e-15)
+        goal = max(min(0.9 * tol, _POLISHED if self.is_tiny else 1), 1e-15)
         while band.gap > goal and not (band.is_stuck or self.limit):
             if (steps := min(self.steps_left, _BAND_STEPS + 1 - len(self.objectives))) == 0:
                 break
