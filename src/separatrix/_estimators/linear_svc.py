@@ -135,12 +135,12 @@ class LinearSVC(PenalisedClassifier):
                 multipliers = np.zeros((len(fits), len(training.kept)))
                 multipliers[:, training.kept] = [each.multipliers for each in found]
         steps = max(len(fit.history) for fit in fits)
-        gaps = [
-            np.append(fit.history, [fit.history[-1]] * (steps - len(fit.history))) for fit in fits
-        ]
+        gaps = np.zeros(steps)
+        for fit in fits:  # One that ends early keeps its last gap.
+            gaps = np.maximum(gaps, fit.history.take(np.arange(steps), mode="clip"))
         coef = np.concatenate([fit.coef for fit in fits])
         intercept = np.concatenate([fit.intercept for fit in fits])
-        self._publish(training, labels, coef, intercept, np.max(gaps, axis=0))
+        self._publish(training, labels, coef, intercept, gaps)
         self._multipliers = in_layout(multipliers, as_sparse=True)
         self.n_iter_ = steps - 1
         self.certificate_ = combine([fit.certificate for fit in fits], monitor.seconds)

@@ -4,6 +4,7 @@ Scales are powers of two, so weights map back exactly. The centre is a winsorise
 rows: it need only be near the bulk of the data, and an outlier must not drag it away.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -132,6 +133,11 @@ def _plain(array: Array, dtype: type) -> Array:
     return view
 
 
+def _clip(values: Array, low: Array | int, high: Array | int) -> Array:
+    """`np.clip` takes several times as long on a few numbers."""
+    return np.asarray(np.minimum(np.maximum(values, low), high))
+
+
 def _centre(X: Matrix) -> Floats:
     n, d = X.shape
     sample, full = X[:: 1 + n // _SAMPLE_ROWS], np.arange(d)
@@ -143,7 +149,7 @@ def _centre(X: Matrix) -> Floats:
     ordered, cut = np.sort(np.ascontiguousarray(sample), axis=0), (len(sample) + 5) // 8
     low, high = ordered[cut], ordered[-1 - cut]
     centre = np.zeros(d)
-    centre[full] = np.clip((np.clip(ordered, low, high) / len(sample)).sum(axis=0), low, high)
+    centre[full] = _clip((_clip(ordered, low, high) / len(sample)).sum(axis=0), low, high)
     if sparse.issparse(X):  # Even a few zeros are filled only for an offset that would cost digits.
         is_indicator = (low == 1) & (high == 1)
         is_far = (np.abs(centre[full]) > _FAR * (high - low)) & ~is_indicator
@@ -163,8 +169,8 @@ def _scales(largest: Floats, mean_squares: Floats, least_square: float, alike: b
     spread = np.where((largest > 1e-100) & (largest < 1e100), np.sqrt(mean_squares), largest)
     if alike and (top := spread.max(initial=0)) > 0:
         spread = np.array([top * np.linalg.norm(spread / top) / 3])
-    spread = np.maximum(spread, 3 * np.sqrt(least_square))
-    powers = np.ldexp(1.0, np.clip(np.frexp(spread / np.sqrt(2))[1], -1000, 1000))
+    spread = np.maximum(spread, 3 * math.sqrt(least_square))
+    powers = np.ldexp(1.0, _clip(np.frexp(spread / math.sqrt(2))[1], -1000, 1000))
     return np.full(len(largest), powers)
 
 

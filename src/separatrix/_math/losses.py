@@ -115,7 +115,7 @@ class RoundedHinge(NamedTuple):
     def dual(self, pull: Floats, y: Ints, w: Floats) -> float:
         alpha = np.abs(pull[0])
         extra = 0.0 if self.lead is None else alpha @ self.lead
-        return float(alpha.sum() + extra - self.width / 2 * (alpha / w) @ alpha)
+        return float(alpha.sum() + extra - self.width / 2 * np.dot(alpha / w, alpha))
 
     def at_zero(self, scores: int) -> float:
         short = 1.0 if self.lead is None else 1 + float(self.lead.max())  # At most.

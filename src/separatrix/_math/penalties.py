@@ -49,8 +49,8 @@ class ElasticNet:
 
     def reach(self, V: Floats) -> float:
         """Return the largest t ≤ 1 at which the conjugate of t V is finite."""
-        V = V[:, self._no_l2]
-        if not V.any():
+        V = V.take(self._no_l2, axis=1)
+        if np.count_nonzero(V) == 0:
             return 1.0
         size, l1 = np.abs(V).max(axis=0), self.l1[self._no_l2]
         over = size > l1

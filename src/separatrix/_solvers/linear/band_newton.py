@@ -26,6 +26,7 @@ from separatrix._types import Floats, Ints
 _SLICE = 1e8
 _NARROWING = 2
 _NARROWEST = 1e-7
+_WARM_BAND = 0.125
 # The share of its first slope that the function may keep where a line search ends.
 _FLAT = 0.01
 _ROUNDING = 1e-15
@@ -80,6 +81,11 @@ class BandNewton:
     @property
     def is_stuck(self) -> bool:
         return self._band < _NARROWEST
+
+    def start_from(self, theta: Floats, margins: Floats) -> None:
+        """Before the first step, move to a θ so near the optimum that a narrow band will do."""
+        self._state.theta[:], self._state.short[:] = theta, 1 - margins
+        self._band = self._band if self._problem[-1] else _WARM_BAND
 
     def run(self, most_steps: int, goal: float, costs: Costs) -> list[float]:
         """Work for a moment, or until `gap` is `goal`. Return the objective after each step."""

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._certificate import Limit
+from separatrix._math.design import rows_of
 from separatrix._math.design_products import moments_of, scores_of
 from separatrix._math.linear_duality import Multipliers, lower_bound, relative_gap
 from separatrix._math.losses import SQUARED_HINGE, Hinge, Loss, RoundedHinge, signs
@@ -43,6 +44,10 @@ _POLISHED = 1e-12
 _BAND_GRAM = {True: 30, False: 100}
 _BAND_FACTOR = 30
 _BAND_STEPS = 400
+# With so many rows for each column, a fit to one row in so many, within this gap, is the start.
+_TALL = 1000
+_THINNING = 8
+_ROUGH = 1e-3
 # Nanoseconds that a pass costs in Python, whatever its size.
 _OVERHEAD = 3e4
 # The numbers that one round may visit, so that Ctrl-C is heard.
@@ -61,7 +66,8 @@ def fit_svms(
     n, wide = X.shape[0], settings.l1_ratio == 0 and _is_wide(X, squared)
     problem = Problem.of(X, s, settings, monitor, alike=wide)
     at_once = min(settings.threads, len(sides)) if n * problem.design.rows.mean_length > 1e5 else 1
-    problem = problem.changed(threads=-(-settings.threads // at_once))
+    if at_once > 1:
+        problem = problem.changed(threads=-(-settings.threads // at_once))
 
     costs = None if wide else _band_costs(problem, squared)
 
@@ -103,7 +109,7 @@ class _TwoClasses:
         self.problem, self.y, self.squared, self.gauge = problem, y, squared, gauge
         self.design, self.penalty, self.sign = problem.design, problem.penalty, signs(y)
         self.loss: Loss = SQUARED_HINGE if squared else Hinge()
-        self.at_zero = float(problem.w.sum())
+        self.at_zero = float(len(y))  # The weights have mean 1.
         self.theta: Floats = np.zeros((1, self.design.shape[1]))
         self.pull: Floats = np.zeros((1, len(y)))
         self.objective, self.bound = self.at_zero, 0.0
@@ -166,6 +172,9 @@ class _TwoClasses:
         band = BandNewton(
             Z, self.y, problem.w, self.penalty.l2, self.design.intercept, self.squared
         )
+        if not Z.is_sparse and len(self.y) > _TALL * max(self.theta.size, 20):
+            theta = self._rough_fit()
+            band.start_from(theta, self.sign * scores_of(Z, theta[None])[0])
         # A little short of `tol`, since the proof has rounding errors of its own.
         goal = max(min(0.9 * tol, _POLISHED if self.is_tiny else 1), 1e-15)
         while band.gap > goal and not (band.is_stuck or self.limit):
@@ -176,7 +185,18 @@ class _TwoClasses:
         if len(self.objectives) > 1:
             self.objectives.pop()
             self._offer_primal(band.theta[None], scores_of(Z, band.theta[None]))
-            self._offer_dual(band.alpha * self.sign)
+            self._prove(band.alpha[None] * self.sign)
+
+    def _rough_fit(self) -> Floats:
+        n, l2, intercept = len(self.y), self.penalty.l2, self.design.intercept
+        rows = np.arange(0, n - _THINNING, _THINNING)
+        rows += np.random.default_rng(0).integers(_THINNING, size=len(rows))
+        Z, w = rows_of(self.design.rows.dense[rows]), _THINNING * self.problem.w[rows]
+        band, costs = BandNewton(Z, self.y[rows], w, l2, intercept, self.squared), Costs.of(Z)
+        steps = _STAGE_STEPS
+        while steps and band.gap > _ROUGH and not (band.is_stuck or self.limit):
+            steps -= len(band.run(steps, _ROUGH, costs))
+        return band.theta
 
     def _round_less_and_less(self, rows: LocalRows) -> None:
         """The rounded hinge's dual variables are the hinge's too, and set the next one's leads."""
@@ -228,16 +248,19 @@ class _TwoClasses:
 
     def _offer_primal(self, theta: Floats, scores: Floats) -> None:
         """End a step, and keep θ if it is the best so far."""
-        objective = self.loss.expand(scores, self.y, self.problem.w).value + self.penalty.value(
-            theta
-        )
+        short = np.maximum(1 - self.sign * scores[0], 0)
+        loss = float(self.problem.w @ (short * short if self.squared else short))
+        objective = loss + self.penalty.value(theta)
         if objective < self.objective:
             self.theta, self.objective = theta, objective
         self.objectives.append(self.objective)
 
     def _offer_dual(self, pull: Floats) -> None:
+        self._prove(self.loss.into_domain(pull[None], self.y, self.problem.w))
+
+    def _prove(self, pull: Floats) -> None:
+        """Keep pulls that are in the loss's domain, if their bound is the best so far."""
         w, tol = self.problem.w, self.problem.settings.tol
-        pull = self.loss.into_domain(pull[None], self.y, w)
         dual = Multipliers(self.design.rows, self.y, w, self.loss, pull)
         enough = self.objective * (1 - tol)
         bound = lower_bound(dual, self.penalty, self.theta, self.design.intercept, enough)
