@@ -58,9 +58,22 @@ def test_the_other_methods_reach_the_optimum_too(method, loss, monkeypatch):
     if method == "sums":
         monkeypatch.setattr("separatrix._solvers.linear.sums._CHUNK_NUMBERS", 2**12)
     else:
-        monkeypatch.setattr(svm, "_is_wide", lambda *_: True)
+        monkeypatch.setattr(svm, "_suits_descent", lambda *_: True)
         monkeypatch.delattr(svm.Problem, "minimise")
     X, y = blobs(600, 2, 25, distance=3)
     model, s = LinearSVC(loss=loss, C=0.03).fit(X, y), np.ones(600)
     assert verify(model, X, y).status == "optimal"
     assert objective(model, X, y, s) == pytest.approx(optimum(model, X, y, s), rel=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_a_start_from_a_sample_or_from_descent_changes_no_answer(loss, monkeypatch):
+    X, y = blobs(21_000, 2, 3)
+    models = [LinearSVC(loss=loss, tol=1e-9).fit(X, y)]
+    monkeypatch.setattr(svm, "_TALL", np.inf)
+    models.append(LinearSVC(loss=loss, tol=1e-9).fit(X, y))
+    monkeypatch.setattr(svm, "_suits_descent", lambda *_: True)
+    models.append(LinearSVC(loss=loss, tol=1e-9).fit(X, y))
+    for model in models:
+        assert verify(model, X, y).status == "optimal"
+        assert_allclose(model.coef_, models[1].coef_, atol=1e-3)

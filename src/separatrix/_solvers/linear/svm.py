@@ -1,9 +1,9 @@
 """The linear SVM, one class against the rest.
 
-With few columns, `band_newton.py` usually solves it alone; a wide problem starts with dual
-coordinate descent, which often ends in a few passes. For what is left, Newton's method on sums over
-rows takes the squared hinge as it is, and the hinge with its corner rounded, less and less. Where
-that leaves the hinge short, an interior-point method ends it.
+A problem that is wide, or dense with a strong penalty, starts with dual coordinate descent, which
+often ends in a few passes. One with few columns goes to `band_newton.py`. For the rest, Newton's
+method on sums over rows takes the squared hinge as it is, and the hinge with its corner rounded,
+less and less. Where that leaves the hinge short, an interior-point method ends it.
 """
 
 from functools import cached_property
@@ -30,6 +30,9 @@ from separatrix._types import Floats, Ints, Matrix
 
 # Wide means more columns than this, and than half the rows.
 _LEAST_WIDE = 200
+# C × total weight × a column's variance is about the dual's condition number. Below this,
+# coordinate descent costs less than a Hessian, if the hinge is squared and if not.
+_EASY = {True: 50, False: 250}
 # Passes after which coordinate descent gives way, if the hinge is squared and if not.
 _MOST_PASSES = {True: 100, False: 200}
 # The factor by which the rounding of the hinge narrows, and where it ends.
@@ -63,30 +66,34 @@ def fit_svms(
     X: Matrix, sides: list[Ints], s: Floats, squared: bool, settings: Settings, monitor: Monitor
 ) -> list[SvmFit]:
     """Fit one SVM for each vector of labels 0 and 1 in `sides`."""
-    n, wide = X.shape[0], settings.l1_ratio == 0 and _is_wide(X, squared)
-    problem = Problem.of(X, s, settings, monitor, alike=wide)
+    n, strength = X.shape[0], settings.C * float(s.sum())
+    descends = settings.l1_ratio == 0 and _suits_descent(X, strength, squared)
+    problem = Problem.of(X, s, settings, monitor, alike=descends)
     at_once = min(settings.threads, len(sides)) if n * problem.design.rows.mean_length > 1e5 else 1
     if at_once > 1:
         problem = problem.changed(threads=-(-settings.threads // at_once))
 
-    costs = None if wide else _band_costs(problem, squared)
+    costs = _band_costs(problem, squared)
 
     def fit(y: Ints) -> SvmFit:
         with np.errstate(all="ignore"):
             two = _TwoClasses(problem, y, squared, problem.gauge(1 / len(sides)))
-            return two.solve(wide, costs)
+            return two.solve(descends, costs)
 
     return parallel_map(fit, sides, at_once, monitor.cancel)
 
 
-def _is_wide(X: Matrix, squared: bool) -> bool:
-    """Tell whether there are too many columns for Newton's method to be the first choice."""
+def _suits_descent(X: Matrix, strength: float, squared: bool) -> bool:
+    """Tell whether to start with coordinate descent. `strength` is C times the total weight."""
     n, d = X.shape
     used = min(d, X.nnz) if sparse.issparse(X) else d
     if used > max(_LEAST_WIDE, n / 2):
         return True
-    # Without a factor of the Hessian, the hinge takes very many products.
-    return not squared and sparse.issparse(X) and not _affords_factor(used, X.nnz + 10 * n)
+    if sparse.issparse(X):  # Without a factor of the Hessian, the hinge takes very many products.
+        return not squared and not _affords_factor(used, X.nnz + 10 * n)
+    return d >= _LEAST_WIDE / 2 and bool(
+        strength * X[:: 1 + n // 64].var(0).mean() <= _EASY[squared]
+    )
 
 
 def _affords_factor(width: int, one_pass: float) -> bool:
@@ -141,12 +148,12 @@ class _TwoClasses:
     def rows(self) -> LocalRows:
         return self.problem.rows(self.loss, self.y, 1)
 
-    def solve(self, wide: bool, costs: Costs | None) -> SvmFit:
+    def solve(self, descends: bool, costs: Costs | None) -> SvmFit:
         problem, gradient = self.problem, None
-        if costs is not None:
-            self._follow_the_band(costs)
-        elif wide and len(self.design.scale):
+        if descends and len(self.design.scale):
             self._descend()
+        if costs is not None and self.goes_on:
+            self._follow_the_band(costs)
         if self.squared and self.goes_on:
             rows = self.rows
             found = problem.changed(max_iter=self.steps_left).minimise(rows, self.theta, self.gauge)
@@ -177,12 +184,13 @@ class _TwoClasses:
             band.start_from(theta, self.sign * scores_of(Z, theta[None])[0])
         # A little short of `tol`, since the proof has rounding errors of its own.
         goal = max(min(0.9 * tol, _POLISHED if self.is_tiny else 1), 1e-15)
+        before = len(self.objectives)
         while band.gap > goal and not (band.is_stuck or self.limit):
-            if (steps := min(self.steps_left, _BAND_STEPS + 1 - len(self.objectives))) == 0:
+            if (steps := min(self.steps_left, _BAND_STEPS + before - len(self.objectives))) == 0:
                 break
-            self.objectives += band.run(steps, goal, costs)
+            self.objectives += [min(each, self.objective) for each in band.run(steps, goal, costs)]
             self.gauge.report(max(band.gap, tol))
-        if len(self.objectives) > 1:
+        if len(self.objectives) > before:
             self.objectives.pop()
             self._offer_primal(band.theta[None], scores_of(Z, band.theta[None]))
             self._prove(band.alpha[None] * self.sign)
