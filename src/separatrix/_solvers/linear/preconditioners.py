@@ -15,7 +15,7 @@ Inverse = Callable[[Floats], Floats]
 # The most weights for which a Hessian is factored: 134 MB, and under a second.
 LARGEST_HESSIAN = 4096
 _MOST_BLOCK_NUMBERS = 2**26
-_ROWS_PER_COLUMN = 8
+_ROWS_PER_COLUMN = 10
 _LEAST_SAMPLE = 400
 
 

@@ -92,7 +92,9 @@ class SmoothSteps:
                 # Far from the optimum the model is too rough to be worth an accurate solve.
                 # The next direction is free: take it unmeasured, if that would probably do.
                 enough = first * min(0.1, 0.03 * (decrease / near) ** 0.25)
-                if done := rz < before and rz * (rz / before) <= enough:
+                # One product is too few to judge by, if the preconditioner is from an earlier step.
+                is_judged = products > 1 or not self._spent
+                if done := is_judged and rz < before and rz * (rz / before) <= enough:
                     x += _CAUTION * before / curvature * p
             else:
                 done = rz <= 0.01 * first and float(np.vdot(r * self._price, r)) <= gap / 2
