@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._errors import DataError
-from separatrix._math.products import span
 from separatrix._math.rows import Rows, as_rows, in_layout, is_mostly_zero, shifted
+from separatrix._math.spans import span
 from separatrix._runtime.jit import jit
 from separatrix._types import Array, Floats, Ints, Matrix
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from separatrix._math.products import span
 from separatrix._math.rows import Rows
+from separatrix._math.spans import span
 from separatrix._runtime.jit import jit
 from separatrix._types import Array, Floats, Ints
 

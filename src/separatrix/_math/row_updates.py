@@ -3,8 +3,8 @@
 import numpy as np
 
 from separatrix._math.design_products import add_sparse_gram
-from separatrix._math.products import span
 from separatrix._math.rows import Rows
+from separatrix._math.spans import span
 from separatrix._runtime.jit import jit_inner
 from separatrix._types import Floats, Ints
 

@@ -15,7 +15,7 @@ from scipy import sparse
 from separatrix._math.curvature import Hessians, own_curvature
 from separatrix._math.design import rows_of
 from separatrix._math.penalties import ElasticNet
-from separatrix._math.products import span
+from separatrix._math.spans import span
 from separatrix._runtime.jit import jit, jit_inner
 from separatrix._solvers.linear.preconditioners import factored
 from separatrix._solvers.linear.sums import LocalRows

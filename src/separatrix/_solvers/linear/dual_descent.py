@@ -9,8 +9,8 @@ except that each epoch moves the point towards which it is penalised to where it
 
 import numpy as np
 
-from separatrix._math.products import span
 from separatrix._math.rows import Rows
+from separatrix._math.spans import span
 from separatrix._math.unordered import plus
 from separatrix._runtime.jit import jit
 from separatrix._types import Floats, Ints

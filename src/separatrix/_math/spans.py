@@ -1,4 +1,4 @@
-"""Inner products and distances between two lists of rows: out[a, b] for A[ia[a]] and B[ib[b]]."""
+"""The positions of a sparse row, for compiled loops."""
 
 import numpy as np
 
