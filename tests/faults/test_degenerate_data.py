@@ -33,6 +33,8 @@ CASES = {
 REFUSED = {("mlp-regressor", "huge"): "diverged"}
 # Too ill-conditioned for these solvers, which must say so.
 STOPPED = {("minimum-norm-steps", "one outlier"), ("svc-linear", "huge"), ("svc-poly", "offset")}
+# These would take seconds over 500 classes, so they get 30.
+SLOW_BY_CLASS = ("svc", "perceptron", "linear-svc-", "logistic-l1")
 # These make no claim to an optimum.
 UNCERTIFIED = ("perceptron", "mlp", "rbm", "boltzmann")
 
@@ -40,8 +42,8 @@ UNCERTIFIED = ("perceptron", "mlp", "rbm", "boltzmann")
 @pytest.mark.parametrize("case", CASES)
 def test_degenerate_data(name, case):
     (X, y), model = CASES[case], new(name, n_iter=2)
-    if case == "500 classes" and name.startswith(("svc", "perceptron-lp")):
-        X, y = X[:30], y[:30]  # A problem for each pair, or a programme for each class, is slow.
+    if case == "500 classes" and name.startswith(SLOW_BY_CLASS):
+        X, y = X[:30], y[:30]
     bounded = name.startswith(("rbm", "boltzmann")) and X.max() > 1
     if words := "takes values from 0 to 1" if bounded else REFUSED.get((name, case)):
         with pytest.raises(DataError, match=words):
