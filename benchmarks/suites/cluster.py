@@ -88,7 +88,7 @@ def _command(*arguments: object) -> str:
 
 
 def _beyond_memory(report: Report, folder: Path) -> dict[str, Any]:
-    limit = _megabytes("WORKER", 750)
+    limit = _megabytes("WORKER", 800)
     megabytes = _megabytes("CLUSTER", 4 * 2 * limit)
     if shutil.disk_usage(folder).free < 1.2 * megabytes * 2**20:
         raise Unavailable(f"it needs {1.2 * megabytes:,.0f} MB of free disk in {folder.parent}")
