@@ -287,8 +287,10 @@ class Perceptron(SparsifiableClassifier):
 
         mean, deviation = self._moments
         Z = Standardised(X, mean * centred, deviation if centred else np.hypot(mean, deviation))
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
-        plan, coef = self._plan(codes, seed, final), in_layout(self.coef_, as_sparse=False)
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):  # Seeding a RandomState is much of a small fit.
+            seed = check_random_state(seed).randint(2**31 - 1)
+        plan, coef = self._plan(codes, int(seed), final), in_layout(self.coef_, as_sparse=False)
         # A class that had no rows in an earlier fit starts afresh.
         intercept = np.where(self.intercept_ == NEVER, 0.0, self.intercept_)
 
