@@ -23,6 +23,7 @@ SUITES = [
     "memory",
     "startup",
     "peak",
+    "cluster",
     "train",
     "reading",
 ]
