@@ -46,12 +46,13 @@ def _variance(X: Matrix, shares: Floats, threads: int) -> np.float64:
         return np.float64((squares + shares @ (d - stored) * mean**2) / d)
     step = max(_BLOCK_NUMBERS // d, 1)
 
-    def squares(start: int) -> np.float64:
+    def block_sum(start: int) -> np.float64:
         with np.errstate(over="ignore", invalid="ignore"):  # Each thread has its own state.
             block = X[start : start + step] - mean
             return np.float64(shares[start : start + step] @ np.einsum("ij,ij->i", block, block))
 
-    return np.sum(parallel_map(squares, range(0, n, step), threads if n > 4 * step else 1)) / d
+    sums = parallel_map(block_sum, range(0, n, step), threads if n > 4 * step else 1)
+    return np.float64(np.sum(sums) / d)
 
 
 def check_objects(svc: Any, X: Any, fitting: bool) -> Any:
