@@ -1,0 +1,61 @@
+"""What a program may rely on. A line may be added to public_surface.txt, and never taken out."""
+
+import dataclasses
+import inspect
+from pathlib import Path
+
+from typer.main import get_group
+
+import separatrix
+from separatrix._cli.app import app
+from tests.faults.estimators import ESTIMATORS, new, quietly, rows
+
+KEPT = Path(__file__).with_name("public_surface.txt")
+
+
+def arguments(name, function):
+    """Yield a line for the function, and one for each argument, with its place and default."""
+    yield name
+    given = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for place, p in enumerate(given):
+        where = "by name" if p.kind == p.KEYWORD_ONLY else f"at {place}"
+        default = "" if p.default is p.empty else f"={p.default!r}"
+        yield f"{name}({p.name}{default}) {where}"
+
+
+def members(name, kind):
+    """Yield the lines of a class, but for what it inherits from other libraries."""
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("separatrix")]
+    yield from (f"{name} is a {base.__name__}" for base in (ValueError,) if issubclass(kind, base))
+    if dataclasses.is_dataclass(kind):
+        yield from (f"{name}.{field.name}" for field in dataclasses.fields(kind))
+    elif hasattr(kind, "get_params"):
+        yield from arguments(name, kind.__init__)
+    for member in {member for base in ours for member in vars(base)}:
+        if not member.startswith(("_", "set_")):
+            value = getattr(kind, member, None)
+            label = f"{name}.{member}"
+            yield from arguments(label, value) if inspect.isfunction(value) else [label]
+
+
+def surface():
+    for name in separatrix.__all__:
+        value = getattr(separatrix, name)
+        yield name
+        yield from (members if inspect.isclass(value) else arguments)(name, value)
+    for name in separatrix.plot.__all__:
+        yield from arguments(f"plot.{name}", getattr(separatrix.plot, name))
+    for name in ESTIMATORS:
+        model = new(name).fit(*rows())
+        fitted = (key for key in vars(model) if key.endswith("_") and not key.startswith("_"))
+        yield from (f"{type(model).__name__}.{key}" for key in fitted)
+    for name, command in get_group(app).commands.items():
+        for parameter in command.params:
+            yield from (f"$ {name} {flag}" for flag in (*parameter.opts, *parameter.secondary_opts))
+
+
+@quietly
+def test_nothing_public_is_lost_or_added_unawares():
+    kept, found = set(KEPT.read_text("utf-8").splitlines()), set(surface())
+    assert not kept - found, "Released programs may use these:\n" + "\n".join(sorted(kept - found))
+    assert not found - kept, f"Add to {KEPT.name}, for good:\n" + "\n".join(sorted(found - kept))
