@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check bench clean
+.PHONY: demo test bounds lint check bench clean
 
 demo: .venv/installed
 	mkdir -p build
@@ -13,7 +13,12 @@ demo: .venv/installed
 	head -n 4 build/predictions.csv
 
 test: .venv/installed-test
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile $(ARGS)
+
+# Compiled loops check no bounds, so some solvers run again, compiled with checks.
+bounds: .venv/installed-test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds-checked $(BIN)/pytest -q \
+		tests/faults/test_degenerate_data.py -k "not 500 and (svc or perceptron or steps or rbm)"
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
@@ -21,7 +26,7 @@ lint: .venv/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-check: lint test
+check: lint test bounds
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)

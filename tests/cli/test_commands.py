@@ -127,9 +127,9 @@ def test_inspect_shows_a_model(run, model):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_every_model_trains_verifies_and_predicts(run, penguins, name):
-    trained = run(
-        "train", penguins, "--target", "species", "--model", name, "--holdout", 0.3, "--json"
-    )
+    quick = ["--no-tune"] * (name in ("rbm", "boltzmann"))
+    flags = "--target", "species", "--model", name, "--holdout", 0.3, "--json"
+    trained = run("train", penguins, *flags, *quick)
     assert (trained.status, "Warning" in trained.err) == (0, False)
     assert json.loads(trained.out)["holdout"]["accuracy"] > 0.93
     assert run("verify", "penguins.sepx", penguins).status == 0
