@@ -105,8 +105,8 @@ def standardise(X: Matrix, intercept: bool, strength: float, alike: bool = False
     if not np.isfinite(largest).all():
         raise DataError(f"Column {largest.argmax()} spans more than float64 holds. Scale it down.")
     scale = _scales(largest[columns], squares[columns] / n, strength / n, alike)
-    width, norms = len(columns) + intercept, np.empty(n)
     if sparse.issparse(X):
+        width, norms = len(columns) + intercept, np.empty(n)
         size, new_place = X.nnz + n * intercept, np.zeros(d, np.uint32)
         new_place[columns] = np.arange(len(columns))
         rows = Rows(
@@ -119,11 +119,15 @@ def standardise(X: Matrix, intercept: bool, strength: float, alike: bool = False
         starts = _plain(X.indptr, np.int64)
         _fill_sparse(values, places, starts, largest, new_place, 1 / scale, intercept, rows)
     else:
-        rows = Rows(
-            np.empty((n, width)), np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64), norms
-        )
-        _fill_dense(X, centre, 1 / scale, rows.dense, norms)
+        rows = dense_rows(X, centre, scale, intercept)
     return Design(rows, centre, columns, scale, intercept)
+
+
+def dense_rows(X: Floats, centre: Floats, scale: Floats, intercept: bool) -> Rows:
+    """Return Z for all the columns of a dense X, in one pass."""
+    Z, norms = np.empty((len(X), X.shape[1] + intercept)), np.empty(len(X))
+    _fill_dense(_plain(X, np.float64), centre.copy(), 1 / scale, Z, norms)
+    return Rows(Z, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64), norms)
 
 
 def _plain(array: Array, dtype: type) -> Array:

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._cluster.blocks import Blocks
-from separatrix._math.design import Design, rows_of
+from separatrix._cluster.blocks import Blocks, Steps
+from separatrix._math.design import Design, dense_rows, rows_of
 from separatrix._math.linear_duality import DualSums
 from separatrix._math.losses import Loss
+from separatrix._math.rows import Rows
 from separatrix._runtime.monitor import Monitor
 from separatrix._solvers.blocks.data import Block, Data
 from separatrix._solvers.linear.sums import LocalRows, RowSums
@@ -25,6 +26,7 @@ from separatrix._types import Floats
 _NUMBER_COST, _PASS_COST = 15.0, 5e7
 # The most weights for which a Hessian is sent before it is asked for.
 _MOST_EAGER = 512
+_SLICE_NUMBERS = 2**18
 
 
 def design_matrix(design: Design, block: Block) -> Floats:
@@ -39,6 +41,12 @@ def design_matrix(design: Design, block: Block) -> Floats:
     return Z if design.mixing is None else Z @ design.mixing
 
 
+def _design_rows(design: Design, block: Block) -> Rows:
+    if design.mixing is None and len(design.columns) == block.X.shape[1]:
+        return dense_rows(block.X, design.centre, design.scale, design.intercept)
+    return rows_of(design_matrix(design, block))
+
+
 @dataclass(frozen=True)
 class _Opener:
     """Makes `LocalRows` of a block."""
@@ -50,7 +58,7 @@ class _Opener:
     side: int | None  # the class that stands against the rest, if any
 
     def __call__(self, block: Block) -> RowSums:
-        design = replace(self.design, rows=rows_of(design_matrix(self.design, block)))
+        design = replace(self.design, rows=_design_rows(self.design, block))
         y = block.y if self.side is None else (block.y == self.side).astype(np.int64)
         w = np.maximum(block.s / self.mean_weight, 1e-300)
         return LocalRows(design, y, w, self.loss, self.scores, 1, Monitor())
@@ -71,7 +79,8 @@ class BlockRows:
     ) -> None:
         n, width = data.rows, design.shape[1]
         self.opener = opener = _Opener(design, float(data.totals.sum()) / n, loss, scores, side)
-        self._blocks = data.blocks.map(opener)
+        self._blocks = data.blocks
+        self._slice = max(_SLICE_NUMBERS // (width + 8 * scores), 8 * scores * width)
         one = opener(Block(design.centre[None], np.zeros(1, np.int64), np.ones(1))).size
         cost = _PASS_COST + n * width * (_NUMBER_COST + 0.1 * scores)
         self.size = one._replace(rows=n, at_zero=n * loss.at_zero(scores), product_cost=cost)
@@ -116,9 +125,9 @@ class BlockRows:
         def sums(rows: RowSums) -> tuple[Any, ...]:
             return _dual_at(theta, step, rows).flows(), _measure(theta + step, False, rows)
 
-        flows, ahead = self._blocks.total(sums)
+        flows, ahead = self._total(sums)
         self._full_step = _Point(*ahead)
-        return _BlockDual(self._blocks.map(partial(_dual_at, theta, step)), flows)
+        return _BlockDual(partial(self._total, first=partial(_dual_at, theta, step)), flows)
 
     def trial(self, length: float) -> tuple[float, float]:
         theta = self._theta + length * self._step
@@ -130,15 +139,22 @@ class BlockRows:
         self._theta, self._here = self._ahead
 
     def _point(self, theta: Floats) -> _Point:
-        return _Point(*self._blocks.total(partial(_measure, theta, self._eager)))
+        return _Point(*self._total(partial(_measure, theta, self._eager)))
 
     def _sum(self, function: Callable[[RowSums], Any]) -> Any:
-        return self._blocks.map(partial(_started, self._theta)).total(function)
+        return self._total(function, partial(_started, self._theta))
+
+    def _total(
+        self, function: Callable[[Any], Any], first: Callable[[Any], Any] | None = None
+    ) -> Any:
+        """Make one pass, and add up `function` of the rows, or of what `first` makes of them."""
+        steps = self.opener, *filter(None, [first]), function
+        return self._blocks.total(partial(_in_slices, self._slice, steps))
 
 
 class _BlockDual:
-    def __init__(self, blocks: Blocks[DualSums], flows: Floats) -> None:
-        self._blocks, self._flows = blocks, flows
+    def __init__(self, total: Callable[[Callable[[DualSums], Any]], Any], flows: Floats) -> None:
+        self._total, self._flows = total, flows
         self._values: dict[bytes, float] = {}
 
     def flows(self) -> Floats:
@@ -150,12 +166,21 @@ class _BlockDual:
         return self._values[factors.tobytes()]
 
     def moments(self, factors: Floats) -> Floats:
-        V, value = self._blocks.total(lambda dual: (dual.moments(factors), dual.value(factors)))
+        V, value = self._total(lambda dual: (dual.moments(factors), dual.value(factors)))
         self._values[factors.tobytes()] = value
         return np.asarray(V)
 
     def magnitudes(self) -> Floats:
-        return np.asarray(self._blocks.total(lambda dual: dual.magnitudes()))
+        return np.asarray(self._total(lambda dual: dual.magnitudes()))
+
+
+def _in_slices(rows: int, steps: Steps, block: Block) -> Any:
+    """Add up a block's result from slices, which stay in the processor's cache throughout."""
+    count = max(len(block.y) // rows, 1)
+    slices = [
+        Block(*parts) for parts in zip(*(np.array_split(a, count) for a in block), strict=True)
+    ]
+    return Blocks(slices, steps=steps).total(lambda result: result)
 
 
 def _started(theta: Floats, rows: RowSums) -> RowSums:
