@@ -10,7 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from separatrix._errors import DataError
-from separatrix._math.rows import Rows, as_rows, centre_of, in_layout, is_mostly_zero, shifted
+from separatrix._math.rows import (
+    Rows,
+    as_rows,
+    centre_of,
+    in_layout,
+    is_mostly_zero,
+    shifted,
+    taken,
+)
 from separatrix._math.sweep import (
     LAPLACIAN,
     LAPLACIAN_BY_EXCESS,
@@ -65,14 +73,16 @@ class Kernel:
 class FeatureSpace:
     """A kernel fixed to a set of rows, ready to compare them with each other or with new ones."""
 
-    def __init__(self, kernel: Kernel, X: Matrix, order: Ints | None = None) -> None:
+    def __init__(
+        self, kernel: Kernel, X: Matrix, order: Ints | None = None, threads: int = 1
+    ) -> None:
         """Take the rows of X that `order` lists, or else all of them."""
         self.kernel = kernel
         kind = KINDS[kernel.name]
         self._scale = {LINEAR: 1.0, LAPLACIAN: kernel.gamma}.get(kind, math.sqrt(kernel.gamma))
         self._sparse = kind != PRECOMPUTED and is_mostly_zero(X)
         X = in_layout(X, self._sparse)
-        X = X if order is None else X[order]
+        X = X if order is None else X[order] if self._sparse else taken(X, order, threads)
         # The linear kernel changes under a shift, but only by terms that Σ α y = 0 cancels.
         shifts = kind in (LINEAR, RBF, LAPLACIAN)
         self.centre = centre_of(X) if shifts else np.zeros(X.shape[1])

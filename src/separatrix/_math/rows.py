@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from separatrix._runtime.threads import parallel_map
 from separatrix._types import Array, Floats, Ints, Matrix
 
 # Below this share of non-zeros, our sparse product beats the dense one of BLAS.
 _SPARSE_BELOW = 0.3
+_COPY_NUMBERS = 2**15
 
 
 class Rows(NamedTuple):
@@ -29,9 +31,9 @@ class Rows(NamedTuple):
         """The numbers stored for an average row."""
         return len(self.values) / len(self.norms) if self.is_sparse else self.dense.shape[1]
 
-    def to_float32(self) -> "Rows":
+    def to_float32(self, threads: int = 1) -> "Rows":
         return self._replace(
-            dense=self.dense.astype(np.float32),
+            dense=taken(self.dense, None, threads, np.float32),
             values=self.values.astype(np.float32),
             norms=self.norms.astype(np.float32),
         )
@@ -59,6 +61,20 @@ def as_rows(X: Matrix) -> Rows:
         starts=X.indptr.astype(np.int64),
         norms=np.bincount(owner, values * values, X.shape[0]).astype(np.float64),
     )
+
+
+def taken(X: Floats, order: Ints | None, threads: int, dtype: type = np.float64) -> Floats:
+    """Return a copy of these rows of X, or of all. Threads share the cost of its fresh pages."""
+    out = np.empty((len(X if order is None else order), X.shape[1]), dtype)
+    step = _COPY_NUMBERS // max(X.shape[1], 1) + 1
+
+    def copy(start: int) -> None:
+        for first in range(start, min(start + 16 * step, len(out)), step):
+            rows = slice(first, first + step)
+            out[rows] = X[rows if order is None else order[rows]]
+
+    parallel_map(copy, range(0, len(out), 16 * step), threads)
+    return out
 
 
 def is_mostly_zero(X: Matrix) -> bool:

@@ -64,7 +64,7 @@ def solve_one_vs_one(
     if kernel.name == "precomputed":
         space, places = FeatureSpace(kernel, X), members
     else:  # With each class in one run of rows, tiles need no gathering.
-        space = FeatureSpace(kernel, laid, order)
+        space = FeatureSpace(kernel, laid, order, settings.threads)
         places = np.split(np.arange(len(order)), np.cumsum([len(m) for m in members])[:-1])
 
     del laid, chores

@@ -74,7 +74,7 @@ class Resources:
 
     @cached_property
     def _rows32(self) -> Rows:
-        return self.space.rows.to_float32()
+        return self.space.rows.to_float32(self.settings.threads)
 
     @cached_property
     def float32_errors(self) -> Floats:
