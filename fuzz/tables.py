@@ -36,7 +36,7 @@ SEEDS = {
         b"% note\n@RELATION r\n@ATTRIBUTE a real\n@ATTRIBUTE s string\n@DATA\n{0 2, 1 'q'}\n",
     ],
     "cells": [
-        "$1,200.50\n(3.00)\n−4 €\nNA\n".encode(),
+        "$1,200.50\n(3.00)\n\u22124 €\nNA\n".encode(),
         b"12%\n1e-3\n1'000\n007\ninf\n",
         b"2024-01-31\n2024-02-01T10:00:00+01:00\n",
         b"31/01/2024\n1 Feb 2024\nMarch 3, 2024 4:05 PM\n",
