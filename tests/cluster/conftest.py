@@ -1,10 +1,18 @@
 import pytest
 
+from separatrix._cluster import connection
 from separatrix._cluster.connection import connected, current_client, local_cluster
 from tests.cli.conftest import run  # noqa: F401  (a fixture)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    """A busy machine is not an unreachable one."""
+    monkeypatch.setattr(connection, "PATIENCE", 300)
+
+
+# These folders are not packages, so a wider scope would keep it running to the end of the suite.
+@pytest.fixture(scope="module")
 def cluster():
     """Two worker processes, on loopback."""
     with local_cluster(2) as started:

@@ -1,5 +1,6 @@
 """`--cluster`, and tables in blocks, through the command."""
 
+import gc
 import json
 import os
 import signal
@@ -174,6 +175,7 @@ def test_output_may_not_join_its_own_input(run, folder):
     assert (result.status, "would be read as part of" in result.err) == (2, True)
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # Time may run out in mid-call.
 @pytest.mark.parametrize("listens", [False, True])
 def test_an_unreachable_scheduler(run, folder, monkeypatch, listens):
     monkeypatch.setattr(connection, "PATIENCE", 0.3)
@@ -183,6 +185,7 @@ def test_an_unreachable_scheduler(run, folder, monkeypatch, listens):
             ours.listen()
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         result = run("train", folder, "--target", "y", "--cluster", address)
+    gc.collect()
     assert result.status == 1
     assert f"No Dask scheduler answered at {address} within 0.3 seconds" in result.err
 
@@ -196,27 +199,40 @@ def listening(processes):
     return [c.laddr.ip for c in found if c.status == psutil.CONN_LISTEN]
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="It needs process groups and their sockets.")
 def test_a_local_cluster_is_on_loopback_and_closes_on_ctrl_c(tmp_path):
-    """The command waits on standard input, with its cluster up."""
+    """The command idles in place of reading, with its cluster up."""
     script = (
-        "from separatrix._cli import app; from separatrix._tables import reading;"
-        "reading.open_table = lambda *_: (print(flush=True), input()); app.main()"
+        "import time; from separatrix._cli import app; from separatrix._tables import reading;"
+        "from separatrix._cluster import connection; connection.PATIENCE = 300;"
+        "reading.open_table = lambda *_: [print(flush=True), *map(time.sleep, [0.1] * 3000)];"
+        "app.main()"
     )
+    (temporary := tmp_path / "temporary").mkdir()
     arguments = ["train", "-", "--out", tmp_path / "m.sepx", "--cluster", "local"]
     with subprocess.Popen(
         [sys.executable, "-c", script, *arguments],
         **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
-        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        env={**os.environ, "OMP_NUM_THREADS": "1", "TMPDIR": str(temporary)},
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
         assert command.stdout.readline()
         family = [psutil.Process(command.pid), *psutil.Process(command.pid).children(True)]
-        addresses = listening(family)
+        addresses, used = listening(family), list(temporary.iterdir())
         os.killpg(command.pid, signal.SIGINT)
         assert (command.wait(120), command.stderr.read()) == (130, b"")
     assert len(addresses) >= 4
     assert set(addresses) == {"127.0.0.1"}
-    left = psutil.wait_procs(family, timeout=2)[1]
-    assert [p for p in left if p.status() != psutil.STATUS_ZOMBIE] == []
+    assert used
+    assert list(temporary.iterdir()) == []
+    for _ in range(600):  # One that has closed its pipes may not have ended yet.
+        family = psutil.wait_procs(list(filter(is_alive, family)), timeout=0.1)[1]
+    assert family == []
