@@ -19,6 +19,10 @@ from separatrix._version import __version__
 
 # Seconds to wait for a scheduler, and then for its first worker.
 PATIENCE = 10
+# Our own workers get this many times as long, since they have to start.
+_STARTING = 12
+# With less, a worker would pause for lack of memory, and never go on.
+_WORKER_BYTES = 2**30
 _LOOPBACK = "127.0.0.1"
 _WORKER_ENVIRONMENT = {
     "POLARS_MAX_THREADS": "1",
@@ -56,7 +60,7 @@ def connected(cluster: str | None) -> Iterator[None]:
         stack.enter_context(_silenced())
         address = cluster
         if cluster == "local":
-            address = stack.enter_context(local_cluster(thread_count(None))).scheduler_address
+            address = stack.enter_context(local_cluster(_worker_count())).scheduler_address
         client = stack.enter_context(_client(address))
         stack.callback(_CLIENT.reset, _CLIENT.set(client))
         try:
@@ -78,9 +82,12 @@ def local_cluster(workers: int, memory_limit: int | str = "auto") -> Iterator[An
     from distributed import LocalCluster
 
     with ExitStack() as stack:
-        stack.callback(_restore_environment, dict(os.environ))  # Dask changes it for its children.
+        # Dask changes our environment for each worker that it starts, and so our own threads.
+        stack.callback(_restore_environment, before := dict(os.environ))
         setting = "distributed.nanny.pre-spawn-environ"
-        folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        parent = dask.config.get("temporary-directory", None)
+        temporary = tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
+        folder = stack.enter_context(temporary)
         environment = {**dask.config.get(setting), **_WORKER_ENVIRONMENT}
         stack.enter_context(dask.config.set({setting: environment, "temporary-directory": folder}))
         with _deaf_children():
@@ -97,8 +104,21 @@ def local_cluster(workers: int, memory_limit: int | str = "auto") -> Iterator[An
             )
             stack.enter_context(cluster)
         cluster.scale(workers)
-        cluster.wait_for_workers(workers)
+        try:
+            cluster.wait_for_workers(workers, timeout=_STARTING * PATIENCE)
+        except TimeoutError:
+            raise SeparatrixError(
+                f"The workers did not start within {_STARTING * PATIENCE:g} seconds. Check Dask's"
+                " settings and the free memory, or ask for fewer with OMP_NUM_THREADS."
+            ) from None
+        _restore_environment(before)
         yield cluster
+
+
+def _worker_count() -> int:
+    from distributed.system import MEMORY_LIMIT
+
+    return max(min(thread_count(None), int(MEMORY_LIMIT // _WORKER_BYTES)), 1)
 
 
 def _share(workers: int) -> int:

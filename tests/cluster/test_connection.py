@@ -1,0 +1,32 @@
+"""Starting a cluster, and losing one."""
+
+import os
+
+import dask
+import pytest
+
+from separatrix import SeparatrixError
+from separatrix._cluster import connection
+
+
+def test_a_local_cluster_leaves_our_threads_alone_and_uses_dasks_folder(monkeypatch, tmp_path):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    before = dict(os.environ)
+    with dask.config.set({"temporary-directory": str(tmp_path)}), connection.local_cluster(1):
+        assert dict(os.environ) == before
+        assert list(tmp_path.iterdir())
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(("gigabytes", "workers"), [(0.5, 1), (7.6, 7), (256, 64)])
+def test_each_local_worker_has_memory_to_work_in(monkeypatch, gigabytes, workers):
+    monkeypatch.setattr(connection, "thread_count", lambda _: 64)
+    monkeypatch.setattr("distributed.system.MEMORY_LIMIT", int(gigabytes * 2**30))
+    assert connection._worker_count() == workers
+
+
+def test_workers_that_never_start_are_not_awaited_for_ever(monkeypatch):
+    monkeypatch.setattr(connection, "PATIENCE", 0.01)
+    monkeypatch.setattr("distributed.LocalCluster.scale", lambda *_: None)
+    with pytest.raises(SeparatrixError, match="did not start"), connection.connected("local"):
+        pass
