@@ -7,6 +7,7 @@ import pytest
 
 from separatrix import SeparatrixError
 from separatrix._cluster import connection
+from separatrix._cluster.blocks import Blocks
 
 
 def test_a_local_cluster_leaves_our_threads_alone_and_uses_dasks_folder(monkeypatch, tmp_path):
@@ -30,3 +31,19 @@ def test_workers_that_never_start_are_not_awaited_for_ever(monkeypatch):
     monkeypatch.setattr("distributed.LocalCluster.scale", lambda *_: None)
     with pytest.raises(SeparatrixError, match="did not start"), connection.connected("local"):
         pass
+
+
+@pytest.mark.parametrize("work", [connection.worker_memory, lambda: Blocks([1], True).total(abs)])
+def test_a_scheduler_that_is_lost_between_passes(cluster, work):
+    def lose_it_and_work():
+        with connection.connected(cluster.scheduler_address):
+            connection.current_client().close()  # As the client does once it gives up.
+            work()
+
+    with pytest.raises(SeparatrixError, match="Lost the cluster"):
+        lose_it_and_work()
+
+
+def test_other_faults_are_not_blamed_on_the_cluster(cluster):
+    with pytest.raises(ZeroDivisionError), connection.connected(cluster.scheduler_address):
+        Blocks([0], True).total(lambda part: 1 / part)

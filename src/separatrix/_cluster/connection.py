@@ -71,7 +71,11 @@ def connected(cluster: str | None) -> Iterator[None]:
                 "Several workers died on the same block, most likely for lack of memory. Give"
                 " each more, or use a smaller --basis."
             ) from None
-        except (CommClosedError, CancelledError):
+        except Exception as error:
+            # A client that lost its scheduler between two passes fails in many ways.
+            is_lost = client.status != "running" and not isinstance(error, SeparatrixError)
+            if not (is_lost or isinstance(error, CommClosedError | CancelledError)):
+                raise
             raise SeparatrixError(f"Lost the cluster {cluster}. See its scheduler's log.") from None
 
 
