@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from separatrix._cluster.arrays import is_dask
 from separatrix._errors import DataError, SeparatrixError
+from separatrix._estimators.class_names import names_of
 from separatrix._types import Array, Floats, Ints, Matrix
 
 
@@ -207,10 +208,10 @@ def check_labels(y: Any, n: int, sample_weight: Any, class_weight: Any = None) -
     totals = np.bincount(codes, weights, len(classes)).astype(np.float64)
     labels = Labels(classes, codes, weights, class_weights(class_weight, classes, totals))
     _check_total(totals, labels.class_weight)
-    present = classes[totals * labels.class_weight > 0].tolist()
+    present = classes[totals * labels.class_weight > 0]
     if len(present) < 2:
         which = "y holds" if len(classes) < 2 else "The rows with a weight above zero hold"
-        found = f"only one class, {present[0]!r}" if present else "no class"
+        found = f"only one class, {names_of(present)[0]!r}" if len(present) else "no class"
         raise DataError(f"{which} {found}. A classifier needs rows of at least two classes.")
     return labels
 

@@ -13,6 +13,7 @@ from separatrix._errors import DataError, DataWarning
 from separatrix._estimators import parameters as rules
 from separatrix._estimators.base import LinearClassifier
 from separatrix._estimators.block_inputs import in_blocks, read_blocks
+from separatrix._estimators.class_names import names_of
 from separatrix._estimators.inputs import Labels, check_features, check_labels
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import monitored
@@ -156,7 +157,7 @@ def _warn_if_masked(blocks: Blocks[Block], fit: RidgeFit, labels: Labels) -> Non
         masked |= seldom & (right[present] / totals[present] > 0.75)
     if masked.any():
         warnings.warn(
-            f"Classes {labels.classes[present[masked]].tolist()[:10]} are masked: they are seldom"
+            f"Classes {names_of(labels.classes[present[masked]])[:10]} are masked: they are seldom"
             " or never predicted, even for their own training rows. Least squares does this to a"
             " class that lies between others, or is rare. Use a quadratic basis (--basis poly:2,"
             " or PolynomialFeatures), LogisticRegression or GenerativeClassifier.",

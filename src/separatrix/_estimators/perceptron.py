@@ -14,6 +14,7 @@ from separatrix._errors import DataError, ParameterError
 from separatrix._estimators import inputs
 from separatrix._estimators import parameters as rules
 from separatrix._estimators.base import SparsifiableClassifier
+from separatrix._estimators.class_names import names_of
 from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._math.hebbian_loss import DEFAULT_GAP, HebbianLoss
 from separatrix._math.moments import column_moments
@@ -306,6 +307,11 @@ class Perceptron(SparsifiableClassifier):
     def _plan(self, codes: Ints, seed: int, final: bool) -> Plan:
         held_out, tol = None, self.tol if final else None
         if self.early_stopping:
+            if len(lonely := np.flatnonzero(np.bincount(codes) == 1)):
+                raise DataError(
+                    f"Classes {names_of(self.classes_[lonely])[:10]} have one row each, so none can"
+                    " be held out. Add rows, or set early_stopping=False."
+                )
             with inputs.as_data_error():
                 _, rows = train_test_split(
                     np.arange(len(codes)),

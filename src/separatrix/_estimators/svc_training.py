@@ -9,6 +9,7 @@ from sklearn.utils import _safe_indexing, check_random_state
 
 from separatrix._certificate import Limit, combine
 from separatrix._errors import DataWarning, NotSeparableError, ParameterError
+from separatrix._estimators.class_names import names_of
 from separatrix._estimators.inputs import Labels, check_labels
 from separatrix._estimators.svc_attributes import publish
 from separatrix._estimators.svc_kernel import resolve_gamma, row_count
@@ -101,7 +102,7 @@ class Problem:
         rng = check_random_state(svc.random_state)
         sigmoids, in_sample = fit_sigmoids(machine, refit, *rows, rng, self.settings.threads)
         if in_sample:
-            named = self._labels.classes[self.order[in_sample]].tolist()[:10]
+            named = names_of(self._labels.classes[self.order[in_sample]])[:10]
             reason = f"Classes {named} have fewer than {FOLDS} rows, so their"
             if out_of_time():
                 reason = "max_time came before cross-validation had ended, so the"
@@ -143,7 +144,7 @@ def _resolve_kernel(svc: Any, data: Matrix, labels: Labels) -> Kernel:
 
 
 def _not_separable(witness: Any, labels: Labels) -> NotSeparableError:
-    first, second = labels.classes[np.unique(labels.codes[witness > 0])].tolist()
+    first, second = names_of(labels.classes[np.unique(labels.codes[witness > 0])])
     return NotSeparableError(
         f"No surface of this kernel separates class {first!r} from class {second!r}, to the"
         " precision of float64, so there is no hard margin. Use a finite C. The error's `witness`"

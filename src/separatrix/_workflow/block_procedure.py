@@ -12,6 +12,7 @@ import numpy as np
 
 from separatrix._cluster.blocks import Blocks
 from separatrix._cluster.connection import worker_memory
+from separatrix._estimators.class_names import classes_called
 from separatrix._tables.folders import like
 from separatrix._tables.inference import infer
 from separatrix._tables.names import find_column
@@ -199,7 +200,8 @@ class BlockProcedure:
         estimator = family.build(candidate.params, procedure.optional(share, procedure.verbose))
         if basis is None:
             estimator.feature_names_in_ = np.array(recipe.feature_names(), object)
-        return candidate.finished(recipe, basis, estimator.fit(features, None))
+        with classes_called(procedure.goal.classes):
+            return candidate.finished(recipe, basis, estimator.fit(features, None))
 
 
 def _first(made: tuple[Examples | None, Any]) -> Examples | None:

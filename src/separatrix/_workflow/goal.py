@@ -21,7 +21,7 @@ _SMOOTHING = 0.05
 
 @dataclass(frozen=True)
 class Goal:
-    n_classes: int
+    classes: Array
     metric: str
     balanced: bool
     positive: int | None  # with two classes
@@ -45,7 +45,11 @@ class Goal:
             raise ParameterError(f"--class-weight takes only 'balanced', not {class_weight!r}.")
         check_threshold(threshold, len(classes))
         balanced = class_weight == "balanced" or (name == "balanced_accuracy" and threshold is None)
-        return cls(len(classes), name, balanced, _positive(classes, codes, positive), threshold)
+        return cls(classes, name, balanced, _positive(classes, codes, positive), threshold)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
 
     def fitting_weights(self, examples: Examples) -> Floats:
         return fitting_weights(examples, self.balanced)

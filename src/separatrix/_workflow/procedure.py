@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from separatrix._estimators.class_names import classes_called
 from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._workflow.calibration import Calibration
 from separatrix._workflow.candidate import Fitted
@@ -102,7 +103,8 @@ class Procedure:
 
     def _fit(self, choice: Choice, examples: Examples, share: float, verbose: bool) -> Fitted:
         weights, optional = self.goal.fitting_weights(examples), self.optional(share, verbose)
-        return choice.candidate.fit(examples.data, examples.codes, weights, optional)
+        with classes_called(self.goal.classes):
+            return choice.candidate.fit(examples.data, examples.codes, weights, optional)
 
 
 def _ranked_means(parts: list[dict[str, float]]) -> dict[str, float]:

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from separatrix._cluster.connection import current_client
 from separatrix._errors import ParameterError, SeparatrixError
+from separatrix._estimators.class_names import classes_called
 from separatrix._estimators.svc_path import PATH_KERNELS
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
@@ -177,7 +178,7 @@ class Trials:
                 X_test = (sparse.vstack if sparse.issparse(X) else np.vstack)([X_test, X[echoes]])
             training = X, train.codes, self._goal.fitting_weights(train)
             start = time.perf_counter()
-            with self._monitor.overseeing():
+            with self._monitor.overseeing(), classes_called(self._goal.classes):
                 found = self._scores(group, fold, estimator, training, X_test)
             seconds = time.perf_counter() - start
         except ParameterError:
