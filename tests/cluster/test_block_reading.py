@@ -195,6 +195,25 @@ def test_the_flag_that_is_named_settles_it(both, write, model, name, flags):
     assert_same_predictions(found._replace(err=whole.err), whole)
 
 
+@pytest.mark.parametrize("name", ["decimal mark", "date order", "NA"])
+def test_the_small_files_of_a_folder_must_agree_too(run, model, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(pieces, "TEXT_BYTES", 2**20)
+    rows = TRAPS[name].splitlines()[1:]
+    (tmp_path / "parts").mkdir()
+    for file, part in (("a", rows[:LATE]), ("b", rows[LATE:])):
+        (tmp_path / "parts" / f"{file}.csv").write_text(text(part), "utf-8")
+    found = run("predict", model, "parts")
+    assert (found.status, found.out) == (1, "")
+    assert re.search(f"disagree about the {name}.* 2 to 201 of parts.a.csv", found.err)
+
+
+def test_each_file_of_a_folder_may_end_in_a_total(run, model, tmp_path):
+    (tmp_path / "parts").mkdir()
+    for file in "ab":
+        (tmp_path / "parts" / f"{file}.csv").write_text(PLAIN + "Total,,,\n", "utf-8")
+    assert len(run("predict", model, "parts").out.splitlines()) == 1 + 2 * ROWS
+
+
 def test_a_change_of_unit_between_blocks_is_refused(run, write, model):
     content = text(lines(size="{:.1f} kg".format)).encode()
     last = pieces.cut(str(write(content)), "", Reading(ReadOptions()))[-1].start

@@ -1,7 +1,7 @@
 """What the reader said and decided about some blocks of a table.
 
-A block is read by its own cells, as a whole file is by all of its own. If all the blocks of a file
-come to the same decisions, the whole file would have too. If they do not, it is refused.
+A block is read by its own cells, as a whole table is by all of its own. If all the blocks of a file
+or folder come to the same decisions, the whole would have too. If they do not, it is refused.
 """
 
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ _ADVICE = {
 }
 _MOST_REMARKS = 100
 
-# A file, one of its columns, and what was decided there.
+# The file if only it must agree, a column, and what was decided there.
 Question = tuple[str, str, str]
 
 
@@ -35,13 +35,15 @@ class Remarks:
     answers: dict[Question, dict[str, str]] = field(default_factory=dict)
 
     @classmethod
-    def on(cls, table: Table) -> "Remarks":
+    def on(cls, table: Table, in_folder: bool) -> "Remarks":
         found = cls(list(table.notes), list(table.memo["warnings"]))
         if "decisions" in table.memo and len(table.positions):
             block = f"{table.unit}s {table.positions[0]} to {table.positions[-1]}"
+            block += f" of {table.source}" * in_folder
             shown = {("", "shown", mark) for mark in marks_shown(table)}
             for column, what, answer in sorted(table.memo["decisions"] | shown):
-                found.answers.setdefault((table.source, column, what), {})[answer] = block
+                file = table.source if what == "total" else ""  # Each may end in its own.
+                found.answers.setdefault((file, column, what), {})[answer] = block
         return found
 
     def merged(self, other: "Remarks") -> "Remarks":
@@ -51,17 +53,17 @@ class Remarks:
         notes, warnings = _joined(self.notes, other.notes), _joined(self.warnings, other.warnings)
         return Remarks(notes, warnings, answers)
 
-    def insist_on_agreement(self) -> None:
-        for (source, column, what), given in self.answers.items():
-            if what == "guess":  # It was made for want of the other mark, anywhere in the file.
-                what, shown = "decimal mark", self.answers.get((source, "", "shown"), {})
+    def insist_on_agreement(self, source: str) -> None:
+        for (file, column, what), given in self.answers.items():
+            if what == "guess":  # It was made for want of the other mark, anywhere in the table.
+                what, shown = "decimal mark", self.answers.get(("", "", "shown"), {})
                 given = given | {mark: shown[mark] for mark in shown if mark not in given}
             elif what == "NA":
-                codes = pl.Series(list(self.answers[source, column, "codes"]), dtype=pl.String)
-                given = {"a code" if are_codes(codes) else "missing": "the whole file"} | given
+                codes = pl.Series(list(self.answers["", column, "codes"]), dtype=pl.String)
+                given = {"a code" if are_codes(codes) else "missing": "the whole table"} | given
             if what in _ADVICE and len(given) > 1:
                 (one, here), (other, there), *_ = sorted(given.items())
-                where = f"{source}, column {quoted(column)}" if what != "total" else source
+                where = file or f"{source}, column {quoted(column)}"
                 raise DataError(
                     f"{where} is read in blocks, which disagree about the {what}: {quoted(one)} by"
                     f" {here}, and {quoted(other)} by {there}. {_ADVICE[what]}"

@@ -87,7 +87,7 @@ class Stream:
 
     def _conclude(self, remarks: Remarks) -> None:
         self.notes.extend(str(note) for note in remarks.notes if note not in self.notes)
-        remarks.insist_on_agreement()
+        remarks.insist_on_agreement(self.source)
         for message in remarks.warnings:
             warnings.warn(str(message), DataWarning, stacklevel=2)
 
@@ -125,16 +125,18 @@ def _copied(data: str, source: str, copy: Path) -> str:
     return str(copy)
 
 
-def _made(work: Callable[[Table], T | None], may_be_empty: bool, piece: Piece) -> Made[T]:
+def _made(work: Callable[[Table], T | None], in_folder: bool, piece: Piece) -> Made[T]:
     try:
         table = piece.read()
     except NoRows:
-        if not may_be_empty:
+        if not in_folder:
             raise
         return None, Remarks([Counted("Skipped ", 1, "file", f" with no rows: {piece.source}.")])
     table.memo["warnings"] = []
+    if in_folder:  # A small file is one block among others.
+        table.memo.setdefault("decisions", set())
     try:
-        return work(table) if table.frame.height else None, Remarks.on(table)
+        return work(table) if table.frame.height else None, Remarks.on(table, in_folder)
     except DataError as error:
         for note in table.notes:  # What was assumed may be the reason.
             error.add_note(str(note))
