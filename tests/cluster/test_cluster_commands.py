@@ -170,6 +170,26 @@ def test_a_table_that_is_too_large_is_refused_early(run, folder, monkeypatch):
     assert "pip install 'separatrix[dask]'" in run(*start, "--cluster", "local").err
 
 
+@pytest.mark.parametrize(
+    ("flags", "refusal"),
+    [
+        (("t.parquet", "--target", "y", "--set", "l1_ratio=0.5"), "l1_ratio=0.5 needs all the"),
+        (("t.libsvm",), "Only CSV and Parquet are read in blocks"),
+    ],
+)
+def test_what_blocks_cannot_do_is_done_whole_if_it_fits(
+    run, frame, large, write, monkeypatch, flags, refusal
+):
+    frame.write_parquet("t.parquet")
+    write("".join(f"{k % 2} 1:{k % 7} 3:{k % 5}\n" for k in range(200)), "t.libsvm")
+    monkeypatch.setattr(connection, "connected", nullcontext)  # Saves time.
+    monkeypatch.setattr(training, "sample_of", None)  # No pass may be spent on it.
+    flags = ("train", *flags, "--model", "logistic", "--no-tune", "--holdout", 0)
+    assert run(*flags, "--cluster", "local").status == 0
+    monkeypatch.setattr(limits, "MOST_BYTES", 1000)
+    assert refusal in run(*flags, "--cluster", "local").err
+
+
 def test_output_may_not_join_its_own_input(run, folder):
     result = run("predict", "m.sepx", folder, "--out", folder / "part-1.csv")
     assert (result.status, "would be read as part of" in result.err) == (2, True)

@@ -27,7 +27,7 @@ def evaluate(
     """Score a model on a table that has labels."""
     from separatrix._cluster.connection import connected
     from separatrix._report import terminal, text
-    from separatrix._tables.sizes import fits_whole, table_bytes, too_large
+    from separatrix._tables.sizes import insist_on_room
     from separatrix._workflow.streaming import evaluate_stream, stream_for
 
     page = PageRequest(report, model, data)
@@ -40,8 +40,7 @@ def evaluate(
         return
     if cluster is not None:
         raise ParameterError("--report reads the table whole, here. Leave out it or --cluster.")
-    if not fits_whole(size := table_bytes(data)):
-        raise too_large(data, size, "Without --report it is read block by block.")
+    insist_on_room(data, "Without --report it is read block by block.")
     with noting(trained._open(data, options)) as table, page.listening():
         scored = trained._evaluate(table, threshold)
     print(view(scored), flush=True)

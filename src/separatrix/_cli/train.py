@@ -89,7 +89,8 @@ def train(
     from separatrix._storage.model_file import save
     from separatrix._tables.pieces import Reading
     from separatrix._tables.reading import open_table
-    from separatrix._tables.stream import Stream, open_stream
+    from separatrix._tables.sizes import insist_on_room
+    from separatrix._tables.stream import open_stream
     from separatrix._tables.table import Table
     from separatrix._workflow import training
     from separatrix._workflow.entrants import Request
@@ -100,11 +101,11 @@ def train(
     in_blocks = request.needs_blocks(data, cluster is not None, report is not None)
     with ExitStack() as stack:
         stack.enter_context(connected(cluster))
-        table: Table | Stream
-        if in_blocks:
-            table = stack.enter_context(open_stream(data, reading))
-        else:
-            table = open_table(data, *reading)
+        stream = stack.enter_context(open_stream(data, reading)) if in_blocks else None
+        if stream is not None and stream.is_uncut:
+            insist_on_room(data, "Only CSV and Parquet are read in blocks. Save it as either.")
+            stream = None
+        table = stream or open_table(data, *reading)
         stack.enter_context(noting(table))
         stack.enter_context(page.listening())
         stack.enter_context(on_compiling(lambda: say("Note", _COMPILING)))

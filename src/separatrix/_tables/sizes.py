@@ -39,6 +39,11 @@ def fits_whole(size: int) -> bool:
     return bool(size <= limits.MOST_BYTES and _GROWTH * size <= psutil.virtual_memory().available)
 
 
+def insist_on_room(data: str, advice: str) -> None:
+    if not fits_whole(size := table_bytes(data)):
+        raise too_large(data, size, advice)
+
+
 def too_large(data: str, size: int, advice: str) -> DataError:
     return DataError(
         f"{data} is too large to read whole: it holds {size / 2**30:,.2f} GB or more, and reading"

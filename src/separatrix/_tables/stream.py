@@ -44,6 +44,11 @@ class Stream:
     def most_rows(self) -> int:
         return max(piece.rows for piece in self.pieces)
 
+    @property
+    def is_uncut(self) -> bool:
+        """Whether it is one file that can only be read whole."""
+        return not self.is_folder and type(self.pieces[0]) is Piece
+
     def blocks(self, work: Callable[[Table], T | None]) -> Blocks[Made[T]]:
         on_dask = current_client() is not None
         return Blocks(self.pieces, on_dask).map(partial(_made, work, self.is_folder))

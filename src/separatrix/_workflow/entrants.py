@@ -1,6 +1,7 @@
 """Who enters the search: one family if the user names it, and otherwise all that suit the table."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from scipy import sparse
@@ -105,8 +106,10 @@ class Request:
         """Tell, before reading it, whether to train on a table in blocks; or refuse the table."""
         size = sizes.table_bytes(data)
         if sizes.fits_whole(size):
-            may = on_cluster and not for_page and bool(replace(self, in_blocks=True).families())
-            return may and size > sizes.BLOCKS_ABOVE
+            if on_cluster and not for_page and size > sizes.BLOCKS_ABOVE:
+                with suppress(ParameterError):
+                    return self.for_blocks(data).in_blocks
+            return False
         if not on_cluster:
             raise sizes.too_large(data, size, "Give --cluster local to train on it in blocks.")
         if for_page:
@@ -121,6 +124,8 @@ class Request:
                 f" the rows at once. In blocks, --model is one of {', '.join(BLOCKWISE)}; and"
                 " --basis rbf:CENTRES approximates a kernel."
             )
+        for name in request.families():
+            FAMILIES[name].check_for_blocks(self.params)
         return request
 
     def families(self) -> list[str]:

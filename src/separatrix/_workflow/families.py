@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 from scipy import sparse
 
 import separatrix
-from separatrix._errors import ParameterError
+from separatrix._cluster.blocks import Blocks
+from separatrix._errors import DataError, ParameterError
 from separatrix._estimators.svc_kernel import resolve_gamma
 from separatrix._tables.recipe import Style
 from separatrix._types import Matrix
@@ -70,6 +72,11 @@ class Family:
         known = self.settings
         spare = {name: value for name, value in optional.items() if name in known}
         return getattr(separatrix, self.class_name)(**{**spare, **params})
+
+    def check_for_blocks(self, params: Params) -> None:
+        """Refuse settings that need all the rows. A fit does so before it finds there are none."""
+        with suppress(DataError):
+            self.build(params, {}).fit(Blocks([]), None)
 
 
 def _svm_axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
