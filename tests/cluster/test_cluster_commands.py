@@ -141,6 +141,15 @@ def test_the_flags_of_training_hold_in_blocks(frame, tmp_path, large, arguments,
     assert checked.objective == pytest.approx(model.certificate_.objective, rel=1e-9)
 
 
+def test_a_fault_in_the_test_table_comes_before_any_fit(frame, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(trials.Trials, "run", None)
+    frame.with_columns(y=None).write_csv(tmp_path / "unlabelled.csv")
+    frame.drop("age").write_csv(tmp_path / "narrow.csv")
+    for name, fault in (("unlabelled", "has a label"), ("narrow", "lacks"), ("no", "Cannot read")):
+        with pytest.raises(sx.DataError, match=fault):
+            train_in_blocks(folder, test=str(tmp_path / f"{name}.csv"))
+
+
 def test_a_fault_names_its_file_and_line(frame, tmp_path, large):
     frame[:700].write_csv(tmp_path / "a.csv")
     frame[700:].with_columns(frame["age"][700:].cast(str).scatter(5, "old")).write_csv(

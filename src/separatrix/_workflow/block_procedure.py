@@ -32,7 +32,7 @@ from separatrix._workflow.importance import importance
 from separatrix._workflow.procedure import HELD_OUT, ROWS_TO_CALIBRATE, Procedure, Result
 from separatrix._workflow.splits import generator
 from separatrix._workflow.splits import sample as thinned
-from separatrix._workflow.streaming import scores_on, tally_of
+from separatrix._workflow.streaming import check_labelled, scores_on, tally_of
 from separatrix._workflow.tally import Tally
 
 # The share of the workers' memory that may go to blocks which could be made again.
@@ -101,6 +101,15 @@ class BlockProcedure:
         self, table: Table, coarse: bool, test: str | None, share: float | None
     ) -> tuple[Result, be.Count]:
         """As `Procedure.run`. `table` is the sample."""
+        if test is None:
+            return self._run(table, coarse, None, share)
+        with open_stream(test, Reading(self.schema.options, *self.schema.hints())) as stream:
+            check_labelled(stream, self.schema)  # A fault that showed later would cost the fit.
+            return self._run(table, coarse, stream, share)
+
+    def _run(
+        self, table: Table, coarse: bool, test: Stream | None, share: float | None
+    ) -> tuple[Result, be.Count]:
         procedure, goal = self.procedure, self.procedure.goal
         share = 0.0 if test is not None else HELD_OUT if share is None else share
         splitter, sample = self._splitter(table, coarse, share)
@@ -122,11 +131,10 @@ class BlockProcedure:
                 calibration = goal.calibrate(fitted.scores(unseen.data, goal.n_classes), unseen)
         fitted = fit(whole, everything, sample, 1.0)
         if test is not None:
-            with open_stream(test, Reading(self.schema.options, *self.schema.hints())) as stream:
-                scores = scores_on(stream, self.schema, fitted, calibration)
-                if first := be.labelled(self.schema, stream.first()):
-                    falls = importance(fitted, calibration, first[1], procedure.seed)
-            self.stream.notes.extend(f"In the test table: {note}" for note in stream.notes)
+            scores = scores_on(test, self.schema, fitted, calibration)
+            if first := be.labelled(self.schema, test.first()):
+                falls = importance(fitted, calibration, first[1], procedure.seed)
+            self.stream.notes.extend(f"In the test table: {note}" for note in test.notes)
         method = "holdout" if test is None else "test table"
         falls = dict(sorted(falls.items(), key=lambda item: -item[1]))
         return Result(choice, fitted, calibration, method, scores, falls), everything.size

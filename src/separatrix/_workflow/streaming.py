@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -39,6 +40,16 @@ def evaluate_stream(model: TableModel, stream: Stream, threshold: float | None) 
     return describe(scores, model.classes_, parts.report["metric"])
 
 
+def check_labelled(stream: Stream, schema: Schema) -> None:
+    """Make a pass that raises what `scores_on` would, with no need of a model."""
+    if stream.reduce(stream.blocks(partial(labelled, schema)), bool, max) is None:
+        raise _no_labels(stream)
+
+
+def _no_labels(stream: Stream) -> DataError:
+    return DataError(f"No row of {stream.source} has a label. To predict labels, use predict.")
+
+
 def scores_on(stream: Stream, schema: Schema, fitted: Fitted, calibration: Calibration) -> Scores:
     def examples_of(table: Table) -> Examples | None:
         if (found := labelled(schema, table)) is None:
@@ -51,7 +62,7 @@ def scores_on(stream: Stream, schema: Schema, fitted: Fitted, calibration: Calib
         stream.blocks(examples_of), lambda rows: tally_of(fitted, calibration, rows), Tally.merged
     )
     if tally is None:
-        raise DataError(f"No row of {stream.source} has a label. To predict labels, use predict.")
+        raise _no_labels(stream)
     return tally.best()
 
 
