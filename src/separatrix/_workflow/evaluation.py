@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -56,6 +56,32 @@ class Scores(ABC):
         confusion = self.confusion()
         each = _share(2 * confusion.diagonal(), confusion.sum(axis=0) + confusion.sum(axis=1))
         return float(np.nanmean(each) if self.positive is None else each[self.positive])
+
+
+class Groups(NamedTuple):
+    """How the rows of some groups fared."""
+
+    keys: Ints
+    weights: Floats
+    hits: Floats  # the weight that was predicted rightly
+    norms: Floats  # the root of the rows' squared weights
+
+    def summed(self) -> "Groups":
+        """Add up the entries that have one key."""
+        keys, group = np.unique(self.keys, return_inverse=True)
+        unit = self.norms.max()
+        columns = self.weights, self.hits, (self.norms / unit) ** 2
+        weights, hits, squares = (np.bincount(group, x).astype(np.float64) for x in columns)
+        return Groups(keys, weights, hits, unit * np.sqrt(squares))
+
+    def effective_rows(self) -> float:
+        """Rows of one group, or of unequal weight, count for less than independent ones."""
+        total = self.weights.sum()
+        weights, hits, norms = self.weights / total, self.hits / total, self.norms / total
+        if not 0 < (share := self.hits.sum() / total) < 1:
+            return float(1 / (weights @ weights))
+        errors = hits - share * weights
+        return float(min(share * (1 - share) / (errors @ errors + 1e-300), 1 / (norms @ norms)))
 
 
 @dataclass(frozen=True)
@@ -115,17 +141,11 @@ class Outcome(Scores):
         return float(np.average(-np.log(np.maximum(own, 1e-15)), weights=self.weights))
 
     def accuracy_interval(self) -> list[float]:
-        return wilson(self.accuracy(), self.effective_rows())
+        return wilson(self.accuracy(), self.by_group().effective_rows())
 
-    def effective_rows(self) -> float:
-        """Rows of one group, or of unequal weight, count for less than independent ones."""
-        share, weights = self.accuracy(), self.weights / self.weights.sum()
-        group = np.unique(self.groups, return_inverse=True)[1]
-        errors = np.bincount(group, weights * ((self.codes == self.predicted) - share))
-        n = 1 / (np.bincount(group, weights) ** 2).sum()
-        if 0 < share < 1:
-            n = min(share * (1 - share) / (errors @ errors + 1e-300), 1 / (weights @ weights))
-        return float(n)
+    def by_group(self) -> Groups:
+        hits = self.weights * (self.codes == self.predicted)
+        return Groups(self.groups, self.weights, hits, self.weights).summed()
 
     def resampled_interval(self, metric: str) -> list[float] | None:
         """Reweight the groups at random."""

@@ -1,7 +1,7 @@
 """The scores of more rows than memory holds, from sums that merge over blocks.
 
 Counts and the log loss are exact. The ROC curve is drawn through finely binned probabilities. An
-interval is that of a sample of the rows, narrowed by the root of the sample's share.
+interval is that of a sample of the groups, narrowed by the root of the sample's share.
 """
 
 from dataclasses import dataclass, replace
@@ -12,10 +12,12 @@ from scipy.special import logit
 
 from separatrix._tables.sampling import mixed
 from separatrix._types import Floats, Ints
-from separatrix._workflow.evaluation import Outcome, Scores, area_under_curve, wilson
+from separatrix._workflow.evaluation import Groups, Outcome, Scores, area_under_curve, wilson
 
 SAMPLE_ROWS = 20_000
 _MOST_NUMBERS = 2**18
+# A sample of fewer groups cannot show how much they differ.
+_FEWEST_GROUPS = 10
 # Above the inverse hyperbolic sine of any finite log odds.
 _REACH = 7.4
 
@@ -28,6 +30,7 @@ class Tally(Scores):
     levels: Floats  # [other classes or its own, class, bin]: weight by the class's probability
     weighted: bool
     sample: Outcome  # the rows whose groups have the least hashes
+    groups: Groups  # those with the least hashes, however many rows they have
     positive: int | None
 
     @classmethod
@@ -45,6 +48,7 @@ class Tally(Scores):
             np.asarray(levels, np.float64).reshape(2, k, bins),
             outcome.is_weighted(),
             _thinned(outcome),
+            _some(outcome.by_group()),
             outcome.positive,
         )
 
@@ -56,6 +60,7 @@ class Tally(Scores):
             self.levels + other.levels,
             self.weighted or other.weighted,
             _thinned(Outcome.joined([self.sample, other.sample])),
+            _some(Groups._make(map(np.append, self.groups, other.groups)).summed()),
             self.positive,
         )
 
@@ -85,9 +90,12 @@ class Tally(Scores):
         return float(np.mean([area_under_curve(*self.levels[::-1, k]) for k in present]))
 
     def accuracy_interval(self) -> list[float]:
-        return wilson(self.accuracy(), self.sample.effective_rows() / self._share)
+        share = self.groups.weights.sum() / self.weights.sum()
+        return wilson(self.accuracy(), self.groups.effective_rows() / share)
 
     def resampled_interval(self, metric: str) -> list[float] | None:
+        if len(np.unique(self.sample.groups)) < _FEWEST_GROUPS:
+            return None
         ends, own, whole = (
             self.sample.interval(metric),
             self.sample.score(metric),
@@ -96,18 +104,25 @@ class Tally(Scores):
         if ends is None or own is None or whole is None:
             return None
         top = np.inf if metric == "log_loss" else 1
-        return [float(np.clip(whole + (end - own) * self._share**0.5, 0, top)) for end in ends]
+        share = len(self.sample.codes) / int(self.counts.sum())
+        return [float(np.clip(whole + (end - own) * share**0.5, 0, top)) for end in ends]
 
-    @property
-    def _share(self) -> float:
-        return len(self.sample.codes) / int(self.counts.sum())
+
+def _least(keys: Ints, most: int) -> Ints:
+    """Return the places of the keys that have the least hashes."""
+    return np.sort(np.argsort(mixed(keys, 2**32), kind="stable")[:most])
+
+
+def _some(groups: Groups) -> Groups:
+    kept = _least(groups.keys, SAMPLE_ROWS)
+    return Groups(groups.keys[kept], groups.weights[kept], groups.hits[kept], groups.norms[kept])
 
 
 def _thinned(outcome: Outcome) -> Outcome:
     most = min(SAMPLE_ROWS, max(8 * _MOST_NUMBERS // outcome.probabilities.shape[1], 2000))
     if len(outcome.codes) <= most:
         return outcome
-    rows = np.sort(np.argsort(mixed(outcome.groups, 2**32), kind="stable")[:most])
+    rows = _least(outcome.groups, most)
     arrays: dict[str, Any] = {
         name: x[rows] for name, x in vars(outcome).items() if isinstance(x, np.ndarray)
     }
