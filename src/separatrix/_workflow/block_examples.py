@@ -70,12 +70,6 @@ class Count(NamedTuple):
         return f"{IN_BLOCKS}{self.digest % 2**64:016x}"
 
 
-def class_factors(totals: Floats, balanced: bool) -> Floats:
-    """As `fitting_weights`, by class."""
-    mean = totals[totals > 0].mean()
-    return np.asarray(mean / np.where(balanced & (totals > 0), totals, mean))
-
-
 @dataclass(frozen=True)
 class Sized(Examples):
     """Examples that tell Dask their size, by which it knows when to move them to disk."""

@@ -28,6 +28,7 @@ from separatrix._workflow.candidate import Candidate, Fitted
 from separatrix._workflow.evaluation import Scores
 from separatrix._workflow.examples import Examples, Roles, Schema, insist
 from separatrix._workflow.families import FAMILIES
+from separatrix._workflow.goal import class_factors
 from separatrix._workflow.importance import importance
 from separatrix._workflow.procedure import HELD_OUT, ROWS_TO_CALIBRATE, Procedure, Result
 from separatrix._workflow.splits import generator
@@ -193,7 +194,7 @@ class BlockProcedure:
     ) -> Fitted:
         procedure, family = self.procedure, FAMILIES[candidate.model]
         recipe = survey.profile.recipe(sample.data, candidate.style)
-        factors = be.class_factors(survey.size.totals, procedure.goal.balanced)
+        factors = class_factors(survey.size.totals, procedure.goal.balanced)
         width = len(recipe.feature_names())
         basis = None
         if candidate.basis is not None:

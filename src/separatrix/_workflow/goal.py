@@ -78,8 +78,14 @@ class Goal:
 def fitting_weights(examples: Examples, balanced: bool) -> Floats:
     if not balanced:
         return examples.weights
-    totals = np.bincount(examples.codes, examples.weights)
-    return np.asarray(examples.weights * (totals[totals > 0].mean() / totals[examples.codes]))
+    totals = np.bincount(examples.codes, examples.weights).astype(np.float64)
+    return np.asarray(examples.weights * class_factors(totals, balanced)[examples.codes])
+
+
+def class_factors(totals: Floats, balanced: bool) -> Floats:
+    """Return the factor of each class's weights in a fit, given their sums."""
+    mean = totals[totals > 0].mean()
+    return np.asarray(mean / np.where(balanced & (totals > 0), totals, mean))
 
 
 def check_threshold(threshold: float | None, n_classes: int) -> None:

@@ -14,11 +14,12 @@ from separatrix._tables.pieces import Reading
 from separatrix._tables.sampling import serial_keys
 from separatrix._tables.stream import Stream, open_stream
 from separatrix._tables.table import ReadOptions, Table
-from separatrix._workflow.block_examples import Count, class_factors, divided, features, labelled
+from separatrix._workflow.block_examples import Count, divided, features, labelled
 from separatrix._workflow.calibration import Calibration
 from separatrix._workflow.candidate import Fitted
 from separatrix._workflow.evaluation import Outcome, Scores, describe
 from separatrix._workflow.examples import Examples, Schema
+from separatrix._workflow.goal import class_factors
 from separatrix._workflow.table_model import TableModel
 from separatrix._workflow.tally import Tally
 
