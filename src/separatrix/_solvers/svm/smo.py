@@ -17,8 +17,8 @@ from separatrix._math.pointers import window
 from separatrix._runtime.jit import jit_bare
 from separatrix._types import Floats
 
-LARGEST_BLOCK = 4096
-_INDEX = LARGEST_BLOCK - 1
+# The bits of a key that hold its index. They limit a block to 4,096 rows.
+_INDEX = 4095
 
 
 @jit_bare
@@ -60,7 +60,8 @@ def smo(
         slope[k] = g[k] - middle
 
     i = j = step = 0
-    last, zero, nobody = real(0), real(0), key_of(real(-np.inf), _INDEX, _INDEX)
+    # After an overflow no key need beat `nobody`, so it too must name a row that exists.
+    last, zero, nobody = real(0), real(0), key_of(real(-np.inf), 0, _INDEX)
     while True:
         Ki, Kj, highest = window(K, i * K.shape[1], n), window(K, j * K.shape[1], n), nobody
         for k in range(n):
