@@ -129,6 +129,14 @@ class FeatureSpace:
         product: Floats = np.sqrt(norms) * math.sqrt(norms.max(initial=0))
         return product if kind == LINEAR else (product + abs(coef0)) ** degree
 
+    def roundings(self) -> Floats:
+        """Return for each row x the error of K(x, ·) in float64, in roundings of its magnitude.
+
+        A distance that comes from products has the rounding of ‖x‖², however small it is itself.
+        """
+        norms = self.rows.norms
+        return np.maximum(norms, 1.0) if self.formula.kind == RBF else np.ones(len(norms))
+
     def float32_errors(self) -> Floats:
         """Return for each row x an allowance for the error of K(x, ·) computed in float32.
 

@@ -49,7 +49,8 @@ class Resources:
         self.unfinished = set(problems)  # As the last ones end, the rest get their threads.
         self.problems = len(self.unfinished)
         self._at_once = at_once
-        self._local = threading.local()
+        self._local, self._lock = threading.local(), threading.Lock()
+        self._rows32: Rows | None = None
         rows = space.rows
         per_number = 0.045 if rows.is_sparse else 0.021
         # Rough nanoseconds for one kernel value in float32.
@@ -63,7 +64,14 @@ class Resources:
         return max(1, min(self.settings.threads // running, int(worthwhile)))
 
     def rows(self, single: bool) -> Rows:
-        return self._rows32 if single else self.space.rows
+        if not single:
+            return self.space.rows
+        # From Python 3.12, a cached property would let each thread make a copy of its own.
+        with self._lock:
+            if self._rows32 is None:
+                with np.errstate(over="ignore"):  # No problem in float32 has rows that overflow.
+                    self._rows32 = self.space.rows.to_float32(self.settings.threads)
+            return self._rows32
 
     def scratch(self, single: bool) -> Scratch:
         """Return the calling thread's own."""
@@ -73,16 +81,16 @@ class Resources:
         return cast("Scratch", own[single])
 
     @cached_property
-    def _rows32(self) -> Rows:
-        return self.space.rows.to_float32(self.settings.threads)
-
-    @cached_property
     def float32_errors(self) -> Floats:
         return self.space.float32_errors()
 
     @cached_property
     def magnitudes(self) -> Floats:
         return self.space.magnitudes()
+
+    @cached_property
+    def roundings(self) -> Floats:
+        return self.space.roundings()
 
     @cached_property
     def memory_limit(self) -> int:
