@@ -1,6 +1,7 @@
 """The hard margin, and problems on which plain SMO crawls."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from separatrix import SVC, NotSeparableError
+from separatrix import SVC, DataError, NotSeparableError
+from separatrix._solvers.svm.smo import smo
 from tests.helpers import blobs, column, gram, multipliers, svm_optimum, svm_values
 
 
@@ -130,3 +132,58 @@ def test_a_polynomial_kernel_far_from_the_origin_makes_no_false_claim():
     with pytest.warns(ConvergenceWarning, match="Scale the columns"):
         model = SVC(kernel="poly").fit(X + 300, y)
     assert model.certificate_.status == "stopped"
+
+
+def distant_clusters(n):
+    """Return overlapping classes whose distances are tiny beside their norms."""
+    X, y = blobs(n, 2, 1, distance=1)
+    return X / 2 + np.resize([[300], [-300]], X.shape), y
+
+
+@pytest.mark.parametrize(("n", "C", "tol"), [(100, 1e9, 1e-3), (100, 100, 1e-9), (300, 1e4, 1e-7)])
+def test_the_rounding_of_distances_is_in_the_certificate(n, C, tol):
+    X, y = distant_clusters(n)
+    with pytest.warns(ConvergenceWarning, match="no closer in float64"):
+        model = SVC(C=C, gamma=1, tol=tol).fit(X, y)
+    signs, beta, K = 2.0 * y - 1, multipliers(model, n), gram(X, X, "rbf")
+    lower, upper = svm_values(K, signs, np.full(n, C), beta, model.intercept_[0])
+    g = signs - K @ beta
+    violation = g[beta < C * y].max() - g[beta > C * (y - 1)].min()
+    assert tol < violation <= 2 * model.certificate_.residual
+    assert (upper - lower) / upper <= model.certificate_.gap
+
+
+def test_rounding_does_not_make_the_rbf_kernel_indefinite():
+    with pytest.raises(NotSeparableError):
+        SVC(C=np.inf, gamma=1).fit(*distant_clusters(100))
+
+
+def test_smo_stays_in_its_block_when_the_gradient_has_overflowed():
+    # Memory beyond the block is made to look like a pair that is worth a step.
+    lo, hi, beta, g = numbers = np.zeros((4, 5000))
+    K, local = np.zeros((5000, 2)), np.ones(20000)
+    lo[:], hi[:], g[:2] = -1, 1, (np.inf, 0)
+    before = numbers[:, 2:].copy()
+    assert smo(K, *numbers[:, :2], local, 1e-3, 0.0, 1) == 0
+    assert not beta.any()
+    assert_array_equal(numbers[:, 2:], before)
+
+
+@pytest.mark.parametrize("n", [40, 600])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("C", [1e200, 1e290])
+def test_scores_that_overflow_give_an_error_or_a_finite_model(C, sign, n):
+    X, y = blobs(n, 2, 3)
+    model = SVC(kernel="precomputed", C=C, max_iter=3000)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            model.fit(sign * 1e240 * (X @ X.T) ** 3, y)
+        except DataError as error:
+            refusal = str(error)
+        else:
+            refusal = None
+    if refusal:
+        assert "overflows float64. Lower C" in refusal
+    else:
+        assert model.certificate_.status == "stopped"
+        assert np.isfinite([*model.dual_coef_[0], *model.intercept_]).all()

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.linalg.blas import dnrm2
 
 from separatrix._certificate import Certificate, Limit
-from separatrix._errors import NotSeparableError, ParameterError
+from separatrix._errors import DataError, NotSeparableError, ParameterError
 from separatrix._math.kernels import is_convex_on
 from separatrix._math.svm_duality import Duality, certify, intercept_of, measure
 from separatrix._math.sweep import LINEAR
@@ -89,6 +89,7 @@ class _Pair:
         self.resources, self.y = resources, y
         self.tol = resources.settings.tol
         self.magnitude = max(float(resources.magnitudes[index].max()), 1e-290)
+        self.roundings = resources.roundings[index]
         self.hard = math.isinf(U[0])
         self.U = np.full(len(y), _HARD_CAP / self.magnitude) if self.hard else U
         self.dual = start_dual(index, y, self.U)
@@ -208,7 +209,7 @@ class _Pair:
 
     def _noise(self) -> float:
         """Return the rounding error of a kernel score. No smaller violation can be vouched for."""
-        return 2.0**-52 * self.magnitude * float(dnrm2(self.dual.beta))
+        return 2.0**-52 * self.magnitude * float(dnrm2(self.roundings * self.dual.beta))
 
     def _hit_cap(self) -> bool:
         return self.hard and bool(np.abs(self.dual.beta).max() > self.U[0] / 2)
@@ -286,7 +287,8 @@ class _Pair:
         # α / (Σα / 2) weights each class to a point of its hull; the two lie 2‖a‖ / Σα apart.
         alpha = np.abs(current.beta)
         resolution = 2 * math.sqrt(self.magnitude / _HARD_CAP)
-        if 2 * math.sqrt(abs(current.duality.norm)) < resolution * alpha.sum():
+        lost_in_rounding = self.convex and current.duality.norm < 0
+        if lost_in_rounding or 2 * math.sqrt(abs(current.duality.norm)) < resolution * alpha.sum():
             raise NotSeparableError("", as_witness(alpha, self.y))
         if current.duality.norm < 0:  # Then the dual grows without bound along β.
             raise ParameterError(
@@ -329,6 +331,11 @@ class _Pair:
         return "max_iter" if self._steps_left() <= 0 else None
 
     def _result(self, best: _Candidate) -> PairSolution:
+        if not (np.isfinite(best.beta).all() and math.isfinite(best.intercept)):
+            raise DataError(
+                "C times the kernel's values overflows float64. Lower C, or scale the columns"
+                " (with StandardScaler, for one)."
+            )
         self.gauge.finish()
         self._record(best.duality)
         certificate = certify(best.duality, self.convex, self.tol, self.steps)

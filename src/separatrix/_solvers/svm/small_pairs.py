@@ -42,7 +42,7 @@ class _Classes(NamedTuple):
     own_starts: Ints
     own: Floats  # each class's kernel matrix
     U: Floats
-    magnitudes: Floats
+    magnitudes: Floats  # times their roundings
 
 
 def solve_small_pairs(
@@ -65,7 +65,7 @@ def solve_small_pairs(
         own_starts=np.append(0, np.cumsum(sizes**2)),
         own=np.concatenate([kernel(places[c], places[c]).ravel() for c in small]),
         U=np.concatenate([bounds[c] for c in small]),
-        magnitudes=resources.magnitudes[index],
+        magnitudes=resources.magnitudes[index] * resources.roundings[index],
     )
     tol, needs_gap, starts = settings.tol, convex and settings.certified, classes.starts
     most = 2**62 if settings.max_iter is None else settings.max_iter
@@ -176,6 +176,7 @@ def _solve_all(
                         for b in range(n):
                             g[b] -= weight * values[b]
                 noise, intercept = 2.0**-52 * magnitude * squares**0.5, intercept_of(y, U, beta, g)
+                # A literal False for `hard` would have `measures` compiled a second time.
                 found = measures(y, U, beta, g, intercept, n < 0, -1.0, 0.0)
                 objective, gap, residual = found[0], found[2] * goal.needs_gap, found[3]
                 if gap <= 0.95 * goal.tol or taken == 0 or steps >= most:
