@@ -1,11 +1,15 @@
 """Memory, threads and limits change the work, and never the truth of the answer."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from separatrix import SVC
+from separatrix._math.rows import Rows
 from separatrix._runtime.monitor import Monitor
 from separatrix._solvers.svm.descent import Descent
 from tests.helpers import blobs, gram, multipliers, sparse_blobs, svm_values
@@ -111,3 +115,37 @@ def test_max_iter_counts_for_each_pair():
     with pytest.warns(ConvergenceWarning, match="reached max_iter=7"):
         model = SVC(max_iter=7).fit(*blobs(120, 4))
     assert_array_equal(model.n_iter_, [7] * 6)
+
+
+@pytest.mark.parametrize("n", [60, 600])
+def test_max_iter_may_exceed_any_machine_integer(n):
+    X, y = blobs(n, 2)
+    assert_array_equal(SVC(max_iter=10**30).fit(X, y).dual_coef_, SVC().fit(X, y).dual_coef_)
+
+
+def test_threads_share_one_copy_in_float32(monkeypatch):
+    copies, convert = [], Rows.to_float32
+    monkeypatch.setattr(Rows, "to_float32", lambda rows: copies.append(1) or convert(rows))
+    SVC(n_jobs=6).fit(*blobs(1200, 4, 200))
+    assert len(copies) == 1
+
+
+def test_a_class_beyond_float32_does_not_trouble_the_others():
+    X, y = sparse_blobs(900, 3)
+    X[y == 0] *= 1e30
+    assert SVC(gamma=0.03).fit(X, y).certificate_.status == "optimal"
+
+
+def test_a_model_with_no_support_vectors_keeps_sparse_rows_sparse():
+    X, y = sparse.eye_array(200, 10**5, format="csr"), np.arange(200) % 2
+    with pytest.warns(ConvergenceWarning, match="max_iter=0"):
+        model = SVC(max_iter=0).fit(X, y)
+    assert len(model.support_) == 0
+    model.predict(X[:1])  # Compilation takes memory too.
+    tracemalloc.start()
+    try:
+        scores, peak = model.decision_function(X), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert_allclose(scores, model.intercept_[0], atol=1e-300)
+    assert peak < 0.1 * 8 * 200 * 10**5

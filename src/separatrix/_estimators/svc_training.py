@@ -56,7 +56,7 @@ class Problem:
         self.order, present = labels.by_first_appearance()
         self._classes, self._weights = np.argsort(self.order)[labels.codes], labels.weights
         self.members = members_of(self._classes, self._weights, present)
-        max_iter = None if svc.max_iter < 0 else int(svc.max_iter)
+        max_iter = None if svc.max_iter < 0 else min(int(svc.max_iter), 2**62)
         threads = thread_count(svc.n_jobs)
         self.settings = Settings(float(svc.tol), max_iter, svc.cache_size, threads, certified)
         self._share = 1 / (1 + FOLDS) if svc._wants_probabilities else 1.0

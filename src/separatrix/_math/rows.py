@@ -8,7 +8,7 @@ from scipy import sparse
 from separatrix._runtime.threads import parallel_map
 from separatrix._types import Array, Floats, Ints, Matrix
 
-# Below this share of non-zeros, our sparse product beats the dense one of BLAS.
+# Below this share of non-zeros, our sparse product beats the dense one.
 _SPARSE_BELOW = 0.3
 _COPY_NUMBERS = 2**15
 
@@ -80,7 +80,7 @@ def taken(X: Floats, order: Ints | None, threads: int, dtype: type = np.float64)
 def is_mostly_zero(X: Matrix) -> bool:
     n, d = X.shape
     if sparse.issparse(X):
-        return bool(X.nnz < _SPARSE_BELOW * n * d)
+        return bool(n == 0 or X.nnz < _SPARSE_BELOW * n * d)
     sample = X[:: 1 + n // 256]
     return bool(np.count_nonzero(sample) < _SPARSE_BELOW * sample.size)
 
