@@ -148,3 +148,21 @@ def test_a_failed_fit_leaves_no_model():
         model.fit(X, [0, 0, 0, 0])
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "name", "value"),
+    [
+        ("rbf", "intercept_", np.zeros(1)),
+        ("rbf", "kernel", lambda A, B: np.ones((len(A), len(B)))),
+        (lambda A, B: A @ B.T, "kernel", "rbf"),
+        ("precomputed", "support_", np.arange(4) + 10**9),
+        ("precomputed", "support_", np.arange(4) - 10**9),
+    ],
+)
+def test_altered_attributes_do_not_reach_compiled_code(kernel, name, value):
+    data = X @ X.T if kernel == "precomputed" else X
+    model = SVC(kernel=kernel, C=0.01).fit(data, [0, 1, 2, 2])
+    setattr(model, name, value)
+    with pytest.raises(ValueError, match="was altered"):
+        model.predict(data)

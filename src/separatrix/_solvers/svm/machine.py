@@ -50,6 +50,7 @@ class Machine:
         """Score X a block at a time, and join what `reduce` makes of the blocks."""
         if self.weights is not None:
             return in_blocks(self._linear_scores, X, self.intercepts, threads, reduce, 16 * ROWS)
+        self._check_sizes(X.shape[1])
         return in_blocks(self._kernel_scorer(), X, self.intercepts, threads, reduce)
 
     def own_scores(self, X: Matrix, classes: Ints, threads: int) -> Floats:
@@ -64,6 +65,18 @@ class Machine:
             return sign[classes[rows]] * np.take_along_axis(scores, place[classes[rows]], axis=1)
 
         return self.scores(X, threads, pick)
+
+    def _check_sizes(self, width: int) -> None:
+        """Compiled code checks no bounds, and users may set the attributes that this is made of."""
+        k = len(self.counts)
+        if self.vectors is None:
+            fits = ((self.support >= 0) & (self.support < width)).all()
+        else:
+            fits = self.vectors.shape[1] == width
+        if not (fits and self.intercepts.shape == (k * (k - 1) // 2,)):
+            raise ValueError(
+                "The kernel, support_ or intercept_ of this SVC was altered. Fit it again."
+            )
 
     def _linear_scores(self, X: Matrix) -> Floats:
         assert self.weights is not None
