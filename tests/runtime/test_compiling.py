@@ -45,3 +45,13 @@ def test_ctrl_c_ends_the_wait_and_spares_the_compiler():
         assert listener.ended.wait(60)
         double.compile("(int64,)")
     assert listener.starts == len(double.signatures) == 1
+
+
+def test_with_no_thread_to_be_had_it_compiles_in_place(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    double = jit_inner(lambda x: 2 * x)
+    double.compile("(int64,)")
+    assert len(double.signatures) == 1

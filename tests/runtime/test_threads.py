@@ -6,6 +6,7 @@ import joblib
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from separatrix._runtime import threads
 from separatrix._runtime.monitor import Cancelled
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
 
@@ -56,6 +57,39 @@ def test_the_cause_is_raised_rather_than_a_cancellation_that_arrives_before_it()
 
     with pytest.raises(KeyboardInterrupt):
         parallel_map(work, range(2), 2, recorded.set)
+
+
+def test_with_no_thread_to_be_had_the_caller_does_the_work(monkeypatch):
+    queued, done = [], []
+
+    def refuse(*call):
+        queued.append(call)  # The pool queues a call before it tries to start a thread.
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threads._shared.pool, "submit", refuse)
+    parallel_map(done.append, range(5), 3)
+    ((late, *arguments),) = queued
+    late(*arguments)
+    assert done == list(range(5))
+
+
+def test_ctrl_c_while_helpers_start_leaves_none_at_work(monkeypatch):
+    started, hurried, ended = threading.Event(), threading.Event(), []
+    submit = threads._shared.pool.submit
+
+    def interrupted(*call):
+        submit(*call)
+        started.wait(PATIENCE)
+        raise KeyboardInterrupt
+
+    def work(item):
+        started.set()
+        ended.append((item, hurried.wait(PATIENCE)))
+
+    monkeypatch.setattr(threads._shared.pool, "submit", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        parallel_map(work, range(3), 3, hurried.set)
+    assert ended == [(0, True)]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,10 @@ def shielded(compile: Callable[[Any], Any]) -> Callable[[Any], Any]:
             except BaseException as error:
                 outcome.set_exception(error)
 
-        threading.Thread(target=work, name="separatrix-compiler").start()
+        try:
+            threading.Thread(target=work, name="separatrix-compiler").start()
+        except RuntimeError:  # The system has no more threads.
+            return compile(signature)
         while not outcome.done():
             wait([outcome], 0.1)  # On some systems no signal ends an untimed wait.
         return outcome.result()

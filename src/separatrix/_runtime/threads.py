@@ -115,16 +115,32 @@ def parallel_map(
         except BaseException as error:
             fail(error)
 
-    helpers = [_shared.pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
+    def assist(busy: threading.Lock) -> None:
+        with busy:
+            work()
+
+    # A helper holds its lock while it works. One that starts after the end finds nothing to do.
+    helpers = [threading.Lock() for _ in range(min(threads, len(items)) - 1)]
+    try:
+        for busy in helpers:
+            _shared.pool.submit(assist, busy)
+    except RuntimeError:
+        pass  # The system has no more threads, or the main thread has ended. Fewer will do.
+    except KeyboardInterrupt as error:
+        fail(error)
     work()
-    for helper in helpers:
+    for busy in helpers:
         try:
-            if not helper.cancel():
-                helper.result()
+            _wait_for(busy)
         except KeyboardInterrupt as error:
             fail(error)
-            helper.result()
+            _wait_for(busy)
     if failures:
         # A nested call cancels the job before its own exception gets here, so it may not be first.
         raise min(failures, key=lambda error: isinstance(error, Cancelled))
     return results
+
+
+def _wait_for(busy: threading.Lock) -> None:
+    with busy:
+        pass
