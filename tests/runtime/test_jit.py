@@ -16,13 +16,15 @@ def test_compiled_code_keeps_nan_and_infinity():
     assert divide(0.0, 0.0)[1]
 
 
-def test_without_a_writable_cache_it_still_compiles():
+@pytest.mark.parametrize("jit", [module.jit, module.jit_bare])
+def test_without_a_writable_cache_it_compiles_in_the_same_way(jit):
     # A function with no source file has nowhere to keep a cache either.
     namespace = {}
     exec("def double(x): return 2 * x", namespace)
-    compiled = module.jit(namespace["double"])
+    compiled = jit(namespace["double"])
     assert numba.extending.is_jitted(compiled)
     assert compiled(21) == 42
+    assert compiled.targetoptions.get("_nrt", True) == (jit is module.jit)
 
 
 @pytest.mark.parametrize(

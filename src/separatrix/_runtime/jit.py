@@ -60,7 +60,7 @@ def _compile(function: F, **options: bool | str) -> F:
     try:
         compiled = numba.njit(**common, **options)(function)
     except RuntimeError:  # No folder for the cache is writable.
-        compiled = numba.njit(**common)(function)
+        compiled = numba.njit(**common, **{**options, "cache": False})(function)
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
         compiled.compile = shielded(compiled.compile)
     return cast("F", compiled)
