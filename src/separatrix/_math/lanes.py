@@ -104,6 +104,5 @@ def _store_lanes(_context: Any, total: Any, array: Any, at: Any) -> Any:
 
 zero_lanes = intrinsic(_zero_lanes)
 add_scaled = _accumulator(product)
-add_distance = _accumulator(distance)
 add_excess = _accumulator(_excess)
 store_lanes = intrinsic(_store_lanes)
