@@ -125,7 +125,7 @@ def test_max_iter_may_exceed_any_machine_integer(n):
 
 def test_threads_share_one_copy_in_float32(monkeypatch):
     copies, convert = [], Rows.to_float32
-    monkeypatch.setattr(Rows, "to_float32", lambda rows: copies.append(1) or convert(rows))
+    monkeypatch.setattr(Rows, "to_float32", lambda *given: copies.append(1) or convert(*given))
     SVC(n_jobs=6).fit(*blobs(1200, 4, 200))
     assert len(copies) == 1
 

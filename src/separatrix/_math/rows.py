@@ -32,11 +32,11 @@ class Rows(NamedTuple):
         return len(self.values) / len(self.norms) if self.is_sparse else self.dense.shape[1]
 
     def to_float32(self, threads: int = 1) -> "Rows":
-        return self._replace(
-            dense=taken(self.dense, None, threads, np.float32),
-            values=self.values.astype(np.float32),
-            norms=self.norms.astype(np.float32),
-        )
+        """Return a copy. Rows that are too large become infinite, and must not be used."""
+        with np.errstate(over="ignore"):
+            values, norms = self.values.astype(np.float32), self.norms.astype(np.float32)
+        dense = taken(self.dense, None, threads, np.float32)
+        return self._replace(dense=dense, values=values, norms=norms)
 
     def matrix(self) -> Matrix:
         if not self.is_sparse:
@@ -69,9 +69,10 @@ def taken(X: Floats, order: Ints | None, threads: int, dtype: type = np.float64)
     step = _COPY_NUMBERS // max(X.shape[1], 1) + 1
 
     def copy(start: int) -> None:
-        for first in range(start, min(start + 16 * step, len(out)), step):
-            rows = slice(first, first + step)
-            out[rows] = X[rows if order is None else order[rows]]
+        with np.errstate(over="ignore"):  # Each thread has its own state.
+            for first in range(start, min(start + 16 * step, len(out)), step):
+                rows = slice(first, first + step)
+                out[rows] = X[rows if order is None else order[rows]]
 
     parallel_map(copy, range(0, len(out), 16 * step), threads)
     return out

@@ -69,8 +69,7 @@ class Resources:
         # From Python 3.12, a cached property would let each thread make a copy of its own.
         with self._lock:
             if self._rows32 is None:
-                with np.errstate(over="ignore"):  # No problem in float32 has rows that overflow.
-                    self._rows32 = self.space.rows.to_float32(self.settings.threads)
+                self._rows32 = self.space.rows.to_float32(self.settings.threads)
             return self._rows32
 
     def scratch(self, single: bool) -> Scratch:
