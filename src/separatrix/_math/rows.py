@@ -65,7 +65,7 @@ def as_rows(X: Matrix) -> Rows:
 
 def taken(X: Floats, order: Ints | None, threads: int, dtype: type = np.float64) -> Floats:
     """Return a copy of these rows of X, or of all. Threads share the cost of its fresh pages."""
-    out = np.empty((len(X if order is None else order), X.shape[1]), dtype)
+    out: Floats = np.empty((len(X if order is None else order), X.shape[1]), dtype)
     step = _COPY_NUMBERS // max(X.shape[1], 1) + 1
 
     def copy(start: int) -> None:
