@@ -148,7 +148,7 @@ class BlockRows:
         self, function: Callable[[Any], Any], first: Callable[[Any], Any] | None = None
     ) -> Any:
         """Make one pass, and add up `function` of the rows, or of what `first` makes of them."""
-        steps = self.opener, *filter(None, [first]), function
+        steps: Steps = (self.opener, first, function) if first else (self.opener, function)
         return self._blocks.total(partial(_in_slices, self._slice, steps))
 
 
