@@ -18,8 +18,11 @@ _RESOLUTION = 1e-9
 
 def with_unit_margin(X: Matrix, y: Floats, a: Floats, b: float) -> tuple[Floats, float] | None:
     """Rescale (a, b) to a least margin of 1 under any rounding; None if it does not separate."""
+    margins = y * (X @ a + b)
+    if not margins.min() > 0:  # The usual case, which need not pay for a copy of X.
+        return None
     rounding = 2.0**-51 * np.sqrt(np.count_nonzero(a) + 1) * (abs(X) @ np.abs(a) + abs(b))
-    least = float((y * (X @ a + b) - rounding).min())
+    least = float((margins - rounding).min())
     return (a / least, b / least) if least > 0 else None
 
 

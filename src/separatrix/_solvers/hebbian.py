@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._certificate import Limit
+from separatrix._math.panels import prefetch
 from separatrix._math.rows import Rows
 from separatrix._math.standardised import Standardised, add_row, dot, in_slices, row_dot
 from separatrix._runtime.jit import jit
@@ -19,6 +20,7 @@ from separatrix._types import Array, Floats, Ints
 
 # Whole-number data gives margins of exactly 1, and rounding must not decide those.
 _MARGIN = 1 - 1e-6
+_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,14 @@ def _visit(
 ) -> float:
     """Apply the rule to the rows in `order`. Change w in place, and return b."""
     beta, m_w, m_m = 0.0, dot(m, w), dot(m, m)
-    for k in order:
+    width = 0 if len(rows.starts) else rows.dense.shape[1]
+    for place, k in enumerate(order):
+        # In a shuffled table that outgrows the cache, each row would be a wait for main memory.
+        coming = order[min(place + _AHEAD, len(order) - 1)]
+        for column in range(0, min(width + 7, 64), 8):
+            prefetch(rows.dense, coming * width + column)
+        for vector in (y, steps, overlaps):
+            prefetch(vector, coming)
         if y[k] * (row_dot(rows, k, w) - beta * overlaps[k] - m_w + b) < _MARGIN:
             add_row(rows, k, steps[k], w)
             beta += steps[k]
