@@ -3,6 +3,7 @@
 import ast
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -34,13 +35,21 @@ ENDLESS = {
 
 @contextmanager
 def ended_by_ctrl_c():
-    """A process that was started in the background ignores SIGINT, so set the usual handler."""
-    handler, start = signal.signal(signal.SIGINT, signal.default_int_handler), time.monotonic()
+    """Python drops an interrupt that lands in a finaliser. Then, like a user, press again."""
+    hook, start = sys.unraisablehook, time.monotonic()
+
+    def on_dropped(dropped):
+        if dropped.exc_type is KeyboardInterrupt:
+            threading.Timer(0.05, press).start()
+        else:
+            hook(dropped)
+
+    sys.unraisablehook = on_dropped
     try:
         with pytest.raises(KeyboardInterrupt):
             yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        sys.unraisablehook = hook
     assert time.monotonic() - start < PATIENCE
 
 
