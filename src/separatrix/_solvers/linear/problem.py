@@ -133,7 +133,11 @@ class Problem:
         """Map a solution back, and certify the model as it is stored."""
         design, penalty, objectives = self.design, self.penalty, list(objectives)
         coef, intercept = self.weights_of(theta)
-        if design.mixing is not None or (np.abs(coef) @ np.abs(design.centre)).max() > 1e3:
+        offset = (np.abs(coef) @ np.abs(design.centre)).max()
+        # Storing the intercept rounds every score, and under a large C that can outweigh the gap.
+        rounding = 2.0**-52 * offset * rows.size.at_zero
+        shows = offset > 1e3 or rounding > 0.01 * self.settings.tol * objectives[-1]
+        if design.mixing is not None or shows:
             objectives[-1] = rows.start(self.as_stored(theta)) + penalty.value(theta)
         gaps = np.array([relative_gap(each, bound, rows.size.at_zero) for each in objectives])
         violation = penalty.violation(theta, gradient)
