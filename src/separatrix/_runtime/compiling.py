@@ -3,12 +3,13 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any
 
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
+
+from separatrix._runtime.waiting import result_of, started
 
 # A child forked in mid-compilation would wait for ever on a thread that it does not have.
 if hasattr(os, "register_at_fork"):
@@ -30,21 +31,12 @@ def shielded(compile: Callable[[Any], Any]) -> Callable[[Any], Any]:
         elsewhere = threading.current_thread() is not threading.main_thread()
         if elsewhere or global_compiler_lock.is_locked():
             return compile(signature)
-        outcome: Future[Any] = Future()
-
-        def work() -> None:
-            try:
-                outcome.set_result(compile(signature))
-            except BaseException as error:
-                outcome.set_exception(error)
-
         try:
-            threading.Thread(target=work, name="separatrix-compiler").start()
+            # Not a daemon: LLVM must not be at work while the process is torn down.
+            outcome = started(lambda: compile(signature), "separatrix-compiler", daemon=False)
         except RuntimeError:  # The system has no more threads.
             return compile(signature)
-        while not outcome.done():
-            wait([outcome], 0.1)  # On some systems no signal ends an untimed wait.
-        return outcome.result()
+        return result_of(outcome)
 
     return run
 

@@ -12,7 +12,7 @@ from typing import Any
 from scipy import optimize
 
 from separatrix._runtime.monitor import Monitor
-from separatrix._solvers.background import POLL_SECONDS, started
+from separatrix._runtime.waiting import POLL_SECONDS, started
 from separatrix._types import Floats
 
 _TOLERANCES = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
