@@ -38,7 +38,7 @@ def scores_along(
     X, X_test = (check_features(svc, rows, fitting=True) for rows in (X, X_test))
     labels = check_labels(y, X.shape[0], sample_weight, svc.class_weight)
     with single_threaded_blas():
-        problem = Problem(svc, X, labels, Monitor(svc.max_time), certified=False)
+        problem = Problem(svc, X, labels, Monitor(svc.max_time), trial=True)
         path = problem.solve(problem.members, bounds(1.0, labels.weights), Cs)
     fits, k = [fit for fits in path for fit in fits], len(problem.members)
     vectors, holders = np.unique(np.concatenate([f.support for f in fits]), return_inverse=True)

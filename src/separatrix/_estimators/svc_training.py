@@ -49,7 +49,7 @@ class Problem:
     """The data and settings of a fit, with classes numbered by first appearance."""
 
     def __init__(
-        self, svc: Any, data: Matrix, labels: Labels, monitor: Monitor, certified: bool = True
+        self, svc: Any, data: Matrix, labels: Labels, monitor: Monitor, trial: bool = False
     ) -> None:
         self._data, self._labels, self._monitor = data, labels, monitor
         self.kernel = _resolve_kernel(svc, data, labels)
@@ -58,7 +58,7 @@ class Problem:
         self.members = members_of(self._classes, self._weights, present)
         max_iter = None if svc.max_iter < 0 else min(int(svc.max_iter), 2**62)
         threads = thread_count(svc.n_jobs)
-        self.settings = Settings(float(svc.tol), max_iter, svc.cache_size, threads, certified)
+        self.settings = Settings(float(svc.tol), max_iter, svc.cache_size, threads, trial)
         self._share = 1 / (1 + FOLDS) if svc._wants_probabilities else 1.0
 
     def solve(

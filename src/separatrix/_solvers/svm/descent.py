@@ -41,7 +41,7 @@ class Descent:
         self._cache = self._empty_cache()
         self._chosen = working_set(len(dual.g))
         self._round = new_round(len(self._chosen.members), self._rows.dense.dtype)
-        self._on_a_path = not resources.settings.certified
+        self._on_a_path = resources.settings.trial
         self._steps = 0
         self._inner: Descent | None = None
         self._active = dual.data_rows[:0]

@@ -97,7 +97,7 @@ class _Pair:
         known = resources.space.kernel.is_positive_semidefinite
         self.convex = is_convex_on(resources.space.rows.dense, index) if known is None else known
         self.goal = min(self.tol, EXACT) if self.convex and len(y) <= WHOLE else self.tol
-        self.needs_gap = self.convex and resources.settings.certified
+        self.needs_gap = self.convex and not resources.settings.trial
         self.descent: Descent | None = None
         self.steps = 0
         self.history: History = []
@@ -159,7 +159,7 @@ class _Pair:
         """Run SMO until it seems done, or a limit is met. Return whether it crawled instead."""
         n, target, work, start = len(self.y), 0.95 * self.goal, 0.0, self.steps
         primal = self._has_primal_route()
-        alone = self.resources.problems == 1 and self.resources.settings.certified
+        alone = self.resources.problems == 1 and not self.resources.settings.trial
         budget = self._primal_cost() if primal else 3e6
         while not self._limit():
             if work >= budget:
@@ -196,7 +196,7 @@ class _Pair:
             if weights is None:
                 weights = self._features.T @ dual.beta
             dual.g[:] = y - self._features @ weights
-        elif self.resources.settings.certified or not after_float32:
+        elif not (self.resources.settings.trial and after_float32):
             rows = self._rows_in_doubt() if after_float32 else np.arange(len(y))
             scores = exact_scores(self.resources, dual.data_rows[rows], dual.beta[rows])
             dual.g[rows] = y[rows] - scores

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
-import psutil
 
 from separatrix._math.kernels import FeatureSpace
 from separatrix._math.rows import Rows
 from separatrix._math.sweep import PRECOMPUTED, Scratch, scratch_for
+from separatrix._runtime.memory import free_memory
 from separatrix._runtime.monitor import Monitor
 from separatrix._types import Floats
 
@@ -27,9 +27,9 @@ class Settings:
     max_iter: int | None  # for each pair of classes
     cache_size: float | None  # megabytes, for all threads together
     threads: int
-    # If not, the solutions serve only to compare settings: they come one C after another, end on
-    # the KKT violation alone, and are not checked in float64.
-    certified: bool = True
+    # Trials serve only to compare settings: they come one C after another, end on the KKT
+    # violation alone, and are not checked in float64.
+    trial: bool = False
 
 
 class Resources:
@@ -95,9 +95,9 @@ class Resources:
     def memory_limit(self) -> int:
         """The bytes that one problem may spend on kernel values."""
         if self.settings.cache_size is None:
-            total = min(2048 * _MB, psutil.virtual_memory().available // 4)
+            total = min(2048 * _MB, free_memory() // 4)
         else:
-            total = min(self.settings.cache_size * _MB, psutil.virtual_memory().total)
+            total = min(self.settings.cache_size * _MB, free_memory())
         return int(total) // self._at_once
 
     def cache_memory(self, wanted: int) -> Floats:

@@ -67,7 +67,7 @@ def solve_small_pairs(
         U=np.concatenate([bounds[c] for c in small]),
         magnitudes=resources.magnitudes[index] * resources.roundings[index],
     )
-    tol, needs_gap, starts = settings.tol, convex and settings.certified, classes.starts
+    tol, needs_gap, starts = settings.tol, convex and not settings.trial, classes.starts
     most = 2**62 if settings.max_iter is None else settings.max_iter
     goal = _Goal(tol, min(tol, EXACT) if needs_gap else tol, most, needs_gap)
 
