@@ -1,6 +1,8 @@
 """Degenerate data ends in a sound model or a clear error, and is left as it was."""
 
 from contextlib import nullcontext
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -105,3 +107,19 @@ def test_any_layout_gives_the_same_model_and_is_neither_changed_nor_kept(name, l
 def test_a_frame_gives_the_same_model(name, frame):
     found = answers(new(name).fit(frame(X), Y), frame(X))
     assert_allclose(found, answers(new(name).fit(X, Y), X), atol=1e-6)
+
+
+def test_sparse_indices_that_leave_the_matrix_are_refused(name):
+    model = new(name).fit(X, Y)
+    faults = [("indices", 60), ("indices", -1), ("indptr", 10**6), ("indptr", -1)]
+    for layout, (part, value) in product([sparse.csr_array, sparse.csc_matrix], faults):
+        broken = layout(X)
+        getattr(broken, part)[2] = value
+        for call in (new(name).fit, partial(verify, model), lambda X, _: answers(model, X)):
+            with pytest.raises(DataError, match=f"X.{part}"):
+                call(broken, Y)
+
+
+def test_more_columns_than_an_index_holds_are_refused(name):
+    with pytest.raises(DataError, match="the limit is 2,147,483,647"):
+        new(name).fit(sparse.csr_array((2, 2**31)), [0, 1])

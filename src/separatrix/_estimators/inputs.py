@@ -16,6 +16,8 @@ from separatrix._errors import DataError, SeparatrixError
 from separatrix._estimators.class_names import names_of
 from separatrix._types import Array, Floats, Ints, Matrix
 
+_MOST_COLUMNS = 2**31 - 1
+
 
 @contextmanager
 def as_data_error() -> Iterator[None]:
@@ -53,6 +55,7 @@ def as_matrix(estimator: Any, X: Any, dtype: Any) -> Matrix:
     """Return X as an array or canonical CSR array of that type, or of one in a list of types."""
     if _is_plain(X, 2) and X.dtype in (dtype if isinstance(dtype, list | tuple) else [dtype]):
         return X
+    check_structure(X)
     with as_data_error():
         X = check_array(
             X, "csr", dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
@@ -82,6 +85,34 @@ def check_width(estimator: Any, width: int, *, fitting: bool) -> None:
         raise DataError(
             f"X has {width} features, but {type(estimator).__name__} is expecting"
             f" {estimator.n_features_in_} features as input."
+        )
+
+
+def check_structure(X: Any) -> None:
+    """Refuse sparse indices that leave the matrix. SciPy trusts them, as compiled loops must."""
+    if not (sparse.issparse(X) and X.ndim == 2):
+        return
+    if X.shape[1] > _MOST_COLUMNS:
+        raise DataError(
+            f"X has {X.shape[1]:,} columns, and the limit is {_MOST_COLUMNS:,}. Drop the empty"
+            " ones, or hash to fewer."
+        )
+    if X.format not in ("csr", "csc"):
+        return
+    lines, length = X.shape if X.format == "csr" else X.shape[::-1]
+    starts, places = X.indptr, X.indices
+    stored = min(len(places), len(X.data))
+    if len(starts) != lines + 1 or starts[0] or starts[-1] > stored or (np.diff(starts) < 0).any():
+        raise DataError(
+            f"X.indptr does not fit a {X.format.upper()} matrix of shape {X.shape} with {stored}"
+            f" entries. It must hold {lines + 1} positions, from 0, that never fall."
+        )
+    # Read as unsigned, a negative index is a huge one.
+    if places[: starts[-1]].view(f"u{places.itemsize}").max(initial=0) >= max(length, 1):
+        at = np.flatnonzero((places < 0) | (places >= length))[0]
+        raise DataError(
+            f"X.indices[{at}] is {places[at]}, outside a {X.format.upper()} matrix of shape"
+            f" {X.shape}. Count the indices from 0, or build the matrix with a larger shape."
         )
 
 
