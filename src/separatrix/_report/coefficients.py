@@ -10,6 +10,7 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from separatrix._estimators.logistic import LogisticRegression
 from separatrix._estimators.logistic_summary import Summary
+from separatrix._estimators.penalised import NEVER
 from separatrix._tables.encoders import CategoryEncoder, DateEncoder, NumberEncoder, SparseEncoder
 from separatrix._tables.recipe import Recipe
 from separatrix._tables.table import listing
@@ -45,9 +46,8 @@ def coefficients_of(model: Any) -> Coefficients | None:
     if not isinstance(classifier, LogisticRegression) or classifier._penalised:
         return None
     if classifier is model:
-        summary = classifier.summary()
-        others = set(summary.columns["class"])
-        return Coefficients(summary, next(c for c in model.classes_.tolist() if c not in others))
+        first = np.argmax(classifier.intercept_ != NEVER)  # of the classes that have weight
+        return Coefficients(classifier.summary(), classifier.classes_.tolist()[first])
 
     parts, (terms, units) = model._parts, _terms_of(model)
     labels = model.classes_[classifier.classes_].tolist()

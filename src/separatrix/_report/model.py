@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from separatrix._errors import ModelFileError
 from separatrix._report import terminal
 from separatrix._report.coefficients import Coefficients, coefficients_of
 from separatrix._report.text import as_json, for_terminal
@@ -29,8 +28,9 @@ def model_view(model: Any) -> str:
     else:
         facts, dropped = _bare_facts(model), {}
         lines = [("Model", f"{facts['model']}: {terminal.settings(facts['params'])}")]
+        lines += [("Features", f"{facts['features']:,}")]
         head = terminal.grid([*lines, ("Optimiser", str(_last_step(model).certificate_))], 2)
-    views = [head, _columns_view(facts["columns"], dropped)]
+    views = [head, _columns_view(facts["columns"], dropped)] if facts["columns"] else [head]
     if table := coefficients_of(model):
         views.append(_coefficients_view(table))
     elif facts["model"] == "logistic":
@@ -39,18 +39,16 @@ def model_view(model: Any) -> str:
 
 
 def _bare_facts(model: Any) -> dict[str, Any]:
-    """Describe an estimator that was saved from Python, with the keys of a trained table's."""
+    """Describe an estimator that was saved from Python. Only a frame gave its columns names."""
     last = _last_step(model)
-    if not hasattr(last, "certificate_"):
-        raise ModelFileError(f"The file holds a {type(last).__name__}, and no model to inspect.")
     defaults = type(last)().get_params()
-    names = getattr(model, "feature_names_in_", (f"x{j}" for j in range(model.n_features_in_)))
     return {
         "model": type(last).__name__,
         "params": {
             k: _plain(v) for k, v in last.get_params().items() if repr(v) != repr(defaults[k])
         },
-        "columns": dict.fromkeys(map(str, names), "given"),
+        "features": int(model.n_features_in_),
+        "columns": dict.fromkeys(map(str, getattr(model, "feature_names_in_", ())), "given"),
         "certificate": asdict(last.certificate_),
     }
 
