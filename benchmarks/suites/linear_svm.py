@@ -23,13 +23,13 @@ def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
 
 
 def _peers(data: Dataset, loss: str) -> list[Entrant]:
-    """LIBLINEAR's own release, and the older copy in scikit-learn."""
+    """LIBLINEAR's own release, and the older copy in scikit-learn.
+
+    The copy has another primal solver, which is faster on some data, and lifts the limit on the
+    dual's passes, without which the hinge may stop short.
+    """
     forms = [("dual", 0.5)] if loss == "hinge" else [("primal", 4.0), ("dual", 2.0)]
     builds = [("LIBLINEAR", ""), ("scikit-learn", "liblinear ")]
-    # The copy has the same dual solver and an older primal one. But only it lifts the limit on
-    # the dual's passes, without which the hinge may stop short.
-    if data.X.size > 5e6 and loss != "hinge":
-        del builds[1]
     return [
         Entrant(library, prefix + form, digits)
         for form, digits in forms
