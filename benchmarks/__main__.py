@@ -39,8 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for name, workloads in chosen.items():
         start, report = perf_counter(), Report()
         try:
-            reports = suite(name).run(workloads, options.runs)
-            for report in [reports] if isinstance(reports, Report) else reports:
+            for report in suite(name).run(workloads, options.runs):
                 took = {"suite_seconds": perf_counter() - start}
                 results[name] = {**report.data, "skipped": report.skipped, **took}
                 options.json.write_text(json.dumps(record, indent=2) + "\n")
@@ -71,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
         "--runs", type=int, default=_RUNS, metavar="N", help="runs a median; default %(default)s"
     )
     parser.add_argument(
-        "--alone", action="store_true", help="leave the peers out of the suites that take turns"
+        "--alone", action="store_true", help="run no peers, except in startup, cluster and train"
     )
     return parser
 

@@ -16,7 +16,7 @@ Array = NDArray[Any]
 Parts = tuple[Any, Array, Any, Array]
 
 # The target column, and how many leading rows are for training.
-_TABLES = {
+TABLES = {
     "spam": ("type", 3_600),
     "satellite": ("classes", 4_435),
     "dna": ("Class", 2_000),
@@ -32,7 +32,7 @@ _LIBSVM_TEST_FILES = {
     "svmguide1": "svmguide1.t",
 }
 _STANDARDISED = {
-    *_TABLES,
+    *TABLES,
     *_MIXED_TABLES,
     "svmguide1",
     "digits",
@@ -56,13 +56,11 @@ class Dataset:
     y_test: Array
 
 
-def load(
-    name: str, *, scaled: bool = True, sparse: bool = False, rows: int | None = None
-) -> Dataset:
+def load(name: str, *, sparse: bool = False, rows: int | None = None) -> Dataset:
     """Read a data set, keeping its first `rows` training rows, or raise `Unavailable`.
 
-    `scaled` divides pixels by 255 and standardises other columns by the training rows, but
-    leaves 0/1 data alone.
+    Pixels are divided by 255. Other dense columns are standardised by the training rows, but 0/1
+    data is left alone.
     """
     source = name.removesuffix("-bin")
     X, y, X_test, y_test = _READERS[source](source)
@@ -70,9 +68,9 @@ def load(
         y, y_test = (np.isin(labels, _POSITIVE_CLASSES[name]) for labels in (y, y_test))
     classes = np.unique(np.concatenate([y, y_test]))
     X, y = X[:rows], y[:rows]
-    if scaled and source == "fashion":
+    if source == "fashion":
         X, X_test = X / 255, X_test / 255
-    elif scaled and source in _STANDARDISED:
+    elif source in _STANDARDISED:
         mean, spread = X.mean(axis=0), X.std(axis=0)
         if source in _MIXED_TABLES or _is_binary(X).all():
             mean[_is_binary(X)], spread[_is_binary(X)] = 0, 1
@@ -101,6 +99,12 @@ def generate(rows: int, columns: int, classes: int = 2, density: float = 1.0) ->
     return X, (scores / scores.std() + rng.normal(0, 0.5, scores.shape)).argmax(axis=1)
 
 
+def scale_gamma(X: Any) -> float:
+    """Return the gamma that "scale" stands for."""
+    variance = X.var() if isinstance(X, np.ndarray) else X.multiply(X).mean() - X.mean() ** 2
+    return float(1 / (X.shape[1] * variance))
+
+
 def _is_binary(X: Array) -> Array:
     return ((X == 0) | (X == 1)).all(axis=0)
 
@@ -125,7 +129,7 @@ def _read_digits(_: str) -> Parts:
 
 
 def _read_table(name: str) -> Parts:
-    target, split = _TABLES[name]
+    target, split = TABLES[name]
     cells = np.loadtxt(data_file(f"{name}.csv"), str, delimiter=",", quotechar='"')
     is_target = cells[0] == target
     X, y = cells[1:, ~is_target].astype(np.float64), cells[1:, is_target].ravel()
@@ -165,7 +169,7 @@ def _read_fashion(_: str) -> Parts:
 
 
 _READERS: dict[str, Callable[[str], Parts]] = {
-    **dict.fromkeys(_TABLES, _read_table),
+    **dict.fromkeys(TABLES, _read_table),
     **dict.fromkeys(_LIBSVM_TEST_FILES, _read_libsvm),
     **dict.fromkeys(_MIXED_TABLES, _read_mixed_table),
     **dict.fromkeys(("fashion", "fashion-standardised"), _read_fashion),

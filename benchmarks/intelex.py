@@ -10,6 +10,8 @@ from sys import maxsize
 
 from benchmarks import Unavailable
 
+INTELEX = "scikit-learn-intelex"
+
 
 @contextmanager
 def own_code_only() -> Iterator[None]:

@@ -11,13 +11,12 @@ import numpy as np
 
 from benchmarks import Unavailable
 from benchmarks.datasets import Array
-from benchmarks.intelex import own_code_only
+from benchmarks.intelex import INTELEX, own_code_only
 from benchmarks.quality.linear import Weights
 from benchmarks.turns import OURS
 
 Fit = Callable[[Any, Array, float], Weights]  # takes X, y and tol
 
-INTELEX = "scikit-learn-intelex"
 _NO_LIMIT = 100_000
 
 
@@ -38,7 +37,7 @@ class Entrant(NamedTuple):
         return f"{self.solver}, {self.dtype}{threads}, tol={10**-self.digits:.0e}"
 
     def prepare(self, X: Any) -> Any:
-        """Return X in the form that this entrant likes best. That is not charged to it."""
+        """Return X in the form that this entrant likes best. That is not timed."""
         from scipy import sparse
 
         X = X.astype(self.dtype, copy=False)

@@ -69,7 +69,7 @@ def limited(seconds: float, otherwise: object) -> Iterator[None]:
         yield
         return
     last_word = Path(os.environ[_LAST_WORD])
-    last_word.write_bytes(pickle.dumps((otherwise, _peak_megabytes())))
+    last_word.write_bytes(pickle.dumps((otherwise, peak_megabytes())))
     with Path(os.devnull).open("w") as nowhere:
         # This watchdog needs no GIL, so it ends a peer's compiled loop too.
         faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
@@ -112,7 +112,8 @@ def _serve_forked(mailbox: Path, environment: dict[str, str]) -> None:
     _serve(mailbox)
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
+    """Return the most memory that this process has held."""
     if sys.platform == "linux":
         # Not ru_maxrss, which starts from the parent's size here.
         status = Path("/proc/self/status").read_text()
@@ -134,7 +135,7 @@ def _serve(mailbox: Path) -> None:
         value = job()
     except Unavailable as reason:
         value = reason
-    peak = _peak_megabytes()
+    peak = peak_megabytes()
     mailbox.write_bytes(pickle.dumps((value, peak)))
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.datasets import Dataset, generate
-from benchmarks.intelex import own_code_only
+from benchmarks.intelex import INTELEX, own_code_only
 from benchmarks.machine import thread_counts
 from benchmarks.process import limited
 from benchmarks.quality.kernel_svm import Parameters
@@ -18,7 +18,6 @@ from benchmarks.turns import FAR_BEHIND, OURS, Outcome, Pace, Paced, Variants
 
 TOL = 1e-3
 CACHE_MEGABYTES = 2048
-INTELEX = "scikit-learn-intelex"
 
 _WARM_UP_ROWS = 600
 _ENOUGH_SECONDS = 0.25

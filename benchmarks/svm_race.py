@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.datasets import Dataset, load
+from benchmarks.datasets import Dataset, load, scale_gamma
 from benchmarks.quality.kernel_svm import measure
 from benchmarks.report import Report, by_workload, table
 from benchmarks.svm_entrants import TOL, Workload
@@ -46,18 +46,12 @@ def data_of(workload: Workload) -> Dataset:
     return load(workload.data, rows=workload.rows, sparse=workload.sparse)
 
 
-def scale(X: Any) -> float:
-    """Return the gamma that "scale" stands for."""
-    variance = X.var() if isinstance(X, np.ndarray) else X.multiply(X).mean() - X.mean() ** 2
-    return float(1 / (X.shape[1] * variance))
-
-
 def _record(standing: Standing, data: Dataset, workload: Workload) -> dict[str, Any]:
     record = {phase: asdict(timing) for phase, timing in standing.timings.items()}
     if standing.model is None:
         return record
     parameters, predicted = standing.model
-    quality = measure(parameters, data.X, data.y, workload.C, scale(data.X), workload.kernel)
+    quality = measure(parameters, data.X, data.y, workload.C, scale_gamma(data.X), workload.kernel)
     return {
         **record,
         **quality._asdict(),

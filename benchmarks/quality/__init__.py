@@ -1,1 +1,1 @@
-"""Quality recomputed in plain NumPy, sharing no code with any library that is measured."""
+"""Quality recomputed from a model's parameters, with none of the code that fitted it."""

@@ -35,8 +35,8 @@ class Suite(Protocol):
     WORKLOADS: Collection[str]
     PEERS: Collection[str]  # distributions whose versions are recorded
 
-    def run(self, workloads: Sequence[str], runs: int) -> Iterator[Report] | Report:
-        """Yield the report so far after each workload, or return it whole."""
+    def run(self, workloads: Sequence[str], runs: int) -> Iterator[Report]:
+        """Yield the report so far after each workload."""
 
 
 def suite(name: str) -> Suite:

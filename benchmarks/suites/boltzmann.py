@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.datasets import Array, Dataset, load
 from benchmarks.machine import thread_counts
 from benchmarks.process import in_fresh_process
+from benchmarks.quality.rbm import pseudo_likelihood
 from benchmarks.report import Report, by_workload, figure, table
 from benchmarks.timing import timed
 from benchmarks.turns import OURS, Outcome, Standing, Variants, take_turns
@@ -66,7 +67,7 @@ def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
             return in_fresh_process(partial(_accuracy, _TRIALS[name], data))[0]
         standings, _ = take_turns(f"boltzmann/{name}", libraries(data), runs)
         test = data.X_test > 0.5
-        return standings, {lib: _pseudo_likelihood(*s.model, test) for lib, s in standings.items()}
+        return standings, {lib: pseudo_likelihood(*s.model, test) for lib, s in standings.items()}
 
     return by_workload(workloads, prepare, measure, _present, _first_use)
 
@@ -126,19 +127,6 @@ def _fit_rbm(kind: Any, pixels: Array) -> Outcome:
     model, seconds = timed(lambda: kind(**RBM).fit(X))
     parameters = model.components_, model.intercept_hidden_, model.intercept_visible_
     return Outcome({"fit": seconds}, parameters)
-
-
-def _pseudo_likelihood(W: Array, hidden: Array, visible: Array, pixels: Array) -> float:
-    """Estimate the mean of Σ_i log p(x_i | the rest), from the same 8 flips for every model."""
-    X, rng = pixels.astype(np.float64), np.random.default_rng(0)
-    n, d = X.shape
-    Z = X @ W.T + hidden
-    before, logs = np.logaddexp(0, Z).sum(axis=1), []
-    for columns in rng.integers(d, size=(8, n)):
-        change = 1 - 2 * X[np.arange(n), columns]
-        after = np.logaddexp(0, Z + change[:, None] * W.T[columns]).sum(axis=1)
-        logs.append(-np.logaddexp(0, after - before + change * visible[columns]))
-    return float(d * np.mean(logs))
 
 
 def _first_use() -> None:

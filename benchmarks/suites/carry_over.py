@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+from benchmarks.intelex import INTELEX
 from benchmarks.report import Report
-from benchmarks.svm_entrants import INTELEX, Workload, everyone
+from benchmarks.svm_entrants import Workload, everyone
 from benchmarks.svm_race import race
 
 _PROBLEMS = ("svmguide1", "bank", "winequality-red", "digits", "generated")

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from benchmarks.datasets import Dataset, load
-from benchmarks.linear_entrants import INTELEX, Entrant
+from benchmarks.intelex import INTELEX
+from benchmarks.linear_entrants import Entrant
 from benchmarks.linear_race import race
 from benchmarks.report import Report
 
@@ -16,7 +17,7 @@ WORKLOADS = {
     "fashion-bin": partial(load, "fashion-bin"),
     "fashion": partial(load, "fashion", rows=10_000),
 }
-PEERS = ["scikit-learn", "scikit-learn-intelex", "glum", "liblinear-official"]
+PEERS = ["scikit-learn", INTELEX, "glum", "liblinear-official"]
 
 # A Hessian with more rows than this takes far longer to factor than the other solvers to finish.
 _LARGEST_HESSIAN = 4000

@@ -13,6 +13,7 @@ from benchmarks import Unavailable
 from benchmarks.datasets import Array, Dataset, load
 from benchmarks.machine import thread_counts
 from benchmarks.process import in_fresh_process
+from benchmarks.quality.network import Layers, accuracy
 from benchmarks.report import Report, by_workload, table
 from benchmarks.timing import timed
 from benchmarks.turns import OURS, Outcome, Standing, Variants, take_turns
@@ -28,7 +29,6 @@ RACES = {"fashion": Race((256, 128), 128, 5), "letter": Race((64, 64), 64, 11)}
 WORKLOADS = [*RACES, "fashion-accuracy"]
 PEERS = ["scikit-learn", "torch"]
 
-Layers = list[tuple[Array, Array]]  # weights, with a row for each input, and biases
 Fit = Callable[[Array, Array, int], Layers]
 
 _WARM_UP_ROWS = 1024
@@ -41,7 +41,7 @@ _STAGES = ((1e-3, 45), (1e-4, 20))
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     def measure(name: str, data: Dataset) -> Any:
         if name not in RACES:
-            return in_fresh_process(partial(choose_dropout, data))[0]
+            return in_fresh_process(partial(_choose_dropout, data))[0]
         standings, absent = take_turns(f"networks/{name}", libraries(data, RACES[name]), runs)
         return standings, absent, {lib: _record(each, data) for lib, each in standings.items()}
 
@@ -78,11 +78,14 @@ def libraries(data: Dataset, race: Race) -> dict[str, Variants]:
     }
 
 
+def _layers(model: Any) -> Layers:
+    return list(zip(model.coefs_, model.intercepts_, strict=True))
+
+
 def _estimator_fit(kind: Any, race: Race) -> Fit:
     def fit(X: Array, y: Array, epochs: int) -> Layers:
         options = {"batch_size": race.batch, "n_iter_no_change": np.inf, "random_state": 0}
-        model = kind(race.hidden, max_iter=epochs, **options).fit(X, y)
-        return list(zip(model.coefs_, model.intercepts_, strict=True))
+        return _layers(kind(race.hidden, max_iter=epochs, **options).fit(X, y))
 
     return fit
 
@@ -145,16 +148,9 @@ def _time(fit: Fit, data: Dataset, race: Race) -> Outcome:
     return Outcome({EPOCH: (whole - short) / (race.epochs - 1), _FIT: whole}, layers)
 
 
-def _test_accuracy(layers: Layers, data: Dataset) -> float:
-    x = data.X_test
-    for W, v in layers[:-1]:
-        x = np.maximum(x @ W + v, 0)
-    return float(np.mean((x @ layers[-1][0] + layers[-1][1]).argmax(axis=1) == data.y_test))
-
-
 def _record(standing: Standing, data: Dataset) -> dict[str, Any]:
     timings = {phase: asdict(timing) for phase, timing in standing.timings.items()}
-    return {**timings, "test_accuracy": _test_accuracy(standing.model, data)}
+    return {**timings, "test_accuracy": accuracy(standing.model, data)}
 
 
 def _add_quality(report: Report, records: dict[str, dict[str, dict[str, Any]]]) -> None:
@@ -178,7 +174,7 @@ def _add_quality(report: Report, records: dict[str, dict[str, dict[str, Any]]]) 
     ]
 
 
-def choose_dropout(data: Dataset) -> list[dict[str, Any]]:
+def _choose_dropout(data: Dataset) -> list[dict[str, Any]]:
     """Train at each dropout, and test the network without it and the best that has it."""
     from separatrix import MLPClassifier
 
@@ -196,9 +192,7 @@ def choose_dropout(data: Dataset) -> list[dict[str, Any]]:
             "dropout": model.dropout,
             "best_epoch": int(np.argmax(model.validation_scores_)) + 1,
             "validation_accuracy": model.best_validation_score_,
-            "test_accuracy": _test_accuracy(
-                list(zip(model.coefs_, model.intercepts_, strict=True)), data
-            ),
+            "test_accuracy": accuracy(_layers(model), data),
         }
         for model in (models[0], best)
     ]

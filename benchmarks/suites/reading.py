@@ -24,7 +24,7 @@ def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
         with TemporaryDirectory() as folder:
             paths = [Path(folder, f"{size}.csv") for size in _SIZES]
             for size, path in zip(_SIZES, paths, strict=True):
-                in_fresh_process(partial(_write, path, size, quoted))
+                in_fresh_process(partial(write_csv, path, size, quoted))
             return [[in_fresh_process(partial(_read, path)) for path in paths] for _ in range(runs)]
 
     return by_workload(workloads, WORKLOADS.__getitem__, measure, _present)
@@ -59,7 +59,8 @@ def _present(report: Report, results: dict[str, _Turns]) -> None:
     report.blocks += ["Reading and encoding ten columns of mixed kinds.", table(header, rows)]
 
 
-def _write(path: Path, rows: int, quoted: bool) -> None:
+def write_csv(path: Path, rows: int, quoted: bool) -> None:
+    """Write ten columns of mixed kinds, of which `y` is the target."""
     import polars as pl
 
     rng = np.random.default_rng(0)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from benchmarks.intelex import INTELEX
 from benchmarks.report import Report
-from benchmarks.svm_entrants import INTELEX, Workload, everyone, first_use
+from benchmarks.svm_entrants import Workload, everyone, first_use
 from benchmarks.svm_race import race
 
 WORKLOADS = {

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from benchmarks.datasets import Dataset
+from benchmarks.intelex import INTELEX
 from benchmarks.report import Report
-from benchmarks.svm_entrants import INTELEX, Workload, first_use, intelex, ours
+from benchmarks.svm_entrants import Workload, first_use, intelex, ours
 from benchmarks.svm_race import race
 from benchmarks.turns import Variants
 

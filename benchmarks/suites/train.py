@@ -3,9 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import cache, partial
-from io import StringIO
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -14,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.datasets import data_file
+from benchmarks.command import command
+from benchmarks.datasets import TABLES, data_file, scale_gamma
 from benchmarks.process import in_fresh_process
 from benchmarks.report import Report, by_workload, figure, table
 
@@ -30,10 +29,7 @@ class Workload(NamedTuple):
 
 WORKLOADS = {
     "adult": Workload("adult-train.csv", None, "adult-test.csv"),
-    "letter": Workload("letter.csv", "lettr", 15_000),
-    "satellite": Workload("satellite.csv", "classes", 4_435),
-    "dna": Workload("dna.csv", "Class", 2_000),
-    "spam": Workload("spam.csv", "type", 3_600),
+    **{n: Workload(f"{n}.csv", *TABLES[n]) for n in ("letter", "satellite", "dna", "spam")},
     "svmguide1": Workload("svmguide1", None, "svmguide1.t"),
     "titanic": Workload("titanic.csv", "Survived", None, drop=("PassengerId", "Name")),
     "bank": Workload("bank.csv", "y", None, ";"),
@@ -114,20 +110,6 @@ def _on_one_core(job: Any, *arguments: Any) -> Result:
         return job(*arguments)
 
 
-def _command(*arguments: object) -> Any:
-    from separatrix._cli.app import main
-
-    with (
-        redirect_stdout(StringIO()) as out,
-        redirect_stderr(StringIO()) as err,
-        suppress(SystemExit),
-    ):
-        main([*map(str, arguments), "--json"])
-    if not out.getvalue():
-        raise RuntimeError(err.getvalue())
-    return json.loads(out.getvalue())
-
-
 def _compile() -> None:
     from separatrix import train
 
@@ -137,16 +119,15 @@ def _compile() -> None:
 
 
 def _separatrix(workload: Workload, train: Path, test: Path, folder: Path) -> Result:
-    """Time the whole command, with its imports, its reading and its held-out score."""
+    """Time the whole command: its imports but NumPy's, its reading and its held-out score."""
     start, model = perf_counter(), folder / "model.sepx"
     target = [] if workload.target is None else ["--target", workload.target]
-    report = _command("train", train, *target, "--out", model)
+    report = json.loads(command("train", train, *target, "--out", model, "--json"))
     seconds = perf_counter() - start
     words = [report["model"], report["params"].get("kernel"), report["basis"]]
     words.append("on ranks" * (report["scaling"] == "ranks"))
-    return Result(
-        _command("evaluate", model, test)["accuracy"], seconds, " ".join(filter(None, words))
-    )
+    accuracy = json.loads(command("evaluate", model, test, "--json"))["accuracy"]
+    return Result(accuracy, seconds, " ".join(filter(None, words)))
 
 
 def _reference(workload: Workload, train: Path, test: Path, _: Path) -> Result:
@@ -166,7 +147,7 @@ def _reference(workload: Workload, train: Path, test: Path, _: Path) -> Result:
         (words, make_column_selector(dtype_exclude="number")),
     )
     X = encoder.fit_transform(frame)
-    start, scale = perf_counter(), 1 / (X.shape[1] * X.var())
+    start, scale = perf_counter(), scale_gamma(X)
     grid = {"C": [1, 10, 100], "gamma": [scale / 4, scale, 4 * scale]}
     rows = np.random.default_rng(0).permutation(len(y))[:_SEARCH_ROWS]
     search = GridSearchCV(SVC(cache_size=2048), grid, cv=3, refit=False).fit(X[rows], y[rows])

@@ -6,10 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.datasets import Array, Dataset, load
+from benchmarks.datasets import Array, Dataset, load, scale_gamma
 from benchmarks.report import Report, by_workload, table
 from benchmarks.svm_entrants import CACHE_MEGABYTES
-from benchmarks.svm_race import scale
 from benchmarks.timing import timed
 from benchmarks.turns import LONG_RUN, OURS, Outcome, Standing, take_turns
 
@@ -18,7 +17,6 @@ PEERS = ["scikit-learn"]
 
 Folds = list[tuple[Array, Array]]
 Search = Callable[[Array, Array, Sequence[float], Sequence[float], Folds], Array]
-_Result = tuple[dict[str, Standing], dict[str, str]]
 
 _CS = (0.1, 1.0, 10.0, 100.0, 1000.0)
 _GAMMAS = (1 / 16, 1 / 4, 1.0, 4.0, 16.0)  # times "scale"
@@ -29,12 +27,12 @@ _PEER = "GridSearchCV"
 
 
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
-    def measure(name: str, data: Dataset) -> _Result:
+    def measure(name: str, data: Dataset) -> dict[str, Standing]:
         libraries = {
             OURS: {"defaults": partial(_time, _separatrix, data)},
-            _PEER: {"n_jobs=2": partial(_time, _scikit_learn, data)},
+            _PEER: {"all cores": partial(_time, _scikit_learn, data)},
         }
-        return take_turns(f"tuning/{name}", libraries, runs, once_above=LONG_RUN)
+        return take_turns(f"tuning/{name}", libraries, runs, once_above=LONG_RUN)[0]
 
     return by_workload(workloads, load, measure, _present)
 
@@ -64,7 +62,7 @@ def _scikit_learn(
     from sklearn.model_selection import GridSearchCV
     from sklearn.svm import SVC
 
-    options = {"cv": folds, "n_jobs": 2, "refit": False, "error_score": "raise"}
+    options = {"cv": folds, "n_jobs": -1, "refit": False, "error_score": "raise"}
     search = GridSearchCV(SVC(cache_size=CACHE_MEGABYTES), {"C": Cs, "gamma": gammas}, **options)
     results = search.fit(X, y).cv_results_
     scores = np.column_stack([results[f"split{k}_test_score"] for k in range(len(folds))])
@@ -74,7 +72,7 @@ def _scikit_learn(
 def _time(search: Search, data: Dataset) -> Outcome:
     from sklearn.model_selection import StratifiedKFold
 
-    gammas = [scale(data.X) * factor for factor in _GAMMAS]
+    gammas = [scale_gamma(data.X) * factor for factor in _GAMMAS]
 
     def on(X: Array, y: Array) -> Callable[[], Array]:
         folds = list(StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(X, y))
@@ -87,10 +85,10 @@ def _time(search: Search, data: Dataset) -> Outcome:
     return Outcome({"tune": seconds}, np.asarray(scores).mean(axis=2))
 
 
-def _present(report: Report, results: dict[str, _Result]) -> None:
-    report.add_ratios("tune", {name: standings for name, (standings, _) in results.items()})
+def _present(report: Report, results: dict[str, dict[str, Standing]]) -> None:
+    report.add_ratios("tune", results)
     rows, records = [], report.data.setdefault("workloads", {})
-    for name, (standings, _) in results.items():
+    for name, standings in results.items():
         records[name] = {
             library: {"tune": asdict(each.timings["tune"]), "mean_scores": each.model.tolist()}
             for library, each in standings.items()

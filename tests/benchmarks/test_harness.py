@@ -1,16 +1,21 @@
 """The generic core, with made-up times."""
 
+import ast
 import json
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from subprocess import CalledProcessError
 
 import numpy as np
 import pytest
 
+import benchmarks
 from benchmarks import Unavailable, turns
 from benchmarks.__main__ import main
+from benchmarks.command import command
 from benchmarks.datasets import load
 from benchmarks.intelex import own_code_only
 from benchmarks.process import in_fresh_process
@@ -170,3 +175,23 @@ def test_a_run_cut_short_keeps_its_finished_workloads(
     assert kept["logistic-regression"]["growth"] == 12
     assert kept["logistic-regression"]["exponent"] == pytest.approx(np.log10(12))
     assert "| logistic-regression |" in capsys.readouterr().out
+
+
+def test_a_command_gives_its_output_or_its_complaint() -> None:
+    assert command("--version").startswith("separatrix ")
+    with pytest.raises(RuntimeError, match=r"(?s)exit status 2: .*--no-such-flag"):
+        command("--no-such-flag")
+
+
+def test_what_the_suites_import_from_the_library_exists() -> None:
+    """They import inside measured processes, which no test starts."""
+    imports = {
+        (node.module, alias.name)
+        for path in Path(benchmarks.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and str(node.module).startswith("separatrix")
+        for alias in node.names
+    }
+    assert ("separatrix", "SVC") in imports
+    for module, name in imports:
+        assert hasattr(import_module(module), name) or find_spec(f"{module}.{name}")

@@ -10,10 +10,9 @@ from scipy.sparse import csr_array
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from benchmarks.datasets import Array
+from benchmarks.datasets import Array, scale_gamma
 from benchmarks.quality import kernel_svm
 from benchmarks.quality.kernel_svm import Parameters, measure
-from benchmarks.svm_race import scale
 
 C, GAMMA = 3.0, 0.4
 
@@ -95,9 +94,9 @@ def test_other_kernels_and_sparse_rows(
     X, y = overlapping(3)
     X = form(X * (X > 0))
     model = Parameters.of(SVC(C=C, kernel=kernel, tol=1e-8).fit(X, y))  # with gamma="scale"
-    assert measure(model, X, y, C, scale(X), kernel).kkt_violation < 1e-4
+    assert measure(model, X, y, C, scale_gamma(X), kernel).kkt_violation < 1e-4
     other = "rbf" if kernel == "linear" else "linear"
-    assert measure(model, X, y, C, scale(X), other).kkt_violation > 0.05
+    assert measure(model, X, y, C, scale_gamma(X), other).kkt_violation > 0.05
 
 
 def test_float32_rounding_at_a_bound_is_not_a_violation() -> None:

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
-from benchmarks import Unavailable
+from benchmarks import Unavailable, linear_search
 from benchmarks.linear_entrants import Entrant, fitter
-from benchmarks.linear_race import Course, Run, _optimum, is_hopeless, loosest
+from benchmarks.linear_race import _optimum, _present, _race
+from benchmarks.linear_search import Course, Run, is_hopeless, loosest
 from benchmarks.quality.linear import Weights, objective
+from benchmarks.report import Report
 from tests.helpers import blobs
 
 
@@ -26,6 +28,27 @@ def test_a_solver_is_given_up_only_if_it_is_slow_or_has_stalled():
     assert is_hopeless(stalled, 1e-3, True)
     assert not is_hopeless(stalled, 1e-3, False)
     assert not is_hopeless([stalled[0], Run(9.0, 0.002, 0.0)], 1e-3, True)
+
+
+def test_the_fastest_variant_that_reaches_the_target_sets_the_ratio(monkeypatch):
+    def run_once(course, entrant, digits, patience):
+        if entrant.library == "glum" and entrant.dtype == "float32":
+            raise Unavailable("it failed")
+        seconds = {"Separatrix": 0.1, "glum": 0.5, "scikit-learn": 0.4}[entrant.library]
+        if entrant.threads == 2:  # Faster, but it diverges.
+            return Run(seconds / 2, np.nan, 0.0)
+        return Run(seconds, 10.0 ** (-2 * digits) / 2, 0.0)
+
+    for module in ("linear_search", "linear_race"):
+        monkeypatch.setattr(f"benchmarks.{module}.run_once", run_once)
+    monkeypatch.setattr(linear_search, "thread_counts", lambda: [1, 2])
+    monkeypatch.setattr("benchmarks.linear_race._optimum", lambda course, free: 1.0)
+    peers = [Entrant("glum", "irls-ls", 5), Entrant("scikit-learn", "lbfgs", 1)]
+    report = Report()
+    _present(report, {"w": _race(Course(np.eye(2), np.arange(2), "log"), peers, 3)})
+    assert report.data["ratios"]["fit"]["workloads"] == {"w": pytest.approx(4)}
+    assert report.data["workloads"]["w"]["scikit-learn"]["fit"]["variant"].endswith("tol=1e-03")
+    assert report.skipped == {"glum (irls-ls, float32) on w": "it failed"}
 
 
 def test_the_objective_by_hand():
