@@ -31,6 +31,7 @@ SAVED = {
     "padded details": "Exported: today,,\nBy: a script,,\n" + CLEAN,
     "group names": "size,place,\n" + CLEAN,
     "comments": "# made by a script\n" + CLEAN + "# the end\n",
+    "many comments": "# a line, or; two\n#\n" * 150 + CLEAN,
     "footnote": CLEAN + "\nSource: a survey\n",
     "total": CLEAN + "Total,,\n",
     "header repeated": CLEAN.replace("-3,", HEAD + "\n-3,"),
@@ -66,6 +67,10 @@ def test_no_header(write):
         (",a\n0,5\n1,6\n", ["column_1", "a"], 2),
         ('"a","b"\n"1",5,6\n"2",7,8\n', ["column_1", "a", "b"], 2),
         ("a,a,b\n1,2,3\n", ["a", "a_2", "b"], 1),
+        ("^a$,^($,*\n1,2,3\n", ["^a$_", "^($_", "*"], 1),
+        ("# about\n# a,b\n1,2\n3,4\n", ["# a", "b"], 2),
+        ("# by a script, today\n1,2,3\n4,5,6\n", ["column_1", "column_2", "column_3"], 2),
+        ("#f00,1\n#0f0,2\n#f00,3\nred,4\n", ["column_1", "column_2"], 4),
     ],
 )
 def test_header_is_told_from_data(write, content, names, rows):
@@ -77,6 +82,12 @@ def test_options_override_inference(write):
     path = write("1:2\nЮля:Да\n".encode("cp1251"))
     frame = read_table(path, sep=":", encoding="cp1251", header=True)
     assert frame.rows(named=True) == [{"1": "Юля", "2": "Да"}]
+
+
+@pytest.mark.parametrize("option", [{"header": 0}, {"sep": 9}, {"encoding": 1252}])
+def test_an_option_of_the_wrong_type_is_named(write, option):
+    with pytest.raises(ValueError, match=f"{next(iter(option))} must be"):
+        read_table(write(CLEAN), **option)
 
 
 def test_quotes_hide_separators_and_line_breaks(write):

@@ -1,14 +1,23 @@
 """From columns to features, and from labels to classes."""
 
+import hashlib
+import struct
+from datetime import date, time
+from decimal import Decimal
+
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 
-from separatrix import DataError
+from separatrix import DataError, DataWarning
 from separatrix._tables.dataset import infer_dataset, read_dataset
 from separatrix._tables.labels import match_labels, read_target
 from separatrix._tables.reading import open_table
 from separatrix._tables.recipe import Recipe, Style
+from separatrix._tables.remarks import Remarks
+from separatrix._tables.sampling import mixed
 from separatrix._tables.table import ReadOptions
 
 
@@ -48,6 +57,59 @@ def test_categories_match_loosely_and_rare_ones_are_pooled():
     assert recipe.novelties(data) == [
         "Column 'c' has 1 cell of categories not seen in training: 'rome'."
     ]
+
+
+def test_unseen_categories_of_all_blocks_are_named():
+    def remarks(cells):
+        recipe, data, _ = encode_later({"c": ["x", "y"]}, {"c": list(cells)})
+        return Remarks(warnings=recipe.novelties(data))
+
+    start = "Column 'c' has 7 cells of categories not seen in training: "
+    assert remarks("bbbx").merged(remarks("aabc")).warnings == [start + "'a', 'b', 'c'."]
+    assert remarks("gec").merged(remarks("fdba")).warnings == remarks("abcdefg").warnings
+    assert remarks("abcdefg").warnings == [start + "'a', 'b', 'c', 'd', 'e' and more."]
+
+
+def test_times_of_day_keep_their_order_and_are_not_mistaken_for_numbers():
+    training = {"t": [time(6), time(18)]}
+    assert encode_later(training, {"t": ["12:00", "6:00 PM"]})[2].ravel().tolist() == [0, 1]
+    with pytest.warns(DataWarning, match="without a unit, and in training was in 'h:mm'"):
+        encode_later(training, {"t": [0.5]})
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pl.Series([1, 2**31 - 1, 2]).cast(pl.Date),
+        pl.Series([86_400 * 10**6, 2**63 - 1, 172_800 * 10**6]).cast(pl.Datetime("us", "UTC")),
+    ],
+    ids=["date", "timestamp"],
+)
+def test_a_date_at_infinity_is_missing(cells):
+    np.testing.assert_array_equal(dataset(pl.DataFrame({"d": cells}))[0].values[0], [1, np.nan, 2])
+
+
+def test_arrow_dates_in_pandas():
+    pytest.importorskip("pyarrow")
+    cells = pd.Series([date(1970, 1, 2), None], dtype="date32[pyarrow]")
+    np.testing.assert_array_equal(dataset(pd.DataFrame({"d": cells}))[0].values[0], [1, np.nan])
+
+
+@pytest.mark.parametrize("cells", [{0: 1.5, 1: 2.5}, {1, 2}, ["\ud800", "a"]], ids=range(3))
+def test_what_is_not_a_column_is_named(cells):
+    with pytest.raises(DataError, match="Column 'x' cannot be read"):
+        table({"x": cells})
+
+
+def test_the_largest_numbers_do_not_overflow_in_the_search_for_ids():
+    assert dataset({"x": [1e308, -1e308]})[1] == {}
+
+
+def test_saved_digests_follow_their_definitions():
+    data, _ = dataset({"x": [3.0, -0.0], "c": ["É", "a"]})
+    halves = struct.pack("<4d", 1.5, 0, 0.5, 0)
+    assert data.fingerprint() == hashlib.sha256(halves + rb"['a', '\xe9']").hexdigest()
+    assert mixed(np.zeros(1, np.uint64))[0] == 0xE220A8397B1DCDAF  # SplitMix64's first number
 
 
 def test_dates_a_week_apart_share_their_weekday():
@@ -92,6 +154,20 @@ def test_spellings_of_a_label_are_one_class():
     )
     assert found.classes.tolist() == ["Cat", "dog", "None"]
     assert found.codes.tolist() == [0, 1, 0, 0, 1, 1, -1, 2]
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        (pl.Series([Decimal(1), Decimal(0)]), np.array([0, 1])),
+        (pl.Series([0.2, 0.1], dtype=pl.Float32), np.array([0.1, 0.2], np.float32)),
+    ],
+    ids=["decimal", "single"],
+)
+def test_typed_labels_are_found_again(cells, classes):
+    labelled = table(pl.DataFrame({"y": cells}))
+    np.testing.assert_array_equal(read_target(labelled, "y").classes, classes, strict=True)
+    assert match_labels(labelled, "y", classes).tolist() == [1, 0]
 
 
 def test_an_alphabet_keeps_its_case():

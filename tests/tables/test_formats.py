@@ -4,14 +4,19 @@ import gzip
 import io
 import json
 import sys
-from datetime import date
+from datetime import date, time, timedelta
 
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
 
 from separatrix import DataError, read_table
 from separatrix._tables import limits
+from separatrix._tables.pieces import Reading
+from separatrix._tables.reading import open_table
+from separatrix._tables.stream import open_stream
+from separatrix._tables.table import Earlier, ReadOptions
 
 NAMES = ["x", "city", "day", "y"]
 ROWS = [
@@ -104,8 +109,93 @@ def test_a_stray_far_cell_is_refused_before_the_sheet_is_laid_out(write):
         sheet = book.add_worksheet()
         sheet.write(0, 0, "x")
         sheet.write(10**6, 16_000, "y")
-    with pytest.raises(DataError, match="limit"):
+    with pytest.raises(DataError, match="column WQK and row 1,000,001, which is above the limit"):
         read_table(write(stream.getvalue()))
+
+
+def test_a_far_cell_that_is_only_formatted_does_no_harm(write):
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["x", 1, 2])
+        sheet.write_blank(2**20 - 1, 1023, None, book.add_format({"bold": True}))
+    assert read_table(write(stream.getvalue())).rows() == [(1,), (2,)]
+
+
+def test_times_are_the_same_in_any_format(write):
+    times, spans = [time(0, 0), time(9, 30, 5)], [timedelta(hours=2), timedelta(hours=36.25)]
+    sheet = workbook(data=[["at", "took"], *zip(times, spans, strict=True)])
+    for data in (
+        write(sheet, "a.xlsx"),
+        write("at,took\n0:00,2:00:00\n9:30:05,36:15:00\n", "a.csv"),
+    ):
+        assert read_table(data).rows() == [(0, 7200), (34205, 130500)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        workbook(data=[["number", "text"], [1.234, "1.234"], [2.5, "2,5"]]),
+        '{"number": 1.234, "text": "1.234"}\n{"number": 2.5, "text": "2,5"}\n',
+    ],
+    ids=["excel", "json"],
+)
+def test_a_decimal_comma_is_only_for_text(write, content):
+    assert read_table(write(content), decimal=",").rows() == [(1.234, 1234), (2.5, 2.5)]
+
+
+@pytest.mark.parametrize("content", FILES.values(), ids=FILES)
+def test_own_missing_values_apply_to_typed_cells(write, content):
+    frame = read_table(write(content), na=[-3.5, "2023-12-25", "a"])
+    assert frame.row(2) == (None, None, None, None)
+
+
+def test_a_nominal_attribute_can_be_numeric(write):
+    path = write("@relation r\n@attribute doors {2,4}\n@data\n4\n2\n")
+    assert read_table(path, numeric="doors")["doors"].to_list() == [4, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "option", "flag"),
+    [
+        ("a,b\n1,2\n", {"sheet": 1}, "sheet"),
+        ("1 1:2\n", {"header": True}, "header"),
+        (FILES["excel"], {"sep": ";"}, "sep"),
+        (FILES["parquet"], {"encoding": "cp1252"}, "encoding"),
+        (FILES["arff"], {"sep": ","}, "sep"),
+        (FILES["json list"], {"header": False}, "no-header"),
+    ],
+    ids=range(6),
+)
+def test_an_option_that_cannot_apply_is_never_ignored_silently(write, content, option, flag):
+    path, message = str(write(content)), f"to which --{flag} does not apply"
+    with pytest.raises(ValueError, match=message):
+        read_table(path, **option)
+    reading = Reading(ReadOptions(**option))
+    with pytest.raises(ValueError, match=message), open_stream(path, reading) as stream:
+        stream.first()
+    later = open_table(path, reading.options, earlier=Earlier(widths=(4, 3)))
+    assert any(message in note for note in later.notes)
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "values"])
+def test_json_that_is_not_by_rows_is_refused(write, orient):
+    content = pd.DataFrame({"x": [1, 2], "y": ["a", "b"]}).to_json(orient=orient)
+    with pytest.raises(DataError, match=r"an object for each row|a row must be an object"):
+        read_table(write(content))
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ('{"data": [{"x": 1, "y": 2}]}', ["x", "y"]),
+        ('{"home": {"x": 1}, "work": {"x": 2}}', ["home.x", "work.x"]),
+        ('{"items": [{"x": 1}, {"x": 2}]}', ["items.1.x", "items.2.x"]),
+    ],
+)
+def test_one_row_of_json_is_known_by_the_columns_expected(write, content, names):
+    frame = open_table(write(content), ReadOptions(), names).frame
+    assert (frame.columns, frame.rows()) == (names, [("1", "2")])
 
 
 def test_nested_json_becomes_columns(write):
@@ -118,12 +208,13 @@ def test_nested_json_becomes_columns(write):
     [
         (ARFF.replace("?,Bern", "?,Oslo"), "line 10: a value is not among"),
         (ARFF.replace("-3.5,?,", "-3.5,"), "line 11: the row does not have one value"),
+        (ARFF.replace("2024-02-01", "'\\ud800'"), "half a character"),
         (JSON_LINES[:-9], "line 3: this is not JSON"),
         (JSON_LINES + "7\n", "line 4: a row must be an object"),
         (FILES["excel"][:-200], "cannot be read as a workbook"),
         (FILES["parquet"][:-20], "damaged Parquet"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_fault_is_named(write, content, message):
     with pytest.raises(DataError, match=message):

@@ -29,6 +29,7 @@ def read(write):
         (["50%", "12.5 %"], [0.5, 0.125]),
         (["\u22125", "5-", "1E3", "1,5e-1"], [-5, -5, 1000, 0.15]),
         (["36 months", "60 months"], [36, 60]),
+        (["9:30", "12:05 AM", "1:00\u202fpm", "36:15:01.5"], [34200, 300, 46800, 130501.5]),
         (["1", "", "NA", "n/a", "?", "-", "#DIV/0!", "NaN", "None"], [1, *[None] * 8]),
     ],
 )
@@ -46,6 +47,7 @@ def test_numbers(read, cells, values):
         ["None", "Some", "-"],
         ["1.2.10", "1.3.11", "2.1.12"],
         ["EU", "NA", "AS"],
+        ["59:30", "58:10", "1:02:03"],
     ],
 )
 def test_what_only_resembles_numbers_or_gaps_stays_text(read, cells):
@@ -68,7 +70,7 @@ def test_another_column_or_the_separator_settles_the_mark(read, write):
         read_table(write('x,z\n1.234,"1,2"\n5,a\n'))
 
 
-@pytest.mark.parametrize("slip", ["about 3", "inf", "1e999", "2,5"])
+@pytest.mark.parametrize("slip", ["about 3", "inf", "1e999", "2,5", "12.5¹"])
 def test_a_slip_among_numbers_is_named(read, slip):
     cells = ["1.5", "2.25", slip, "4.5", "5"]
     with pytest.raises(DataError, match=rf"line 4, column 'x': '{slip}'.*--na"):
@@ -76,6 +78,12 @@ def test_a_slip_among_numbers_is_named(read, slip):
     assert read(*cells, na=[slip]) == [1.5, 2.25, None, 4.5, 5]
     assert read(*cells, numeric=["x"]) == [1.5, 2.25, None, 4.5, 5]
     assert read(*cells, categorical=["x"]) == cells
+
+
+@pytest.mark.parametrize("name", ["net price", "Net_Price", "1", 1])
+def test_numeric_takes_a_column_as_other_options_do(write, name):
+    path = write("net price,y\n1,a\nfree,b\n3,a\n")
+    assert read_table(path, numeric=[name, "y"]).rows() == [(1, None), (None, None), (3, None)]
 
 
 @pytest.mark.parametrize(
@@ -105,6 +113,18 @@ def test_the_order_of_a_date_is_not_guessed(read):
     assert read("01/02/2024", "03/04/2024", dates="mdy")[0] == date(2024, 1, 2)
 
 
-def test_an_impossible_date_is_named(read):
-    with pytest.raises(DataError, match="line 3, column 'x': '2023-02-29' is not a date"):
-        read("2023-02-28", "2023-02-29", "2023-03-01", "2023-03-02")
+def test_a_year_of_four_digits_is_as_written(read):
+    assert read("0001-01-01", "0068-01-01") == [date(1, 1, 1), date(68, 1, 1)]
+
+
+def test_dates_in_the_other_order_are_named(read):
+    with pytest.raises(DataError, match="line 2, column 'x': '01/31/2024' is not a date"):
+        read("01/31/2024", "02/20/2024", "03/04/2024", dates="dmy")
+    with pytest.raises(DataError, match="line 5, column 'x': '01/31/2024' is not a date"):
+        read("31/01/2024", "20/02/2024", "21/02/2024", "01/31/2024", "02/20/2024")
+
+
+@pytest.mark.parametrize("cell", ["2023-02-29", "2023-02-28 10:75", "44985"])
+def test_an_impossible_date_is_named(read, cell):
+    with pytest.raises(DataError, match=f"line 3, column 'x': '{cell}' is not a date"):
+        read("2023-02-28", cell, "2023-03-01", "2023-03-02")

@@ -49,7 +49,10 @@ def read_arff(lines: pl.Series, source: str, options: ReadOptions, notes: list[s
         for _, kind in attributes
     ]
     columns = zip(names, zip(*rows, strict=True), types, strict=True)
-    frame = pl.DataFrame([pl.Series(name, cells, dtype) for name, cells, dtype in columns])
+    try:
+        frame = pl.DataFrame([pl.Series(name, cells, dtype) for name, cells, dtype in columns])
+    except UnicodeError:
+        raise DataError(f"{source} has a \\u escape that is half a character. Mend it.") from None
     return Table(source, frame, options, np.array(positions), "line", ",", True, names[-1], notes)
 
 

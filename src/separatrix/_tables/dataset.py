@@ -9,6 +9,7 @@ import numpy as np
 from separatrix._errors import DataError
 from separatrix._tables.inference import infer, reason_to_drop
 from separatrix._tables.reading import forced_kinds
+from separatrix._tables.sampling import mixed
 from separatrix._tables.table import Table, listing
 from separatrix._tables.values import Categories, Column, Pairs, Values, values_of
 from separatrix._types import Array, Ints
@@ -24,7 +25,10 @@ class Dataset:
         return Dataset(self.columns, [values[rows] for values in self.values], len(rows))
 
     def fingerprint(self, *extras: Array) -> str:
-        """Return a digest of the values, which is the same however the file was saved."""
+        """Return a digest of the values, which is the same however the file was saved.
+
+        Model files hold it, so it must never change.
+        """
         digest = hashlib.sha256()
         for part in (*self._parts(), *extras):
             # Twelve digits or so: 12.3% and 0.123 may differ in the last.
@@ -34,7 +38,7 @@ class Dataset:
             )
         for values in self.values:
             if isinstance(values, Categories):
-                digest.update(repr(values.levels).encode("ascii", "backslashreplace"))
+                digest.update(ascii(values.levels).encode())
         return digest.hexdigest()
 
     def _parts(self) -> Iterator[Array]:
@@ -70,7 +74,7 @@ class Dataset:
             if isinstance(values, Pairs):
                 matrix = values.matrix
                 indices = values.indices[matrix.indices].astype(np.uint64)
-                entries = _mixed(_mixed(indices) ^ _bits(matrix.data))
+                entries = mixed(mixed(indices) ^ _bits(matrix.data))
                 totals = np.append(np.uint64(0), np.cumsum(entries))
                 cells = np.diff(totals[matrix.indptr])
             elif isinstance(values, Categories):
@@ -78,19 +82,12 @@ class Dataset:
                 cells = hashes.view(np.uint64)[values.codes]
             else:
                 cells = _bits(values)
-            digest = _mixed(digest ^ cells)
+            digest = mixed(digest ^ cells)
         return digest
 
 
 def _bits(values: Array) -> Array:
     return (np.nan_to_num(values.astype(np.float64), nan=np.inf) + 0.0).view(np.uint64)
-
-
-def _mixed(bits: Array) -> Array:
-    """Spread every bit over the word, by multiplying with an odd constant and folding."""
-    for _ in range(2):
-        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-    return np.asarray(bits ^ (bits >> np.uint64(29)))
 
 
 def infer_dataset(
@@ -108,15 +105,9 @@ def infer_dataset(
             kept.append(values)
     if not columns:
         why = "; ".join(f"{name!r} is {reason}" for name, reason in list(dropped.items())[:10])
-        raise DataError(
-            f"{table.source} has no column to learn from: "
-            + (f"{why}. Keep one with --use." if why else "")
-            + (
-                ""
-                if why
-                else f"it has only {listing(table.frame.columns)}. Check --sep and --drop."
-            )
-        )
+        only = f"it has only {listing(table.frame.columns)}. Check --sep and --drop."
+        advice = f"{why}. Keep one with --use." if why else only
+        raise DataError(f"{table.source} has no column to learn from: {advice}")
     return Dataset(columns, kept, table.frame.height), dropped
 
 

@@ -23,6 +23,7 @@ from separatrix._tables.table import Counted, Earlier, NoRows, ReadOptions, Tabl
 from separatrix._types import Array, Ints
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300, 30_000
+_MOST_COMMENTS = 500
 _DECLARATION = re.compile(r'"?sep=(.)"?\W*')  # Excel's convention
 _TOTAL = r"(?i)^[\s\x00]*(?:(?:grand )?totals?|sum|summe|gesamt):?\s*\x00"
 
@@ -65,13 +66,24 @@ def read_delimited(
     earlier: Earlier,
 ) -> Table:
     separator = choose_separator(lines, options, expected, notes, earlier)
-    records = split_records(undeclared(lines), separator, source)
+    records = split_records(without_preamble(lines, notes), separator, source)
     return table_of(records, source, options, expected, notes, separator, earlier)
 
 
-def undeclared(lines: pl.Series) -> pl.Series:
-    """Blank a first line that only names the separator."""
-    return lines.clone().scatter(0, "") if _DECLARATION.fullmatch(lines[0]) else lines
+def without_preamble(lines: pl.Series, notes: list[str]) -> pl.Series:
+    """Blank a first line that only names the separator, or else a block of comments.
+
+    Comments may outnumber the rows by which a table is judged. The last stays: it may be a header.
+    """
+    if _DECLARATION.fullmatch(lines[0]):
+        return lines.clone().scatter(0, "")
+    top = lines.head(_MOST_COMMENTS)
+    end = int(np.argmin(top.str.contains(r"^#([\s#]|$)|^\s*$").to_numpy()))
+    comments = top.head(end).str.starts_with("#").arg_true()[:-1]
+    if len(comments) == 0:
+        return lines
+    notes.append(f"Skipped {counted(len(comments), 'line')} of comments at the top.")
+    return lines.clone().scatter(comments, "")
 
 
 def choose_separator(
@@ -89,7 +101,7 @@ def choose_separator(
     elif len(expected) > 1 and key_of(lines[0].strip('"')) in map(key_of, expected):
         separator = None
     else:
-        separator = sniff_separator(lines)
+        separator = sniff_separator(without_preamble(lines, []))
     if separator not in (",", None):
         notes.append(
             f"Cells are separated by {SEPARATORS.get(separator, separator)!r} (see --sep)."
@@ -139,8 +151,9 @@ def find_layout(
     may_have_names = options.header or (options.header is None and not named)
     if start and may_have_names and _lacks_a_name_for_row_names(rows, start, width):
         start, named, head = start - 1, True, ["", *rows[start - 1]]
-    if not named and (used[:start] > 1).any():
-        _refuse(source, lines, counts, int(np.argmax(used[:start] > 1)), width)
+    may_be_rows = (used[:start] > 1) & ~text[:start].str.starts_with("# ").to_numpy()
+    if not named and may_be_rows.any():
+        _refuse(source, lines, counts, int(np.argmax(may_be_rows)), width)
     if start:
         notes.append(f"Skipped {counted(start, 'title row')} above line {lines[start]}.")
     if not named:

@@ -1,7 +1,7 @@
 """Tables that are in memory already."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,13 @@ import polars as pl
 from separatrix._errors import DataError
 from separatrix._tables import limits
 from separatrix._tables.header import column_names
-from separatrix._tables.table import SPARSE, NoRows, ReadOptions, Table, quoted
+from separatrix._tables.table import SPARSE, Counted, NoRows, ReadOptions, Table, quoted
+
+_TICKS_A_DAY = {"": 1, "ms": 864e5, "us": 864e8, "ns": 864e11}
+_MOST_DAYS = 9e7  # from 1970. Polars fails on a date that is much further off.
 
 
-def table_of_frame(data: Any, options: ReadOptions, source: str = "The table") -> Table:
+def table_of_frame(data: Any, options: ReadOptions, source: str, notes: list[str]) -> Table:
     """Take a Polars or pandas frame, or a mapping from names to columns."""
     pandas = sys.modules.get("pandas")
     originals: list[dict[str, Any]] = []
@@ -22,10 +25,10 @@ def table_of_frame(data: Any, options: ReadOptions, source: str = "The table") -
     if isinstance(data, pl.DataFrame):
         columns = data.get_columns()
     elif pandas is not None and isinstance(data, pandas.DataFrame):
-        columns = [_from_pandas(str(name), column) for name, column in data.items()]
+        columns = [_converted(_from_pandas, str(name), cells) for name, cells in data.items()]
         originals = [_originals(column, pandas) for _, column in data.items()]
     elif isinstance(data, Mapping):
-        columns = [_from_cells(str(name), cells) for name, cells in data.items()]
+        columns = [_converted(_from_cells, str(name), cells) for name, cells in data.items()]
     else:
         raise DataError(
             f"Expected a path, or a pandas or Polars frame, and got {type(data).__name__}."
@@ -35,10 +38,9 @@ def table_of_frame(data: Any, options: ReadOptions, source: str = "The table") -
         raise NoRows(f"{source} has no rows. Give at least one.")
     if len({len(column) for column in columns}) > 1:
         raise DataError(f"{source} has columns of different lengths. Give each a cell a row.")
-    notes: list[str] = []
     names = column_names([column.name for column in columns], notes)
-    frame = pl.DataFrame(dict(zip(names, columns, strict=True))).with_columns(
-        pl.selectors.duration().dt.total_microseconds() / 1e6
+    frame = pl.DataFrame(
+        [_plain(column.alias(name), notes) for name, column in zip(names, columns, strict=True)]
     )
     target = "label" if frame.schema.get("features") == SPARSE and "label" in names else None
     positions = np.arange(1, frame.height + 1)
@@ -49,9 +51,36 @@ def table_of_frame(data: Any, options: ReadOptions, source: str = "The table") -
     return table
 
 
+def _plain(column: pl.Series, notes: list[str]) -> pl.Series:
+    """Make seconds of durations, and gaps of the dates that a database writes for "infinity"."""
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if column.dtype in (pl.Date, pl.Datetime):
+        limit = _MOST_DAYS * _TICKS_A_DAY[getattr(column.dtype, "time_unit", "")]
+        far = column.to_physical().cast(pl.Float64).abs() > limit
+        if far.any():
+            before = f"Column {column.name!r}: "
+            notes.append(Counted(before, int(far.sum()), "date", " at infinity read as missing."))
+            return pl.select(pl.when(~far).then(column)).to_series()
+    return column
+
+
+def _converted(convert: Callable[[str, Any], pl.Series], name: str, cells: Any) -> pl.Series:
+    try:
+        return convert(name, cells)
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+        reason = str(error).partition("\n")[0]
+        raise DataError(
+            f"Column {quoted(name)} cannot be read ({reason}). Give a list of numbers, dates or"
+            " text, with a cell a row."
+        ) from None
+
+
 def _from_cells(name: str, cells: Any) -> pl.Series:
     if isinstance(cells, str | bytes) or not isinstance(cells, Iterable):
-        raise DataError(f"Column {quoted(name)} is a single value. Give a list, with a cell a row.")
+        raise TypeError("it is a single value")
+    if isinstance(cells, Mapping | Set):
+        raise TypeError(f"it is a {type(cells).__name__}")
     return pl.Series(name, cells, strict=False)
 
 
@@ -73,7 +102,7 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     elif column.dtype.kind == "m":
         column = column.dt.total_seconds()
     kind, missing = column.dtype.kind, np.flatnonzero(column.isna().to_numpy())
-    if kind == "M":
+    if kind == "M" and not column.dtype.name.startswith(("date32", "date64")):  # Arrow's days.
         return pl.Series(name, column.dt.tz_localize(None).to_numpy().astype("datetime64[us]"))
     if kind in "biuf":
         dtype = {"b": bool, "i": np.int64, "u": np.uint64, "f": np.float64}[kind]

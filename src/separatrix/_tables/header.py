@@ -75,6 +75,8 @@ def _is_header(rows: Rows, width: int, expected: Sequence[str], words: frozenset
 def column_names(cells: Sequence[str], notes: list[str]) -> list[str]:
     """Return distinct names. A column that has none is named by its position."""
     given = [tidy(cell) or positional_name(k) for k, cell in enumerate(cells)]
+    # Polars would take a name such as ^x$ for a pattern.
+    given = [name + "_" * (name[0] + name[-1] == "^$") for name in given]
     names: dict[str, None] = {}
     reserved = set(given)
     for k, name in enumerate(given):

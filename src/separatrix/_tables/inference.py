@@ -5,8 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
-from separatrix._tables.dates import days_of, may_be_dates, read_dates
-from separatrix._tables.numbers import read_numbers
+from separatrix._tables.dates import may_be_dates, read_dates
+from separatrix._tables.numbers import TIME, read_numbers
 from separatrix._tables.table import SPARSE, Table
 from separatrix._tables.values import (
     YES_NO,
@@ -21,7 +21,7 @@ from separatrix._tables.values import (
     pairs_of,
     text_of,
     truths_of,
-    typed_numbers,
+    typed_values,
 )
 from separatrix._types import Array
 
@@ -39,11 +39,11 @@ def infer(table: Table, name: str, forced: Kind | None = None) -> tuple[Column, 
     cells = table.frame[name]
     if cells.dtype == SPARSE:
         return Column(name, "sparse"), pairs_of(cells)
-    if forced != "category" and cells.dtype not in (pl.Categorical, pl.Enum):
+    if forced == "number" or not (forced or cells.dtype in (pl.Categorical, pl.Enum)):
         if is_typed_number(cells):
-            return Column(name, "number"), typed_numbers(table, name)
+            return Column(name, "number"), typed_values(table, name)
         if cells.dtype in (pl.Date, pl.Datetime):
-            return Column(name, "date"), days_of(cells)
+            return Column(name, "date"), typed_values(table, name)
         found = _infer_from_text(table, text_of(table, name, among_numbers=True), forced)
         if found is not None:
             return found
@@ -62,7 +62,7 @@ def _infer_from_text(
             return None
         if may_be_dates(text):
             dates = read_dates(text, table)
-            if not _all_but_slips(text, ~np.isnan(dates.days)):
+            if not _all_but_slips(text, dates.near):
                 return None
             if dates.order:
                 table.note(
@@ -77,7 +77,8 @@ def _infer_from_text(
     if numbers.mark == ",":
         table.note("Numbers have a decimal comma (see --decimal).")
     if numbers.unit:
-        how = "divided by 100" if numbers.unit == "%" else f"without their unit, {numbers.unit!r}"
+        special = {"%": "divided by 100", TIME: "as hours and minutes, in seconds"}
+        how = special.get(numbers.unit, f"without their unit, {numbers.unit!r}")
         table.note(f"Numbers in column {name!r} are read {how}.")
     values = checked(table, text, numbers.values.to_numpy(), "number")
     return Column(name, "number", numbers.mark, numbers.unit), values
@@ -118,8 +119,8 @@ def reason_to_drop(table: Table, column: Column, values: Values, wanted: bool) -
         many = len(present) >= _ROWS_TO_JUDGE and alone > 0.5
         return "an id or free text" if many or (named_id and alone == 1) else None
     if column.kind == "number" and (present == np.floor(present)).all():
-        steps = np.diff(present)
-        counts_rows = len(present) >= _ROWS_TO_JUDGE and present[0] in (0, 1) and (steps == 1).all()
+        counts_up = present[0] in (0, 1) and (present[1:] == present[:-1] + 1).all()
+        counts_rows = counts_up and len(present) >= _ROWS_TO_JUDGE
         unnamed_first = column.name == table.frame.columns[0] == "column_1"
         # pandas writes its index under a blank name, in any order and with gaps.
         is_index = unnamed_first and table.named and len(present) >= _ROWS_TO_JUDGE

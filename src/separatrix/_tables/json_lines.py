@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,22 +12,22 @@ from separatrix._errors import DataError
 from separatrix._tables import limits
 from separatrix._tables.cells import as_text
 from separatrix._tables.header import column_names
-from separatrix._tables.table import ReadOptions, Table
+from separatrix._tables.table import ReadOptions, Table, listing
 
-# Numbers stay as they were written, like the cells of any text file.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 _BETWEEN = re.compile(r"(?:[\s,\[\]]+|```\w*|(?://|#).*)*+")
-_START = re.compile(_BETWEEN.pattern + r'\{\s*("[^"]*"\s*:|\})')
+_START = re.compile(_BETWEEN.pattern + r'\{\s*("[^"]*"\s*:|\})|\s*\[\s*\[\s*[-\d"]')
 
 
 def is_json(text: str) -> bool:
     return _START.match(text) is not None
 
 
-def read_json(text: str, source: str, options: ReadOptions, notes: list[str]) -> Table:
+def read_json(
+    text: str, source: str, options: ReadOptions, expected: Sequence[str], notes: list[str]
+) -> Table:
     columns: dict[str, list[str | None]] = {}
     positions: list[int] = []
-    for line, record in _records(text, source):
+    for line, record in _records(text, source, options.decimal or ".", expected):
         for name, cell in _cells(record, ""):
             if name not in columns:
                 limits.check_columns(len(columns) + 1, source)
@@ -50,14 +50,20 @@ def read_json(text: str, source: str, options: ReadOptions, notes: list[str]) ->
     return Table(source, frame, options, np.array(positions), "line", ",", notes=notes)
 
 
-def _records(text: str, source: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield each object, with the line on which it starts."""
+def _records(
+    text: str, source: str, mark: str, expected: Sequence[str]
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield each row, with the line on which it starts. Numbers stay text, with that `mark`."""
+    parse_float = str if mark == "." else lambda number: number.replace(".", mark)
+    decoder = json.JSONDecoder(
+        parse_float=parse_float, parse_int=str, parse_constant=str, strict=False
+    )
     line, seen, end = 1, 0, 0
     while (start := _BETWEEN.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         is_first = end == 0
         line, seen = line + text.count("\n", seen, start), start
         try:
-            record, end = _DECODER.raw_decode(text, start)
+            record, end = decoder.raw_decode(text, start)
         except (json.JSONDecodeError, RecursionError) as error:
             reason = getattr(error, "msg", "Too deeply nested")
             raise DataError(
@@ -65,15 +71,31 @@ def _records(text: str, source: str) -> Iterator[tuple[int, dict[str, Any]]]:
             ) from None
         if not isinstance(record, dict):
             raise DataError(f'{source}, line {line}: a row must be an object, such as {{"x": 1}}.')
-        alone = is_first and _BETWEEN.fullmatch(text, end)
-        lists = list(filter(_is_list_of_objects, record.values())) if alone else []
-        # An API's answer, such as {"data": [...]}, wraps the rows.
-        for row in lists[0] if len(lists) == 1 else [record]:
+        is_alone = is_first and _BETWEEN.fullmatch(text, end)
+        for row in _rows_in(record, source, expected) if is_alone else [record]:
             yield line, row
 
 
+def _rows_in(only: dict[str, Any], source: str, expected: Sequence[str]) -> list[dict[str, Any]]:
+    """A file's only object is one row, or else an API's answer such as {"data": [...]}."""
+    nested = [key for key, value in only.items() if isinstance(value, dict | list)]
+    starts = tuple(f"{key}." for key in nested)
+    if any(name.startswith(starts) for name in expected):
+        return [only]
+    lists = list(filter(_is_list_of_objects, only.values()))
+    if len(lists) == 1:
+        return list(lists[0])
+    if nested and len(nested) == len(only):
+        raise DataError(
+            f"{source} is one JSON object of lists or objects, such as {listing(nested, 3)}, and"
+            " a table needs an object for each row. In pandas, save it with"
+            ' to_json(orient="records").'
+        )
+    return [only]
+
+
 def _is_list_of_objects(value: Any) -> bool:
-    return isinstance(value, list) and len(value) > 1 and all(isinstance(v, dict) for v in value)
+    return isinstance(value, list) and len(value) > 0 and all(isinstance(v, dict) for v in value)
 
 
 def _cells(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str | None]]:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from separatrix._errors import DataError
 from separatrix._tables import limits
@@ -31,13 +32,13 @@ def read_target(table: Table, name: str) -> Target:
     places = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
     codes = codes_of(text, spellings, places)
     cells = table.frame[name]
-    if is_typed_number(cells):
+    if is_typed_number(cells) and cells.dtype not in (pl.Decimal, pl.Int128):  # NumPy lacks these.
         first_rows = [int(np.argmax(codes == k)) for k in range(len(groups))]
         return Target(codes, cells.gather(first_rows).to_numpy())
     classes = [group[0] for group in groups]
     if originals := table.memo.get("originals", {}).get(name):
         return Target(codes, np.array([originals[label] for label in classes]))
-    whole = not table.typed and all(map(_is_whole, classes))
+    whole = (is_typed_number(cells) or not table.typed) and all(map(_is_whole, classes))
     return Target(
         codes, np.array([int(c) for c in classes]) if whole else np.array(classes, object)
     )
@@ -93,16 +94,16 @@ def match_labels(table: Table, name: str, classes: Array) -> Ints:
     """Return each row's place in a model's classes, or −1 where it has no label."""
     text = text_of(table, name, among_numbers=False, na_is_code="NA" in classes.tolist())
     spellings = text.drop_nulls().unique().sort().to_list()
-    places = [find_class(spelling, classes) for spelling in spellings[: 10 * limits.MOST_CLASSES]]
-    unknown = [spelling for spelling, place in zip(spellings, places, strict=False) if place < 0]
-    if unknown or len(places) < len(spellings):
-        unknown = unknown or spellings[len(places) :]
-        row = (text == unknown[0]).arg_true()[0]
-        raise DataError(
-            f"{table.place(row, name)}: the model has no class {quoted(unknown[0])}. Its classes"
-            f" are {listing(classes.tolist(), 30)}, and this table's labels are"
-            f" {listing(spellings, 30)}. Write them alike, or skip such rows with --na."
-        )
+    places = []
+    for spelling in spellings:
+        places.append(find_class(spelling, classes))
+        if places[-1] < 0:
+            row = (text == spelling).arg_true()[0]
+            raise DataError(
+                f"{table.place(row, name)}: the model has no class {quoted(spelling)}. Its classes"
+                f" are {listing(classes.tolist(), 30)}, and this table's labels are"
+                f" {listing(spellings, 30)}. Write them alike, or skip such rows with --na."
+            )
     for spelling, place in zip(spellings, places, strict=True):
         if key_of(spelling) != key_of(str(classes[place])):
             table.note(
@@ -113,7 +114,7 @@ def match_labels(table: Table, name: str, classes: Array) -> Ints:
 
 def find_class(label: str, classes: Array) -> int:
     """Return the one class that a label can mean, or −1."""
-    names = [str(name) for name in classes.tolist()]
+    names = [str(name) for name in classes]
     if label in names:
         return names.index(label)
     for key in (tidy, _loose_key, _loosest_key):

@@ -9,17 +9,24 @@ from separatrix._tables.cells import key_of
 from separatrix._tables.table import Table, counted, listing, quoted
 
 
-def find_column(table: Table, wanted: str | int, flag: str) -> str:
+def column_meant(table: Table, text: str) -> str | None:
     """Return the column with that name, or else at that position, counting from 1."""
+    names = table.frame.columns
+    found = _by_name(names, [text]).get(text)
+    if found is None and text.isdecimal() and len(text) < 10 and 1 <= int(text) <= len(names):
+        return names[int(text) - 1]
+    return found
+
+
+def find_column(table: Table, wanted: str | int, flag: str) -> str:
+    """Return the same, or say what the `flag` could be given."""
     names, text = table.frame.columns, str(wanted)
     if not isinstance(wanted, str) and hasattr(wanted, "__len__") and text not in names:
         raise ParameterError(
             f"{flag} takes a column's name or number, and got a {type(wanted).__name__}. Put the"
             " values in the table, and name their column."
         )
-    found = _by_name(names, [text]).get(text)
-    if found is None and text.isdecimal() and len(text) < 10 and 1 <= int(text) <= len(names):
-        found = names[int(text) - 1]
+    found = column_meant(table, text)
     if found is None:
         near = difflib.get_close_matches(text, names, 1)
         raise DataError(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from separatrix._errors import DataError
+from separatrix._tables.dates import read_times
 from separatrix._tables.table import Table, quoted
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|kr\.?|Rs\.?)"
@@ -15,6 +16,7 @@ _PARTS = (
     r"(?<after>%|\p{Sc}|[\p{L}°][\p{L}/]{0,7}[23]?\.?)? ?(?<close>\))?$"
 )
 _MARKS = (".", ",")
+TIME = "h:mm"  # The unit of a column of times, whose values are seconds.
 
 
 class Numbers(NamedTuple):
@@ -49,6 +51,8 @@ def _read(text: pl.Series, table: Table, known_mark: str) -> Numbers:
         maybe_thousands = dotted.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$").all()
         if forced == "." or not (forced or maybe_thousands):
             return Numbers(plain, plain.is_not_null(), ".", "")
+    if (seconds := read_times(text)) is not None:
+        return Numbers(seconds, seconds.is_not_null(), "", TIME)
 
     readings, unit = _readings(text)
     near = readings["."].is_not_null() | readings[","].is_not_null()
@@ -69,6 +73,8 @@ def _better_mark(readings: dict[str, pl.Series]) -> str:
 
 def _readings(text: pl.Series) -> tuple[dict[str, pl.Series], str]:
     """Return the values under either decimal mark, and the unit that the cells share."""
+    # Normalising would make one more digit of the footnote mark in 12.5¹.
+    text = text.str.replace(r"([0-9][.,]?)\p{No}", "${1}^")
     text = text.str.normalize("NFKC").str.replace_many(
         ["\u2212", "\u2013", "\u2019"], ["-", "-", "'"]
     )

@@ -16,12 +16,12 @@ def is_parquet(head: bytes) -> bool:
     return head.startswith(b"PAR1") and b"\0" in head[:4096]
 
 
-def read_parquet(data: bytes, source: str, options: ReadOptions) -> Table:
+def read_parquet(data: bytes, source: str, options: ReadOptions, notes: list[str]) -> Table:
     rows, width = parquet_shape(io.BytesIO(data), source)
     limits.check_bytes(8 * width * rows, source)
     with damage_named(source):
         frame = pl.scan_parquet(io.BytesIO(data)).collect()
-    return table_of_frame(frame, options, source)
+    return table_of_frame(frame, options, source, notes)
 
 
 def parquet_shape(file: str | io.BytesIO, source: str) -> tuple[int, int]:

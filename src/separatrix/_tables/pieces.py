@@ -18,12 +18,20 @@ import polars as pl
 from separatrix._errors import DataError
 from separatrix._tables import limits
 from separatrix._tables.arff_files import is_arff
-from separatrix._tables.delimited import Layout, choose_separator, find_layout, rows_of, undeclared
+from separatrix._tables.delimited import (
+    Layout,
+    choose_separator,
+    find_layout,
+    rows_of,
+    without_preamble,
+)
+from separatrix._tables.excel import is_excel
+from separatrix._tables.formats import check_options
 from separatrix._tables.frames import table_of_frame
 from separatrix._tables.json_lines import is_json
 from separatrix._tables.libsvm import is_libsvm
 from separatrix._tables.parquet import damage_named, is_parquet, parquet_shape
-from separatrix._tables.reading import is_excel, read_file
+from separatrix._tables.reading import read_file
 from separatrix._tables.records import lines_before_last_record, split_records
 from separatrix._tables.table import Earlier, ReadOptions, Table
 from separatrix._tables.text import (
@@ -72,7 +80,9 @@ class ParquetPiece(Piece):
         with damage_named(self.source):
             frame = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
             cells = frame.slice(self.start, self.rows).collect()
-        table = table_of_frame(cells, self.reading.options, self.source)
+        options = self.reading.options
+        notes = check_options("Parquet", self.source, options, self.reading.earlier)
+        table = table_of_frame(cells, options, self.source, notes)
         if not self.is_whole:
             table.memo["decisions"] = set()
         return replace(table, positions=table.positions + self.start)
@@ -92,7 +102,7 @@ class TextPiece(Piece):
         data = _bytes_at(self.path, self.source, self.start, self.size)
         text = plain_lines(data.decode(self.codec), self.start == 0, self.is_last)
         lines = split_lines(text if self.is_last else text[:-1], self.source, self.line)
-        lines = undeclared(lines) if self.start == 0 else lines
+        lines = without_preamble(lines, []) if self.start == 0 else lines
         records = split_records(lines, self.layout.separator, self.source, self.line)
         options, notes = self.reading.options, list(self.notes)
         return rows_of(
@@ -130,13 +140,14 @@ def _text_pieces(whole: Piece, head: bytes) -> Iterator[Piece]:
     lines = split_lines(text, source)
     if is_json(text) or is_arff(lines) or (options.sep is None and is_libsvm(lines)):
         return
+    notes += check_options("delimited text", source, options, earlier)
     separator = choose_separator(lines, options, expected, notes, earlier)
     del text, lines
     start, line, layout = 0, 1, None
     for text, size, is_last in _cuts(path, source, codec, separator):
         text = plain_lines(text, start == 0, is_last)
         if layout is None:
-            lines = undeclared(split_lines(text, source))
+            lines = without_preamble(split_lines(text, source), notes)
             records = split_records(lines, separator, source)
             layout = find_layout(records, source, options, expected, notes, separator, earlier)
         rows, said = text.count("\n"), tuple(notes)

@@ -11,8 +11,9 @@ import polars as pl
 from separatrix._errors import DataError, ParameterError
 from separatrix._tables.arff_files import is_arff, read_arff
 from separatrix._tables.delimited import read_delimited
-from separatrix._tables.excel import read_excel
+from separatrix._tables.excel import is_excel, read_excel
 from separatrix._tables.folders import files_in, joined, like
+from separatrix._tables.formats import Format, check_options
 from separatrix._tables.frames import table_of_frame
 from separatrix._tables.inference import infer
 from separatrix._tables.json_lines import is_json, read_json
@@ -22,7 +23,7 @@ from separatrix._tables.parquet import is_parquet, read_parquet
 from separatrix._tables.paths import expanded
 from separatrix._tables.table import Earlier, NoRows, ReadOptions, Table, quoted
 from separatrix._tables.text import decode, read_bytes, split_lines
-from separatrix._tables.values import Kind, text_of
+from separatrix._tables.values import YES_NO, Kind, text_of
 
 
 def open_table(
@@ -39,9 +40,11 @@ def open_table(
     """
     if isinstance(data, Table):
         return data
+    earlier = earlier or Earlier()
     if not isinstance(data, str | os.PathLike):
-        return table_of_frame(data, options)
-    path, earlier = os.fsdecode(data), earlier or Earlier()
+        notes = check_options("a frame", "The table", options, earlier)
+        return table_of_frame(data, options, "The table", notes)
+    path = os.fsdecode(data)
     if path != "-" and expanded(path).is_dir():
         return _read_folder(path, options, expected, earlier)
     source = "Standard input" if path == "-" else path
@@ -64,11 +67,8 @@ def _read_folder(
         expected = tables[0].frame.columns if tables[0].named else expected
     if not tables:
         raise DataError(f"{folder} has no rows. Check that the export finished.")
-    return replace(joined(tables, folder), notes=list(dict.fromkeys(notes)))
-
-
-def is_excel(head: bytes) -> bool:
-    return head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+    gaps = [line for table in tables for line in table.memo.get("gaps", ())]
+    return replace(joined(tables, folder), notes=list(dict.fromkeys(notes)), memo={"gaps": gaps})
 
 
 def read_file(
@@ -79,23 +79,26 @@ def read_file(
     libsvm: bool,
     earlier: Earlier,
 ) -> Table:
-    content = read_bytes(path, source)
+    content, notes = read_bytes(path, source), list[str]()
+
+    def notes_for(form: Format) -> list[str]:
+        return notes + check_options(form, source, options, earlier)
+
     if is_excel(content):
-        return read_excel(content, source, options, expected, earlier)
+        return read_excel(content, source, options, expected, notes_for("a workbook"), earlier)
     if is_parquet(content):
-        return read_parquet(content, source, options)
-    notes: list[str] = []
+        return read_parquet(content, source, options, notes_for("Parquet"))
     text = decode(content, source, options.encoding, notes, earlier.encoding)
     del content
     if is_json(text):
-        return read_json(text, source, options, notes)
+        return read_json(text, source, options, expected, notes_for("JSON"))
     lines = split_lines(text, source)
     del text
     if is_arff(lines):
-        return read_arff(lines, source, options, notes)
+        return read_arff(lines, source, options, notes_for("ARFF"))
     if libsvm or (options.sep is None and is_libsvm(lines)):
-        return read_libsvm(lines, source, options, notes)
-    return read_delimited(lines, source, options, expected, notes, earlier)
+        return read_libsvm(lines, source, options, notes_for("LIBSVM"))
+    return read_delimited(lines, source, options, expected, notes_for("delimited text"), earlier)
 
 
 def forced_kinds(table: Table) -> dict[str, Kind]:
@@ -125,7 +128,8 @@ def read_table(
     """Read a table file as the command does, and return it with typed columns.
 
     Whatever is not given is inferred from the file. Where a file could mean two things, a
-    `DataError` names the cell and the argument that settles it.
+    `DataError` names the cell and the argument that settles it. An argument that the file's format
+    has no use for, such as `sheet` for CSV, is refused.
 
     Parameters
     ----------
@@ -170,24 +174,22 @@ def read_table(
 def _typed(table: Table, name: str, forced: Kind | None) -> pl.Series:
     cells = table.frame[name]
     if cells.dtype != pl.String and forced is None:
-        return cells
+        if not table.options.na or cells.dtype.is_nested():
+            return cells
+        is_kept = text_of(table, name, among_numbers=False).is_not_null()
+        return pl.select(pl.when(is_kept).then(cells)).to_series().alias(name)
     column, values = infer(table, name, forced)
     if not isinstance(values, np.ndarray):
         text = text_of(table, name, among_numbers=False)
         return text.cast(pl.Categorical) if forced else text
     if column.kind == "date":
-        times = pl.Series(name, np.round(values * 86_400_000), nan_to_null=True).cast(pl.Int64)
-        return times.cast(pl.Datetime("ms")).cast(
-            pl.Datetime("ms") if _has_fractions(values) else pl.Date
-        )
+        ticks = pl.Series(name, np.round(values * 86_400_000), nan_to_null=True).cast(pl.Int64)
+        times = ticks.cast(pl.Datetime("ms"))
+        return times if (values % 1 > 0).any() else times.cast(pl.Date)
     text = text_of(table, name, among_numbers=True)
-    if not text.str.contains(r"\d").any():
+    if column.dialect == YES_NO and not forced:
         return text  # Yes and no stay as they were written, in case they are labels.
     whole = text.cast(pl.Int64, strict=False)
     if whole.null_count() == text.null_count():
         return whole
     return pl.Series(name, values, nan_to_null=True)
-
-
-def _has_fractions(values: Any) -> bool:
-    return bool(np.any(values % 1 > 0))

@@ -80,8 +80,9 @@ class Recipe:
             if isinstance(encoder, CategoryEncoder) and isinstance(values, Categories):
                 levels, cells = encoder.unseen(values)
                 if cells:
-                    after = f" of categories not seen in training: {listing(levels, 5)}."
-                    found.append(Counted(f"Column {column.name!r} has ", cells, "cell", after))
+                    before = f"Column {column.name!r} has "
+                    after = " of categories not seen in training"
+                    found.append(Counted(before, cells, "cell", after, levels))
             elif isinstance(encoder, SparseEncoder) and isinstance(values, Pairs):
                 indices, cells = encoder.unseen(values)
                 if cells:

@@ -74,11 +74,9 @@ def _joined(first: list[str], second: list[str]) -> list[str]:
     """Say each thing once, with the counts of all blocks added up."""
     said: dict[object, str] = {}
     for text in first + second:
-        key = (
-            (text.before, text.noun, *text.after.split()[:2]) if isinstance(text, Counted) else text
-        )
+        key = text.topic if isinstance(text, Counted) else text
         earlier = said.get(key)
         if isinstance(earlier, Counted) and isinstance(text, Counted):
-            text = Counted(text.before, earlier.number + text.number, text.noun, earlier.after)
+            text = earlier.merged(text)
         said[key] = text
     return list(said.values())[:_MOST_REMARKS]

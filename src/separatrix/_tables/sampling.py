@@ -26,7 +26,7 @@ _ROWS_PER_LABEL = 5
 
 
 def mixed(bits: Array, seed: int = 0) -> Array:
-    """Return a hash of each 64-bit number, the same on every machine (SplitMix64)."""
+    """Return a hash of each 64-bit number (SplitMix64). Saved fingerprints depend on it."""
     bits = bits.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)

@@ -136,7 +136,9 @@ def _made(work: Callable[[Table], T | None], in_folder: bool, piece: Piece) -> M
     except NoRows:
         if not in_folder:
             raise
-        return None, Remarks([Counted("Skipped ", 1, "file", f" with no rows: {piece.source}.")])
+        return None, Remarks(
+            [Counted("Skipped ", 1, "file", " with no rows", [Path(piece.source).name])]
+        )
     table.memo["warnings"] = []
     if in_folder:  # A small file is one block among others.
         table.memo.setdefault("decisions", set())

@@ -1,7 +1,7 @@
 """A table as it was found, before its columns have types."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from separatrix._types import Ints
 
 # The type of the one feature column of a LIBSVM file.
 SPARSE = pl.List(pl.Struct({"index": pl.Int64, "value": pl.Float64}))
+_MOST_NAMES = 5
 
 
 class NoRows(DataError):
@@ -19,20 +20,39 @@ class NoRows(DataError):
 
 
 class Counted(str):
-    """A remark with a count in it, which adds up over the blocks of a table."""
+    """A remark with a count in it, which adds up over the blocks of a table.
+
+    Given `names`, it ends in the first few of them.
+    """
 
     before: str
     number: int
     noun: str
     after: str
+    names: list[str]
 
-    def __new__(cls, before: str, number: int, noun: str, after: str) -> "Counted":
-        self = super().__new__(cls, f"{before}{counted(number, noun)}{after}")
+    def __new__(
+        cls, before: str, number: int, noun: str, after: str, names: Iterable[str] = ()
+    ) -> "Counted":
+        kept = sorted(set(names))[: _MOST_NAMES + 1]
+        more = " and more" * (len(kept) > _MOST_NAMES)
+        end = f": {listing(kept[:_MOST_NAMES])}{more}." if kept else ""
+        self = super().__new__(cls, f"{before}{counted(number, noun)}{after}{end}")
         self.before, self.number, self.noun, self.after = before, number, noun, after
+        self.names = kept
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Counted, (self.before, self.number, self.noun, self.after)
+        return Counted, (self.before, self.number, self.noun, self.after, self.names)
+
+    @property
+    def topic(self) -> tuple[str, ...]:
+        """What the remarks of different blocks share. A line number may follow it."""
+        return self.before, self.noun, *self.after.split()[:2]
+
+    def merged(self, later: "Counted") -> "Counted":
+        number, names = self.number + later.number, self.names + later.names
+        return Counted(self.before, number, self.noun, self.after, names)
 
 
 @dataclass(frozen=True)
@@ -54,6 +74,11 @@ class ReadOptions:
             object.__setattr__(self, name, as_names(getattr(self, name)))
         if self.sheet is not None:
             object.__setattr__(self, "sheet", str(self.sheet))
+        for name in ("sep", "encoding"):
+            if not isinstance(value := getattr(self, name), str | None):
+                raise ParameterError(f"--{name} must be text, not {value!r}.")
+        if not isinstance(self.header, bool | None):  # To pandas, 0 means that there is one.
+            raise ParameterError(f"header must be True, False or None, not {self.header!r}.")
         if self.decimal not in (None, ".", ","):
             raise ParameterError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.dates not in (None, "dmy", "mdy"):
@@ -73,7 +98,8 @@ def as_names(value: Any) -> tuple[str, ...]:
     """Take one name or several, so that a string is not read as its letters."""
     if value is None:
         return ()
-    return (str(value),) if isinstance(value, str | int) else tuple(map(str, value))
+    is_several = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(map(str, value)) if is_several else (str(value),)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from scipy import sparse
 from separatrix._errors import DataError
 from separatrix._tables.cells import CODE, TRUTH, as_text, key_of, without_missing
 from separatrix._tables.dates import days_of, read_dates
-from separatrix._tables.numbers import read_numbers
+from separatrix._tables.names import column_meant
+from separatrix._tables.numbers import TIME, read_numbers
 from separatrix._tables.table import SPARSE, Counted, Table, counted, quoted
 from separatrix._types import Array, Floats, Ints, Matrix
 
@@ -68,9 +69,9 @@ def values_of(table: Table, name: str, column: Column) -> Values:
     if column.kind == "category":
         return categories_of(text_of(table, name, False, na_is_code=column.dialect == "NA"))
     if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
-        return days_of(cells)
+        return typed_values(table, name)
     if column.kind == "number" and is_typed_number(cells):
-        return _in_unit(table, name, column, typed_numbers(table, name), "")
+        return _in_unit(table, name, column, typed_values(table, name), "")
     text = text_of(table, name, among_numbers=True)
     if column.kind == "date":
         values = read_dates(text, table, column.dialect).days
@@ -89,9 +90,11 @@ def values_of(table: Table, name: str, column: Column) -> Values:
 
 
 def _in_unit(table: Table, name: str, column: Column, values: Floats, unit: str) -> Floats:
-    """Warn of a change of unit. A unit may come or go, unless it is %, which divides by 100."""
+    """Warn of a change of unit. A unit may come or go, unless it changes the values' size."""
     if unit and column.unit:
         differs = key_of(unit) != key_of(column.unit)
+    elif TIME in (unit, column.unit):
+        differs = not np.isnan(values).all()
     else:
         differs = unit == "%" or (column.unit == "%" and bool((np.abs(values) > 1).any()))
     if differs:
@@ -122,9 +125,13 @@ def is_typed_number(cells: pl.Series) -> bool:
     return cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null)
 
 
-def typed_numbers(table: Table, name: str) -> Floats:
+def typed_values(table: Table, name: str) -> Floats:
+    """Return the values of a column that is typed as numbers or dates already."""
     cells = table.frame[name]
-    values = (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)).to_numpy()
+    if cells.dtype in (pl.Date, pl.Datetime):
+        values = days_of(cells)
+    else:
+        values = (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)).to_numpy()
     if table.options.na:
         values = np.where(text_of(table, name, True).is_null().to_numpy(), np.nan, values)
     if np.isinf(values).any():
@@ -137,7 +144,7 @@ def checked(table: Table, text: pl.Series, values: Floats, kind: str) -> Floats:
     bad = text.is_not_null().to_numpy() & ~np.isfinite(values)
     if not bad.any():
         return values
-    if key_of(text.name) not in map(key_of, table.options.numeric):
+    if all(column_meant(table, wanted) != text.name for wanted in table.options.numeric):
         refuse_cell(table, text, bad, "finite number" if kind == "number" else kind)
     table.note(
         Counted(f"Column {text.name!r}: ", int(bad.sum()), "cell", " of text read as missing.")
