@@ -150,6 +150,13 @@ def test_a_factor_close_to_one_is_not_dropped():
     assert_agrees(model, X * 1e-50)
 
 
+def test_an_intercept_below_the_range_of_float32_is_not_dropped():
+    X = np.array([[0.0], [1.0]])
+    line = MinimumNormRegressor(fit_intercept=True).fit(X, [5e-50, 7e-50])
+    found = outputs_of(session_of(to_onnx(line)), {"X": X})["prediction"]
+    assert found == pytest.approx([5e-50, 7e-50], abs=0)
+
+
 @pytest.mark.parametrize("rows", [2, 1001])
 def test_a_wide_model_works_in_blocks_of_rows(rows):
     X, y = blobs(1001, columns=30)

@@ -35,16 +35,16 @@ class Tensor:
         return op("Sum" if _passes_for(0, other) else "Add", self, other)
 
     def __sub__(self, other: Any) -> "Tensor":
-        return self + -other if _passes_for(0, other) else op("Sub", self, other)
+        return op("Sum", self, -other) if _passes_for(0, other) else op("Sub", self, other)
 
     def __rsub__(self, other: Any) -> "Tensor":
         return op("Sub", other, self)
 
     def __mul__(self, other: Any) -> "Tensor":
-        return self * (2 * other) / 2.0 if _passes_for(1, other) else op("Mul", self, other)
+        return self * (other * 2.0) / 2.0 if _passes_for(1, other) else op("Mul", self, other)
 
     def __truediv__(self, other: Any) -> "Tensor":
-        return self / (2 * other) * 2.0 if _passes_for(1, other) else op("Div", self, other)
+        return self / (other * 2.0) * 2.0 if _passes_for(1, other) else op("Div", self, other)
 
     def __neg__(self) -> "Tensor":
         return op("Neg", self)
@@ -189,6 +189,8 @@ def refusing(X: Tensor, bad: Tensor, message: str) -> Tensor:
 
 def _passes_for(neutral: int, operand: Any) -> bool:
     """ONNX Runtime drops the addition of 0 or a factor of 1, and judges those in float32."""
+    if isinstance(operand, Tensor) and operand.operator == "Constant":
+        operand = operand.attributes["value"]
     if not isinstance(operand, float | np.ndarray) or np.size(operand) != 1:
         return False
     value = np.asarray(operand).item()
