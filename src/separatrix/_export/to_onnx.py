@@ -54,7 +54,7 @@ def to_onnx(model: Any) -> "ModelProto":
         if error.name != "onnx":
             raise
         raise MissingExtraError(
-            "Exporting needs the onnx package. Install it with: pip install 'separatrix[onnx]'"
+            'Exporting needs the onnx extra. In a clone, install it with: pip install ".[onnx]"'
         ) from None
     inputs, outputs, classes = ports_of(model)
     metadata = {} if classes is None else {"classes": json.dumps(classes.tolist())}
