@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -113,6 +114,9 @@ def test_margins_of_three_classes_lie_where_the_nearest_pair_scores_one(ax):
     # The cells of the grid are 0.1 wide.
     assert set(contour_points(ax, 1)[:, 0].round(1)) == {0, 2, 4, 8}
     assert model.decision_function_shape == "ovr"
+    model.fit(X, y, sample_weight=np.not_equal(y, 2))
+    ax = plot.boundary(model, X, y, ax=Figure().subplots())
+    assert set(contour_points(ax, 1)[:, 0].round(1)) == {0, 2}
 
 
 def test_support_vectors_are_ringed_in_the_units_of_x_and_only_on_training_rows(ax):
@@ -135,6 +139,21 @@ def test_frames_name_the_axes_and_text_stays_text(frame, ax):
     assert legend(ax) == [r"\$5^^\$", "_low", "z" * 20 + "…" + "z" * 19]
     for drawn in (ax, plot.weights(model, ax=Figure().subplots())):
         drawn.figure.draw_without_rendering()  # Read as maths, these names would raise.
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_text_never_goes_to_latex_and_no_setting_changes(classes):
+    X, codes = blobs(columns=2, classes=classes)
+    table, y = pl.DataFrame(X, ["a%", "b%"], orient="row"), [f"{code}%" for code in codes]
+    model = sx.LogisticRegression().fit(table, y)
+    with plt.rc_context({"text.usetex": True}):
+        before, axes = dict(plt.rcParams.copy()), Figure().subplots(3)
+        plot.boundary(model, table, y, ax=axes[0])
+        plot.weights(model, ax=axes[1])
+        plot.weights(model, shape=(1, 2), ax=axes[2])
+        assert dict(plt.rcParams.copy()) == before
+        for ax in axes:
+            assert {t.get_usetex() for t in ax.findobj(Text) if "%" in t.get_text()} == {False}
 
 
 def test_limits_that_are_set_are_kept_and_filled(ax):
@@ -209,6 +228,11 @@ def test_convergence_ends_at_the_certificate(model, across, up, ax):
     assert (np.diff(line.get_xdata()) >= 0).all()
     assert (ax.get_xlabel(), ax.get_ylabel()) == (across, up)
     assert up == "loss" or ax.get_yscale() == "log"
+
+
+def test_the_gap_of_an_indefinite_kernel_is_not_passed_off_as_a_bound(ax):
+    model = sx.SVC(kernel="sigmoid").fit(*blobs(classes=2))
+    assert plot.convergence(model, ax=ax).get_ylabel() == "relative gap (not a bound)"
 
 
 def test_a_network_shows_its_loss_curve_and_hidden_units(ax):

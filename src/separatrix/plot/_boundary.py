@@ -21,7 +21,7 @@ from separatrix._estimators.svc import SVC
 from separatrix._math.pairwise import as_square
 from separatrix._math.rows import in_layout
 from separatrix._types import Floats, Ints
-from separatrix.plot._canvas import add_legend, axes_or_new, colours, literal
+from separatrix.plot._canvas import PLAIN, add_legend, axes_or_new, colours, literal
 from separatrix.plot._models import steps_of
 from separatrix.plot._plane import Plane, plane_of
 
@@ -88,7 +88,8 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Ax
     if len(entries) <= _MOST_IN_LEGEND:
         add_legend(ax, entries)
     ax.set(xlim=view[:, 0], ylim=view[:, 1])
-    ax.set(xlabel=literal(plane.names[0]), ylabel=literal(plane.names[1]))
+    ax.set_xlabel(literal(plane.names[0]), **PLAIN)
+    ax.set_ylabel(literal(plane.names[1]), **PLAIN)
     return ax
 
 
@@ -161,6 +162,7 @@ def _margin_scores(model: Any, plane: Plane, points: Floats) -> list[Floats]:
 
     def least(block: Floats) -> Floats:
         leads = as_square(by_pairs.decision_function(_features(model, plane, block)), k)
+        leads[:, :, estimator.n_support_ == 0] = np.inf  # A class with no weight is no rival.
         return np.asarray((leads + np.diag(np.full(k, np.inf))).min(axis=2))
 
     return list(np.concatenate([least(block) for block in np.array_split(points, k)]).T)

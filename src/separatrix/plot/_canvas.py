@@ -12,6 +12,8 @@ from separatrix._errors import ParameterError
 
 _LONGEST_LABEL = 40
 _LEGEND_ROWS = 16
+# The style of whatever holds users' text. A style that sends text to LaTeX would run it as code.
+PLAIN: dict[str, Any] = {"usetex": False}
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -50,4 +52,4 @@ def add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     handles = [handle for handle, _ in entries]
     legend = ax.legend(handles, ["-"] * len(entries), fontsize="small", **place)
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-        text.set_text(label)
+        text.set(text=label, **PLAIN)

@@ -71,8 +71,10 @@ def _gap_name(estimator: Any) -> str | None:
         return "relative gap, or residual if larger"
     if isinstance(estimator, Perceptron):  # It has a gap only at the end.
         return None
-    has_gap = isinstance(estimator, SVC) or estimator.certificate_.gap is not None
-    return "relative gap" if has_gap else None
+    if estimator.certificate_.gap is not None:
+        return "relative gap"
+    # An indefinite kernel has a gap between its two objectives, which bounds nothing.
+    return "relative gap (not a bound)" if isinstance(estimator, SVC) else None
 
 
 def _counts_epochs(estimator: Any) -> bool:

@@ -15,7 +15,7 @@ from separatrix._errors import ParameterError
 from separatrix._estimators import parameters as rules
 from separatrix._math.rows import in_layout
 from separatrix._types import Floats, Ints
-from separatrix.plot._canvas import add_legend, axes_or_new, colours, literal
+from separatrix.plot._canvas import PLAIN, add_legend, axes_or_new, colours, literal
 from separatrix.plot._models import class_names, input_names, steps_of
 
 # Beyond these, only the largest are drawn.
@@ -73,7 +73,8 @@ def weights(model: Any, *, shape: tuple[int, int] | None = None, ax: Axes | None
     as_bars = len(layer.W) <= _MOST_BARS and not layer.hidden
     (_bars if as_bars else _grid)(ax, layer, inputs)
     names = _weight_names(model, width)
-    ax.set_yticks(range(len(inputs)), [literal(names[j]) for j in inputs], fontsize="small")
+    labels = [literal(names[j]) for j in inputs]
+    ax.set_yticks(range(len(inputs)), labels, fontsize="small", **PLAIN)
     ax.set(ylim=(len(inputs) - 0.5, -0.5), ylabel=_share(len(inputs), width, "features"))
     return ax
 
@@ -142,8 +143,8 @@ def _bars(ax: Axes, layer: _Layer, inputs: Ints) -> None:
         for place in range(1, len(inputs), 2):  # Stripes show which bars belong together.
             ax.axhspan(place - 0.5, place + 0.5, color="grey", alpha=0.12, linewidth=0, zorder=0)
         add_legend(ax, entries)
-    favours = k == 1 and layer.kind == "classes"
-    ax.set_xlabel(f"weight (positive favours class {layer.names[0]})" if favours else "weight")
+    favours = f" (positive favours class {layer.names[0]})" * (k == 1 and layer.kind == "classes")
+    ax.set_xlabel(f"weight{favours}", **PLAIN)
 
 
 def _grid(ax: Axes, layer: _Layer, inputs: Ints) -> None:
@@ -151,7 +152,7 @@ def _grid(ax: Axes, layer: _Layer, inputs: Ints) -> None:
     _paint(ax, layer.W[np.ix_(rows, inputs)].T, "auto")
     names = [layer.names[row] for row in rows]
     crowded = len(names) * max(map(len, names)) > 40
-    ax.set_xticks(range(len(rows)), names, fontsize="small", rotation=90 * crowded)
+    ax.set_xticks(range(len(rows)), names, fontsize="small", rotation=90 * crowded, **PLAIN)
     ax.set_xlabel(_share(len(rows), len(layer.W), layer.kind) or layer.kind)
 
 
@@ -167,7 +168,7 @@ def _images(ax: Axes, layer: _Layer, shape: tuple[int, int]) -> Axes:
         mosaic[top : top + height, left : left + width] = layer.W[row].reshape(shape)
         if not layer.hidden:
             at = left + (width - 1) / 2, top - 0.5
-            ax.text(*at, layer.names[row], ha="center", va="bottom", fontsize="small")
+            ax.text(*at, layer.names[row], ha="center", va="bottom", fontsize="small", **PLAIN)
     _paint(ax, mosaic[gap * layer.hidden :, :-gap], "equal")
     ax.set(xticks=[], yticks=[], frame_on=False)
     ax.set_xlabel(_share(len(rows), len(layer.W), layer.kind))
