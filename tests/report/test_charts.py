@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
-from separatrix._report.curves import bands_of, class_curves
+from separatrix._report.curves import _draw_precision_recall, bands_of, class_curves
 from separatrix._report.tuning import rounds_of, surface_of
 from separatrix._workflow.evaluation import Outcome
 
@@ -21,6 +22,15 @@ def test_a_thinned_curve_keeps_the_area_of_the_reported_score():
     assert (curve.label, curve.area) == ("no", pytest.approx(outcome.roc_auc()))
     assert curve.roc.shape[1] < 1300
     assert np.trapezoid(*curve.roc[::-1]) == pytest.approx(curve.area, abs=1e-4)
+
+
+def test_tied_probabilities_claim_no_precision_between_them():
+    """Half of a rare class stands out. To find any more of it, every row must be flagged."""
+    y, p = np.repeat([1, 1, 0], [5, 5, 90]), np.repeat([0.9, 0.1], [5, 95])
+    outcome, axes = outcome_of(y, p), Figure().subplots()
+    _draw_precision_recall(class_curves(outcome, "ny"), outcome, axes)
+    recall, precision = axes.lines[0].get_path().vertices[::-1].T
+    assert np.interp([0.25, 0.75], recall, precision) == pytest.approx([1, 0.1])
 
 
 def test_calibration_bands_have_wilsons_intervals():

@@ -55,6 +55,21 @@ def test_a_mistake_is_traced_to_its_line(write, method):
     assert str(path.parent) not in html
 
 
+@pytest.mark.parametrize("given", [".", "{}/"])
+def test_a_folders_mistakes_name_their_files(tmp_path, monkeypatch, given):
+    """One label is wrong in each file."""
+    monkeypatch.chdir(tmp_path)
+    for name, wrong in (("a.csv", 5), ("b.csv", 8)):
+        rows = (f"{k % 2 + k / 999 + wrong / 9999},{(k + (k == wrong)) % 2}\n" for k in range(30))
+        (tmp_path / name).write_text("x,y\n" + "".join(rows))
+    table = open_table(given.format(tmp_path), ReadOptions())
+    model = train(table, "y", model="least-squares", tune=False)
+    page = Page(render(Run(model, "m.sepx", table, [f"{table.origins[0]} is 0.5 full."])))
+    assert sorted(row[0] for row in page.table("mistakes")) == ["10 in b.csv", "7 in a.csv"]
+    folder = "" if given == "." else f"{tmp_path.name}/"
+    assert f"rely on this {folder}a.csv is 0.5 full." in page.text()
+
+
 def test_800_columns_and_40_classes_are_summed_up(tmp_path):
     rng = np.random.default_rng(0)
     y = np.arange(120) % 40
@@ -88,6 +103,7 @@ def test_with_no_rows_held_out_each_part_says_so(penguins):
     for part in ("score", "confusion", "curves", "mistakes"):
         assert "No rows were held out" in page.text(part)
     assert "No setting was tuned" in page.text("tuning")
+    assert "the one to quote" not in page.text()
 
 
 def test_a_model_that_has_learnt_nothing_is_called_out(write):
@@ -111,6 +127,7 @@ def test_the_users_matplotlib_settings_change_nothing_and_are_kept(penguins):
         ("stationary", None, "no proof that a quite different solution"),
         ("trained", None, "nothing is claimed"),
         ("stopped", 0.4, "stopped early.* by more than 40.0%\\."),
+        ("stopped", 1.0, "may give a better model. This is about"),
         ("stopped", None, "stopped early.*no bound"),
     ],
 )

@@ -11,6 +11,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from separatrix._estimators.logistic import LogisticRegression
 from separatrix._estimators.logistic_summary import Summary
 from separatrix._estimators.penalised import NEVER
+from separatrix._report.terminal import span
 from separatrix._tables.encoders import CategoryEncoder, DateEncoder, NumberEncoder, SparseEncoder
 from separatrix._tables.recipe import Recipe
 from separatrix._tables.table import listing
@@ -115,9 +116,7 @@ def _ramps_of(splines: Splines, columns: _Terms) -> _Terms:
     ends = splines.knots_ * columns.scale[bent, None] + columns.centre[bent, None]
     # Undoing the scaling leaves a knot at 0 a rounding error away from it.
     ends[np.abs(ends) < 1e-12 * columns.scale[bent, None]] = 0.0
-    ramps = [
-        f"{columns.names[j]} from {a:g} to {b:g}" for j, (a, b) in zip(bent, ends, strict=True)
-    ]
+    ramps = [f"{columns.names[j]} from {span(*pair)}" for j, pair in zip(bent, ends, strict=True)]
     return _Terms(
         [columns.names[j] for j in plain] + ramps,
         np.append(columns.centre[plain], np.zeros(len(bent))),
@@ -133,7 +132,7 @@ def _readings(recipe: Recipe) -> list[str]:
         for column, encoder in pairs
         if isinstance(encoder, CategoryEncoder) and encoder.baseline
     ]
-    fills = [f"{c.name}={e.fill:g}" for c, e in pairs if isinstance(e, NumberEncoder) and e.flag]
+    fills = [f"{c.name}={e.fill:.15g}" for c, e in pairs if isinstance(e, NumberEncoder) and e.flag]
     dates = [column.name for column in recipe.columns if column.kind == "date"]
     percentages = [column.name for column in recipe.columns if column.unit == "%"]
     remarks = {

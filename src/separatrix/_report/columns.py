@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from separatrix._report.terminal import LEAST_IMPORTANCE
 from separatrix._tables.encoders import NumberEncoder
 from separatrix._tables.recipe import Recipe
 from separatrix._tables.values import YES_NO
@@ -20,7 +21,8 @@ _LEFT_OUT = {
 
 def strongest(importance: Mapping[str, float]) -> dict[str, float]:
     """Keep the first of the ranked columns, but none whose importance prints as nothing."""
-    return {name: fall for name, fall in list(importance.items())[:_MOST_BARS] if fall >= 5e-4}
+    first = list(importance.items())[:_MOST_BARS]
+    return {name: fall for name, fall in first if fall >= LEAST_IMPORTANCE}
 
 
 def column_groups(recipe: Recipe, dropped: Mapping[str, str]) -> dict[tuple[str, str], list[str]]:

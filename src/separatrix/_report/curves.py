@@ -107,7 +107,7 @@ def _thinned(x: Floats, y: Floats) -> Floats:
 def _draw_roc(curves: list[Curve], outcome: Outcome, axes: Axes) -> None:
     _square(axes, "Other rows flagged by mistake", "Rows of the class found (recall)")
     _guide(axes, 0, 1)
-    _trace(axes, curves, [curve.roc for curve in curves])
+    _trace(axes, curves, [curve.roc for curve in curves], "default")
     if curves and outcome.positive is not None:
         confusion, k = outcome.confusion(), outcome.positive
         flagged = confusion[:, k] / confusion.sum(axis=1)
@@ -116,7 +116,8 @@ def _draw_roc(curves: list[Curve], outcome: Outcome, axes: Axes) -> None:
 
 def _draw_precision_recall(curves: list[Curve], outcome: Outcome, axes: Axes) -> None:
     _square(axes, "Rows of the class found (recall)", "Flags that are right (precision)")
-    _trace(axes, curves, [curve.precision_recall for curve in curves])
+    # Across tied probabilities, a straight line would claim a precision that no threshold gives.
+    _trace(axes, curves, [curve.precision_recall for curve in curves], "steps-post")
     if curves and outcome.positive is not None:
         confusion, k = outcome.confusion(), outcome.positive
         chance = confusion[k].sum() / confusion.sum()
@@ -146,10 +147,10 @@ def _guide(axes: Axes, start: float, end: float) -> None:
     axes.plot([0, 1], [start, end], color=MUTED, linewidth=0.8, linestyle=(0, (4, 4)))
 
 
-def _trace(axes: Axes, curves: list[Curve], lines: list[Floats]) -> None:
+def _trace(axes: Axes, curves: list[Curve], lines: list[Floats], style: str) -> None:
     for curve, (x, y) in reversed(list(zip(curves, lines, strict=True))):
         width = 0.7 if curve.colour == FAINT else 1.8
-        axes.plot(x, y, color=curve.colour, linestyle=curve.dash, linewidth=width)
+        axes.plot(x, y, color=curve.colour, linestyle=curve.dash, linewidth=width, drawstyle=style)
 
 
 def _mark(axes: Axes, x: float, y: float) -> None:

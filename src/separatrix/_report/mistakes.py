@@ -1,6 +1,7 @@
 """Where a model goes wrong: between which classes, and on which rows."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ class Confusion(NamedTuple):
 
 class Mistake(NamedTuple):
     position: int
+    file: str | None  # if the table is a folder of them
     true: Any
     predicted: Any
     probability: float  # of the class predicted
@@ -84,6 +86,7 @@ def worst_mistakes(evidence: Evidence, schema: Schema, importance: Mapping[str, 
     worst = [
         Mistake(
             int(table.positions[row]),
+            None if table.origins is None else PurePath(table.origins[int(row)]).name,
             labels[outcome.codes[row]],
             labels[outcome.predicted[row]],
             float(sure[row]),

@@ -40,28 +40,22 @@ class Run:
 def render(run: Run) -> str:
     parts, report, table = run.model._parts, run.model.report_, run.table
     scored, evidence = run.scored or report["holdout"], evidence_in(table, parts.schema)
-    sources = {table.source, (evidence.table if evidence else table).source}
+    sources = table.source, (evidence.table if evidence else table).source
     # The table of columns says the same.
     left_out = tuple(f"Column {name!r} is left out" for name in report["dropped"])
-
-    def without_folders(messages: Sequence[str]) -> list[str]:
-        """The page is for sending on, and the sender's folders are not the reader's business."""
-        for source in sources:
-            messages = [text.replace(source, PurePath(source).name) for text in messages]
-        return list(dict.fromkeys(messages))
-
+    notes = [note for note in table.notes if not note.startswith(left_out)]
     facts = {
         "report": report,
         "scored": scored,
         "evaluating": run.scored is not None,
         "on_training_rows": _on_training_rows(run),
-        "weighted": evidence is not None and bool((evidence.outcome.weights != 1).any()),
+        "weighted": scored and terminal.is_weighted(scored),
         "threshold": report["threshold"] if run.threshold is None else run.threshold,
         "table": table,
-        "source": PurePath(table.source).name,
-        "model_file": PurePath(run.model_path).name,
-        "warnings": without_folders(run.warnings),
-        "notes": without_folders([n for n in table.notes if not n.startswith(left_out)]),
+        "source": _last_name(table.source),
+        "model_file": _last_name(run.model_path),
+        "warnings": _without_folders(run.warnings, sources),
+        "notes": _without_folders(notes, sources),
         "confusion": scored and confusion_of(scored),
         "curves": evidence and curves_of(evidence.outcome, report["classes"]),
         "mistakes": evidence and worst_mistakes(evidence, parts.schema, report["importance"]),
@@ -73,6 +67,18 @@ def render(run: Run) -> str:
     }
     page = _environment().get_template("page.html").render(facts)
     return "".join(f"{line}\n" for line in page.split("\n") if line.strip())
+
+
+def _last_name(path: str) -> str:
+    return PurePath(path).name or path
+
+
+def _without_folders(messages: Sequence[str], paths: Sequence[str]) -> list[str]:
+    """The page is for sending on, and the sender's folders are not the reader's business."""
+    spellings = {each for path in paths for each in (path.rstrip("/\\"), str(PurePath(path)))}
+    for path in sorted(spellings, key=len, reverse=True):
+        messages = [text.replace(path, _last_name(path)) for text in messages]
+    return list(dict.fromkeys(messages))
 
 
 def _on_training_rows(run: Run) -> bool:
@@ -99,6 +105,7 @@ def _environment() -> Environment:
         "shell": shlex.quote,
     }
     environment.globals["METRICS"] = terminal.METRIC_NAMES
+    environment.globals["LEAST_IMPORTANCE"] = terminal.LEAST_IMPORTANCE
     return environment
 
 

@@ -5,7 +5,6 @@ import polars as pl
 
 from separatrix._report.text import for_spreadsheet, for_terminal
 from separatrix._tables.cells import as_text
-from separatrix._tables.header import column_names
 from separatrix._types import Array, Floats, Ints
 
 
@@ -31,12 +30,16 @@ def predictions_csv(
             pl.Series([cell and safe(cell) for cell in as_text(column)], dtype=pl.String)
         )
     # A kept column gives way where names clash, but stands first.
-    named = list(
-        zip(
-            column_names([*map(safe, names + [column.name for column in kept])], []),
-            columns,
-            strict=True,
-        )
-    )
+    named = list(zip(_apart([*map(safe, names + [c.name for c in kept])]), columns, strict=True))
     frame = pl.DataFrame(dict(named[len(names) :] + named[: len(names)]))
     return frame.clear().write_csv().encode(), frame.write_csv(include_header=False).encode()
+
+
+def _apart(names: list[str]) -> list[str]:
+    """Add its position to a name that came before."""
+    found: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        while name in found:
+            name += f"_{position}"
+        found[name] = None
+    return list(found)

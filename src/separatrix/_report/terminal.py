@@ -1,5 +1,6 @@
 """Results as plain text."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ METRIC_NAMES = {
     "roc_auc": "ROC AUC",
     "log_loss": "Log loss",
 }
+LEAST_IMPORTANCE = 5e-4  # A smaller one prints as 0.
 _MOST_COLUMNS_SHOWN = 8
 _MOST_CLASSES_SHOWN = 30
 _MOST_CLASSES_CONFUSED = 10
@@ -34,12 +36,25 @@ def grid(rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
 
 
 def percent(share: float | None) -> str:
-    return "-" if share is None else f"{100 * share:.1f}%"
+    """Use more digits where one would round a share to none or all."""
+    if share is None:
+        return "-"
+    for digits in (1, 2, 3):
+        if round(share, 12) in (0, 1) or 0 < round(100 * share, digits) < 100:
+            return f"{100 * share:.{digits}f}%"
+    return "<0.001%" if share < 0.5 else ">99.999%"
+
+
+def span(low: float, high: float) -> str:
+    """Write a range, with the digits that tell its ends apart."""
+    ratio = max(abs(low), abs(high)) / (high - low) if high > low else 1e15
+    digits = min(4 + math.ceil(math.log10(max(ratio, 100))), 15)
+    return f"{low:.{digits}g} to {high:.{digits}g}"
 
 
 def amount(count: float) -> str:
     """Write a number of rows, or their weight."""
-    return f"{count:,.4g}" if count < 1000 else f"{count:,.0f}"
+    return f"{count:,.0f}" if 1000 <= count < 1e15 else f"{count:,.4g}"
 
 
 def settings(params: Mapping[str, Any], width: int = 1000) -> str:
@@ -87,9 +102,14 @@ def table_view(found: Mapping[str, Any]) -> str:
         if column["error"]:
             rows.append([_short(column["name"]), "error", "", "", ""])
             continue
-        values = (f"{v:g}" if isinstance(v, float) else _short(v, 16) for v in column["values"])
         kind = column["kind"] + (f", left out: {column['dropped']}" if column["dropped"] else "")
-        shown = (", " if column["kind"] == "category" else " to ").join(values)
+        values = column["values"]
+        if column["kind"] == "number" and values:
+            shown = span(*values)
+        else:
+            shown = (", " if column["kind"] == "category" else " to ").join(
+                _short(value, 16) for value in values
+            )
         counts = (f"{column[name]:,}" for name in ("missing", "distinct"))
         rows.append([_short(column["name"]), kind, shown, *counts])
     return f"{found['rows']:,} rows\n\n{grid(rows, 3)}"
@@ -99,12 +119,18 @@ def score_text(metric: str, value: float | None) -> str:
     return percent(value) if value is None or "accuracy" in metric else f"{value:.3f}"
 
 
+def is_weighted(scored: Mapping[str, Any]) -> bool:
+    """Without weights, the confusion matrix holds whole numbers."""
+    return isinstance(scored["confusion"][0][0], float)
+
+
 def _score_facts(scored: Mapping[str, Any], how: str) -> list[tuple[str, str]]:
     def with_interval(metric: str, interval: list[float] | None) -> str:
         ends = " to ".join(score_text(metric, end) for end in interval or ())
         return score_text(metric, scored[metric]) + f" (95% interval {ends})" * bool(ends)
 
     accuracy, metric = with_interval("accuracy", scored["accuracy_interval"]), scored["metric"]
+    how += ", counted by weight" * is_weighted(scored)
     facts = [
         ("Accuracy", f"{accuracy} on {scored['rows']:,} {how}"),
         ("Baseline", f"{percent(scored['baseline'])}, by always answering the largest class"),
@@ -133,7 +159,9 @@ def _leaderboard_view(report: Mapping[str, Any]) -> str:
 
 
 def _importance_view(falls: Mapping[str, float]) -> str:
-    top = [(_short(name), f"{fall:.3f}") for name, fall in falls.items() if fall >= 5e-4]
+    top = [
+        (_short(name), f"{fall:.3f}") for name, fall in falls.items() if fall >= LEAST_IMPORTANCE
+    ]
     return grid([("Column", "Importance"), *top[:_MOST_COLUMNS_SHOWN]]) if top else ""
 
 
