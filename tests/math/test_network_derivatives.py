@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from numba import njit
 from scipy import sparse
 
 from separatrix._math.network.layers import UNITS, Network, random_layer
 from separatrix._math.network.losses import LOSSES, Targets, loss_and_slope
 from separatrix._math.network.objective import GaussNewton, Objective, scores
-from separatrix._math.random import fill_uniform, new_state
+from separatrix._math.random import key_of, uniform_at
 from separatrix._solvers.network.minibatches import Minibatches, Regularisers
 from separatrix._solvers.network.updates import Rule
 
@@ -111,12 +112,17 @@ def test_dropout_keeps_the_mean_and_adds_the_right_variance(where):
     assert 2 * total / n == pytest.approx(4 / 3, rel=0.02)
 
 
+@njit
+def fill(seed, number, out):
+    for i in range(len(out)):
+        out[i] = uniform_at(key_of(seed, number), i)
+
+
 def test_the_generator_is_uniform_seeded_and_uncorrelated():
     first, second, again = np.empty((3, 2**18))
-    state = new_state(3)
-    fill_uniform(state, first)
-    fill_uniform(state, second)
-    fill_uniform(new_state(3), again)
+    fill(3, 0, first)
+    fill(3, 1, second)
+    fill(3, 0, again)
     assert np.array_equal(first, again)
     assert np.abs(np.sort(first) - np.linspace(0, 1, len(first))).max() < 2 / 2**9
     for other in (second, np.roll(first, 1), np.roll(first, 256)):

@@ -1,22 +1,16 @@
 """Uniform random numbers for compiled loops.
 
 A number is a hash of a 64-bit key and a position, so a loop over positions vectorises, and threads
-draw the same numbers however the work is shared. The state is a counter from which keys are made.
+draw the same numbers however the work is shared.
 """
 
 from typing import Any
 
 import numpy as np
 
-from separatrix._runtime.jit import jit, jit_inner
-from separatrix._types import Array
+from separatrix._runtime.jit import jit_inner
 
 _U32, _U64 = np.uint32, np.uint64
-
-
-def new_state(seed: int) -> Array:
-    """Return the state that `fill_uniform` advances."""
-    return np.array([seed], np.uint64)
 
 
 @jit_inner
@@ -38,11 +32,3 @@ def uniform_at(key: Any, position: Any) -> Any:
     x = _U32(_U32(x ^ (x >> _U32(15))) * _U32(0x735A2D97))
     x = _U32(_U32(x ^ (x >> _U32(15))) * _U32(0x846CA68B))
     return np.float32(np.int32(x >> _U32(8))) * np.float32(2.0**-24)
-
-
-@jit
-def fill_uniform(state: Array, out: Array) -> None:
-    """Fill the vector `out` with numbers in [0, 1), and advance `state`."""
-    key = state[0] = key_of(state[0], 0)
-    for i in range(len(out)):
-        out[i] = uniform_at(key, i)
