@@ -74,6 +74,14 @@ def test_max_norm_binds():
         assert np.linalg.norm(W, axis=0).max() == pytest.approx(0.5, rel=1e-12)
 
 
+def test_a_warm_start_that_breaks_max_norm_is_not_the_best():
+    X, y = blobs()
+    model = MLPClassifier((), solver="newton", warm_start=True, random_state=0).fit(X, y)
+    model.set_params(solver="adam", max_norm=0.01, early_stopping=True, max_iter=2).fit(X, y)
+    assert np.linalg.norm(model.coefs_[0], axis=0).max() == pytest.approx(0.01, rel=1e-12)
+    assert verify(model, X, y).status == "trained"
+
+
 def test_early_stopping_restores_the_best_weights():
     X, y = blobs(200, columns=30)
     model = MLPClassifier(early_stopping=True, validation_fraction=0.3, random_state=0)
@@ -109,6 +117,25 @@ def test_calls_of_partial_fit_are_the_epochs_of_fit(solver):
     assert parts.partial_fit(X[:1], y[:1]).t_ == 4 * len(y) + 1
 
 
+def test_a_constant_rate_forgets_an_earlier_schedule():
+    X, y = blobs()
+    model = MLPRegressor("squared_error", (), solver="sgd", momentum=0, random_state=0)
+    model.set_params(learning_rate="invscaling").partial_fit(X, y)
+    expected = model.intercepts_[0] - 1e-3 * np.mean(model.predict(X) - y)
+    model.set_params(learning_rate="constant").partial_fit(X, y)
+    np.testing.assert_allclose(model.intercepts_[0], expected, rtol=1e-12)
+
+
+def test_weights_set_by_hand_are_used_or_refused():
+    model = MLPRegressor("squared_error", 2, max_iter=1, random_state=0).fit([[0], [1]], [0, 1])
+    model.coefs_ = [np.array([[1, -1]]), np.array([[2], [2]])]
+    model.intercepts_ = [np.array([0, 0]), np.array([1])]
+    assert model.predict([[-0.75]]) == 2 * 0.75 + 1
+    model.coefs_[0], model.intercepts_[0] = model.coefs_[0][:, :1], model.intercepts_[0][:1]
+    with pytest.raises(ParameterError, match="coefs_ has shapes"):
+        model.predict([[-0.75]])
+
+
 def test_a_warm_start_goes_on_with_the_same_layers_and_classes():
     X, y = blobs()
     model = MLPClassifier(5, max_iter=5, warm_start=True, random_state=0).fit(X, y)
@@ -117,7 +144,8 @@ def test_a_warm_start_goes_on_with_the_same_layers_and_classes():
     with pytest.raises(DataError, match="classes must be"):
         model.fit(X, y % 2)
     with pytest.raises(ParameterError, match="hidden_layer_sizes"):
-        model.set_params(hidden_layer_sizes=6).fit(X, y)
+        model.set_params(hidden_layer_sizes=6, class_weight={0: 5}).fit(X, y)
+    assert verify(model, X, y).status == "trained"
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -131,6 +159,28 @@ def test_a_diverging_fit_gives_advice_and_keeps_no_bad_weights(dtype):
     with pytest.raises(DataError, match="diverged"):
         model.fit(X, X[:, 0])
     assert not hasattr(model, "certificate_")
+
+
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_an_explosion_in_the_last_step_is_noticed(early_stopping):
+    X = blobs()[0]
+    model = MLPRegressor(solver="sgd", max_iter=1, early_stopping=early_stopping, random_state=0)
+    with pytest.raises(DataError, match="diverged"):
+        model.set_params(learning_rate_init=1e4).fit(X, X[:, 0])
+
+
+def test_a_loss_that_was_huge_from_the_start_has_not_diverged():
+    X = blobs()[0]
+    X[-1, 1] = 1e9
+    model = MLPRegressor(max_iter=1, batch_size=10, shuffle=False, random_state=0)
+    assert model.fit(X, X[:, 0]).certificate_.objective > 1e9
+
+
+def test_newton_keeps_wide_sparse_rows_sparse():
+    n = 200_000  # Dense, X would take 300 GB.
+    model = MLPRegressor("squared_error", (), solver="newton", alpha=0, tol=1e-9, random_state=0)
+    X, y = sparse.eye_array(n, format="csr"), np.arange(n) % 2
+    np.testing.assert_allclose(model.fit(X, y).predict(X), y, atol=1e-9 * n)
 
 
 @may_stop
@@ -159,9 +209,16 @@ def test_degenerate_data_gives_a_true_certificate_or_an_error(solver, scale, n, 
     ],
 )
 def test_a_limit_is_named(solver, limit):
-    with pytest.warns(ConvergenceWarning, match=next(iter(limit))):
+    with pytest.warns(ConvergenceWarning, match=next(iter(limit))) as caught:
         model = MLPClassifier(5, solver=solver, random_state=0, **limit).fit(*blobs())
     assert model.certificate_.status == "stopped"
+    assert caught[0].filename == __file__
+
+
+def test_float32_weights_are_named_when_they_limit_the_gradient():
+    X, y = blobs()
+    with pytest.warns(ConvergenceWarning, match="float32 weights"):
+        MLPClassifier((), solver="newton", tol=1e-11, random_state=0).fit(X.astype("f4"), y)
 
 
 def test_a_kink_is_not_called_stationary():
@@ -176,6 +233,8 @@ def test_a_kink_is_not_called_stationary():
         {"dropout": 1.0},
         {"hidden_layer_sizes": (3, 0)},
         {"hidden_layer_sizes": 2.5},
+        {"hidden_layer_sizes": {8, 4}},
+        pytest.param({"hidden_layer_sizes": map(int, "84")}, id="an iterator"),
         {"dropout": 0.1, "solver": "lbfgs"},
         {"max_norm": 2, "solver": "newton"},
         {"early_stopping": True, "solver": "lbfgs"},
@@ -196,6 +255,12 @@ def test_bad_data_is_refused():
         MLPClassifier().fit(X, np.column_stack([y, y]))
     with pytest.raises(DataError, match="classes must be passed"):
         MLPClassifier().partial_fit(X, y)
+    with pytest.raises(DataError, match="classes must be a list"):
+        MLPClassifier().partial_fit(X, y, classes=3)
+    with pytest.raises(ParameterError, match="balanced"):
+        MLPClassifier(max_iter=1).fit(X, y).set_params(class_weight="balanced").partial_fit(X, y)
+    with pytest.raises(DataError, match="overflow"):
+        MLPRegressor("poisson", (), max_iter=1).fit(X, y).predict(1e9 * np.vstack([X, -X]))
     with pytest.raises(DataError, match="validation_fraction"):
         MLPClassifier(early_stopping=True).fit(X[:9], y[:9])
     with pytest.raises(DataError, match="negative at row"):

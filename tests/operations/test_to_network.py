@@ -14,7 +14,7 @@ from separatrix._errors import ParameterError
 from tests.helpers import blobs
 
 SOURCES = {
-    "logistic": lambda: sx.LogisticRegression(class_weight="balanced"),
+    "logistic": lambda: sx.LogisticRegression(class_weight={"a": 1.1}),
     "perceptron": lambda: sx.Perceptron(max_iter=20, random_state=0),
     "least squares": lambda: sx.LeastSquaresClassifier(),
     "generative": lambda: sx.GenerativeClassifier(),
@@ -112,5 +112,7 @@ def test_what_no_network_equals_is_refused():
             sx.to_network(source)
     with pytest.raises(ParameterError, match="at least 6"):
         sx.to_network(sx.LogisticRegression().fit(X, y), (8, 5))
+    with pytest.raises(ParameterError, match="no weight"):
+        sx.to_network(sx.LogisticRegression().fit(X, y, y != "a"), 8)
     with pytest.raises(NotFittedError):
         sx.to_network(sx.LogisticRegression())

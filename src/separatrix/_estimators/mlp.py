@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from separatrix._errors import DataError, ParameterError
 from separatrix._estimators import parameters as rules
+from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._estimators.inputs import (
     check_labels,
     check_target,
@@ -18,8 +19,15 @@ from separatrix._estimators.inputs import (
     class_weights,
     encode_known,
 )
-from separatrix._estimators.mlp_base import RULES, Examples, MultilayerPerceptron, is_stochastic
+from separatrix._estimators.mlp_base import (
+    RULES,
+    Examples,
+    MultilayerPerceptron,
+    finite_outputs,
+    is_stochastic,
+)
 from separatrix._estimators.mlp_targets import check_indicators, check_numbers, is_multilabel
+from separatrix._estimators.rollback import unchanged_on_failure
 from separatrix._math.network.losses import Targets
 from separatrix._types import Array, Floats
 
@@ -31,8 +39,8 @@ def _has_probabilities(model: "MLPClassifier") -> bool:
 class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
     """A layered network that classifies, with dropout and class weights.
 
-    It minimises the mean loss plus ½ α Σ ‖W‖² over the summed weight of a batch. It computes in
-    float32 if X is float32, and otherwise in float64.
+    It minimises the mean loss plus ½ α Σ ‖W‖² over the summed weight of a batch. Its weights are
+    float32 if X is, and otherwise float64.
 
     Parameters
     ----------
@@ -156,25 +164,30 @@ feature_names_in_
     @available_if(is_stochastic)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Train for one epoch on these rows. The first call needs all the `classes`."""
-        X, continuing = self._partial_features(X), self.__sklearn_is_fitted__()
-        if classes is not None:
-            classes = np.unique(check_target(classes, len(classes)))
-        if not continuing:
-            if classes is None or len(classes) < 2:
-                raise DataError(
-                    "classes must be passed on the first call to partial_fit: two or more."
-                )
+        with unchanged_on_failure(self):
+            X, continuing = self._partial_features(X), self.__sklearn_is_fitted__()
             if self.class_weight == "balanced":
                 raise ParameterError(
-                    "class_weight='balanced' needs all the rows at once. Give partial_fit a dict."
+                    "class_weight='balanced' needs all the rows at once. Use fit, or set"
+                    " class_weight to a dict."
                 )
-            self._set_classes(classes, is_multilabel(y))
-        elif classes is not None:
-            self._require_classes(classes)
-        if self.class_weight != "balanced":
+            if classes is not None:
+                if np.ndim(classes) == 0:
+                    raise DataError(f"classes must be a list of the labels, not {classes!r}.")
+                classes = np.unique(check_target(classes, len(classes)))
+            if not continuing:
+                if classes is None or len(classes) < 2:
+                    raise DataError(
+                        "classes must be passed on the first call to partial_fit: two or more."
+                    )
+                self._set_classes(classes, is_multilabel(y))
+            elif classes is not None:
+                self._require_classes(classes)
             self._weigh_classes(np.ones(len(self.classes_)))
-        examples = self._known_targets(y, X.shape[0], sample_weight)
-        return self._train(X, examples, continuing, incremental=True)
+            examples = self._known_targets(y, X.shape[0], sample_weight)
+            limit = self._train(X, examples, continuing, incremental=True)
+        warn_if_stopped(self, limit)
+        return self
 
     def decision_function(self, X: Any) -> Floats:
         """Return a score for each class, or with two classes the score of the second."""
@@ -340,14 +353,19 @@ feature_names_in_
     @available_if(is_stochastic)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one epoch on these rows."""
-        X, continuing = self._partial_features(X), self.__sklearn_is_fitted__()
-        examples = self._learn_targets(y, X.shape[0], sample_weight, continuing)
-        return self._train(X, examples, continuing, incremental=True)
+        with unchanged_on_failure(self):
+            X, continuing = self._partial_features(X), self.__sklearn_is_fitted__()
+            examples = self._learn_targets(y, X.shape[0], sample_weight, continuing)
+            limit = self._train(X, examples, continuing, incremental=True)
+        warn_if_stopped(self, limit)
+        return self
 
     def predict(self, X: Any) -> Floats:
         """Return the fitted values: a vector for one output, and otherwise a column for each."""
         f = self._scores(X)
-        f = np.exp(f) if self.out_activation_ == "exp" else f
+        if self.out_activation_ == "exp":
+            with np.errstate(over="ignore"):
+                f = finite_outputs(np.exp(f))
         return f[:, 0] if f.shape[1] == 1 else f
 
     def _learn_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> Examples:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Self
@@ -12,12 +12,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
-from separatrix._certificate import Certificate, Status
+from separatrix._certificate import Certificate, Limit, Status
 from separatrix._errors import DataError, ParameterError
 from separatrix._estimators import parameters as rules
 from separatrix._estimators.base import Certified
 from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._estimators.inputs import as_data_error, check_features
+from separatrix._estimators.rollback import unchanged_on_failure
 from separatrix._math.network.layers import UNITS, Network, parameter_count, random_layer
 from separatrix._math.network.losses import Targets
 from separatrix._math.network.objective import Objective, scores
@@ -27,7 +28,8 @@ from separatrix._runtime.threads import single_threaded_blas, thread_count
 from separatrix._solvers.network.gauss_newton import gauss_newton
 from separatrix._solvers.network.lbfgs import lbfgs
 from separatrix._solvers.network.minibatches import Regularisers
-from separatrix._solvers.network.stochastic import Optimiser, Run, Schedule, diverged, train
+from separatrix._solvers.network.run import Run, diverged, has_exploded
+from separatrix._solvers.network.stochastic import Optimiser, Schedule, train
 from separatrix._solvers.network.updates import Rule
 from separatrix._types import Floats, Ints, Matrix
 
@@ -37,12 +39,15 @@ _SHARE = rules.number("a number from 0 to below 1", lambda v: 0 <= v < 1)
 
 
 def _as_sizes(setting: Any) -> list[Any]:
-    return list(setting) if np.iterable(setting) and not isinstance(setting, str) else [setting]
+    # An iterator would be spent by the first look at it, and a set has no order.
+    is_list = np.iterable(setting) and not isinstance(setting, str | Iterator | Set | Mapping)
+    return list(setting) if is_list else [setting]
 
 
 RULES = {
     "hidden_layer_sizes": rules.Rule(
-        "whole numbers from 1, one a layer", lambda v: all(map(rules.whole(1).allows, _as_sizes(v)))
+        "a list of whole numbers from 1, one a layer",
+        lambda v: all(map(rules.whole(1).allows, _as_sizes(v))),
     ),
     "activation": rules.one_of(*UNITS),
     "solver": rules.one_of("adam", "sgd", "lbfgs", "newton"),
@@ -68,6 +73,12 @@ class Examples(NamedTuple):
 
 def is_stochastic(model: "MultilayerPerceptron") -> bool:
     return model.solver in ("adam", "sgd")
+
+
+def finite_outputs(f: Floats) -> Floats:
+    if not np.isfinite(f).all():
+        raise DataError(f"The outputs overflow {f.dtype}. Scale X as it was for training.")
+    return f
 
 
 class MultilayerPerceptron(Certified):
@@ -97,9 +108,28 @@ class MultilayerPerceptron(Certified):
         continuing = bool(self.warm_start) and self.__sklearn_is_fitted__()
         if not continuing:
             self._begin_fit({})
-        X = check_features(self, X, fitting=not continuing, dtype=FLOAT_TYPES)
-        examples = self._learn_targets(y, X.shape[0], sample_weight, continuing)
-        return self._train(X, examples, continuing, incremental=False)
+        with unchanged_on_failure(self):
+            X = check_features(self, X, fitting=not continuing, dtype=FLOAT_TYPES)
+            examples = self._learn_targets(y, X.shape[0], sample_weight, continuing)
+            limit = self._train(X, examples, continuing, incremental=False)
+        if limit == "rounding" and (obstacle := self._obstacle):
+            message = f"{type(self).__name__} {obstacle}, or raise tol. {self.certificate_}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        else:
+            warn_if_stopped(self, limit)
+        return self
+
+    @property
+    def _obstacle(self) -> str | None:
+        """Say what, other than the rounding of float64, keeps the gradient from vanishing."""
+        if self.loss == "hinge" or (self._hidden and self.activation in ("relu", "saturation")):
+            return (
+                "stopped at a kink of the objective, where the gradient need not vanish. Use a"
+                " smooth activation and loss"
+            )
+        if self.coefs_[0].dtype == np.float32:
+            return "can get no closer with float32 weights. Fit afresh on X in float64"
+        return None
 
     def _partial_features(self, X: Any) -> Matrix:
         self._check_arguments()
@@ -122,8 +152,23 @@ class MultilayerPerceptron(Certified):
 
     @property
     def _network(self) -> Network:
+        shapes, sizes = list(map(np.shape, self.coefs_)), list(map(np.size, self.intercepts_))
+        if shapes != list(pairwise([self.n_features_in_, *sizes])):
+            raise ParameterError(
+                f"coefs_ has shapes {shapes} and intercepts_ sizes {sizes}, which make no network"
+                f" of {self.n_features_in_} features. Each of coefs_ needs a row for each of its"
+                " layer's inputs, and a column for each intercept."
+            )
         layers = [np.vstack(pair) for pair in zip(self.coefs_, self.intercepts_, strict=True)]
-        return Network.of(layers, self.activation)
+        network = Network.of(layers, self.activation)
+        return network if network.theta.dtype in FLOAT_TYPES else network.in_type(np.float64)
+
+    def _is_within_max_norm(self, network: Network) -> bool:
+        if self.max_norm is None:
+            return True
+        largest = max(np.linalg.norm(layer[:-1], axis=0).max() for layer in network.layers)
+        rounding = math.sqrt(np.finfo(network.theta.dtype).eps)
+        return bool(float(largest) <= self.max_norm * (1 + rounding))
 
     @property
     def _history(self) -> Floats:
@@ -135,10 +180,7 @@ class MultilayerPerceptron(Certified):
         if X.dtype.itemsize > network.theta.itemsize:
             network = network.in_type(X.dtype)
         with single_threaded_blas():
-            f = scores(network, X, thread_count(self.n_jobs))
-        if not np.isfinite(f).all():
-            raise DataError(f"The outputs overflow {f.dtype}. Scale X as it was for training.")
-        return f
+            return finite_outputs(scores(network, X, thread_count(self.n_jobs)))
 
     def _objective(self, X: Matrix, examples: Examples) -> Objective:
         """Return the objective on the rows that have weight."""
@@ -156,8 +198,10 @@ class MultilayerPerceptron(Certified):
             return n
         return min(n, _AUTO_BATCH if self.batch_size == "auto" else int(self.batch_size))
 
-    def _train(self, X: Matrix, examples: Examples, continuing: bool, incremental: bool) -> Self:
-        """Run the solver. If it fails, the weights and the record stay as they were."""
+    def _train(
+        self, X: Matrix, examples: Examples, continuing: bool, incremental: bool
+    ) -> Limit | None:
+        """Run the solver, record what it reached, and return the limit that stopped it."""
         rng = check_random_state(self.random_state)
         if continuing:  # The same seed must not repeat the same shuffles.
             rng = np.random.RandomState([rng.randint(2**31 - 1), self.t_ % 2**32])
@@ -173,6 +217,8 @@ class MultilayerPerceptron(Certified):
                 epochs = 1 if incremental else int(self.max_iter)
                 run = self._descend(objective, start, optimiser, epochs, rng, monitor)
                 value, gradient = objective.evaluate(run.network)
+                if has_exploded(objective, start, value):
+                    raise diverged()
             else:
                 run = self._solve(objective, start.in_type(np.float64), monitor)
                 run.network = run.network.in_type(start.theta.dtype)
@@ -185,21 +231,7 @@ class MultilayerPerceptron(Certified):
             status, run.limit = "stationary", None
         certificate = Certificate(status, value, None, residual, len(run.losses), monitor.seconds)
         self._record(run, examples.targets.loss, optimiser, certificate, continuing)
-        if run.limit == "rounding" and self._has_kinks:
-            warnings.warn(
-                f"{type(self).__name__} stopped at a kink of the objective, where the gradient"
-                f" need not vanish. Use a smooth activation and loss, or raise tol. {certificate}",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-        else:
-            warn_if_stopped(self, run.limit)
-        return self
-
-    @property
-    def _has_kinks(self) -> bool:
-        kinked = self.activation in ("relu", "saturation") and bool(self._hidden)
-        return kinked or self.loss == "hinge"
+        return run.limit
 
     def _start(
         self, X: Matrix, outputs: int, continuing: bool, rng: np.random.RandomState
@@ -222,8 +254,7 @@ class MultilayerPerceptron(Certified):
             random_layer(*ends, self.activation, rng) for ends in pairwise(widths[len(layers) :])
         ]
         network = Network.of(layers, self.activation)
-        dtype = network.theta.dtype if continuing else X.dtype
-        return network.in_type(np.float32 if dtype == np.float32 else np.float64)
+        return network if continuing else network.in_type(X.dtype)
 
     def _optimiser_for(self, start: Network, resuming: bool) -> Optimiser:
         adam = self.solver == "adam"
@@ -245,7 +276,11 @@ class MultilayerPerceptron(Certified):
     ) -> Run:
         n = len(objective.weights)
         rows, validate = self._hold_out(objective) if self.early_stopping else (np.arange(n), None)
-        if validate is not None and self.__sklearn_is_fitted__():
+        if (
+            validate is not None
+            and self.__sklearn_is_fitted__()
+            and self._is_within_max_norm(start)
+        ):
             optimiser.best = -validate(start)  # A warm start may be the best there is.
         rule = Rule(
             adam=optimiser.adam,

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from separatrix._errors import DataError
-from separatrix._estimators.inputs import as_data_error, check_finite
+from separatrix._estimators.inputs import as_data_error, check_finite, refuse_dask
 from separatrix._types import Floats
 
 
@@ -21,6 +21,7 @@ def check_numbers(y: Any, n: int, columns: int | None = None) -> Floats:
     """Return y as a finite float64 matrix of n rows, and of that many `columns` if given."""
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
+    refuse_dask(y, "With X in memory, y")
     with as_data_error():
         y = y.toarray() if sparse.issparse(y) else y
         y = check_array(

@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._errors import DataError, ParameterError
 from separatrix._estimators.mlp import MLPClassifier
+from separatrix._estimators.penalised import NEVER
 from separatrix._math.network.conversion import deepened, layer_of, rbm_classifier_layers
 from separatrix._math.network.layers import Network, parameter_count
 from separatrix._math.rows import in_layout
 from separatrix._runtime.memory import require_memory
-from separatrix._solvers.network.stochastic import Run
+from separatrix._solvers.network.run import Run
 from separatrix._types import Floats
 
 # The classifiers that convert, by name so that none is imported for nothing, and the loss that
@@ -160,6 +161,11 @@ def _check_room(network: MLPClassifier, layers: list[Floats]) -> None:
         raise ParameterError(
             f"Each of hidden_layer_sizes must be at least {2 * scores}, two units a score, to keep"
             f" the predictions. Got {added}."
+        )
+    if added and layers[-1][-1].min() <= NEVER:
+        raise ParameterError(
+            "A class had no weight in this model's fit, and no hidden unit can carry its score."
+            " Leave out hidden_layer_sizes, or fit the model without that class."
         )
     size = parameter_count((inputs, *added, scores))
     require_memory(3 * size, f"Layers of {added} units", "Lower hidden_layer_sizes.")

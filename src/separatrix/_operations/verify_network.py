@@ -34,9 +34,8 @@ def verify_network(
             or is_as_claimed(objective.evaluate(network)[0])
         )
     residual = float(np.abs(gradient).max())
-    if model.max_norm is not None and model.t_ > 0:
-        largest = max(np.linalg.norm(W, axis=0).max() for W in model.coefs_)
-        sound &= bool(largest <= model.max_norm * (1 + rounding))
+    if model.t_ > 0:
+        sound &= model._is_within_max_norm(network)
     if claim.status == "stationary":
         sound &= residual <= model.tol
     status: Status = claim.status if sound else "stopped"

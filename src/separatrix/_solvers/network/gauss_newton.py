@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from separatrix._math.linear_algebra import cholesky_solver
@@ -16,7 +17,7 @@ from separatrix._math.network.layers import Network
 from separatrix._math.network.objective import GaussNewton, Objective
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import Monitor
-from separatrix._solvers.network.stochastic import Run, diverged
+from separatrix._solvers.network.run import Run, diverged
 from separatrix._types import Floats
 
 # Up to this many parameters × outputs, forming G costs no more than the products would.
@@ -34,7 +35,8 @@ def gauss_newton(
 ) -> Run:
     """Return the run, with the limit to blame should its gradient prove too large."""
     n = len(objective.weights)
-    require_memory(n * sum(start.widths), "solver='newton'", "Use solver='lbfgs' or 'adam'.")
+    dense_widths = start.widths[sparse.issparse(objective.X) :]
+    require_memory(n * sum(dense_widths), "solver='newton'", "Use solver='lbfgs' or 'adam'.")
     run, gauge = Run(start, limit="max_time"), monitor.gauge(1.0, max(tol, 1e-16))
 
     def check() -> None:

@@ -8,7 +8,7 @@ from scipy import optimize
 from separatrix._math.network.layers import Network
 from separatrix._math.network.objective import Objective
 from separatrix._runtime.monitor import Monitor
-from separatrix._solvers.network.stochastic import Run
+from separatrix._solvers.network.run import Run
 from separatrix._types import Floats
 
 

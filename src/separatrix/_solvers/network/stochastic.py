@@ -6,22 +6,19 @@ epochs in a row fail to improve the loss, or the validation score, by `tol`.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from separatrix._certificate import Limit
-from separatrix._errors import DataError
 from separatrix._math.network.layers import Network
 from separatrix._math.network.objective import Objective
 from separatrix._runtime.monitor import Monitor
 from separatrix._solvers.network.minibatches import Minibatches, Regularisers
+from separatrix._solvers.network.run import Run, diverged
 from separatrix._solvers.network.updates import Rule
 from separatrix._types import Floats, Ints
 
 _LEAST_RATE = 1e-6
-# A loss that ends this many times above its start has diverged, though it has not overflowed.
-_EXPLOSION = 1e6
 
 
 @dataclass
@@ -50,24 +47,6 @@ class Schedule:
     regularisers: Regularisers
 
 
-@dataclass
-class Run:
-    """What any of the solvers reached."""
-
-    network: Network
-    losses: list[float] = field(default_factory=list)  # one an epoch or iteration
-    scores: list[float] = field(default_factory=list)  # on the validation rows
-    rows_seen: int = 0
-    limit: Limit | None = None
-
-
-def diverged() -> DataError:
-    return DataError(
-        "Training diverged: the loss or the weights grew without bound. Scale the columns, and a"
-        " regression's targets, for instance with StandardScaler, or lower learning_rate_init."
-    )
-
-
 def train(
     objective: Objective,
     start: Network,
@@ -86,7 +65,9 @@ def train(
     seed = int(rng.randint(2**31 - 1)) if masked else 0
     steps = Minibatches(objective, network, optimiser.moments, batch, rule, regularisers, seed)
     run = Run(network if validate is None else start)
-    mean_weight, ceiling = objective.weights[order].mean(), math.inf
+    mean_weight = float(objective.weights[order].mean())
+    if schedule.kind == "constant":  # An earlier call may have had another schedule.
+        optimiser.slowing = 1.0
     while len(run.losses) < schedule.epochs and run.limit is None:
         if schedule.shuffle:
             order = order[rng.permutation(len(order))]
@@ -95,9 +76,6 @@ def train(
             rows = order[seen : seen + steps.rows_a_call]
             losses = steps.run(rows, schedule.rate * optimiser.slowing, optimiser.steps)
             optimiser.steps += math.ceil(len(rows) / batch)
-            if ceiling == math.inf:
-                scale = 1 if objective.targets.coded else 1 + np.abs(objective.targets.values).max()
-                ceiling = _EXPLOSION * (float(losses[:batch].mean()) + float(scale) * float(scale))
             total, seen = total + float(losses.sum()), seen + len(rows)
             if not math.isfinite(total):
                 raise diverged()
@@ -106,7 +84,7 @@ def train(
             if monitor.out_of_time() and not is_last:
                 run.limit = "max_time"
         run.rows_seen += seen
-        loss = total / seen / float(mean_weight)
+        loss = total / seen / mean_weight
         run.losses.append(loss + objective.penalty * network.squared_weights() / 2)
         if validate is not None:
             run.scores.append(validate(network))
@@ -115,8 +93,7 @@ def train(
         error = run.losses[-1] if validate is None else -run.scores[-1]
         if _is_finished(optimiser, schedule, error, run.rows_seen):
             break
-    exploded = run.network is network and loss > ceiling
-    if exploded or not all(np.isfinite(x).all() for x in (run.losses, optimiser.moments)):
+    if not all(np.isfinite(x).all() for x in (run.losses, optimiser.moments)):
         raise diverged()
     return run
 
