@@ -89,6 +89,13 @@ def test_the_seed_alone_decides_the_model(model):
     assert not np.allclose(model.set_params(random_state=1).fit(X, y).components_, expected)
 
 
+def test_float32_input_gives_one_model_in_any_layout(model):
+    X, y = noisy_patterns(1000)
+    X = (X * np.random.default_rng(0).random(X.shape)).astype(np.float32)
+    expected = clone(model).fit(sparse.csr_array(X), y).components_
+    assert_allclose(model.fit(X, y).components_, expected, rtol=0, atol=1e-12)
+
+
 def test_a_row_without_weight_is_as_if_absent(model):
     X, y = noisy_patterns()
     weighted = clone(model).fit(X, y, sample_weight=np.arange(120) < 100)

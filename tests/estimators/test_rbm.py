@@ -8,7 +8,7 @@ from sklearn import neural_network
 
 from separatrix import BernoulliRBM, DataError, verify
 from separatrix._errors import ParameterError
-from separatrix._estimators import rbm
+from separatrix._estimators import boltzmann_base, rbm
 from separatrix._math.boltzmann import density
 from tests.boltzmann_reference import Enumerated, bits, noisy_patterns
 
@@ -122,6 +122,24 @@ def test_partial_fit_takes_one_step_of_the_stated_size():
         model.partial_fit(255 * X)
 
 
+def test_a_failed_partial_fit_leaves_the_model_as_it_was(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    model, X = fitted()
+    before = model.transform(X)
+    with pytest.raises(ParameterError, match="learning_rate"):
+        model.set_params(learning_rate=1e308).partial_fit(X)
+    with monkeypatch.context() as patch:
+        patch.setattr(boltzmann_base, "measure", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            model.set_params(learning_rate=0.1).partial_fit(X)
+    with pytest.raises(ParameterError, match="n_components"):
+        model.set_params(n_components=9).partial_fit(X)
+    assert_array_equal(model.transform(X), before)
+    assert verify(model, X).status == "trained"
+
+
 def test_a_stream_of_batches_learns():
     X, _ = noisy_patterns(columns=10)
     model = BernoulliRBM(6, random_state=0)
@@ -131,7 +149,7 @@ def test_a_stream_of_batches_learns():
 
 
 def test_impossible_requests_are_refused():
-    with pytest.raises(ParameterError, match=r"2\*\*21 states"):
+    with pytest.raises(ParameterError, match="30 columns and 21 hidden"):
         fitted(30, 21, method="exact")
     model, _ = fitted()
     with pytest.raises(ParameterError, match="n_samples"):

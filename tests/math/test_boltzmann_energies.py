@@ -104,6 +104,14 @@ def test_the_residual_is_the_largest_slope_in_a_predicted_bias(shape):
     assert measure(machine, problem, False, 1)[1] == pytest.approx(np.abs(slopes).max(), abs=1e-7)
 
 
+def test_the_exact_residual_counts_both_copies_of_a_coupling():
+    machine = Unrestricted(2, 2, 1)
+    # At zero only one moment is wrong: both inputs are on in ½ of the rows, not ¼.
+    X = np.array([[0.0, 0], [0, 0], [1, 1], [1, 1]])
+    problem = Problem.of(X, np.array([0, 1, 0, 1]), np.ones(4), "generative")
+    assert measure(machine, problem, True, 1)[1] == pytest.approx(1 / 2 - 1 / 4)
+
+
 def test_mean_field_is_a_close_lower_bound_with_the_right_gradient():
     shape = (Unrestricted, 2, 2, 11)
     machine = random_machine(*shape, scale=0.3)

@@ -1,19 +1,16 @@
 """The unrestricted Boltzmann machine over inputs and label."""
 
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from separatrix._errors import ParameterError
 from separatrix._estimators import parameters as rules
-from separatrix._estimators.boltzmann_base import CLASSIFIER_RULES, JointClassifier
-from separatrix._estimators.convergence import warn_if_stopped
+from separatrix._estimators.boltzmann_base import JointClassifier
 from separatrix._math.boltzmann.machine import Machine
 from separatrix._math.boltzmann.unrestricted import MOST_ENUMERATED_HIDDEN, Unrestricted
 from separatrix._solvers.boltzmann.problem import Problem
-from separatrix._solvers.boltzmann.start import initialise
 
-_RULES = {**CLASSIFIER_RULES, "method": rules.one_of("auto", "pcd", "cd", "exact")}
 # method="auto" is exact if neither the model's sum nor the data's has more terms than this.
 _QUICK_TERMS = 2**17
 
@@ -21,9 +18,9 @@ _QUICK_TERMS = 2**17
 class BoltzmannClassifier(JointClassifier):
     """Boltzmann machine over inputs, a one-hot label and hidden units, with every coupling.
 
-    Inputs lie in [0, 1]. A state s has probability proportional to exp(λᵀs + ½ sᵀJs). Up to 10
-    hidden units are summed by enumeration, which makes the class probabilities exact; more are
-    summed by mean field.
+    Inputs x lie in [0, 1]. The exponent of `RBMClassifier` gains ½ vᵀAv + ½ hᵀBh, where v is x
+    followed by the one-hot label. Up to 10 hidden units are summed by enumeration, which makes the
+    class probabilities exact; more are summed by mean field.
 
     Parameters
     ----------
@@ -42,12 +39,12 @@ n_jobs
     certificate_ : Certificate
         As in `RBMClassifier`.
     visible_couplings_ : ndarray of shape (n_features + n_classes, n_features + n_classes)
-        The part of J within the visible layer: the inputs, then the label.
+        A, which is symmetric, and zero on its diagonal and among the labels.
     hidden_couplings_ : ndarray of shape (n_components, n_components)
-        The part of J within the hidden layer.
+        B, which is symmetric, and zero on its diagonal.
     components_, label_components_, intercept_hidden_, intercept_visible_, intercept_label_, \
 n_iter_, classes_, n_features_in_, feature_names_in_
-        As in `RBMClassifier`: the part of J between the layers, and λ.
+        As in `RBMClassifier`, with the same shapes and places in the exponent.
 
     Examples
     --------
@@ -58,6 +55,11 @@ n_iter_, classes_, n_features_in_, feature_names_in_
     >>> BoltzmannClassifier(random_state=0).fit(X, parity).score(X, parity)
     1.0
     """
+
+    _rules: ClassVar = {
+        **JointClassifier._rules,
+        "method": rules.one_of("auto", "pcd", "cd", "exact"),
+    }
 
     def __init__(
         self,
@@ -86,11 +88,6 @@ n_iter_, classes_, n_features_in_, feature_names_in_
         self.max_time = max_time
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train from new random weights. A sample weight scales its row's gradient."""
-        warn_if_stopped(self, self._fit(X, y, sample_weight, _RULES))
-        return self
-
     def _is_exact(self, machine: Machine, problem: Problem) -> bool:
         enumerates = machine.hidden <= MOST_ENUMERATED_HIDDEN
         if self.method == "auto":
@@ -105,14 +102,12 @@ n_iter_, classes_, n_features_in_, feature_names_in_
             )
         return super()._is_exact(machine, problem)
 
-    def _new_machine(self, problem: Problem, rng: np.random.Generator) -> Unrestricted:
+    def _new_machine(self, n: int) -> Unrestricted:
         d, k, hidden = self.n_features_in_, len(self.classes_), int(self.n_components)
-        units, rows = d + k + hidden, min(self.batch_size, len(problem.rows))
+        units, rows = d + k + hidden, min(self.batch_size, n)
         each = 1 << hidden if hidden <= MOST_ENUMERATED_HIDDEN else hidden
         self._require_memory(units**2 + rows * k * each // 2, units, rows)
-        machine = Unrestricted(d, k, hidden)
-        initialise(machine, problem, rng)
-        return machine
+        return Unrestricted(d, k, hidden)
 
     def _publish(self, machine: Any) -> None:
         super()._publish(machine)

@@ -1,19 +1,20 @@
 """What the three Boltzmann estimators share, and what the two classifiers do."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse, special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
-from separatrix._certificate import Certificate, Limit, Status
+from separatrix._certificate import Certificate, Status
 from separatrix._errors import DataError, DataWarning, ParameterError
 from separatrix._estimators import parameters as rules
 from separatrix._estimators.base import Certified
+from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._estimators.inputs import check_features, check_labels
 from separatrix._math.boltzmann.machine import MOST_STATES, Machine
 from separatrix._math.boltzmann.units import softmax
@@ -30,6 +31,7 @@ from separatrix._solvers.boltzmann.problem import (
     map_blocks,
     measure,
 )
+from separatrix._solvers.boltzmann.start import initialise
 from separatrix._solvers.boltzmann.stochastic import Plan, train_stochastically
 from separatrix._types import Array, Floats, Matrix
 
@@ -40,11 +42,6 @@ RULES = {
     "n_iter": rules.whole(0),
     "method": rules.one_of("pcd", "cd", "exact"),
     "gibbs_steps": rules.whole(1),
-}
-CLASSIFIER_RULES = {
-    **RULES,
-    "n_iter": rules.NONE | rules.whole(0),
-    "objective": rules.one_of(*OBJECTIVES),
 }
 
 # How far outside [0, 1] rounding can leave a scaled value, even in float32.
@@ -105,9 +102,9 @@ class BoltzmannEstimator(Certified):
     def _is_exact(self, machine: Machine, problem: Problem) -> bool:
         if self.method == "exact" and problem.beta and machine.states_to_enumerate > MOST_STATES:
             raise ParameterError(
-                f"method='exact' sums over 2**{machine.states_to_enumerate.bit_length() - 1} states"
-                f" here, and the limit is 2**{MOST_STATES.bit_length() - 1}. Use method='pcd', or"
-                " fewer hidden units or columns."
+                f"method='exact' sums over at most 2**{MOST_STATES.bit_length() - 1} states, too"
+                f" few for {machine.inputs} columns and {machine.hidden} hidden units. Use"
+                " method='pcd', or a smaller machine."
             )
         return self.method == "exact"
 
@@ -138,7 +135,6 @@ class BoltzmannEstimator(Certified):
     def _certify(self, problem: Problem, fit: Fit, monitor: Monitor) -> None:
         status, objective, residual = self._measure(problem)
         if status == "stopped":
-            self.__dict__.pop("certificate_", None)
             raise ParameterError(
                 f"The weights overflowed with learning_rate={self.learning_rate}. Lower it."
             )
@@ -156,6 +152,11 @@ class BoltzmannEstimator(Certified):
 class JointClassifier(ClassifierMixin, BoltzmannEstimator):
     """A machine over inputs and label, which predicts the label that makes a row likeliest."""
 
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **RULES,
+        "n_iter": rules.NONE | rules.whole(0),
+        "objective": rules.one_of(*OBJECTIVES),
+    }
     n_iter: int | None
     objective: str
     classes_: Array
@@ -165,20 +166,21 @@ class JointClassifier(ClassifierMixin, BoltzmannEstimator):
     intercept_visible_: Floats
     intercept_label_: Floats
 
-    def _new_machine(self, problem: Problem, rng: np.random.Generator) -> Machine:
+    def _new_machine(self, n: int) -> Machine:
+        """Return a blank machine, if there is the memory to train it on n rows."""
         raise NotImplementedError
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, allowed: Mapping[str, rules.Rule]
-    ) -> Limit | None:
-        self._begin_fit(allowed)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train from new random weights. A sample weight scales its row's gradient."""
+        self._begin_fit(self._rules)
         X = self._checked(X, fitting=True)
         labels = check_labels(y, X.shape[0], sample_weight)
         self.classes_ = labels.classes
         problem = Problem.of(X, labels.codes, labels.weights, self.objective)
         rng = generator(self.random_state)
         with self._training() as monitor:
-            machine = self._new_machine(problem, rng)
+            machine = self._new_machine(len(problem.rows))
+            initialise(machine, problem, rng)
             if self._is_exact(machine, problem):
                 steps = _EXACT_STEPS if self.n_iter is None else self.n_iter
                 fit = train_exactly(machine, problem, steps, monitor)
@@ -191,7 +193,8 @@ class JointClassifier(ClassifierMixin, BoltzmannEstimator):
             self._publish(machine)
             self.n_iter_ = fit.iterations
             self._certify(problem, fit, monitor)
-        return fit.limit
+        warn_if_stopped(self, fit.limit)
+        return self
 
     def _publish(self, machine: Any) -> None:
         d = machine.inputs

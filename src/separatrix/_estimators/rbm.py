@@ -12,6 +12,7 @@ from separatrix._estimators import parameters as rules
 from separatrix._estimators.boltzmann_base import RULES, BoltzmannEstimator, generator
 from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._estimators.inputs import check_weights
+from separatrix._estimators.rollback import unchanged_on_failure
 from separatrix._math.boltzmann.density import (
     annealed_log_partition,
     pseudo_likelihood,
@@ -62,9 +63,18 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
     certificate_ : Certificate
         Its objective is minus the mean of `score_samples`; after exact training, of
         `log_likelihood`.
-    components_, intercept_hidden_, intercept_visible_, h_samples_, n_features_in_, \
-feature_names_in_
-        As in scikit-learn: W, d, c and the chains' hidden states.
+    components_ : ndarray of shape (n_components, n_features)
+        W, the couplings of hidden units with inputs.
+    intercept_hidden_ : ndarray of shape (n_components,)
+        d, the biases of the hidden units.
+    intercept_visible_ : ndarray of shape (n_features,)
+        c, the biases of the inputs.
+    h_samples_ : ndarray of shape (batch_size, n_components)
+        The chains' hidden states. Exact training has no chains, and leaves zeros.
+    random_state_ : RandomState
+        What `partial_fit` and `gibbs` draw from.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
 
     Examples
     --------
@@ -123,10 +133,17 @@ feature_names_in_
         """Take one step, with all of X as the batch. The certificate is then about that batch."""
         rules.check_parameters(self, RULES)
         first = not self.__sklearn_is_fitted__()
-        X = self._checked(X, fitting=first, learning=True)
-        if first:
-            self._start(X)
-        warn_if_stopped(self, self._learn(X, sample_weight, 1, X.shape[0]))
+        if not first and self.n_components != len(self.components_):
+            raise ParameterError(
+                f"n_components is {self.n_components}, and the machine to train further has"
+                f" {len(self.components_)} hidden units. Call fit to start afresh."
+            )
+        with unchanged_on_failure(self):
+            X = self._checked(X, fitting=first, learning=True)
+            if first:
+                self._start(X)
+            limit = self._learn(X, sample_weight, 1, X.shape[0])
+        warn_if_stopped(self, limit)
         return self
 
     def transform(self, X: Any) -> Floats:

@@ -1,21 +1,17 @@
 """The restricted Boltzmann machine over inputs and label."""
 
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-
-from separatrix._estimators.boltzmann_base import CLASSIFIER_RULES, JointClassifier
-from separatrix._estimators.convergence import warn_if_stopped
+from separatrix._estimators.boltzmann_base import JointClassifier
 from separatrix._math.boltzmann.restricted import Restricted
-from separatrix._solvers.boltzmann.problem import Problem
-from separatrix._solvers.boltzmann.start import initialise
 
 
 class RBMClassifier(JointClassifier):
     """Restricted Boltzmann machine whose visible units are the inputs and a one-hot label.
 
-    Inputs lie in [0, 1]. The class probabilities are exact: p(k | x) is proportional to
-    exp(b_k + Σ_j softplus(d_j + W_j·x + U_jk)).
+    Inputs x lie in [0, 1]. With label k and hidden units h, a state has probability proportional
+    to exp(cᵀx + b_k + dᵀh + hᵀWx + hᵀU_·k). The class probabilities are exact: p(k | x) is
+    proportional to exp(b_k + Σ_j softplus(d_j + W_j·x + U_jk)).
 
     Parameters
     ----------
@@ -27,9 +23,10 @@ class RBMClassifier(JointClassifier):
     method : {"pcd", "cd", "exact"}, default="pcd"
         How the model's moments are found: by persistent chains, by chains that start at each
         batch, or by enumerating the smaller layer, which may have up to 2**20 states. "exact"
-        takes L-BFGS steps on all rows, and the others take Adam steps on batches.
+        takes L-BFGS steps on all rows, and so has no use for the next three arguments. The others
+        take Adam steps on batches.
     gibbs_steps : int, default=1
-        The chains' sweeps in each step.
+        The chains' sweeps in each step. The discriminative objective has no chains.
     learning_rate : float, default=0.03
         Adam's first rate, which falls linearly to zero.
     batch_size : int, default=64
@@ -55,8 +52,12 @@ class RBMClassifier(JointClassifier):
         W, the couplings of hidden units with inputs.
     label_components_ : ndarray of shape (n_components, n_classes)
         U, their couplings with the label.
-    intercept_hidden_, intercept_visible_, intercept_label_ : ndarray
-        The biases of the hidden units (d), the inputs and the label (b).
+    intercept_hidden_ : ndarray of shape (n_components,)
+        d, the biases of the hidden units.
+    intercept_visible_ : ndarray of shape (n_features,)
+        c, the biases of the inputs. They change no prediction.
+    intercept_label_ : ndarray of shape (n_classes,)
+        b, the biases of the label.
     n_iter_ : int
         The epochs, or exact steps, that ran.
     classes_, n_features_in_, feature_names_in_
@@ -97,18 +98,10 @@ class RBMClassifier(JointClassifier):
         self.max_time = max_time
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train from new random weights. A sample weight scales its row's gradient."""
-        warn_if_stopped(self, self._fit(X, y, sample_weight, CLASSIFIER_RULES))
-        return self
-
-    def _new_machine(self, problem: Problem, rng: np.random.Generator) -> Restricted:
+    def _new_machine(self, n: int) -> Restricted:
         d, k, hidden = self.n_features_in_, len(self.classes_), int(self.n_components)
-        rows = min(self.batch_size, len(problem.rows))
-        self._require_memory((d + k) * hidden, d + k + hidden, rows)
-        machine = Restricted(d, k, hidden)
-        initialise(machine, problem, rng)
-        return machine
+        self._require_memory((d + k) * hidden, d + k + hidden, min(self.batch_size, n))
+        return Restricted(d, k, hidden)
 
     def _machine(self) -> Restricted:
         machine = Restricted(self.n_features_in_, len(self.classes_), len(self.components_))

@@ -65,7 +65,7 @@ FORMS: dict[str, Form] = {
         "separatrix._estimators.rbm_classifier:RBMClassifier",
         _CLASSIFIER,
         _check_layers,
-        "CLASSIFIER_RULES",
+        "RBMClassifier._rules",
     ),
     "BoltzmannClassifier": Estimator(
         "separatrix._estimators.boltzmann:BoltzmannClassifier",
@@ -75,5 +75,6 @@ FORMS: dict[str, Form] = {
             "hidden_couplings": Field("hidden_couplings_", "h h"),
         },
         _check_unrestricted,
+        "BoltzmannClassifier._rules",
     ),
 }

@@ -84,6 +84,10 @@ class Machine(ABC):
         chances, log_z = softmax(np.concatenate(logs)[None])
         return chances[0], float(log_z[0])
 
+    def largest_derivative(self, gradient: Floats) -> float:
+        """Return the largest derivative in any one parameter, given those in `theta`."""
+        return float(np.abs(gradient).max())
+
     @property
     @abstractmethod
     def states_to_enumerate(self) -> int:

@@ -38,6 +38,11 @@ class Unrestricted(Machine):
         each = 1 << self.hidden if self.enumerates else self.hidden**2
         return self.visible + each * self.labels
 
+    def largest_derivative(self, gradient: Floats) -> float:
+        """A coupling is stored twice, and each copy has half of its derivative."""
+        in_couplings, in_biases = np.split(np.abs(gradient), [self.couplings.size])
+        return float(max(2 * in_couplings.max(), in_biases.max()))
+
     def _sum_hidden(self, Z: Floats) -> tuple[Floats, Posterior]:
         """Return log Σ_h exp(zᵀh + ½ hᵀJh) for each row of fields, and the posterior."""
         inner = self.couplings[self._h, self._h]
@@ -92,7 +97,6 @@ class Unrestricted(Machine):
         self._add_within(self._h, (H.T * shares) @ H)
 
     def _add_between(self, first: slice, second: slice, moments: Floats) -> None:
-        """A coupling is stored twice, and each copy has half of its derivative."""
         self.couplings[first, second] += moments / 2
         self.couplings[second, first] += moments.T / 2
 

@@ -40,7 +40,7 @@ def train_exactly(machine: Machine, problem: Problem, steps: int, monitor: Monit
         monitor.advance(1 / steps)
 
     if steps:
-        # Half the tolerance leaves room for parameters that are stored in float32.
+        # Half the tolerance leaves room for rounding to float32, and for couplings stored twice.
         options = {"maxiter": steps, "maxfun": np.inf, "gtol": TOLERANCE / 2, "ftol": 0}
         with suppress(_OutOfTime):
             minimize(

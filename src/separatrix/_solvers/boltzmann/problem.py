@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from separatrix._certificate import Limit
 from separatrix._math.boltzmann.density import pseudo_likelihood
@@ -48,7 +49,10 @@ class Problem:
         return replace(self, rows=rows, shares=self.shares / self.shares[rows].sum())
 
     def input_means(self) -> Floats:
-        return np.asarray(self.shares.astype(self.X.dtype) @ self.X)
+        """The sums are in float64, so that the layout of X does not show in them."""
+        if sparse.issparse(self.X):
+            return np.asarray(self.shares @ self.X)
+        return np.asarray(np.einsum("r,ri->i", self.shares, self.X))  # `@` would copy float32 X.
 
     def take(self, rows: Ints, dtype: Any = np.float64) -> tuple[Floats, Ints, Floats]:
         """Return the inputs, made dense, the labels and the shares of some rows."""
@@ -96,7 +100,7 @@ def measure(machine: Machine, problem: Problem, exact: bool, threads: int) -> tu
     """
     if exact:
         loss, gradient = exact_loss(machine, problem)
-        return loss, float(np.abs(gradient).max())
+        return loss, machine.largest_derivative(gradient)
 
     def part(block: slice) -> tuple[float, Floats]:
         X, codes, shares = problem.take(problem.rows[block])
