@@ -112,6 +112,11 @@ def test_saved_digests_follow_their_definitions():
     assert mixed(np.zeros(1, np.uint64))[0] == 0xE220A8397B1DCDAF  # SplitMix64's first number
 
 
+def test_day_numbers_in_place_of_dates_are_explained():
+    with pytest.raises(DataError, match=r"'45322' is not a date.*spreadsheet's day number"):
+        encode_later({"d": ["2024-01-01", "2024-01-08"]}, {"d": [45322]})
+
+
 def test_dates_a_week_apart_share_their_weekday():
     days = {"d": ["2024-01-01", "2024-01-08", "2024-01-04"]}
     recipe, _, X = encode_later(days, days)

@@ -61,6 +61,7 @@ FILES = {
     "parquet": parquet(),
     "arff": ARFF.encode(),
     "json lines": ("// a comment\n" + JSON_LINES).encode(),
+    "padded json": JSON_LINES.replace("Bern", "Bern\\u0000").encode(),
     "wrapped json": json.dumps({"page": 1, "data": RECORDS}, default=str).encode(),
     "json list": json.dumps(RECORDS, default=str, indent=1).encode(),
 }

@@ -45,7 +45,7 @@ def read_arff(lines: pl.Series, source: str, options: ReadOptions, notes: list[s
         raise DataError(f"{source} has no rows under @data. Check that the export finished.")
     names = column_names([name for name, _ in attributes], notes)
     types = [
-        pl.Categorical if isinstance(kind, list) else pl.String if kind == "STRING" else pl.Float64
+        pl.Float64 if kind == "REAL" else pl.String if kind == "STRING" else pl.Categorical
         for _, kind in attributes
     ]
     columns = zip(names, zip(*rows, strict=True), types, strict=True)

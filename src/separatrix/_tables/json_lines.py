@@ -41,13 +41,15 @@ def read_json(
         raise DataError(f"{source} holds only empty objects. Check that the export finished.")
     try:
         named = zip(column_names(list(columns), notes), columns.values(), strict=True)
-        frame = pl.DataFrame(
-            as_text(pl.Series(name, cells + [None] * (len(positions) - len(cells)), pl.String))
-            for name, cells in named
-        )
+        frame = pl.DataFrame(_column(name, cells, len(positions)) for name, cells in named)
     except UnicodeError:
         raise DataError(f"{source} has a \\u escape that is half a character. Mend it.") from None
     return Table(source, frame, options, np.array(positions), "line", ",", notes=notes)
+
+
+def _column(name: str, cells: list[str | None], rows: int) -> pl.Series:
+    text = pl.Series(name, cells + [None] * (rows - len(cells)), pl.String)
+    return as_text(text.str.replace_all("\0", "", literal=True))  # Padding, as in any text file.
 
 
 def _records(

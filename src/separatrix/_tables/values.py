@@ -1,5 +1,6 @@
 """One column's cells as NumPy values of a given kind."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, NoReturn, TypeAlias
 
@@ -156,9 +157,11 @@ def refuse_cell(table: Table, text: pl.Series, bad: Array, wanted: str) -> NoRet
     row = int(np.argmax(bad))
     cell = quoted(text[row])
     others = f" ({counted(int(bad.sum()), 'cell')} in all)" if bad.sum() > 1 else ""
+    is_serial = wanted == "date" and re.fullmatch(r"\d{5}([.,]\d+)?", text[row])
+    mend = "If it is a spreadsheet's day number, format it as a date" if is_serial else "Mend it"
     raise DataError(
         f"{table.place(row, text.name)}: {cell} is not a {wanted} like the rest of the"
-        f" column{others}. Mend it, or give --na {cell} to read it as missing. In training,"
+        f" column{others}. {mend}, or give --na {cell} to read it as missing. In training,"
         f" --categorical {quoted(text.name)} reads the column as words."
     )
 
