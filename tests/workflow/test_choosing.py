@@ -9,6 +9,7 @@ from separatrix import (
     SVC,
     DataError,
     DataWarning,
+    NotSeparableError,
     SeparationError,
     load,
     read_table,
@@ -193,3 +194,50 @@ def test_separation_names_the_tables_column(penguins):
     frame = read_table(penguins).select("bill_length_mm", "island", y=pl.col("species") == "Gentoo")
     with pytest.raises(SeparationError, match="island=dream"):
         train(frame, "y", model="logistic", params={"C": np.inf})
+
+
+def test_classes_that_separate_only_without_the_held_out_rows_are_fitted():
+    table = {"x": np.arange(40) + 0.5, "y": [0] * 19 + [1, 0] + [1] * 19}
+    model = train(table, "y", model="logistic", params={"C": np.inf})
+    assert verify(model, table).status == "optimal"
+    assert model.report_["holdout"] is None
+    assert "Of that part alone" in model.report_["notes"][-1]
+
+
+def test_a_proof_that_no_margin_exists_is_about_all_the_rows(moons):
+    with pytest.raises(NotSeparableError) as refusal:
+        train(moons, "y", model="svm", params={"kernel": "linear", "C": np.inf})
+    signed = refusal.value.witness * (2 * moons["y"].to_numpy() - 1)
+    np.testing.assert_allclose(signed @ moons["a", "b"].to_numpy(), 0, atol=1e-6)
+
+
+def test_a_warning_is_about_the_table_and_not_a_fold():
+    """The two columns differ in one row, so they are collinear in the fold that lacks it."""
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=60)
+    table = {"a": a, "b": a + (np.arange(60) == 0), "y": rng.integers(2, size=60)}
+    assert train(table, "y", model="logistic", params={"firth": True}).report_["holdout"]
+
+
+def test_a_test_table_is_scored_by_its_groups_and_may_not_share_them(moons):
+    table = moons.with_columns(who=np.arange(600) // 100)
+    scored = train(table[:400], "y", group="who", test=table[400:], **FAST).report_["holdout"]
+    assert np.diff(scored["accuracy_interval"]) > 0.5  # Two people, and not 200 rows.
+    with pytest.warns(DataWarning, match="shares 1 group with the training table.*'4'"):
+        train(table[:450], "y", group="who", test=table[450:], **FAST)
+
+
+def test_what_a_test_table_lacks_or_adds_is_told(moons):
+    table = moons.with_columns(w=2, who=np.arange(600) // 10, c=pl.Series(["p", "q"] * 300))
+    test = table[400:].drop("w", "who").filter(y=1).with_columns(c=pl.lit("r"))
+    with pytest.warns(DataWarning, match="In the test table: Column 'c' .* not seen in training"):
+        model = train(table[:400], "y", weight="w", group="who", test=test, **FAST)
+    weights, groups, classes = model.report_["notes"]
+    assert "not weighted, as there is no column 'w'" in weights
+    assert "independent, as there is no column 'who'" in groups
+    assert "no row to test: 0." in classes
+
+
+def test_a_model_that_there_was_no_time_to_choose_says_so(moons):
+    report = train(moons, "y", model="least-squares", max_time=1e-9).report_
+    assert (report["leaderboard"], "not tuned" in report["notes"][0]) == ([], True)

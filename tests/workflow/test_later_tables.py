@@ -130,6 +130,11 @@ def test_a_target_of_measurements_is_told():
         ({"params": {"class_weight": {1: 5}}}, "Weights by class"),
         ({"weight": np.ones(80)}, "name or number"),
         ({"threshold": "half"}, "is a probability"),
+        ({"drop": "y"}, "is the target, so --drop"),
+        ({"use": 2}, "is the target, so --use"),
+        ({"weight": "y"}, "is the target, so --weight"),
+        ({"params": "C=1"}, "must be a dict"),
+        ({"model": ["svm"]}, "--model must be one of"),
     ],
 )
 def test_arguments_that_cannot_hold_are_refused(flags, message):

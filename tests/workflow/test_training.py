@@ -116,3 +116,12 @@ def test_index_base(write):
     assert sparse.issparse(X)
     np.testing.assert_allclose(X.toarray(), [[0, 7 / 7.3, 0]])
     assert model.predict(query).tolist() == [1]
+
+
+def test_changing_a_report_leaves_the_model_alone(model):
+    model.report_["holdout"].clear()
+    assert model.report_["holdout"]["rows"] == 344
+
+
+def test_a_column_may_be_counted_by_numpy(penguins):
+    assert train(penguins, np.int64(1), tune=False, holdout=0).report_["target"] == "species"

@@ -16,6 +16,7 @@ from separatrix._errors import ParameterError
 _MODELS = "svm, linear-svm, logistic, least-squares, generative, perceptron, mlp, rbm or boltzmann"
 _METRICS = "accuracy, balanced-accuracy, f1, roc-auc or log-loss"
 _BASES = "poly:DEGREE, spline:KNOTS or rbf:CENTRES"
+_WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
 _COMPILING = "Compiling the solvers for this machine. It can take a minute, and happens only once."
 # The flags that `train` takes as they are.
 _PASSED = (
@@ -39,9 +40,7 @@ def train(
     settings: Annotated[
         list[str] | None, flag("NAME=VALUE", "Fix a setting, such as C=10.", "--set")
     ] = None,
-    no_tune: Annotated[
-        bool, flag(None, "Leave other settings at their defaults.", "--no-tune")
-    ] = False,
+    no_tune: Annotated[bool, flag(None, "Do not tune the other settings.", "--no-tune")] = False,
     basis: Annotated[str | None, flag("KIND:N", f"Before a linear model: {_BASES}.")] = None,
     drop: Annotated[list[str] | None, flag("COL", "Leave this column out.")] = None,
     use: o.Use = None,
@@ -79,13 +78,15 @@ def train(
 ) -> None:
     """Choose, tune, score and save a classifier for a table."""
     params = dict(map(_setting, settings or ()))
-    out = out or ("model" if data == "-" else _stem(data)) + ".sepx"
+    if out is None:
+        out = ("model" if data == "-" else _stem(data).lstrip("-")) + ".sepx"
     check_output(out, "--out", data, test)
     page = PageRequest(report, out, data, test)
 
     from separatrix._cluster.connection import connected
     from separatrix._report import terminal, text
     from separatrix._runtime.compiling import on_compiling
+    from separatrix._runtime.monitor import Monitor
     from separatrix._storage.model_file import save
     from separatrix._tables.pieces import Reading
     from separatrix._tables.reading import open_table
@@ -93,9 +94,10 @@ def train(
     from separatrix._tables.stream import open_stream
     from separatrix._tables.table import Table
     from separatrix._workflow import training
-    from separatrix._workflow.entrants import Request
+    from separatrix._workflow.request import Request
 
-    passed = {name: context.params[name] for name in _PASSED}
+    training.check_arguments(metric, class_weight, test, holdout, max_time, seed)
+    passed, clock = {name: context.params[name] for name in _PASSED}, Monitor(max_time)
     reading = Reading(read_options(context), [target] if target else [])
     request = Request.checked(model, params, basis, not no_tune)
     in_blocks = request.needs_blocks(data, cluster is not None, report is not None)
@@ -109,6 +111,8 @@ def train(
         stack.enter_context(noting(table))
         stack.enter_context(page.listening())
         stack.enter_context(on_compiling(lambda: say("Note", _COMPILING)))
+        if max_time is not None:  # Reading has used some of it.
+            passed["max_time"] = max(clock.seconds_left, 1e-9)
         trained = training.train(
             table, target, params=params, tune=not no_tune, verbose=True, **passed
         )
@@ -128,9 +132,8 @@ def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not (name and equals and value):
         raise ParameterError(f"--set takes NAME=VALUE, such as C=10, and got {text!r}.")
-    words = {"true": True, "false": False, "none": None, "inf": float("inf")}
-    if value.lower() in words:
-        return name, words[value.lower()]
+    if value.lower() in _WORDS:
+        return name, _WORDS[value.lower()]
     try:
         return name, ast.literal_eval(value)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

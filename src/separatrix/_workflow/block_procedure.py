@@ -30,7 +30,15 @@ from separatrix._workflow.examples import Examples, Roles, Schema, insist
 from separatrix._workflow.families import FAMILIES
 from separatrix._workflow.goal import class_factors
 from separatrix._workflow.importance import importance
-from separatrix._workflow.procedure import HELD_OUT, ROWS_TO_CALIBRATE, Procedure, Result
+from separatrix._workflow.procedure import (
+    HELD_OUT,
+    HOLDOUT,
+    ROWS_TO_CALIBRATE,
+    TEST_TABLE,
+    Procedure,
+    Result,
+    rehearsal,
+)
 from separatrix._workflow.splits import generator
 from separatrix._workflow.splits import sample as thinned
 from separatrix._workflow.streaming import check_labelled, scores_on, tally_of
@@ -123,22 +131,25 @@ class BlockProcedure:
         fit = partial(self._fit, choice.candidate)
         calibration, falls = choice.calibration, {}
         scores: Scores | None = None
+        failures: list[str] = []
         if unseen is not None:
-            fitted = fit(split.map(partial(splitter.side, False)), surveys[False], known, 0.4)
-            held_out = split.map(partial(splitter.side, True))
-            scores = held_out.reduce(partial(tally_of, fitted, calibration), Tally.merged).best()
-            falls = importance(fitted, calibration, unseen, procedure.seed)
-            if len(unseen) >= ROWS_TO_CALIBRATE:
-                calibration = goal.calibrate(fitted.scores(unseen.data, goal.n_classes), unseen)
+            with rehearsal(failures):
+                fitted = fit(split.map(partial(splitter.side, False)), surveys[False], known, 0.4)
+                held = split.map(partial(splitter.side, True))
+                scores = held.reduce(partial(tally_of, fitted, calibration), Tally.merged).best()
+                falls = importance(fitted, calibration, unseen, procedure.seed)
+                if len(unseen) >= ROWS_TO_CALIBRATE:
+                    calibration = goal.calibrate(fitted.scores(unseen.data, goal.n_classes), unseen)
         fitted = fit(whole, everything, sample, 1.0)
         if test is not None:
             scores = scores_on(test, self.schema, fitted, calibration)
             if first := be.labelled(self.schema, test.first()):
                 falls = importance(fitted, calibration, first[1], procedure.seed)
             self.stream.notes.extend(f"In the test table: {note}" for note in test.notes)
-        method = "holdout" if test is None else "test table"
+        method = HOLDOUT if test is None else TEST_TABLE
         falls = dict(sorted(falls.items(), key=lambda item: -item[1]))
-        return Result(choice, fitted, calibration, method, scores, falls), everything.size
+        failure = failures[0] if failures else None
+        return Result(choice, fitted, calibration, method, scores, falls, failure), everything.size
 
     def _splitter(self, table: Table, coarse: bool, share: float) -> tuple[_Splitter, Examples]:
         group, time = (

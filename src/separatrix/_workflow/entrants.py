@@ -1,22 +1,17 @@
 """Who enters the search: one family if the user names it, and otherwise all that suit the table."""
 
-from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from scipy import sparse
 
-from separatrix._errors import ParameterError
-from separatrix._tables import sizes
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.recipe import Recipe, Style
 from separatrix._types import Matrix
 from separatrix._workflow.bases import Basis, varied_columns
 from separatrix._workflow.candidate import Candidate
-from separatrix._workflow.families import BLOCKWISE, FAMILIES, Axis, Params, gamma_axis
+from separatrix._workflow.families import FAMILIES, Axis, Params, gamma_axis
+from separatrix._workflow.request import Request
 
-# In order of preference, where scores tie.
-_RACED = ("logistic", "generative", "svm", "mlp")
 _MOST_SPLINE_FEATURES = 600
 # The Laplacian kernel has no matrix product to speed it, and a network's first layer is dense.
 _MOST_LAPLACIAN_COLUMNS = 300
@@ -61,82 +56,6 @@ class Entrant:
             for sign in (-1, 1)
         ]
         return [point, *(p for p in near if all(0 <= k < n for k, n in zip(p, sizes, strict=True)))]
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user has said about the model."""
-
-    model: str
-    params: Params
-    basis: Basis | None
-    tune: bool
-    in_blocks: bool = False
-
-    @classmethod
-    def checked(cls, model: str, params: Params, basis: str | None, tune: bool) -> "Request":
-        if model != "auto" and model not in FAMILIES:
-            raise ParameterError(
-                f"--model must be one of auto, {', '.join(FAMILIES)}; not {model!r}."
-            )
-        params, parsed = dict(params), None if basis is None else Basis.parse(basis)
-        if isinstance(params.get("class_weight"), Mapping):
-            # The estimator's labels are places in the classes, so the keys would name others.
-            raise ParameterError(
-                "Weights by class cannot be set here. Give --class-weight balanced, or a column of"
-                " weights as --weight."
-            )
-        if parsed is not None and parsed.kind == "rbf" and "gamma" in params:
-            parsed = parsed.with_gamma(params.pop("gamma"))
-        request = cls(model, params, parsed, tune)
-        if not request.families():
-            if parsed is not None and model != "auto" and not FAMILIES[model].linear:
-                linear = ", ".join(name for name, family in FAMILIES.items() if family.linear)
-                raise ParameterError(f"--basis goes before a linear --model: {linear}.")
-            if model == "auto":
-                raise ParameterError(
-                    f"No model that auto tries has the settings {', '.join(params)}. Give --model."
-                )
-            known = FAMILIES[model].settings
-            unknown = next(name for name in params if name not in known)
-            raise ParameterError(f"{model} has no setting {unknown!r}. It has {', '.join(known)}.")
-        return request
-
-    def needs_blocks(self, data: str, on_cluster: bool, for_page: bool) -> bool:
-        """Tell, before reading it, whether to train on a table in blocks; or refuse the table."""
-        size = sizes.table_bytes(data)
-        if sizes.fits_whole(size):
-            if on_cluster and not for_page and size > sizes.BLOCKS_ABOVE:
-                with suppress(ParameterError):
-                    return self.for_blocks(data).in_blocks
-            return False
-        if not on_cluster:
-            raise sizes.too_large(data, size, "Give --cluster local to train on it in blocks.")
-        if for_page:
-            raise sizes.too_large(data, size, "Leave out --report, which needs all the rows.")
-        return self.for_blocks(data).in_blocks
-
-    def for_blocks(self, source: str) -> "Request":
-        request = replace(self, in_blocks=True)
-        if not request.families():
-            raise ParameterError(
-                f"{source} is too large to read whole, and {' or '.join(self.families())} needs all"
-                f" the rows at once. In blocks, --model is one of {', '.join(BLOCKWISE)}; and"
-                " --basis rbf:CENTRES approximates a kernel."
-            )
-        for name in request.families():
-            FAMILIES[name].check_for_blocks(self.params)
-        return request
-
-    def families(self) -> list[str]:
-        """Return those that can do all that is asked."""
-        return [
-            name
-            for name in (_RACED if self.model == "auto" else [self.model])
-            if set(self.params) <= set(FAMILIES[name].settings)
-            and (self.basis is None or FAMILIES[name].linear)
-            and (name in BLOCKWISE or not self.in_blocks)
-        ]
 
 
 def line_up(request: Request, data: Dataset) -> list[Entrant]:

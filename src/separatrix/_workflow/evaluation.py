@@ -6,15 +6,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import stdtrit
 
 from separatrix._types import Array, Floats, Ints
 from separatrix._workflow.calibration import Calibration
-from separatrix._workflow.evidence import rows_of
 from separatrix._workflow.examples import Examples
 
 METRICS = ("accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss")
 _Z = 1.959963984540054  # for a 95% interval
 _RESAMPLES = 200
+# Resampling fewer groups cannot show how much they differ.
+_FEWEST_GROUPS = 10
 
 
 class Scores(ABC):
@@ -78,10 +80,15 @@ class Groups(NamedTuple):
         """Rows of one group, or of unequal weight, count for less than independent ones."""
         total = self.weights.sum()
         weights, hits, norms = self.weights / total, self.hits / total, self.norms / total
+        groups, rows = 1 / (weights @ weights), 1 / (norms @ norms)
         if not 0 < (share := self.hits.sum() / total) < 1:
-            return float(1 / (weights @ weights))
+            return float(groups)
         errors = hits - share * weights
-        return float(min(share * (1 - share) / (errors @ errors + 1e-300), 1 / (norms @ norms)))
+        found = min(share * (1 - share) / (errors @ errors + 1e-300), rows)
+        # Few groups show their spread poorly, which Student's t allows for. At worst, a group
+        # counts as one row.
+        trust = (stdtrit(rows - 1, 0.975) / stdtrit(groups - 1, 0.975)) ** 2 if groups > 2 else 0
+        return float(max(trust * found, min(found, groups)))
 
 
 @dataclass(frozen=True)
@@ -99,7 +106,8 @@ class Outcome(Scores):
     @classmethod
     def of(cls, examples: Examples, scores: Floats, calibration: Calibration) -> Self:
         truth = examples.codes, examples.weights, examples.groups
-        return cls(*truth, *calibration.decide(scores), calibration.positive, rows_of(examples))
+        rows = np.arange(len(examples)) if examples.rows is None else examples.rows
+        return cls(*truth, *calibration.decide(scores), calibration.positive, rows)
 
     @classmethod
     def joined(cls, parts: Sequence["Outcome"]) -> Self:
@@ -127,7 +135,7 @@ class Outcome(Scores):
         if len(present) < 2:
             return np.nan
         areas = []
-        for k in present[len(present) == self.probabilities.shape[1] == 2 :]:
+        for k in [1] if self.probabilities.shape[1] == 2 else present:  # Two classes share a curve.
             level = np.unique(self.probabilities[:, k], return_inverse=True)[1]
             own, other = (
                 np.bincount(level, self.weights * side)
@@ -149,17 +157,38 @@ class Outcome(Scores):
 
     def resampled_interval(self, metric: str) -> list[float] | None:
         """Reweight the groups at random."""
-        if self.score(metric) is None:
+        keys, group = np.unique(self.groups, return_inverse=True)
+        if (score := self.score(metric)) is None or len(keys) < _FEWEST_GROUPS:
             return None
-        group, rng = np.unique(self.groups, return_inverse=True)[1], np.random.default_rng(0)
-        draws = (rng.exponential(size=group.max() + 1)[group] for _ in range(_RESAMPLES))
-        values = [getattr(replace(self, weights=self.weights * w), metric)() for w in draws]
-        return [float(end) for end in np.quantile(values, [0.025, 0.975])]
+        # Log loss has no worst case to imagine.
+        pool = self if metric == "log_loss" else Outcome.joined([self, self._imagined(group)])
+        rng, extra, values = np.random.default_rng(0), len(pool.codes) - len(self.codes), []
+        for _ in range(_RESAMPLES):
+            # The imagined rows have the weight of two groups between them, as in Jeffreys' prior
+            # on each of two recalls.
+            prior = rng.gamma(2 / max(extra, 1), size=extra)
+            factors = np.append(rng.exponential(size=len(keys))[group], prior)
+            values.append(getattr(replace(pool, weights=pool.weights * factors), metric)())
+        low, high = np.quantile(values, [0.025, 0.975])
+        return [float(min(low, score)), float(max(high, score))]
+
+    def _imagined(self, group: Ints) -> "Outcome":
+        """Return a right and a wrong row of each class, each as heavy as its mean group.
+
+        Without them, a class that met no mistake would seem certain never to meet one.
+        """
+        k, present = self.probabilities.shape[1], np.unique(self.codes)
+        counts = np.bincount(np.unique(group * k + self.codes) % k)[present]
+        weights = np.tile(np.bincount(self.codes, self.weights)[present] / counts, 2)
+        wrong = np.roll(present, 1) if len(present) > 1 else (present + 1) % k
+        codes, predicted = np.tile(present, 2), np.append(present, wrong)
+        return Outcome(codes, weights, codes, predicted, np.eye(k)[predicted])
 
 
 def area_under_curve(own: Array, other: Array) -> float:
     """Take the weight of a class, and of the others, at each level of its probability in order."""
-    return float(own @ (np.cumsum(other) - other / 2) / (own.sum() * other.sum()))
+    beaten = (np.cumsum(other) - other / 2) / other.sum()
+    return min(float(np.average(beaten, weights=own)), 1.0)
 
 
 def wilson(share: float, n: float) -> list[float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,7 @@ from separatrix._tables.labels import match_labels, read_target
 from separatrix._tables.names import find_column, match_columns
 from separatrix._tables.reading import open_table
 from separatrix._tables.table import Counted, Earlier, NoRows, ReadOptions, Table, listing
-from separatrix._tables.values import Column, categories_of, text_of, values_of
+from separatrix._tables.values import Categories, Column, categories_of, text_of, values_of
 from separatrix._types import Array, Floats, Ints
 
 
@@ -26,14 +26,19 @@ class Examples:
     weights: Floats  # all above 0
     groups: Ints  # rows with the same number stay on the same side of every split
     times: Floats | None = None
+    rows: Ints | None = None  # places among those that were read, if these are a part of them
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def take(self, rows: Ints) -> "Examples":
-        labels = self.codes[rows], self.weights[rows], self.groups[rows]
         return Examples(
-            self.data.take(rows), *labels, None if self.times is None else self.times[rows]
+            self.data.take(rows),
+            self.codes[rows],
+            self.weights[rows],
+            self.groups[rows],
+            None if self.times is None else self.times[rows],
+            rows if self.rows is None else self.rows[rows],
         )
 
     def fingerprint(self) -> str:
@@ -50,6 +55,15 @@ class Roles:
     time: str | int | None = None
     drop: Sequence[str] = ()
     use: Sequence[str] = ()
+
+
+class Labelled(NamedTuple):
+    """The rows of a table that have a label and some weight."""
+
+    table: Table
+    codes: Ints
+    weights: Floats
+    names: Mapping[str, str]  # from the columns of training to this table's
 
 
 @dataclass(frozen=True)
@@ -88,11 +102,16 @@ class Schema:
 
     def read_rows(self, table: Table) -> tuple[Table, Examples]:
         """Return the same, after the table of those rows."""
-        table, names = self._matched(table, [self.target])
-        codes = match_labels(table, names[self.target], self.classes)
-        table, codes, weights = _counting_rows(table, codes, names.get(self.weight or ""))
+        table, codes, weights, names = self.labelled(table)
         data = read_dataset(table, self.columns, names)
         return table, Examples(data, codes, weights, np.arange(len(codes)))
+
+    def labelled(self, table: Table) -> Labelled:
+        table, names = self._matched(table, [self.target])
+        codes = match_labels(table, names[self.target], self.classes)
+        if self.weight is not None and self.weight not in names:
+            table.note(f"The rows are not weighted, as there is no column {self.weight!r}.")
+        return Labelled(*_counting_rows(table, codes, names.get(self.weight or "")), names)
 
     def _matched(self, table: Table, also: list[str]) -> tuple[Table, Mapping[str, str]]:
         needed = [column.name for column in self.columns] + also
@@ -115,16 +134,20 @@ def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[st
         for role in ("weight", "group", "time")
         if (wanted := getattr(roles, role)) is not None
     }
-    if target in special.values() or ("group" in special and "time" in special):
-        raise ParameterError("Give --group or --time, not both, and give the target no other role.")
+    use = [find_column(table, name, "--use") for name in roles.use]
+    drop = [find_column(table, name, "--drop") for name in roles.drop]
+    if "group" in special and "time" in special:
+        raise ParameterError("Give --group or --time, not both.")
+    if both := [name for name in use if name in drop]:
+        raise ParameterError(f"Give {listing(both)} to --use or --drop, not both.")
+    for role, name in [*special.items(), *(("drop", n) for n in drop), *(("use", n) for n in use)]:
+        if name == target:
+            raise ParameterError(f"Column {name!r} is the target, so --{role} cannot name it.")
     found = read_target(table, target)
     table, codes, weights = _counting_rows(table, found.codes, special.get("weight"))
     if len(np.unique(codes)) < 2:
         raise DataError(f"Only one class of {table.source} has a weight above 0. Check --weight.")
-    use = [find_column(table, name, "--use") for name in roles.use]
-    unwanted = {find_column(table, name, "--drop"): "dropped as asked" for name in roles.drop}
-    if both := [name for name in use if name in unwanted]:
-        raise ParameterError(f"Give {listing(both)} to --use or --drop, not both.")
+    unwanted = dict.fromkeys(drop, "dropped as asked")
     unwanted |= {name: f"the {role}" for role, name in special.items() if name not in use}
     features = [name for name in layout if name != target and name not in unwanted]
     data, dropped = infer_dataset(table, features, use)
@@ -133,7 +156,7 @@ def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[st
 
     groups = np.arange(len(codes)) if data.is_coarse() else data.twins()
     if "group" in special:
-        groups = _merged(_groups(table, special["group"]), groups)
+        groups = _merged(groups_of(table, special["group"]).codes, groups)
     times = _times(table, special["time"]) if "time" in special else None
     numeric = [find_column(table, name, "--numeric") for name in table.options.numeric]
     options = replace(table.options, numeric=numeric, categorical=())
@@ -174,10 +197,10 @@ def _counting_rows(table: Table, codes: Ints, weight: str | None) -> tuple[Table
     return table, codes, weights
 
 
-def _groups(table: Table, name: str) -> Ints:
-    codes = categories_of(text_of(table, name, among_numbers=False)).codes
-    insist(table, name, codes >= 0, "every row needs a group")
-    return codes
+def groups_of(table: Table, name: str) -> Categories:
+    groups = categories_of(text_of(table, name, among_numbers=False))
+    insist(table, name, groups.codes >= 0, "every row needs a group")
+    return groups
 
 
 def _times(table: Table, name: str) -> Floats:

@@ -37,12 +37,7 @@ class Goal:
         positive: object,
         threshold: float | None,
     ) -> Self:
-        name = str(metric).lower().replace("-", "_")
-        if name not in METRICS:
-            names = ", ".join(METRICS).replace("_", "-")
-            raise ParameterError(f"--metric must be one of {names}; not {metric!r}.")
-        if class_weight not in (None, "balanced"):
-            raise ParameterError(f"--class-weight takes only 'balanced', not {class_weight!r}.")
+        name = check_choices(metric, class_weight)
         check_threshold(threshold, len(classes))
         balanced = class_weight == "balanced" or (name == "balanced_accuracy" and threshold is None)
         return cls(classes, name, balanced, _positive(classes, codes, positive), threshold)
@@ -86,6 +81,17 @@ def class_factors(totals: Floats, balanced: bool) -> Floats:
     """Return the factor of each class's weights in a fit, given their sums."""
     mean = totals[totals > 0].mean()
     return np.asarray(mean / np.where(balanced & (totals > 0), totals, mean))
+
+
+def check_choices(metric: str, class_weight: str | None) -> str:
+    """Return the metric's name as a key of the report."""
+    name = str(metric).replace("-", "_")
+    if name not in METRICS:
+        names = ", ".join(METRICS).replace("_", "-")
+        raise ParameterError(f"--metric must be one of {names}; not {metric!r}.")
+    if class_weight not in (None, "balanced"):
+        raise ParameterError(f"--class-weight takes only 'balanced', not {class_weight!r}.")
+    return name
 
 
 def check_threshold(threshold: float | None, n_classes: int) -> None:

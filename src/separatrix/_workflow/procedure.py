@@ -1,23 +1,29 @@
 """The order of training: choose on some rows, score on others, and only then fit on all."""
 
 import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from separatrix._errors import DataError, NotSeparableError, SeparationError
 from separatrix._estimators.class_names import classes_called
 from separatrix._runtime.monitor import Monitor, monitored
+from separatrix._types import Floats
 from separatrix._workflow.calibration import Calibration
 from separatrix._workflow.candidate import Fitted
-from separatrix._workflow.entrants import Request
 from separatrix._workflow.evaluation import Outcome, Scores
 from separatrix._workflow.examples import Examples
 from separatrix._workflow.families import FAMILIES
 from separatrix._workflow.goal import Goal
 from separatrix._workflow.importance import importance
+from separatrix._workflow.request import Request
 from separatrix._workflow.search import FOLDS, Choice, choose
 from separatrix._workflow.splits import folds, generator, holdout
 from separatrix._workflow.trials import Fold
 
+METHODS = HOLDOUT, NESTED, TEST_TABLE = "holdout", "nested cross-validation", "test table"
 HELD_OUT = 0.2
 # Up to this many rows one split is too noisy, so every row is held out in turn.
 _NESTED_UP_TO = 500
@@ -33,6 +39,20 @@ class Result:
     method: str
     outcome: Scores | None  # on rows that took no part in the choice
     importance: dict[str, float]
+    failure: str | None  # of a fit without the held-out rows, which leaves no outcome
+
+
+@contextmanager
+def rehearsal(failures: list[str]) -> Iterator[None]:
+    """Keep quiet about a fit on a part of the rows, since what it finds may be false of them all.
+
+    Classes may separate there and not in the table. The last fit says whatever holds of the table.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (DataError, NotSeparableError, SeparationError) as error:
+        failures.append(str(error))
 
 
 @dataclass(frozen=True)
@@ -45,44 +65,48 @@ class Procedure:
 
     def run(self, examples: Examples, test: Examples | None, share: float | None) -> Result:
         """Score on `test` if there is one, or else on a `share` of the examples."""
-        method, parts = self._parts(examples, test, share)
-        nested = method == "nested cross-validation"
+        method, parts = self._parts(examples, share) if test is None else (TEST_TABLE, [])
+        nested = method == NESTED
         searched = [part.train for part in parts]
         if nested or not parts:
             searched.insert(0, examples)
         choices = self.choose(searched)
-        choice, fitted = choices[0], None
-        calibration, outcomes, falls = choice.calibration, [], []
-        for k, (part, own) in enumerate(zip(parts, choices[nested:], strict=False)):
-            fits_left = len(parts) - k + 1.5 * (test is None)
-            fitted = self._fit(own, part.train, 1 / fits_left, self.verbose and not nested)
-            scores = fitted.scores(part.test.data, self.goal.n_classes)
-            outcomes.append(Outcome.of(part.test, scores, own.calibration))
-            if not self.clock.out_of_time():
-                falls.append(importance(fitted, own.calibration, part.test, self.seed))
-            if method == "holdout" and len(scores) >= ROWS_TO_CALIBRATE:
-                calibration = self.goal.calibrate(scores, part.test)
-        if test is None or fitted is None:
-            fitted = self._fit(choice, examples, 1.0, self.verbose)
-        outcome = Outcome.joined(outcomes) if outcomes else None
-        return Result(choice, fitted, calibration, method, outcome, _ranked_means(falls))
+        choice, calibration = choices[0], choices[0].calibration
+        outcomes: list[Outcome] = []
+        falls: list[dict[str, float]] = []
+        failures: list[str] = []
 
-    def _parts(
-        self, examples: Examples, test: Examples | None, share: float | None
-    ) -> tuple[str, list[Fold]]:
+        def score(fitted: Fitted, calibration: Calibration, unseen: Examples) -> Floats:
+            scores = fitted.scores(unseen.data, self.goal.n_classes)
+            outcomes.append(Outcome.of(unseen, scores, calibration))
+            if not self.clock.out_of_time():
+                falls.append(importance(fitted, calibration, unseen, self.seed))
+            return scores
+
+        with rehearsal(failures):
+            for k, (part, own) in enumerate(zip(parts, choices[nested:], strict=False)):
+                fits_left = len(parts) - k + 1.5  # The last fit has more rows.
+                fitted = self._fit(own, part.train, 1 / fits_left, self.verbose and not nested)
+                scores = score(fitted, own.calibration, part.test)
+                if not nested and len(scores) >= ROWS_TO_CALIBRATE:
+                    calibration = self.goal.calibrate(scores, part.test)
+        fitted = self._fit(choice, examples, 1.0, self.verbose)
         if test is not None:
-            return "test table", [Fold(examples, test)]
+            score(fitted, calibration, test)
+        if failures:  # The folds that did fit are the easy ones, so they give no score.
+            return Result(choice, fitted, calibration, method, None, {}, failures[0])
+        outcome = Outcome.joined(outcomes) if outcomes else None
+        return Result(choice, fitted, calibration, method, outcome, _ranked_means(falls), None)
+
+    def _parts(self, examples: Examples, share: float | None) -> tuple[str, list[Fold]]:
         rng = generator(self.seed)
         # Five more searches would leave the real one little of a limited time.
         can_nest = share is None and examples.times is None and math.isinf(self.clock.seconds_left)
         can_nest &= not any(FAMILIES[name].slow for name in self.request.families())
         if can_nest and len(examples) <= _NESTED_UP_TO:
-            method, splits = "nested cross-validation", folds(examples, FOLDS, rng)
+            method, splits = NESTED, folds(examples, FOLDS, rng)
         else:
-            method, splits = (
-                "holdout",
-                holdout(examples, HELD_OUT if share is None else share, rng),
-            )
+            method, splits = HOLDOUT, holdout(examples, HELD_OUT if share is None else share, rng)
         return method, [Fold(examples.take(train), examples.take(rest)) for train, rest in splits]
 
     def choose(self, searched: list[Examples]) -> list[Choice]:

@@ -14,10 +14,11 @@ import numpy as np
 from separatrix._runtime.monitor import Monitor
 from separatrix._workflow.calibration import Calibration
 from separatrix._workflow.candidate import Candidate
-from separatrix._workflow.entrants import Entrant, Point, Request, line_up
+from separatrix._workflow.entrants import Entrant, Point, line_up
 from separatrix._workflow.examples import Examples
 from separatrix._workflow.families import FAMILIES
 from separatrix._workflow.goal import Goal
+from separatrix._workflow.request import Request
 from separatrix._workflow.splits import Split, folds, generator, sample
 from separatrix._workflow.trials import Fold, Trial, Trials, repeated_rows
 
@@ -65,6 +66,12 @@ class Choice:
     candidate: Candidate
     calibration: Calibration
     runners: list[Runner]  # best first
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether any fold scored the winner. If none did, it is neither tuned nor calibrated."""
+        best = self.runners[0].best
+        return best is not None and best.error is None
 
 
 def choose(

@@ -66,11 +66,16 @@ def _places(examples: Examples, rng: np.random.Generator) -> tuple[Ints, Ints, I
     """Line the groups up class by class, at random within each.
 
     Returns for each row its group's place in the line, its place within the class, and the
-    number of groups in that class. A group's class is that of its first row.
+    number of groups in that class. A group's class is that of its first row. That means nothing
+    where most rows share their group with other classes, so then all are lined up as one class.
     """
     _, first, group = np.unique(examples.groups, return_index=True, return_inverse=True)
+    codes = examples.codes[first]
+    is_mixed = np.bincount(group, examples.codes != codes[group]) > 0
+    if is_mixed[group].mean() > 0.5:
+        codes = np.zeros_like(codes)
     # Classes go by their first row, so that their names change nothing.
-    _, class_start, label = np.unique(examples.codes[first], return_index=True, return_inverse=True)
+    _, class_start, label = np.unique(codes, return_index=True, return_inverse=True)
     label = np.argsort(np.argsort(class_start))[label]
     place = np.argsort(np.lexsort((rng.random(len(first)), label)))
     sizes = np.bincount(label)

@@ -78,7 +78,7 @@ def training_blocks(model: TableModel, data: Any) -> Iterator[Blocks[Any]]:
     if isinstance(data, Stream):
         yield _training_blocks(model, data)
     elif isinstance(data, str) or hasattr(data, "__fspath__"):
-        with stream_for(model, str(data), model._training_options()) as stream:
+        with stream_for(model, str(data), model._parts.schema.options) as stream:
             yield _training_blocks(model, stream)
     else:
         table = model._open_training(data)

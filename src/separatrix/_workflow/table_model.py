@@ -1,5 +1,6 @@
 """A model that takes raw tables."""
 
+from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -32,7 +33,8 @@ class TableModel:
     """A classifier with all that it needs to read a raw table. `train` and `load` make one.
 
     Each method takes a path, or a pandas or Polars frame. Columns are matched by name, in any
-    order, and each is read with the type that it had in training.
+    order, and each is read with the type that it had in training. For a file that needs a reading
+    argument, such as `sheet`, give what `read_table` makes of it.
 
     Attributes
     ----------
@@ -41,9 +43,10 @@ class TableModel:
     certificate_ : Certificate
         How close the final fit came to its optimum.
     estimator_ : estimator or Pipeline
-        The fitted classifier. It takes encoded features, and its labels are places in `classes_`.
+        The fitted classifier, as the last step of a pipeline if there is a basis. It is there to
+        be looked at: its features are the encoded columns, and its labels places in `classes_`.
     report_ : dict
-        What ``separatrix train --json`` prints: the settings, the held-out score and more.
+        A copy of what ``separatrix train --json`` prints: the settings, held-out score and more.
 
     Examples
     --------
@@ -75,7 +78,7 @@ class TableModel:
 
     @property
     def report_(self) -> dict[str, Any]:
-        return {**self._parts.report, "certificate": asdict(self.certificate_)}
+        return {**deepcopy(self._parts.report), "certificate": asdict(self.certificate_)}
 
     def predict(self, table: Any) -> Array:
         """Return a label for each row, in the table's order."""
@@ -90,10 +93,8 @@ class TableModel:
         return self._evaluate(self._open(table))
 
     def _evaluate(self, table: Table, threshold: float | None = None) -> dict[str, Any]:
-        calibration, examples = (
-            self._calibration(threshold),
-            self._parts.schema.read_examples(table),
-        )
+        calibration = self._calibration(threshold)
+        examples = self._parts.schema.read_examples(table)
         outcome = Outcome.of(examples, self._scores(table, examples.data), calibration)
         leave_evidence(table, outcome)
         return describe(outcome, self.classes_, self._parts.report["metric"])
@@ -102,16 +103,12 @@ class TableModel:
         levels = self._parts.fitted.recipe.levels()
         return self._parts.schema.open(table, options or ReadOptions(), levels)
 
-    def _open_training(self, table: Any, given: ReadOptions | None = None) -> Table:
-        return self._open(table, self._training_options(given))
+    def _open_training(self, table: Any) -> Table:
+        return self._open(table, self._parts.schema.options)
 
-    def _training_options(self, given: ReadOptions | None = None) -> ReadOptions:
+    def _training_options(self, given: ReadOptions) -> ReadOptions:
         """Return the options of training, where `given` has none of its own."""
-        said = (
-            {name: value for name, value in vars(given).items() if value not in (None, ())}
-            if given
-            else {}
-        )
+        said = {name: value for name, value in vars(given).items() if value not in (None, ())}
         return replace(self._parts.schema.options, **said)
 
     def _answers(self, table: Table, threshold: float | None = None) -> tuple[Ints, Floats]:

@@ -16,8 +16,6 @@ from separatrix._workflow.evaluation import Groups, Outcome, Scores, area_under_
 
 SAMPLE_ROWS = 20_000
 _MOST_NUMBERS = 2**18
-# A sample of fewer groups cannot show how much they differ.
-_FEWEST_GROUPS = 10
 # Above the inverse hyperbolic sine of any finite log odds.
 _REACH = 7.4
 
@@ -94,8 +92,6 @@ class Tally(Scores):
         return wilson(self.accuracy(), self.groups.effective_rows() / share)
 
     def resampled_interval(self, metric: str) -> list[float] | None:
-        if len(np.unique(self.sample.groups)) < _FEWEST_GROUPS:
-            return None
         ends, own, whole = (
             self.sample.interval(metric),
             self.sample.score(metric),

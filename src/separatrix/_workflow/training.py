@@ -1,28 +1,37 @@
 """`train`: from a table to a model and its report."""
 
-import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
-from separatrix._errors import DataWarning, ParameterError
+from separatrix._errors import ParameterError
 from separatrix._runtime.monitor import Monitor
+from separatrix._tables.names import find_column
 from separatrix._tables.reading import open_table
 from separatrix._tables.sampling import sample_of
 from separatrix._tables.stream import Stream
-from separatrix._tables.table import Counted, ReadOptions, Table, as_names, listing
+from separatrix._tables.table import Counted, ReadOptions, Table, as_names
 from separatrix._workflow.block_procedure import BlockProcedure
-from separatrix._workflow.entrants import Request
+from separatrix._workflow.cautions import (
+    notes_on,
+    warn_of_columns,
+    warn_of_shared_groups,
+    warn_of_shared_rows,
+)
 from separatrix._workflow.evaluation import Outcome, describe
-from separatrix._workflow.evidence import leave_evidence, numbered
-from separatrix._workflow.examples import Examples, Roles, Schema, read_training, target_name
-from separatrix._workflow.goal import Goal
-from separatrix._workflow.importance import giveaways
+from separatrix._workflow.evidence import leave_evidence
+from separatrix._workflow.examples import (
+    Examples,
+    Roles,
+    Schema,
+    groups_of,
+    read_training,
+    target_name,
+)
+from separatrix._workflow.goal import Goal, check_choices
 from separatrix._workflow.procedure import Procedure, Result
+from separatrix._workflow.request import Request
 from separatrix._workflow.table_model import Parts, TableModel
 
 
@@ -48,17 +57,26 @@ def train(
     max_time: float | None = None,
     seed: int = 0,
     verbose: bool = False,
-    **reading: Any,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    sheet: str | int | None = None,
+    dates: str | None = None,
+    na: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
 ) -> TableModel:
     """Train a classifier on a table, as ``separatrix train`` does.
 
     A model and its settings are chosen by cross-validation, scored on rows that took no part in
     that choice, and then fitted on all rows. A column is given by name, or counting from 1.
+    Messages call an argument by the command's flag: ``--max-time`` is `max_time`.
 
     Parameters
     ----------
     table : path, or pandas or Polars frame
-        The training data.
+        The training data, which is read whole.
     target : str or int, optional
         The column to predict. A LIBSVM or ARFF file, or one with no header, needs none.
     model : str, default="auto"
@@ -67,7 +85,7 @@ def train(
     params : dict, optional
         Settings of the estimator, which are then not tuned.
     tune : bool, default=True
-        Whether to tune the other settings, or leave them at their defaults.
+        Whether to tune the other settings. "auto" races its kinds either way.
     basis : str, optional
         "poly:DEGREE", "spline:KNOTS" or "rbf:CENTRES", before a linear model.
     drop, use : list of str
@@ -92,13 +110,14 @@ def train(
     time : str or int, optional
         A column of dates or numbers. Every split then trains on the past and tests on the future.
     max_time : float, optional
-        Seconds for the whole run. The best model so far is kept.
+        Seconds for the whole run, though reading and compiling are not cut short. The best model
+        so far is kept.
     seed : int, default=0
         The same seed gives the same model, unless `max_time` cuts in.
     verbose : bool, default=False
         Whether to show progress on a terminal.
-    **reading
-        The arguments of `read_table`.
+    sep, decimal, encoding, header, sheet, dates, na, categorical, numeric
+        As for `read_table`. They hold for `test` too.
 
     Returns
     -------
@@ -111,39 +130,42 @@ def train(
     >>> model.report_["holdout"]["accuracy"] > 0.95
     True
     """
-    _check_numbers(seed, max_time, holdout, test)
-    clock, options = Monitor(max_time), ReadOptions(**reading)
+    check_arguments(metric, class_weight, test, holdout, max_time, seed)
+    clock, sheet = Monitor(max_time), None if sheet is None else str(sheet)
+    options = ReadOptions(sep, decimal, encoding, header, sheet, dates, na, categorical, numeric)
     request = Request.checked(model, params or {}, basis, tune)
     if isinstance(table, Stream):  # The command's way to train on a table in blocks.
         request, first = request.for_blocks(table.source), table.first()
         opened = sample_of(table, first, target_name(first, target), int(seed))
         table.notes.extend(note for note in first.notes if not isinstance(note, Counted))
     else:
-        opened = open_table(table, options, as_names(target))
+        opened = open_table(table, options, () if target is None else [str(target)])
     roles = Roles(target, weight, group, time, as_names(drop), as_names(use))
     schema, examples, dropped = read_training(opened, roles)
     goal = Goal.checked(schema.classes, examples.codes, metric, class_weight, positive, threshold)
     procedure = Procedure(request, goal, int(seed), verbose, clock)
+    warn_of_columns(examples, schema, seed)
     if isinstance(table, Stream):
         table.notes.extend(note for note in opened.notes if not isinstance(note, Counted))
         opened = replace(opened, notes=table.notes)
-        _remark_on(examples, schema, opened, seed)
         in_blocks = BlockProcedure(procedure, table, schema, roles)
         result, count = in_blocks.run(opened, examples.data.is_coarse(), test, holdout)
         rows, fingerprint = count.rows, count.fingerprint
         opened.note(f"The model was chosen on a sample of {len(examples):,} rows.")
     else:
-        test = None if test is None else schema.open(test, schema.options)
-        tested = None if test is None else _read_test(test, schema, opened, examples)
-        _remark_on(examples, schema, opened, seed)
-        result = procedure.run(numbered(examples), tested, holdout)
+        tested = None
+        if test is not None:
+            test = schema.open(test, schema.options)
+            tested = _read_test(test, schema, opened, group)
+            warn_of_shared_rows(examples, tested)
+        result = procedure.run(examples, tested, holdout)
+        if tested is not None:
+            for novelty in result.fitted.recipe.novelties(tested.data):
+                test.warn(f"In the test table: {novelty}")
         assert result.outcome is None or isinstance(result.outcome, Outcome)
         leave_evidence(opened, result.outcome, test)
         rows, fingerprint = len(examples), examples.fingerprint()
-    if result.outcome is None and holdout != 0:
-        opened.note(
-            "There are too few rows, groups or times to hold any out, so there is no score."
-        )
+    opened.notes.extend(notes_on(result, schema, holdout != 0))
     report = {
         **result.choice.candidate.description(),
         "rows": rows,
@@ -163,7 +185,11 @@ def train(
     return TableModel(parts)
 
 
-def _check_numbers(seed: Any, max_time: Any, holdout: Any, test: Any) -> None:
+def check_arguments(
+    metric: str, class_weight: str | None, test: Any, holdout: Any, max_time: Any, seed: Any
+) -> None:
+    """Refuse what is wrong whatever the table, before any time goes on reading it."""
+    check_choices(metric, class_weight)
     if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
         raise ParameterError(f"--seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
     if max_time is not None and not (isinstance(max_time, Real) and float(max_time) > 0):
@@ -174,46 +200,20 @@ def _check_numbers(seed: Any, max_time: Any, holdout: Any, test: Any) -> None:
         raise ParameterError("Give --test or --holdout, not both.")
 
 
-def _read_test(table: Table, schema: Schema, training: Table, trained: Examples) -> Examples:
+def _read_test(table: Table, schema: Schema, training: Table, group: str | int | None) -> Examples:
     examples = schema.read_examples(table)
+    if group is not None:
+        name, found = find_column(training, group, "--group"), schema.labelled(table)
+        if name in found.names:
+            groups = groups_of(found.table, found.names[name])
+            warn_of_shared_groups(groups_of(schema.labelled(training).table, name), groups)
+            examples = replace(examples, groups=groups.codes)
+        else:
+            table.note(f"The rows count as independent, as there is no column {name!r}.")
     for note in table.notes:
         if note not in training.notes:
             training.note(f"In the test table: {note}")
-    # Rows that repeat within training will repeat in any fair test too.
-    known, counts = np.unique(trained.data.row_digests(), return_counts=True)
-    seen = np.isin(examples.data.row_digests(), known)
-    if seen.sum() >= 5 and seen.mean() > counts[counts > 1].sum() / len(trained) + 0.2:
-        warnings.warn(
-            f"{seen.mean():.0%} of the test table's rows are in the training table too, so the"
-            " score is too good. Remove them from one, or leave out --test.",
-            DataWarning,
-            stacklevel=3,
-        )
     return examples
-
-
-def _remark_on(examples: Examples, schema: Schema, table: Table, seed: int) -> None:
-    lonely = schema.classes[
-        np.bincount(examples.codes, minlength=len(schema.classes)) == 1
-    ].tolist()
-    if lonely:
-        table.note(f"These classes have one row each, so they are not scored: {listing(lonely)}.")
-    labels = [str(label) for label in schema.classes.tolist()]
-    if sum(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", label) is not None for label in labels) > 20:
-        warnings.warn(
-            f"Column {schema.target!r} looks like measurements, and each of its {len(labels)}"
-            " values is taken as a class. Check --target, or group the values into bands.",
-            DataWarning,
-            stacklevel=3,
-        )
-    leaks = giveaways(examples, seed)
-    if leaks:
-        warnings.warn(
-            f"A single column gives the answer away: {listing(list(leaks), 5)} alone is about"
-            f" {max(leaks.values()):.0%} right. If it is not known until the label is, --drop it.",
-            DataWarning,
-            stacklevel=3,
-        )
 
 
 def _findings(result: Result, schema: Schema, goal: Goal) -> dict[str, Any]:
