@@ -6,7 +6,10 @@ import sys
 
 import pytest
 
-from separatrix import SVC, load, save
+from separatrix import SVC, __version__, load, save
+from separatrix._runtime import monitor
+from separatrix._tables import reading
+from separatrix._workflow import training
 from separatrix._workflow.families import FAMILIES
 
 
@@ -53,6 +56,7 @@ def test_verify_fails_an_altered_model(run, model, penguins):
         ("1 1:1\n0 1:2\n", ["--set", "C"], 2, "NAME=VALUE"),
         ("1 1:1\n0 1:2\n", ["--model", "svm", "--set", "C=-1"], 2, "'C' parameter"),
         ("1 1:1\n0 1:2\n", ["--model", "svm", "--set", "c=1"], 2, "no setting 'c'"),
+        ("", ["--metric", "auc"], 2, "--metric must be one of"),
         ("1 1:1\n0 1:2\n", ["--model", "forest"], 2, "--model must be one of"),
         ("1 1:1\n0 1:1\n", ["--model", "svm", "--set", "C=inf"], 1, "no hard margin"),
     ],
@@ -86,6 +90,10 @@ def test_outputs_are_checked_before_the_work(run, write):
     assert "also an input" in run("train", data, "--out", data).err
     assert "absent/m.sepx: No such file" in run("train", data, "--out", "absent/m.sepx").err
     assert "Is a directory" in run("train", data, "--out", ".").err
+    for command in (["train", data], ["predict", data, data], ["export", data]):
+        for name in ("", "--json"):
+            result = run(*command, "--out", name)
+            assert (result.status, "--out takes a file name" in result.err) == (2, True)
 
 
 def test_text_from_a_file_stays_text(run, write):
@@ -123,6 +131,9 @@ def test_inspect_shows_a_table_and_all_its_faults(run, write):
 def test_inspect_shows_a_model(run, model):
     assert json.loads(run("inspect", model, "--json").out)["columns"]["island"] == "category"
     assert "Optimal" in run("inspect", model).out
+    for flags in (["--sep", ";"], ["--no-header"], ["--use", "year"]):
+        result = run("inspect", model, *flags)
+        assert (result.status, f"{flags[0]} is for a table" in result.err) == (2, True)
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -170,3 +181,25 @@ def test_a_sparse_test_file_may_have_higher_indices(run, data_dir):
     result = run("evaluate", "m.sepx", data_dir / "sparse-demo.t", "--json")
     assert json.loads(result.out)["accuracy"] > 0.9
     assert "indices not seen in training" in result.err
+
+
+def test_reading_counts_against_max_time(run, penguins, monkeypatch):
+    now, read = [0.0], reading.open_table
+
+    def slow(*arguments):
+        now[0] += 100
+        return read(*arguments)
+
+    monkeypatch.setattr(reading, "open_table", slow)
+    monkeypatch.setattr(monitor, "time", type("Clock", (), {"perf_counter": lambda: now[0]}))
+    limits, train = [], training.train
+    monkeypatch.setattr(
+        training, "train", lambda *a, **k: limits.append(k["max_time"]) or train(*a, **k)
+    )
+    flags = ("--target", "species", "--model", "least-squares", "--no-tune", "--max-time", 130)
+    assert (run("train", penguins, *flags).status, limits) == (0, [30])
+
+
+def test_the_version_and_the_short_flag_for_help(run):
+    assert run("--version") == (0, f"separatrix {__version__}\n", "")
+    assert run("train", "-h") == run("train", "--help")

@@ -176,7 +176,7 @@ def test_a_table_that_is_too_large_is_refused_early(run, folder, monkeypatch):
     assert "too large to read whole" in (result := run(*start)).err
     assert (result.status, "--cluster local" in result.err) == (1, True)
     assert "svm needs all the rows" in run(*start, "--cluster", "local", "--model", "svm").err
-    assert "pip install 'separatrix[dask]'" in run(*start, "--cluster", "local").err
+    assert "Install the dask extra" in run(*start, "--cluster", "local").err
 
 
 @pytest.mark.parametrize(
@@ -236,13 +236,14 @@ def is_alive(process):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It needs process groups and their sockets.")
-def test_a_local_cluster_is_on_loopback_and_closes_on_ctrl_c(tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_a_local_cluster_is_on_loopback_and_closes_on_a_signal(tmp_path, ending):
     """The command idles in place of reading, with its cluster up."""
     script = (
         "import time; from separatrix._cli import app; from separatrix._tables import reading;"
         "from separatrix._cluster import connection; connection.PATIENCE = 300;"
         "reading.open_table = lambda *_: [print(flush=True), *map(time.sleep, [0.1] * 3000)];"
-        "app.main()"
+        "app.program()"
     )
     (temporary := tmp_path / "temporary").mkdir()
     arguments = ["train", "-", "--out", tmp_path / "m.sepx", "--cluster", "local"]
@@ -256,8 +257,8 @@ def test_a_local_cluster_is_on_loopback_and_closes_on_ctrl_c(tmp_path):
         assert command.stdout.readline()
         family = [psutil.Process(command.pid), *psutil.Process(command.pid).children(True)]
         addresses, used = listening(family), list(temporary.iterdir())
-        os.killpg(command.pid, signal.SIGINT)
-        assert (command.wait(120), command.stderr.read()) == (130, b"")
+        os.killpg(command.pid, ending)
+        assert (command.wait(120), command.stderr.read()) == (128 + ending, b"")
     assert len(addresses) >= 4
     assert set(addresses) == {"127.0.0.1"}
     assert used

@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 import threading
 import warnings
@@ -52,16 +53,33 @@ def program() -> None:
     """Run the command as a process of its own, which need not tidy its memory as it goes."""
     # Looking for cycles among the objects that imports make costs a fifth of a short run.
     gc.set_threshold(200_000)
+    received = _take_signals_as_ctrl_c()
     try:
         main()
     except SystemExit as ending:
-        if ending.code == 130 and any(
-            t.name == "separatrix-compiler" for t in threading.enumerate()
-        ):
-            os._exit(130)  # Python would wait for the compilation to end.
-        raise
+        if ending.code != 130:
+            raise
+        status = 128 + received[0] if received else 130
+        if any(thread.name == "separatrix-compiler" for thread in threading.enumerate()):
+            os._exit(status)  # Python would wait for the compilation to end.
+        sys.exit(status)
     finally:
         gc.freeze()
+
+
+def _take_signals_as_ctrl_c() -> list[int]:
+    """Unwind when told to end, so that workers and temporary files go. List the signals seen."""
+    received: list[int] = []
+
+    def interrupt(number: int, _: Any) -> None:
+        received.append(number)
+        if len(received) == 1:  # `timeout` sends two, and the second would cut the tidying short.
+            raise KeyboardInterrupt
+
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), interrupt)
+    return received
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

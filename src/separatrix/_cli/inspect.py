@@ -7,6 +7,7 @@ from typer import Argument, Context, Exit
 
 from separatrix._cli import options as o
 from separatrix._cli.shared import noting, read_options, say
+from separatrix._errors import ParameterError
 from separatrix._tables.paths import expanded
 
 
@@ -29,6 +30,10 @@ def inspect(
     from separatrix._report import terminal, text
 
     if _is_model(expanded(path)):
+        for name, value in context.params.items():
+            if name not in ("path", "as_json") and value not in (None, (), []):
+                flag = "--no-header" if value is False else f"--{name}"
+                raise ParameterError(f"{flag} is for a table, and {path} is a model. Leave it out.")
         from separatrix._report.model import model_json, model_view
         from separatrix._storage.model_file import load
 

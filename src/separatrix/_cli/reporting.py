@@ -24,8 +24,6 @@ class PageRequest:
         self._warnings: list[str] = []
         if path is None:
             return
-        if path.startswith("-") or not path:
-            raise ParameterError(f"--report takes a file name, such as page.html, not {path!r}.")
         check_output(path, "--report", model, *tables)
         if expanded(path).resolve() == expanded(model).resolve():
             raise ParameterError(f"--report {path} is also the model file. Give another name.")

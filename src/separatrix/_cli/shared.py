@@ -61,6 +61,8 @@ def check_output(path: str, flag: str, *inputs: str | None) -> None:
     """Refuse, before any work, an output that cannot be written or would destroy an input."""
     from separatrix._storage.files import check_writable
 
+    if path.startswith("-") or not path:  # Most likely the next flag, after a forgotten name.
+        raise ParameterError(f"{flag} takes a file name, not {path!r}.")
     output = expanded(path)
     for name in filter(None, inputs):
         source = expanded(name)

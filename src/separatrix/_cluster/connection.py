@@ -55,7 +55,10 @@ def connected(cluster: str | None) -> Iterator[None]:
         from distributed import KilledWorker
         from distributed.comm import CommClosedError
     except ImportError:
-        raise SeparatrixError("--cluster needs Dask: pip install 'separatrix[dask]'") from None
+        raise SeparatrixError(
+            '--cluster needs Dask. Install the dask extra, as pip install ".[dask]" in a clone'
+            " does."
+        ) from None
     with ExitStack() as stack:
         stack.enter_context(_silenced())
         address = cluster
