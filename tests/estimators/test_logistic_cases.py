@@ -8,8 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
 
 from separatrix import DataError, DataWarning, LogisticRegression, SeparationError, verify
+from separatrix._runtime.monitor import Monitor
 from separatrix._solvers.linear import separation
 from tests.helpers import blobs, column
 
@@ -78,6 +80,17 @@ def test_the_witness_lowers_no_margin(kind, classes, layout, by_programme, monke
     assert margins.max() > 0
 
 
+def test_a_search_for_a_witness_that_runs_out_of_time_proves_no_maximum(monkeypatch):
+    def too_slow(*_):
+        monkeypatch.setattr(Monitor, "out_of_time", lambda _: True)
+
+    monkeypatch.setattr("separatrix._solvers.linear.logistic.find_witness", too_slow)
+    with pytest.warns(ConvergenceWarning, match="reached max_time"):
+        model = likeliest(*oblique("part", 2, 100), max_time=1000)
+    assert model.certificate_.gap <= model.tol
+    assert model.certificate_.status == "stopped"
+
+
 @pytest.mark.parametrize("overlap", [1e-3, 1e-7])
 def test_classes_that_barely_overlap_have_a_maximum(overlap):
     X, y = column(-3, -2, -1, overlap, 0, 1, 2, 3), [0, 0, 0, 0, 1, 1, 1, 1]
@@ -99,6 +112,18 @@ def test_collinear_columns(firth):
     assert_allclose(model.predict_proba(X)[[0, -1], 1], [0.3, 0.7] if firth else [0.25, 0.75])
     assert model.summary().to_frame()["std_error"].is_null().to_list() == [False, False, True, True]
     assert verify(model, X, G_LABELS).status == model.certificate_.status != "stopped"
+
+
+@pytest.mark.parametrize(("span", "decimals"), [(1e8, 0), (1e4, 9)])
+def test_a_duration_is_collinear_with_its_two_times(span, decimals):
+    Z, y = blobs(200, 2, 2)
+    start, duration = ([1.7e9, 100] + Z * [span, 30]).round(decimals).T
+    X = np.column_stack([start, start + duration, duration])
+    with pytest.warns(DataWarning, match="column 2 "):
+        model = likeliest(X, y)
+    expected = likeliest(X[:, ::2], y).predict_proba(X[:, ::2])
+    assert_allclose(model.predict_proba(X), expected, atol=1e-6)
+    assert verify(model, X, y).status == "optimal"
 
 
 @pytest.mark.parametrize("classes", [2, 4])

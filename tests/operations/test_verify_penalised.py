@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from separatrix import DataError, LinearSVC, LogisticRegression, ModelFileError, load, save, verify
 from tests.helpers import blobs
+from tests.linear_helpers import fit_quietly
 
 MODELS = [
     LogisticRegression(),
@@ -65,6 +66,28 @@ def test_forged_dual_variables_cannot_vouch_for_a_worse_model():
             getattr(forged, "_dual" if hasattr(model, "_dual") else "_multipliers").__imul__(factor)
             checked = verify(forged, X, y)
             assert checked.gap >= 1 - best / checked.objective - 1e-9 > 1e-3
+
+
+def twins(unit):
+    """Return two large columns whose small difference tells the classes apart."""
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 400))
+    return np.column_stack([unit * a, unit * a + b]), 2 * b + rng.logistic(size=400) > 0
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(l1_ratio=1), MODELS[5]], ids=repr)
+def test_a_model_that_misses_a_small_difference_of_columns_fails(model):
+    X, y = twins(1e10)
+    blind = fit_quietly(clone(model), X[:, [0, 0]], y)
+    assert verify(blind, X[:, [0, 0]], y).status == "optimal"
+    assert verify(blind, X, y).status == "stopped"
+
+
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[1], MODELS[2], MODELS[4]], ids=repr)
+def test_a_model_that_finds_it_passes(model):
+    X, y = twins(1e6)
+    model = clone(model).fit(X, y)
+    assert verify(model, X, y).gap <= model.certificate_.gap + 1e-5
 
 
 def test_a_weight_on_an_empty_column_counts():

@@ -15,6 +15,8 @@ from separatrix._types import Floats, Ints
 
 # The share of a column's length that must lie outside the span of those before it.
 _RESOLUTION = 1e-11
+# A column's rounding error, as a share of its length (from the factoring) and of its offset.
+_FACTORING, _STORING = 1e-13, 2.0**-50
 # Beyond this condition number, the Hessian would lose too many digits; the columns are whitened.
 _WELL_CONDITIONED = 1e4
 _BLOCK_NUMBERS = 2**20
@@ -37,7 +39,8 @@ def independent(design: Design, monitor: Monitor) -> Design:
     for start in range(0, n, step):
         block = in_layout(design.matrix[start : start + step], as_sparse=False)
         R = _triangle(np.vstack([R, block[:, order]]))
-    chosen = _not_spanned(R)
+    offsets = np.append(np.abs(design.centre[design.columns]) / design.scale, [0.0] * intercept)
+    chosen = _not_spanned(R, (_FACTORING * lengths + _STORING * np.sqrt(n) * offsets)[order])
     R, kept = _triangle(R[:, chosen]), order[chosen]
     mixing = None
     if len(kept) and not _is_well_conditioned(R / lengths[kept]):
@@ -57,15 +60,21 @@ def _is_well_conditioned(R: Floats) -> bool:
     return bool(linalg.lapack.dtrcon(R)[0] * _WELL_CONDITIONED * np.sqrt(len(R)) > 1)
 
 
-def _not_spanned(R: Floats) -> Ints:
-    """Return the columns that add a direction to those before them, by Gram and Schmidt."""
-    basis, chosen = np.empty((len(R), len(R))), list[int]()
+def _not_spanned(R: Floats, noise: Floats) -> Ints:
+    """Return the columns that add a direction to those before them, by Gram and Schmidt.
+
+    The direction must exceed the `noise` of the columns that it is made of: a duration is the
+    difference of two times, and inherits their rounding.
+    """
+    # Line k of `recipes` makes line k of `basis` from the chosen columns.
+    (basis, recipes), chosen = np.zeros((2, len(R), len(R))), list[int]()
     for j, column in enumerate(R.T):
-        rest, known = column, basis[: len(chosen)]
-        for _ in range(2):
-            rest = rest - (known @ rest) @ known
-        length = np.linalg.norm(rest)
-        if length > _RESOLUTION * np.linalg.norm(column) and len(chosen) < len(R):
-            basis[len(chosen)] = rest / length
+        k = len(chosen)
+        parts = basis[:k] @ column
+        rest, recipe = column - parts @ basis[:k], np.append(-parts @ recipes[:k, :k], 1.0)
+        rest -= (basis[:k] @ rest) @ basis[:k]
+        length, error = np.linalg.norm(rest), np.abs(recipe) @ noise[[*chosen, j]]
+        if length > _RESOLUTION * np.linalg.norm(column) + error and k < len(R):
+            basis[k], recipes[k, : k + 1] = rest / length, recipe / length
             chosen.append(j)
     return np.array(chosen, np.int64)

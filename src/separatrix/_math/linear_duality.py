@@ -88,7 +88,8 @@ def lower_bound(
     """Return the bound; at worst 0, since no objective here is negative.
 
     θ should be near the optimum: it prices what V's constraints are let off for rounding. That
-    allowance costs a pass over the data, and is left out if the bound is `enough` without it.
+    allowance hides a combination of columns as small as `rounding`, and costs a pass over the data.
+    It is left out under a firm penalty, or if the bound is `enough` without it.
     """
     flows = dual.flows()
     if not math.isfinite(total := float(np.abs(flows).sum())):
@@ -105,13 +106,12 @@ def lower_bound(
         value -= reach * abs(float(np.vdot(theta, forgiven)))
         return value if value > 0 else 0.0
 
-    if enough < np.inf:
-        slack = np.zeros(V.shape[1])
-        slack[-1:] = intercept * rounding * total
-        penalised = penalty.l2[: len(slack) - intercept]
-        if (value := bound(slack)) >= enough or penalised.min(initial=1.0) > _FIRM:
-            return value
-    return bound(rounding * dual.magnitudes())
+    slack = np.zeros(V.shape[1])
+    slack[-1:] = intercept * rounding * total
+    penalised = penalty.l2[: len(slack) - intercept]
+    if (strict := bound(slack)) >= enough or penalised.min(initial=1.0) > _FIRM:
+        return strict
+    return max(strict, bound(rounding * dual.magnitudes()))
 
 
 def relative_gap(objective: float, bound: float, at_zero: float) -> float:

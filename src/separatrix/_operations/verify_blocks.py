@@ -13,6 +13,7 @@ from separatrix._estimators.penalised import BlockTraining, holds_fixed_values
 from separatrix._math.design import centred
 from separatrix._math.linear_duality import relative_gap
 from separatrix._math.losses import SQUARED_HINGE, Loss, log_loss
+from separatrix._operations.penalised_certificate import refused
 from separatrix._runtime.monitor import Monitor
 from separatrix._solvers.blocks.linear import problem_of, without_collinear_columns
 from separatrix._solvers.blocks.sums import BlockRows
@@ -36,19 +37,12 @@ def verify_blocks(model: Any, given: tuple[Any, Any, Any], hinge: bool) -> list[
     def certify(loss: Loss, weights: Floats, side: int | None) -> Certificate:
         rows, theta = BlockRows(data, design, loss, len(weights), side), design.theta_of(weights)
         objective = rows.start(theta) + penalty.value(theta)
-        violation = penalty.violation(theta, rows.gradient())
-        violation[:, : len(design.scale)] *= design.scale
+        residual = problem.steepest(theta, rows.gradient()) / data.rows
         rows = BlockRows(data, reduced.design, loss, len(weights), side)
         proof = reduced.minimise(rows, reduced.design.theta_of(weights), reduced.gauge()).proof
-        gap = relative_gap(objective, proof.bound, rows.size.at_zero) if is_allowed else 1.0
-        return Certificate(
-            status="optimal" if gap <= settings.tol and is_allowed else "stopped",
-            objective=float(objective * problem.unit),
-            gap=gap,
-            residual=float(violation.max() / data.rows),
-            iterations=0,
-            seconds=0.0,
-        )
+        gap = relative_gap(objective, proof.bound, rows.size.at_zero)
+        found = problem.certificate(objective, gap, residual)
+        return found if is_allowed else refused(found)
 
     with np.errstate(all="ignore"):
         if not hinge:

@@ -31,9 +31,9 @@ def verify_linear_svc(model: LinearSVC, X: Any, y: Any, sample_weight: Any) -> l
                 f"The model was fitted on {stored.shape[1]} rows, and X has {len(kept)}."
                 " A certificate is about the training data: pass that, in the same order."
             )
-        pulls = np.zeros((len(sides), len(claim.w)))
+        pulls = np.zeros((len(sides), len(claim.training.y)))
         if stored.shape[0] == len(sides):
-            pulls = stored.toarray()[:, kept] / claim.unit
+            pulls = stored.toarray()[:, kept] / claim.problem.unit
         smooth = model.loss == "squared_hinge"
         loss: Loss = SQUARED_HINGE if smooth else Hinge()
         return [

@@ -7,69 +7,65 @@ import numpy as np
 from separatrix._certificate import Certificate
 from separatrix._estimators.block_inputs import in_blocks
 from separatrix._estimators.logistic import LogisticRegression
-from separatrix._math.collinearity import independent
-from separatrix._math.curvature import Hessians, curved
-from separatrix._math.design_products import moments_of, scores_of
+from separatrix._math.curvature import curved
 from separatrix._math.firth import firth_point
-from separatrix._math.losses import log_loss
+from separatrix._math.losses import Loss, log_loss
 from separatrix._operations.penalised_certificate import Claim
 from separatrix._operations.verify_blocks import verify_blocks
-from separatrix._runtime.monitor import Monitor
-from separatrix._solvers.linear.preconditioners import LARGEST_HESSIAN, factored
+from separatrix._runtime.threads import single_threaded_blas
 from separatrix._types import Floats
 
 
 def verify_logistic(
     model: LogisticRegression, X: Any, y: Any, sample_weight: Any
 ) -> list[Certificate]:
-    """The dual variables are the probabilities at a stored point, moved along a stored step."""
+    """Return one certificate, for all the classes together."""
     if in_blocks(X):
         return verify_blocks(model, (X, y, sample_weight), hinge=False)
     with np.errstate(all="ignore"):
         claim = Claim.of(model, X, y, sample_weight)
         if model.firth:
             return [_firth(claim)]
-        loss, codes = log_loss(len(claim.weights)), claim.training.y
-        if model._dual is None or model._dual.shape[1:] != claim.weights.shape:
-            return [
-                claim.certify(
-                    loss, codes, claim.weights, np.zeros((len(claim.weights), len(codes)))
-                )
-            ]
-        anchor, step = dual = model._dual.copy()
-        dual[:, :, -1] += dual[:, :, :-1] @ (claim.design.centre - model._centre)
-        _, pull, curvature = loss.expand(claim.scores(anchor), codes, claim.w)
-        pull -= curved(curvature, claim.scores(step))
-        certificate = claim.certify(loss, codes, claim.weights, pull)
-        if (
-            certificate.gap == 1
-            and not claim.settings.is_penalised
-            and anchor.size <= LARGEST_HESSIAN
-        ):
-            certificate = claim.certify(
-                loss, codes, claim.weights, _refined(claim, pull, curvature)
-            )
+        loss = log_loss(len(claim.weights))
+        given = loss, claim.training.y, claim.weights, _stored_pull(model, claim, loss)
+        certificate = claim.certify(*given)
+        if certificate.status == "stopped":
+            certificate = claim.certify(*given, known_bound=_fresh_bound(claim, loss))
         return [certificate]
 
 
-def _refined(claim: Claim, pull: Floats, curvature: Floats) -> Floats:
-    """Restore Σ ρ zᵀ = 0, which the scores' rounding spoils where columns are nearly collinear."""
-    Z = independent(claim.design, Monitor()).rows
-    V = moments_of(Z, pull)
-    step = factored(Hessians(Z).whole(curvature), np.zeros(V.size))(V.ravel())
-    return pull - curved(curvature, scores_of(Z, step.reshape(V.shape)))
+def _stored_pull(model: LogisticRegression, claim: Claim, loss: Loss) -> Floats:
+    """Return the pulls at a stored point, moved along a stored step."""
+    problem, y = claim.problem, claim.training.y
+    if model._dual is None or model._dual.shape[1:] != claim.weights.shape:
+        return np.zeros((len(claim.weights), len(y)))
+    anchor, step = dual = model._dual.copy()
+    dual[:, :, -1] += dual[:, :, :-1] @ (problem.design.centre - model._centre)
+    _, pull, curvature = loss.expand(claim.scores(anchor), y, problem.w)
+    return pull - curved(curvature, claim.scores(step))
+
+
+def _fresh_bound(claim: Claim, loss: Loss) -> float:
+    """Return the bound that a Newton step from the model's weights gives.
+
+    Where columns are nearly collinear, the scores' rounding spoils the stored pulls.
+    """
+    with single_threaded_blas():
+        problem = claim.problem.without_collinear_columns().changed(max_iter=0)
+        rows = problem.rows(loss, claim.training.y, len(claim.weights))
+        theta = problem.design.theta_of(claim.weights)
+        return problem.minimise(rows, theta, problem.gauge()).proof.bound
 
 
 def _firth(claim: Claim) -> Certificate:
     scores = claim.scores(claim.weights)
     if len(scores) > 1:
         scores = scores[1:] - scores[0]
-    point = firth_point(
-        independent(claim.design, Monitor()), scores, claim.training.y, claim.training.s
-    )
+    design = claim.problem.without_collinear_columns().design
+    point = firth_point(design, scores, claim.training.y, claim.training.s)
     if point is None:
         return Certificate("stopped", np.inf, None, np.inf, 0, 0.0)
-    done = point.residual <= claim.settings.tol and claim.is_allowed
+    done = point.residual <= claim.problem.settings.tol and claim.is_allowed
     return Certificate(
         "stationary" if done else "stopped", point.objective, None, point.residual, 0, 0.0
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from separatrix._cluster.blocks import Blocks
 from separatrix._math.moments import column_moments
+from separatrix._solvers.background import factoring
 from separatrix._types import Floats, Ints
 
 _SAMPLE_ROWS = 96
@@ -61,4 +62,5 @@ class Data:
 
 def stacked(*matrices: Floats) -> Floats:
     """Return a triangle with the Gram matrix of these rows, and none of its loss of digits."""
-    return np.asarray(np.linalg.qr(np.vstack(matrices), mode="r"))
+    A = np.vstack(matrices)
+    return factoring(A.shape[1], lambda: np.asarray(np.linalg.qr(A, mode="r")))

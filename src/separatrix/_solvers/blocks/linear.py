@@ -7,19 +7,13 @@ from functools import partial
 import numpy as np
 
 from separatrix._errors import DataError
-from separatrix._math.collinearity import independent
 from separatrix._math.design import Design, rows_of
 from separatrix._math.losses import SQUARED_HINGE, log_loss
 from separatrix._runtime.monitor import Monitor
 from separatrix._solvers.blocks.data import Data
 from separatrix._solvers.blocks.maximum import insist_on_maximum, refuse_telling_columns
 from separatrix._solvers.blocks.sums import BlockRows, design_matrix
-from separatrix._solvers.linear.logistic import (
-    LARGEST_INFORMATION,
-    LogisticFit,
-    concluded,
-    first_weights,
-)
+from separatrix._solvers.linear.logistic import LogisticFit, concluded, first_weights
 from separatrix._solvers.linear.problem import Fit, Problem, Settings
 from separatrix._types import Floats
 
@@ -47,12 +41,11 @@ def problem_of(data: Data, settings: Settings, monitor: Monitor) -> Problem:
 
 def without_collinear_columns(problem: Problem, data: Data) -> Problem:
     """With no penalty, judge the columns on Z's triangle, which has the same dependencies."""
-    design = problem.design
-    if problem.settings.is_penalised or design.shape[1] > LARGEST_INFORMATION:
+    if not problem.drops_collinear_columns:
         return problem
-    R = data.triangle(partial(design_matrix, design))
-    stand_in = replace(design, rows=rows_of(R * math.sqrt(len(R) / data.rows)))
-    design = independent(stand_in, problem.monitor)
+    R = data.triangle(partial(design_matrix, problem.design))
+    stand_in = replace(problem.design, rows=rows_of(R * math.sqrt(len(R) / data.rows)))
+    design = replace(problem, design=stand_in).without_collinear_columns().design
     if design.shape[1] == 0:
         raise DataError("Every cell of X is zero, and there is no intercept. Check X.")
     return replace(problem, design=replace(design, rows=rows_of(np.empty((0, design.shape[1])))))

@@ -17,16 +17,14 @@ from separatrix._math.design import rows_of, uncentred
 from separatrix._math.firth import with_reference
 from separatrix._solvers.blocks.data import Block, Data
 from separatrix._solvers.blocks.sums import design_matrix
-from separatrix._solvers.linear.logistic import LARGEST_INFORMATION, proves_maximum
+from separatrix._solvers.linear.logistic import proves_maximum
 from separatrix._solvers.linear.newton import Minimum
-from separatrix._solvers.linear.problem import Problem
-from separatrix._solvers.linear.separation import by_single_columns, find_witness
+from separatrix._solvers.linear.problem import LARGEST_INFORMATION, Problem
+from separatrix._solvers.linear.separation import RESOLUTION, by_single_columns, find_witness
 from separatrix._solvers.linear.sums import RowSums
 from separatrix._types import Floats, Ints
 
 _BATCH, _MOST_ROUNDS = 512, 30
-# As in `separation.py`: the share of a score's terms by which a margin may fall.
-_RESOLUTION = 1e-9
 
 # How much each row of Z, with its class, is wanted. It takes the place of a `Block`'s weights.
 Urgency = Callable[[Floats, Ints], Floats]
@@ -46,7 +44,7 @@ def refuse_telling_columns(data: Data, intercept: bool) -> None:
 
 
 def insist_on_maximum(data: Data, problem: Problem, rows: RowSums, found: Minimum) -> Floats | None:
-    """Raise `SeparationError` unless a maximum exists. Return I⁻¹, if it can be had."""
+    """Raise `SeparationError` unless a maximum exists. Return I⁻¹, if it can be had in time."""
     design, binary = problem.design, len(found.theta) == 1
     theta, last = (with_reference(v) if binary else v for v in (found.theta, found.proof.step))
     skip, covariance = 0 if binary else design.shape[1], None
@@ -66,7 +64,7 @@ def insist_on_maximum(data: Data, problem: Problem, rows: RowSums, found: Minimu
     if (witness := _witness(data, problem, theta, last)) is not None:
         weights = uncentred(design.centred_weights(witness), design.centre)
         raise SeparationError("The classes separate.", np.column_stack(weights))
-    return covariance
+    return None if problem.monitor.out_of_time() else covariance
 
 
 def _inverse(information: Floats) -> Floats | None:
@@ -111,7 +109,7 @@ def _margins(direction: Floats, Z: Floats, y: Ints) -> Floats:
 
 
 def _shortfall(witness: Floats, Z: Floats, y: Ints) -> Floats:
-    noise = _RESOLUTION * (np.abs(Z) @ np.abs(witness).max(axis=0))
+    noise = RESOLUTION * (np.abs(Z) @ np.abs(witness).max(axis=0))
     return np.asarray(-_margins(witness, Z, y).min(axis=1) - noise)
 
 

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from separatrix._math.design import Design
 from separatrix._math.rows import in_layout
+from separatrix._solvers.background import factoring
 from separatrix._solvers.interior_point import FeatureSystem, KernelSystem, Solution, interior_point
 from separatrix._solvers.linear.problem import Problem
 from separatrix._types import Floats
@@ -32,7 +33,7 @@ def solve_exactly(problem: Problem, sign: Floats, max_steps: int) -> Solution:
     if width <= max(n, 100):
         beta, theta, steps = interior_point(FeatureSystem(Z), sign, lo, hi, 0.0, max_steps, monitor)
     else:
-        K = in_layout(Z @ Z.T, as_sparse=False)
+        K = factoring(n, lambda: in_layout(Z @ Z.T, as_sparse=False))
         # With Σ β = 0 a constant changes nothing, but it gives K the rank that centring took.
         system = KernelSystem(K + (K.diagonal().mean() or 1.0) / n)
         beta, last, steps = interior_point(system, sign, lo, hi, 0.0, max_steps, monitor)

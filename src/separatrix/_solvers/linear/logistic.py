@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._errors import DataError, SeparationError
-from separatrix._math.collinearity import independent
 from separatrix._math.design import Design, centred, uncentred
 from separatrix._math.design_products import moments_of, scores_of
 from separatrix._math.firth import inverse_information, with_reference
@@ -20,13 +19,11 @@ from separatrix._math.losses import Softmax, log_loss
 from separatrix._runtime.monitor import Monitor
 from separatrix._solvers.linear.firth import fit_firth
 from separatrix._solvers.linear.newton import Minimum
-from separatrix._solvers.linear.problem import Fit, Problem, Settings
+from separatrix._solvers.linear.problem import LARGEST_INFORMATION, Fit, Problem, Settings
 from separatrix._solvers.linear.separation import by_single_columns, find_witness
 from separatrix._solvers.linear.sums import RowSums
 from separatrix._types import Array, Floats, Ints, Matrix
 
-# The most free weights for which the information matrix is inverted.
-LARGEST_INFORMATION = 2500
 _LARGEST_CONDITION = 1e10
 
 
@@ -59,9 +56,7 @@ def fit_logistic(
         and (witness := by_single_columns(X, y, classes, settings.intercept)) is not None
     ):
         raise SeparationError("The classes separate.", witness)
-    problem = Problem.of(X, s, settings, monitor)
-    if free and problem.design.shape[1] <= LARGEST_INFORMATION:
-        problem = replace(problem, design=independent(problem.design, monitor))
+    problem = Problem.of(X, s, settings, monitor).without_collinear_columns()
     design = problem.design
     invertible = (classes - 1) * design.shape[1] <= LARGEST_INFORMATION
     collinear = (
@@ -105,6 +100,9 @@ def concluded(
     )
     if scores > 1:
         fit = fit._replace(intercept=fit.intercept - fit.intercept.mean())
+    if inverse is None and not problem.settings.is_penalised and problem.monitor.out_of_time():
+        # The gap is to the infimum. Whether any weights reach it is still open.
+        fit = fit._replace(certificate=replace(fit.certificate, status="stopped"), limit="max_time")
     dual = np.array([design.centred_weights(proof.anchor), design.centred_weights(proof.step)])
     return LogisticFit(fit, design.centre, dual, errors, collinear)
 
@@ -128,7 +126,7 @@ def first_weights(
 def _insist_on_maximum(
     problem: Problem, y: Ints, found: Minimum, invertible: bool
 ) -> Floats | None:
-    """Raise `SeparationError` unless a maximum exists. Return I⁻¹, if it can be had."""
+    """Raise `SeparationError` unless a maximum exists. Return I⁻¹, if it can be had in time."""
     design, binary = problem.design, len(found.theta) == 1
     theta, last = (with_reference(v) if binary else v for v in (found.theta, found.proof.step))
     if design.shape[1] == 0:
@@ -147,7 +145,7 @@ def _insist_on_maximum(
     if witness is not None:
         weights = uncentred(design.centred_weights(witness), design.centre)
         raise SeparationError("The classes separate.", np.column_stack(weights))
-    return covariance
+    return None if problem.monitor.out_of_time() else covariance
 
 
 def proves_maximum(covariance: Floats, change: float, norms: float) -> bool:

@@ -11,19 +11,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._certificate import Certificate, Limit
+from separatrix._certificate import Certificate, Limit, Status
 from separatrix._errors import DataError
+from separatrix._math.collinearity import independent
 from separatrix._math.design import Design, centred, standardise, uncentred
 from separatrix._math.linear_duality import relative_gap
 from separatrix._math.losses import Loss
 from separatrix._math.penalties import ElasticNet, elastic_net
 from separatrix._runtime.monitor import Gauge, Monitor
+from separatrix._solvers.background import factoring
 from separatrix._solvers.linear.coordinate_steps import CoordinateSteps
 from separatrix._solvers.linear.newton import Minimum, Stepper, Stopping, newton
 from separatrix._solvers.linear.smooth_steps import SmoothSteps
 from separatrix._solvers.linear.sums import LocalRows, RowSums
 from separatrix._types import Floats, Ints, Matrix
 
+# The most columns that are searched for collinearity, and the most free weights for which the
+# information matrix is inverted.
+LARGEST_INFORMATION = 2500
 # Rows × weights² below which two more steps cost too little to save.
 _TINY = 2e6
 
@@ -88,6 +93,17 @@ class Problem:
     def changed(self, **settings: Any) -> "Problem":
         return replace(self, settings=replace(self.settings, **settings))
 
+    @property
+    def drops_collinear_columns(self) -> bool:
+        return not self.settings.is_penalised and self.design.shape[1] <= LARGEST_INFORMATION
+
+    def without_collinear_columns(self) -> "Problem":
+        if not self.drops_collinear_columns:
+            return self
+        n, width = self.design.shape
+        side = int(np.cbrt(max(n, width) * width**2))  # of a square that takes as long
+        return replace(self, design=factoring(side, lambda: independent(self.design, self.monitor)))
+
     def rows(self, loss: Loss, y: Ints, scores: int) -> LocalRows:
         return LocalRows(self.design, y, self.w, loss, scores, self.settings.threads, self.monitor)
 
@@ -140,17 +156,21 @@ class Problem:
         if design.mixing is not None or shows:
             objectives[-1] = rows.start(self.as_stored(theta)) + penalty.value(theta)
         gaps = np.array([relative_gap(each, bound, rows.size.at_zero) for each in objectives])
-        violation = penalty.violation(theta, gradient)
+        residual = self.steepest(theta, gradient) / rows.size.rows
+        certificate = self.certificate(objectives[-1], gaps[-1], residual, len(objectives) - 1)
+        optimal = certificate.status == "optimal"
+        return Fit(coef, intercept, certificate, None if optimal else limit or "rounding", gaps)
+
+    def steepest(self, theta: Floats, gradient: Floats) -> float:
+        """Return the largest entry of the least subgradient in X's units, given the loss's."""
+        design, violation = self.design, self.penalty.violation(theta, gradient)
         if design.mixing is not None:
             violation = np.abs(np.linalg.solve(design.mixing.T, gradient.T).T)
         violation[:, : len(design.scale)] *= design.scale
-        optimal = gaps[-1] <= self.settings.tol
-        certificate = Certificate(
-            status="optimal" if optimal else "stopped",
-            objective=float(objectives[-1] * self.unit),
-            gap=float(gaps[-1]),
-            residual=float(violation.max(initial=0) / rows.size.rows),
-            iterations=len(objectives) - 1,
-            seconds=0.0,
-        )
-        return Fit(coef, intercept, certificate, None if optimal else limit or "rounding", gaps)
+        return float(violation.max(initial=0))
+
+    def certificate(
+        self, objective: float, gap: float, residual: float, steps: int = 0
+    ) -> Certificate:
+        status: Status = "optimal" if gap <= self.settings.tol else "stopped"
+        return Certificate(status, float(objective * self.unit), float(gap), residual, steps, 0.0)

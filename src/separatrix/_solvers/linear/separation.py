@@ -22,7 +22,7 @@ from separatrix._solvers.linear_programme import solutions
 from separatrix._types import Floats, Ints, Matrix
 
 # The share of a score's terms by which a margin may fall and still count as not lowered.
-_RESOLUTION = 1e-9
+RESOLUTION = 1e-9
 _LEAST_BATCH = 256
 
 
@@ -99,7 +99,7 @@ class _Search:
         for negligible in (1e-4, 1e-10, 0.0):
             cleared = np.where(np.abs(direction) > negligible * top, direction / top, 0.0)
             margins = self.margins(cleared)
-            noise = _RESOLUTION * (self._sizes @ np.abs(cleared).max(axis=0))
+            noise = RESOLUTION * (self._sizes @ np.abs(cleared).max(axis=0))
             if (margins >= -noise).all() and (margins > 1e3 * noise).any():
                 return cleared
         return None
