@@ -76,7 +76,8 @@ class BandNewton:
 
     @property
     def gap(self) -> float:
-        return 1 - self._bound / self._objective
+        # The objective is zero if the classes separate and the penalty underflows.
+        return 1 - self._bound / self._objective if self._objective else 0.0
 
     @property
     def is_stuck(self) -> bool:

@@ -166,6 +166,7 @@ class _TwoClasses:
                 self._round_less_and_less(self.rows)
             if self.goes_on and is_affordable(self.design):
                 self._solve_exactly()
+            self._stretch()
         if gradient is None:  # For the hinge, the multipliers choose among the subgradients.
             gradient = -moments_of(self.design.rows, self.pull)
         self.gauge.finish()
@@ -231,6 +232,21 @@ class _TwoClasses:
         self.objectives += [self.objective] * (steps - 1)
         self._offer_primal(theta[None], scores_of(self.design.rows, theta[None]))
         self._offer_dual(pull)
+
+    def _stretch(self) -> None:
+        """Widen the margins by a hair if a huge C magnifies their last digits into the gap."""
+        problem, design, tol = self.problem, self.design, self.problem.settings.tol
+        sizes = 1 + np.abs(design.centre[design.columns]) / design.scale
+        rounding = 2.0**-52 * float(np.abs(self.theta[0, : len(sizes)]) @ sizes)  # of a score
+        if rounding * self.at_zero <= 0.01 * tol * self.objective:
+            return
+        theta = self.theta * (1 + min(1e4 * rounding, tol / 8))  # The gap grows by twice that.
+        before, after = (
+            self.rows.start(problem.as_stored(each)) + self.penalty.value(each)
+            for each in (self.theta, theta)
+        )
+        if after < before or relative_gap(after, self.bound, self.at_zero) <= tol:
+            self.theta, self.objective, self.objectives[-1] = theta, after, after
 
     def _descend(self) -> None:
         """The columns share a scale, so the problem is l2 × (½‖θ‖² + Σ U loss)."""
