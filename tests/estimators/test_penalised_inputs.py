@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import linear_model, svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from separatrix import LinearSVC, LogisticRegression, verify
+from separatrix import DataError, LinearSVC, LogisticRegression, verify
 from tests.helpers import blobs, column
 from tests.linear_helpers import fit_quietly
 
@@ -27,6 +28,19 @@ def test_huge_values_act_as_a_huge_c(model):
     huge, free = clone(model).fit(X * 1e150, Y), clone(model).set_params(C=1e9).fit(X, Y)
     assert huge.certificate_.objective == pytest.approx(free.certificate_.objective / 1e9, rel=2e-4)
     assert verify(huge, X * 1e150, Y).status == "optimal"
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_an_objective_that_underflows_to_zero(loss):
+    X = blobs(400, 2, 2)[0] * 1e200
+    model = LinearSVC(loss=loss).fit(X, X[:, 0] > 0)
+    assert (model.certificate_.status, model.score(X, X[:, 0] > 0)) == ("optimal", 1)
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), LinearSVC()], ids=repr)
+def test_too_many_weights_for_memory_are_refused(model):
+    with pytest.raises(DataError, match=r"on 3000 classes.*GB of memory"):
+        model.fit(sparse.csr_array((3000, 2**30)), np.arange(3000))
 
 
 def test_the_intercept_is_not_penalised():

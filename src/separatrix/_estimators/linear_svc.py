@@ -82,6 +82,8 @@ class LinearSVC(PenalisedClassifier):
     ([0, 0, 1, 1], 'optimal')
     """
 
+    _COPIES = 3
+
     def __init__(
         self,
         penalty: str = "l2",

@@ -84,7 +84,7 @@ class LogisticRegression(PenalisedClassifier):
     verbose : bool, default=0
         Whether to show a progress bar on a terminal.
     warm_start : bool, default=False
-        Whether to start from the last fit, if that had the same columns and classes.
+        Whether to start from the last fit, if that had as many columns and classes.
     n_jobs : int, optional
         Threads. By default, the cores that this process may use.
     firth : bool, default=False
@@ -110,6 +110,8 @@ class LogisticRegression(PenalisedClassifier):
     >>> model.certificate_.status
     'optimal'
     """
+
+    _COPIES = 6
 
     def __init__(
         self,

@@ -1,19 +1,16 @@
 """What `LogisticRegression` and `LinearSVC` share: their training rows, and their `coef_`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from separatrix._estimators.base import SparsifiableClassifier
 from separatrix._estimators.block_inputs import in_blocks, read_blocks
-from separatrix._estimators.inputs import (
-    Labels,
-    check_features,
-    check_labels,
-)
+from separatrix._estimators.inputs import Labels, check_features, check_labels
 from separatrix._math.moments import column_moments
 from separatrix._math.rows import in_layout
+from separatrix._runtime.memory import require_memory
 from separatrix._solvers.blocks.data import Data
 from separatrix._solvers.linear.problem import Settings
 from separatrix._types import Array, Floats, Ints, Matrix
@@ -100,6 +97,8 @@ def holds_fixed_values(model: Any, lines: Ints) -> bool:
 
 
 class PenalisedClassifier(SparsifiableClassifier):
+    # How many numbers a fit holds at least, for each line of `coef_` and each row or column.
+    _COPIES: ClassVar[int]
     class_weight: Any
     _class_weight: Floats
     _history: Floats
@@ -120,7 +119,14 @@ class PenalisedClassifier(SparsifiableClassifier):
             return BlockTraining.of(self, (X, y, sample_weight), fitting=True)
         X = check_features(self, X, fitting=True)
         labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
-        return Training.of(X, labels), labels
+        training = Training.of(X, labels)
+        (n, d), k = training.X.shape, training.classes
+        require_memory(
+            self._COPIES * (n + d) * len(training.lines),
+            f"{type(self).__name__} on {k} classes, {n} rows and {d} columns",
+            "Merge rare classes, or fit fewer rows or columns.",
+        )
+        return training, labels
 
     def _publish(
         self, training: Lines, labels: Labels, coef: Floats, intercept: Floats, history: Floats
