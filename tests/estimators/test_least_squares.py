@@ -17,6 +17,7 @@ from separatrix import (
     save,
     verify,
 )
+from separatrix._solvers import ridge
 from tests.helpers import blobs, column, sparse_blobs
 
 may_mask = pytest.mark.filterwarnings("ignore:Classes .* are masked")
@@ -141,6 +142,17 @@ def test_fifty_thousand_sparse_columns(rows, alpha):
     model = LeastSquaresClassifier(alpha=alpha).fit(X, y)
     assert model.certificate_.status == verify(model, X, y).status == "optimal"
     assert model.score(X, y) == 1
+
+
+@pytest.mark.parametrize(("rows", "status"), [(60, "optimal"), (200, "stationary")])
+def test_the_history_holds_gaps_or_objectives_and_never_both(rows, status, monkeypatch):
+    """Without a factor, a gap is known only once the rows are fitted exactly."""
+    monkeypatch.setattr(ridge, "LARGEST_FACTOR", 0)
+    model = LeastSquaresClassifier().fit(*blobs(rows, 2, 70))
+    certificate, values = model.certificate_, model._history[:, 1]
+    assert certificate.status == status
+    assert values[-1] == (certificate.gap if status == "optimal" else certificate.objective)
+    assert values[0] == 1 if status == "optimal" else values[-1] < values[0] < rows / 4
 
 
 def test_max_time_stops_with_a_warning():

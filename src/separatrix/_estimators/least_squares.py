@@ -99,7 +99,8 @@ class LeastSquaresClassifier(LinearClassifier):
             penalties = np.full(X.shape[1], float(self.alpha))
             with blas_for(min(X.shape) if min(X.shape) <= LARGEST_FACTOR else 0):
                 fit = solve_ridge(X, targets, weights, penalties, True, monitor)
-        self.classes_, self._history = labels.classes, fit.history
+        halved = k == 2 and fit.certificate.gap is None  # The history is then of the objective.
+        self.classes_, self._history = labels.classes, fit.history / [1, 2 if halved else 1]
         self.coef_, self.intercept_ = fit.coef, fit.intercept
         self.certificate_ = for_classes(fit.certificate, k)
         if fit.limit:

@@ -8,7 +8,7 @@ factored and Newton's step is the answer. Otherwise conjugate gradients find it.
 minimisers, every route gives the one of least ‖V‖, which no column's units can change.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -41,7 +41,7 @@ class RidgeFit:
     intercept: Floats  # (targets,)
     certificate: Certificate
     limit: Limit | None
-    history: Floats  # rows of (iteration, gap or else objective)
+    history: Floats  # see `history_of`
 
 
 def solve_ridge(
@@ -55,11 +55,11 @@ def solve_ridge(
     """Solve the problem for X (dense or CSR) and Y of shape (rows, targets)."""
     monitor = monitor or Monitor()
     problem = _Problem(X, Y, weights, penalties, fit_intercept)
-    gauge, history = monitor.gauge(1.0, TOLERANCE), []
+    gauge, checks = monitor.gauge(1.0, TOLERANCE), []
     limit: Limit = "rounding"
     for steps, V in _newton(problem) if problem.is_factored else _cg(problem, monitor):
         reached = problem.certify(V, problem.Y - problem.Z @ V)
-        history.append((steps, reached.objective if reached.gap is None else reached.gap))
+        checks.append(replace(reached, iterations=steps))
         gauge.report(reached.residual if reached.gap is None else reached.gap)
         if reached.gap is not None and reached.gap <= _AIM:
             break
@@ -71,7 +71,18 @@ def solve_ridge(
     certificate = problem.certify_parameters(coef, intercept)
     certificate = replace(certificate, iterations=steps, seconds=monitor.seconds)
     stopped = certificate.status == "stopped"
-    return RidgeFit(coef, intercept, certificate, limit if stopped else None, np.array(history))
+    history = history_of([*checks[:-1], certificate])
+    return RidgeFit(coef, intercept, certificate, limit if stopped else None, history)
+
+
+def history_of(checks: Sequence[Certificate]) -> Floats:
+    """Return rows of (iteration, gap); or of (iteration, objective) if the last has no gap.
+
+    The optimum is not negative, so a gap that was not yet known is at most 1.
+    """
+    if checks[-1].gap is None:
+        return np.array([(each.iterations, each.objective) for each in checks])
+    return np.array([(each.iterations, 1.0 if each.gap is None else each.gap) for each in checks])
 
 
 def certify_ridge(
