@@ -177,10 +177,13 @@ def test_the_summary_prints_as_text_and_as_html():
     assert repr(summary).splitlines()[5].split()[:4] == ["<b>dose</b>", "2.1972", "1.633", "1.35"]
     assert "&lt;b&gt;dose" in summary._repr_html_()
     assert "<yes>" not in summary._repr_html_()
-    renamed = likeliest(G, G_LABELS)._summary(columns=["dose"], classes=["ill", "well"]).to_frame()
-    assert renamed["class", "term"].rows() == [("well", "(intercept)"), ("well", "dose")]
+    renamed = likeliest(G, G_LABELS)._summary(columns=["dose"], classes=["ill", "well"]).columns
+    assert (renamed["class"], renamed["term"]) == (["well", "well"], ["(intercept)", "dose"])
+    assert [name for name in dir(summary) if not name.startswith("_")] == ["to_frame"]
     with pytest.raises(ValueError, match="reference must be one of"):
         likeliest(X, y).summary("maybe")
+    with pytest.raises(ValueError, match="level must be between 0 and 1"):
+        likeliest(X, y).summary(level="95%")
 
 
 def test_a_penalised_fit_has_no_p_values():

@@ -13,7 +13,7 @@ from separatrix._errors import DataWarning, ParameterError, SeparationError
 from separatrix._estimators import parameters as rules
 from separatrix._estimators.block_inputs import blockwise, refuse_settings
 from separatrix._estimators.convergence import warn_if_stopped
-from separatrix._estimators.logistic_summary import Summary, summarise
+from separatrix._estimators.logistic_summary import LogisticSummary, Summary, summarise
 from separatrix._estimators.penalised import (
     NEVER,
     BlockTraining,
@@ -199,14 +199,14 @@ class LogisticRegression(PenalisedClassifier):
             special.log_softmax(f, axis=1) if f.ndim > 1 else special.log_expit(_both(f))
         )
 
-    def summary(self, reference: Any = None, level: float = 0.95) -> Summary:
+    def summary(self, reference: Any = None, level: float = 0.95) -> LogisticSummary:
         """Return the coefficients of each class against the `reference`, by default the first.
 
         It has odds ratios and, for ``C=inf`` or ``firth=True``, standard errors, z, p-values and
         Wald intervals at this confidence `level`. It prints as text or HTML, and its
         ``to_frame()`` gives a Polars frame.
         """
-        return self._summary(reference, level)
+        return LogisticSummary(self._summary(reference, level))
 
     def _summary(
         self,
@@ -215,7 +215,7 @@ class LogisticRegression(PenalisedClassifier):
         columns: Sequence[str] | None = None,
         classes: Sequence[Any] | None = None,
     ) -> Summary:
-        """The same, with other names for the columns and for `classes_`, and so for `reference`."""
+        """Its contents, under other names for the columns, `classes_` and so `reference`."""
         check_is_fitted(self)
         if columns is None:
             columns = getattr(

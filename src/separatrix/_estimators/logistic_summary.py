@@ -27,7 +27,7 @@ _HEADINGS = {
 _FORMATS = {"z": ".2f", "p_value": ".3g", "odds_ratio": ".4g"}
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class Summary:
     """A row for each class and term. A number that does not exist is None."""
 
@@ -35,15 +35,37 @@ class Summary:
     columns: dict[str, list[Any]]
     notes: list[str]
 
+    def _cells(self) -> tuple[list[list[str]], int]:
+        """Return the headings and rows as text, and how many leading columns are labels."""
+        labels = ["class", "term"][len(set(self.columns["class"])) == 1 :]
+        columns = [[name, *map(_printable, self.columns[name])] for name in labels]
+        for name, values in list(self.columns.items())[2:]:
+            text = ["" if v is None else format(v, _FORMATS.get(name, ".5g")) for v in values]
+            columns.append([_HEADINGS.get(name, name), *text])
+        return [list(row) for row in zip(*columns, strict=True)], len(labels)
+
+
+class LogisticSummary:
+    """The table of `LogisticRegression.summary`. It prints as text, and in a notebook as HTML."""
+
+    def __init__(self, table: Summary) -> None:
+        self._table = table
+
     def to_frame(self) -> pl.DataFrame:
-        """Return the table as a Polars frame, whose ``to_pandas()`` gives a pandas one."""
+        """Return a Polars frame with a row for each class and term.
+
+        Its columns are ``class``, ``term`` and ``coef``; then, if there are standard errors,
+        ``std_error``, ``z``, ``p_value``, ``ci_low`` and ``ci_high``; then ``odds_ratio``.
+        """
         import polars as pl
 
-        numbers = {name: pl.Float64 for name in self.columns if name not in ("class", "term")}
-        return pl.DataFrame(self.columns, schema_overrides=numbers)
+        columns = self._table.columns
+        numbers = {name: pl.Float64 for name in columns if name not in ("class", "term")}
+        return pl.DataFrame(columns, schema_overrides=numbers)
 
     def __repr__(self) -> str:
-        cells, labels = self._cells()
+        table = self._table
+        cells, labels = table._cells()
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = [
             "  ".join(
@@ -53,10 +75,11 @@ class Summary:
             for row in cells
         ]
         rule = "-" * (sum(widths) + 2 * len(widths) - 2)
-        return "\n".join([self.title, "", lines[0], rule, *lines[1:], "", *self.notes])
+        return "\n".join([table.title, "", lines[0], rule, *lines[1:], "", *table.notes])
 
     def _repr_html_(self) -> str:
-        cells, labels = self._cells()
+        table = self._table
+        cells, labels = table._cells()
 
         def line(row: list[str], tag: str) -> str:
             sides = ["left" if k < labels else "right" for k in range(len(row))]
@@ -67,19 +90,10 @@ class Summary:
 
         body = "".join(f"<tr>{line(row, 'td')}</tr>" for row in cells[1:])
         return (
-            f"<table><caption>{escape(self.title)}</caption>"
+            f"<table><caption>{escape(table.title)}</caption>"
             f"<thead><tr>{line(cells[0], 'th')}</tr></thead><tbody>{body}</tbody></table>"
-            + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+            + "".join(f"<p>{escape(note)}</p>" for note in table.notes)
         )
-
-    def _cells(self) -> tuple[list[list[str]], int]:
-        """Return the headings and rows as text, and how many leading columns are labels."""
-        labels = ["class", "term"][len(set(self.columns["class"])) == 1 :]
-        columns = [[name, *map(_printable, self.columns[name])] for name in labels]
-        for name, values in list(self.columns.items())[2:]:
-            text = ["" if v is None else format(v, _FORMATS.get(name, ".5g")) for v in values]
-            columns.append([_HEADINGS.get(name, name), *text])
-        return [list(row) for row in zip(*columns, strict=True)], len(labels)
 
 
 def summarise(
@@ -95,7 +109,7 @@ def summarise(
     """`weights` has a line for each class. `terms` names its columns, and may omit the last."""
     if reference is not None and reference not in classes:
         raise ParameterError(f"reference must be one of {classes[:30]}. Got {reference!r} instead.")
-    if not 0 < level < 1:
+    if not (isinstance(level, float | np.floating) and 0 < level < 1):
         raise ParameterError(f"level must be between 0 and 1, such as 0.95. Got {level!r} instead.")
     base = 0 if reference is None else classes.index(reference)
     others = [c for c in range(len(classes)) if c != base]
