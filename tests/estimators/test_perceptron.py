@@ -78,6 +78,21 @@ def test_the_gap_is_never_below_the_true_one(seed, fit_intercept):
         assert found.gap >= 1 - optimum / found.objective - 1e-7
 
 
+@pytest.mark.parametrize("far", [1e6, 1e10, 1e37, -1e10, -1e37])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_far_cell_does_not_hide_the_other_rows(far, noise):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 3))
+    y = X[:, 0] + 0.3 * X[:, 1] + noise * rng.normal(size=60) > 0
+    X[0, 0], y[0] = far, True
+    # On its own side the row costs nothing. On the other, it takes its column out of use.
+    rest = X[1:] if far > 0 else X[1:, 1:]
+    optimum = least_loss(rest, y[1:], np.ones(59), True)
+    model = fitted(X, y, solver="lp")
+    assert model.certificate_.status == verify(model, X, y).status == "optimal"
+    assert model.certificate_.objective == pytest.approx(optimum, abs=1e-5)
+
+
 @pytest.mark.parametrize("columns", [3, 40])
 def test_weights_equal_repeated_rows(columns):
     X, y = blobs(45, 3, columns)
@@ -193,6 +208,8 @@ def test_what_cannot_be_done_is_refused_by_name():
         Perceptron().partial_fit(X, y)
     with pytest.raises(DataError, match=r"y holds \[2\]"):
         Perceptron().partial_fit(X, y, [0, 1])
+    with pytest.raises(DataError, match="NaN"):
+        Perceptron().partial_fit(X, y, [0, 1, 2, np.nan])
     with pytest.raises(DataError, match="overflows"):
         fitted(X, y, np.full(90, 1e300))
     assert not hasattr(Perceptron(solver="lp"), "partial_fit")

@@ -80,6 +80,18 @@ def test_the_smallest_gap_and_overlap_that_can_be_seen():
     assert not assert_proven(column(-1, 2e-9, 0, 1), y).separable
 
 
+@pytest.mark.filterwarnings("ignore:The hyperplane separates")
+@pytest.mark.parametrize("far", [1e9, 1e12, 1e37])
+def test_a_far_cell_does_not_hide_the_other_rows(far):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    y = X[:, 0] + 0.3 * X[:, 1] > 0
+    X[np.argmax(y), 0] = far
+    assert assert_proven(X, y).separable
+    X, y = column(0, 1, 2, 3, 4, far), np.array([0, 1, 0, 1, 1, 1])
+    u = assert_proven(X, y).witness
+    assert (u * (2 * y - 1)) @ X[:, 0] == pytest.approx(0, abs=1e-8)
+
+
 def test_sparse_equals_dense():
     X, y = sparse_blobs(30, 2, 60)
     assert separate(sparse.csc_matrix(X), y).coef == pytest.approx(separate(X, y).coef, abs=1e-6)
@@ -103,6 +115,7 @@ def test_the_answer_is_frozen_and_pickles():
     ("X", "y", "words"),
     [
         (column(0, 1, 2), [0, 1, 2], "two classes, and y holds 3"),
+        (column(-1e308, 1e308), [0, 1], "range of column 0"),
         (column(0, 1), [1, 1], "only one class"),
         (column(0, 1), [0, 1, 1], "2 rows and y has 3"),
         (pl.DataFrame({"age": [0.0, None]}), [0, 1], "NaN at row 1, column 'age'"),

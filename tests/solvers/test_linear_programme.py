@@ -20,6 +20,14 @@ def test_both_methods_answer_and_failures_yield_nothing():
         next(solutions(np.ones(1), Monitor(), A_eq=[[1, 1]], b_eq=[1]))
 
 
+def test_interior_point_steps_are_limited(monkeypatch):
+    """On columns that span tens of decades, HiGHS can otherwise take them for ever."""
+    problem = {"A_eq": [[1, 1, 2], [1, 3, 1]], "b_eq": [3, 4], "presolve": False}
+    assert len(list(solutions(np.ones(3), Monitor(), **problem))) == 2
+    monkeypatch.setitem(linear_programme._MOST_STEPS, "highs-ipm", 1)
+    assert len(list(solutions(np.ones(3), Monitor(), **problem))) == 1
+
+
 @pytest.mark.parametrize("error", [KeyboardInterrupt, TimeoutError])
 def test_a_solve_that_does_not_return_is_left_behind(monkeypatch, error):
     release, finished = threading.Event(), threading.Event()

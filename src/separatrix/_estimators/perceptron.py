@@ -16,6 +16,7 @@ from separatrix._estimators import parameters as rules
 from separatrix._estimators.base import SparsifiableClassifier
 from separatrix._estimators.class_names import names_of
 from separatrix._estimators.convergence import warn_if_stopped
+from separatrix._estimators.penalised import NEVER
 from separatrix._math.hebbian_loss import DEFAULT_GAP, HebbianLoss
 from separatrix._math.moments import column_moments
 from separatrix._math.rows import in_layout
@@ -24,7 +25,7 @@ from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
 from separatrix._solvers.hebbian import Plan, learn
 from separatrix._solvers.hebbian_programme import HebbianProgramme
-from separatrix._solvers.perceptron import NEVER, ClassFit, absent_class, from_programme, from_steps
+from separatrix._solvers.perceptron import ClassFit, absent_class, from_programme, from_steps
 from separatrix._types import Array, Floats, Ints, Matrix
 
 _RULES = {
@@ -201,7 +202,8 @@ class Perceptron(SparsifiableClassifier):
         if first and classes is None:
             raise DataError("classes must be passed on the first call to partial_fit.")
         X = inputs.check_features(self, X, fitting=first)
-        known = self.classes_ if classes is None else np.unique(classes)
+        listed = self.classes_ if classes is None else classes
+        known = np.unique(inputs.check_target(listed, np.size(listed)))
         if len(known) < 2:
             raise DataError(f"classes is {known.tolist()}. A classifier needs at least two.")
         if not (first or np.array_equal(known, self.classes_)):
@@ -246,7 +248,7 @@ class Perceptron(SparsifiableClassifier):
             def fit_class(place: int) -> ClassFit:
                 y = np.where(codes == (1 if k == 1 else place), 1.0, -1.0)
                 if final and y.max() < 0:
-                    return absent_class(X.shape[1])
+                    return absent_class(X.shape[1], NEVER)
                 with np.errstate(over="ignore", invalid="ignore"):
                     return solve(place, y, monitor, 1 / k)
 

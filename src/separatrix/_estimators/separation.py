@@ -7,16 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import norm
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_array
 
 from separatrix._errors import DataError
-from separatrix._estimators.inputs import (
-    as_data_error,
-    canonical,
-    check_finite,
-    check_labels,
-    refuse_dask,
-)
+from separatrix._estimators.inputs import as_matrix, check_finite, check_labels, refuse_dask
 from separatrix._runtime.threads import single_threaded_blas
 from separatrix._solvers.separability import Witness, hyperplane_or_witness
 from separatrix._solvers.widest_margin import TOL, widest
@@ -62,13 +55,19 @@ def separate(X: Any, y: Any) -> Separation:
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_samples, n_features)
-        The rows, in any units. A gap under about 1e-9 of a column's spread counts as contact.
+        The rows, in any units. A gap under about 1e-9 of the nearest rows' distance from a
+        column's median counts as contact.
     y : array-like of shape (n_samples,)
         Labels of exactly two classes. The later in sorted order is on the positive side.
 
     Returns
     -------
     Separation
+
+    Raises
+    ------
+    DataError
+        If y does not hold two classes, or float64 can prove neither answer.
 
     Examples
     --------
@@ -80,10 +79,8 @@ def separate(X: Any, y: Any) -> Separation:
     [0.5, 1.0, 0.5]
     """
     names = np.array(X.columns, dtype=object) if hasattr(X, "columns") else None
-    with as_data_error():
-        refuse_dask(X, "separate")
-        X = check_array(X, "csr", dtype=np.float64, ensure_all_finite=False, input_name="X")
-    X = canonical(X)
+    refuse_dask(X, "separate")
+    X = as_matrix(None, X, np.float64)
     check_finite(X, names)
     labels = check_labels(y, X.shape[0], None)
     if len(labels.classes) > 2:
@@ -100,7 +97,8 @@ def separate(X: Any, y: Any) -> Separation:
     if gap > 1000 * TOL:
         warnings.warn(
             "The hyperplane separates the classes, but in float64 its ½‖a‖² can be proven only"
-            f" within a relative {gap:.2g} of the least. Put the columns on similar scales.",
+            f" within a relative {gap:.2g} of the least. Put the columns on similar scales, and"
+            " clip cells that lie far out.",
             ConvergenceWarning,
             stacklevel=2,
         )

@@ -3,17 +3,18 @@
 Any α with 0 ≤ α ≤ s and Σ α y (x, 1) = 0 shows that the loss is at least Σ α.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from separatrix._certificate import Certificate, Status
-from separatrix._math.linear_algebra import column_spreads
-from separatrix._math.rows import centre_of, shifted
+from separatrix._math.deviations import Deviations
 from separatrix._types import Floats, Matrix
 
 # The gap that counts as optimal where no `tol` is given.
 DEFAULT_GAP = 1e-6
-# The share of a column's spread by which Σ α y x may miss zero.
-_RESOLUTION = 1e-9
+# The most `Deviations.imbalance` at which Σ α y x counts as zero.
+RESOLUTION = 1e-9
 
 
 def with_unit_margin(X: Matrix, y: Floats, a: Floats, b: float) -> tuple[Floats, float] | None:
@@ -30,12 +31,14 @@ class HebbianLoss:
     """Measures hyperplanes on rows that all have weight."""
 
     def __init__(self, X: Matrix, weights: Floats, fit_intercept: bool) -> None:
-        self._centre = centre_of(X) * fit_intercept
-        self._Z = shifted(X, self._centre)
-        self._weights, self._fit_intercept = weights, fit_intercept
+        self._X, self._weights, self._fit_intercept = X, weights, fit_intercept
+
+    @cached_property
+    def _rows(self) -> Deviations:
+        return Deviations(self._X, self._fit_intercept)
 
     def value(self, y: Floats, a: Floats, b: float) -> float:
-        margins = y * (self._Z @ a + (b + self._centre @ a))
+        margins = y * (self._X @ a + b)
         return float(self._weights @ np.maximum(1 - margins, 0.0))
 
     def without_bound(self, y: Floats, a: Floats, b: float, otherwise: Status) -> Certificate:
@@ -50,11 +53,11 @@ class HebbianLoss:
         loss, alpha = self.value(y, a, b), np.clip(alpha, 0.0, self._weights)
         total, residual, bound = float(alpha.sum()), 0.0, 0.0
         if total > 0:
-            shares = alpha * y / total
-            pull, imbalance = shares @ self._Z, abs(shares.sum()) * self._fit_intercept
-            residual = float(max((np.abs(pull) / column_spreads(self._Z)).max(), imbalance))
-            if residual <= _RESOLUTION:
-                lost = np.abs(pull) @ np.abs(a) + imbalance * abs(b + self._centre @ a)
+            rows, shares = self._rows, alpha * y / total
+            tilt = abs(shares.sum()) * self._fit_intercept
+            residual = float(max(rows.imbalance(shares).max(), tilt))
+            if residual <= RESOLUTION:
+                lost = np.abs(shares @ rows.Z) @ np.abs(a) + tilt * abs(b + rows.centre @ a)
                 bound = total * max(1 - float(lost), 0.0)
         gap = max(loss - bound, 0.0) / max(loss, 1e-12 * float(self._weights.sum()))
         gap = gap if np.isfinite(gap) else 1.0

@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from separatrix._math.linear_algebra import column_spreads
-from separatrix._math.rows import in_layout, shifted
+from separatrix._math.deviations import Deviations, Scaled
+from separatrix._math.hebbian_loss import RESOLUTION
+from separatrix._math.rows import in_layout
 from separatrix._runtime.monitor import Monitor
-from separatrix._solvers.linear_programme import solutions
+from separatrix._solvers.linear_programme import MOST_LOOKS, solutions
 from separatrix._types import Floats, Ints, Matrix
 
 
@@ -32,42 +33,38 @@ class HebbianProgramme:
 
     def __init__(self, X: Matrix, codes: Ints, weights: Floats, fit_intercept: bool) -> None:
         X = in_layout(X, as_sparse=True)
-        first, self._group = _distinct_rows(X, codes)
-        X, self._first = X[first], first
-        self._centre = _medians(X) if fit_intercept else np.zeros(X.shape[1])
-        Z = shifted(X, self._centre)
-        self._spread = column_spreads(Z)
-        Z.data /= self._spread[Z.indices]
-        self._A = sparse.hstack([Z, np.full((len(first), 1), float(fit_intercept))], "csr")
+        self._first, self._group = _distinct_rows(X, codes)
+        self._rows = Deviations(X[self._first], fit_intercept)
         totals = np.bincount(self._group, weights)
-        self._bounds = np.column_stack([np.zeros(len(first)), totals / totals.max()])
+        self._bounds = totals / totals.max()
         # A merged row's multiplier is shared out among its copies.
         self._parts = weights / totals[self._group] * totals.max()
 
     def vertices(self, y: Floats, monitor: Monitor) -> Iterator[Vertex]:
-        """Yield the solution for labels y = ±1, by one method after another."""
-        signed = sparse.diags_array(y[self._first]) @ self._A
-        n, width = signed.shape
+        """Yield the solution for labels y = ±1, by one method and scaling after another."""
+        y, close = y[self._first], np.zeros(len(self._rows.centre), bool)
+        for _ in range(MOST_LOOKS):
+            missed = close
+            for found in self._solved(y, self._rows.scaled(close), monitor):
+                yield found._replace(alpha=found.alpha[self._group] * self._parts)
+                missed = missed | (self._rows.imbalance(found.alpha * y) > RESOLUTION / 10)
+            if np.array_equal(missed, close):
+                return
+            close = missed
+
+    def _solved(self, y: Floats, scaled: Scaled, monitor: Monitor) -> Iterator[Vertex]:
+        A, units, lengths = scaled
         for result in solutions(
-            -np.ones(n),
+            -1 / lengths,
             monitor,
             presolve=False,
-            A_eq=signed.T,
-            b_eq=np.zeros(width),
-            bounds=self._bounds,
+            A_eq=(sparse.diags_array(y) @ A).T,
+            b_eq=np.zeros(A.shape[1]),
+            bounds=np.column_stack([np.zeros(len(y)), self._bounds * lengths]),
         ):
             theta = 0.0 - result.eqlin.marginals
-            coef = theta[:-1] / self._spread
-            alpha = np.maximum(result.x, 0.0)[self._group] * self._parts
-            yield Vertex(coef, float(theta[-1] - coef @ self._centre), alpha, int(result.nit))
-
-
-def _medians(X: Matrix) -> Floats:
-    """Return each column's lower median. It is zero in a column that is mostly zero."""
-    n, d = X.shape
-    full, medians = np.flatnonzero(2 * np.bincount(X.indices, minlength=d) >= n), np.zeros(d)
-    medians[full] = np.partition(X[:, full].toarray(), (n - 1) // 2, axis=0)[(n - 1) // 2]
-    return medians
+            coef, alpha = theta[:-1] / units, np.maximum(result.x, 0.0) / lengths
+            yield Vertex(coef, float(theta[-1] - coef @ self._rows.centre), alpha, int(result.nit))
 
 
 def _distinct_rows(X: Matrix, codes: Ints) -> tuple[Ints, Ints]:
@@ -75,7 +72,7 @@ def _distinct_rows(X: Matrix, codes: Ints) -> tuple[Ints, Ints]:
     low, high = (end.toarray().ravel() for end in (X.min(axis=0), X.max(axis=0)))
     # Sorting by a fixed, generic projection brings equal rows together.
     direction = np.random.RandomState(0).uniform(1, 2, X.shape[1])
-    Z = shifted(X, _medians(X))
+    Z = Deviations(X, centred=True).Z
     Z.data /= np.where(high > low, high / 2 - low / 2, 1.0)[Z.indices]
     order = np.lexsort((codes, Z @ direction))
     differences = sparse.csr_array(X[order[1:]] != X[order[:-1]])

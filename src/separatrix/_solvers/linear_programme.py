@@ -15,7 +15,11 @@ from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.waiting import POLL_SECONDS, started
 from separatrix._types import Floats
 
+# The most scalings of one programme that a caller tries.
+MOST_LOOKS = 4
 _TOLERANCES = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+# The interior-point method needs tens of steps, or else circles for ever.
+_MOST_STEPS = {"highs-ds": None, "highs-ipm": 1000}
 
 
 def solutions(
@@ -26,11 +30,11 @@ def solutions(
     `constraints` are those of `linprog`. The caller rechecks each answer and stops at a sound
     one. A method that fails, or runs out of time, yields nothing.
     """
-    for method in ("highs-ds", "highs-ipm"):
+    for method, steps in _MOST_STEPS.items():
         if monitor.out_of_time():
             return
         limit = max(monitor.seconds_left, 0.0)
-        options = {**_TOLERANCES, "presolve": presolve, "time_limit": limit}
+        options = {**_TOLERANCES, "presolve": presolve, "time_limit": limit, "maxiter": steps}
         solve = partial(optimize.linprog, c=cost, method=method, options=options, **constraints)
         outcome = started(solve)
         while not wait([outcome], POLL_SECONDS).done:

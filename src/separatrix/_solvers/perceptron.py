@@ -12,9 +12,6 @@ from separatrix._solvers.hebbian import Learnt
 from separatrix._solvers.hebbian_programme import HebbianProgramme
 from separatrix._types import Floats, Matrix
 
-# The score of a class that has no rows. Any lower one would do as well; this one never wins.
-NEVER = -1e300
-
 
 class ClassFit(NamedTuple):
     coef: Floats
@@ -25,10 +22,10 @@ class ClassFit(NamedTuple):
     limit: Limit | None
 
 
-def absent_class(width: int) -> ClassFit:
-    """Return the fit for labels that are all −1, which has no loss."""
+def absent_class(width: int, intercept: float) -> ClassFit:
+    """Return the fit for labels that are all −1. With an intercept below −1 it has no loss."""
     certificate = Certificate("optimal", 0.0, 0.0, 0.0, 0, 0.0)
-    return ClassFit(np.zeros(width), NEVER, None, [0.0], certificate, None)
+    return ClassFit(np.zeros(width), intercept, None, [0.0], certificate, None)
 
 
 def from_steps(X: Matrix, y: Floats, loss: HebbianLoss, learnt: Learnt, final: bool) -> ClassFit:
@@ -65,7 +62,13 @@ def from_programme(
         fit = certified(*(with_unit_margin(X, y, a, b) or (a, b)), alpha, steps)
         if fit.certificate.status == "optimal":
             return fit
-        best = min(fit, best, key=lambda fit: fit.certificate.objective)
-    if best.certificate.status == "optimal":
-        return best
+        # One scaling may find the weights, and another the multipliers that prove them best.
+        earlier = certified(best.coef, best.intercept, alpha, steps)
+        best = min(fit, earlier, best, key=_loss_then_gap)
+        if best.certificate.status == "optimal":
+            return best
     return best._replace(limit="max_time" if monitor.out_of_time() else "rounding")
+
+
+def _loss_then_gap(fit: ClassFit) -> tuple[float, float | None]:
+    return fit.certificate.objective, fit.certificate.gap

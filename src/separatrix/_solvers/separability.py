@@ -12,13 +12,12 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._errors import DataError
-from separatrix._math.linear_algebra import column_spreads
-from separatrix._math.rows import centre_of, shifted
+from separatrix._math.deviations import Deviations
 from separatrix._runtime.monitor import Monitor
-from separatrix._solvers.linear_programme import solutions
+from separatrix._solvers.linear_programme import MOST_LOOKS, solutions
 from separatrix._types import Floats, Matrix
 
-# The narrowest margin that is told from none, as a share of the columns' spread.
+# The narrowest margin that is told from none, in the units of the scaled columns.
 _RESOLUTION = 1e-10
 
 
@@ -43,31 +42,38 @@ def hyperplane_or_witness(
     Raises `TimeoutError` if the monitor's time runs out first.
     """
     monitor = monitor or Monitor()
-    centre = centre_of(X)
-    Z = sparse.csr_array(shifted(X, centre))
-    spread = column_spreads(Z)
-    Z.data /= spread[Z.indices]
-    n, d = Z.shape
-    signed = sparse.diags_array(y) @ Z
-    for result in solutions(
-        np.append(np.zeros(d + 1), -1.0),
-        monitor,
-        A_ub=sparse.hstack([-signed, -y[:, None], np.ones((n, 1))]),
-        b_ub=np.zeros(n),
-        bounds=[(-1, 1)] * d + [(None, None)] * 2,
-    ):
-        a, b = result.x[:d], result.x[d]
-        margin = (signed @ a + y * b).min()
-        if margin > _RESOLUTION:
-            coef = a / spread / margin
-            return Hyperplane(coef, float(b / margin - coef @ centre))
-        u = as_witness(-result.ineqlin.marginals, y)
-        if np.abs(signed.T @ u).max() <= 100 * _RESOLUTION:
-            return Witness(u)
+    rows, d = Deviations(X, centred=True), X.shape[1]
+    close = np.zeros(d, bool)
+    for _ in range(MOST_LOOKS):
+        (A, units, lengths), missed = rows.scaled(close), close
+        signed = sparse.diags_array(y) @ A
+        for result in solutions(
+            np.append(np.zeros(d + 1), -1.0),
+            monitor,
+            A_ub=sparse.hstack([-signed, 1 / lengths[:, None]]),
+            b_ub=np.zeros(len(y)),
+            bounds=[(-1, 1)] * d + [(None, None)] * 2,
+        ):
+            margin = (lengths * (signed @ result.x[:-1])).min()
+            if margin > _RESOLUTION:
+                coef = result.x[:d] / units / margin
+                return Hyperplane(coef, float(result.x[d] / margin - coef @ rows.centre))
+            u = np.maximum(-result.ineqlin.marginals, 0.0) / lengths
+            if not (u[y > 0].any() and u[y < 0].any()):
+                continue
+            u = as_witness(u, y)
+            unbalanced = rows.imbalance(u * y) > 50 * _RESOLUTION
+            if not unbalanced.any():
+                return Witness(u)
+            missed = missed | unbalanced
+        if np.array_equal(missed, close):
+            break
+        close = missed
     if monitor.out_of_time():
         raise TimeoutError
     raise DataError(
-        "The classes touch so nearly that float64 cannot tell whether a hyperplane separates them."
+        "The classes touch so nearly, beside the range of the columns, that float64 cannot tell"
+        " whether a hyperplane separates them. If a few cells lie far out, mend or clip them."
     )
 
 
