@@ -118,3 +118,5 @@ def test_data_that_does_not_suit_is_refused():
     for unit in (1e-200, 1e200):
         with pytest.raises(DataError, match="column 1"):
             DropoutRegressor().fit(X * [1, unit, 1, 1], y)
+    with pytest.raises(DataError, match="Scale y up"):
+        DropoutRegressor(solver="incremental").fit(X, y * 1e-170)

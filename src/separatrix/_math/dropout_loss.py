@@ -26,3 +26,10 @@ def dropout_penalties(X: Matrix, weights: Floats, keep: Floats, fit_intercept: b
             " float64. Rescale the column: that changes no prediction."
         )
     return np.asarray(penalties)
+
+
+def check_target_range(y: Floats, weights: Floats, fit_intercept: bool) -> None:
+    """Refuse targets whose squares vanish, since any weights would then seem to fit them."""
+    (spread,) = centre_and_spread(y[:, None], weights, fit_intercept)[1]
+    if 0 < spread < np.sqrt(np.finfo(float).tiny):
+        raise DataError("The squares of y are too small for float64 to hold. Scale y up.")

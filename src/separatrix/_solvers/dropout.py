@@ -14,7 +14,7 @@ from itertools import count
 import numpy as np
 
 from separatrix._certificate import Certificate, Limit
-from separatrix._math.dropout_loss import dropout_penalties
+from separatrix._math.dropout_loss import check_target_range, dropout_penalties
 from separatrix._math.rows import Rows
 from separatrix._math.standardised import (
     LEAST_EPOCH,
@@ -39,6 +39,7 @@ class Dropout:
     def __init__(
         self, X: Matrix, y: Floats, weights: Floats, keep: Floats, fit_intercept: bool, tol: float
     ) -> None:
+        check_target_range(y, weights, fit_intercept)
         penalties = dropout_penalties(X, weights, keep, fit_intercept)
         self._ridge = X, y[:, None], weights, penalties, fit_intercept
         self._keep, self._tol = keep, tol
@@ -49,8 +50,10 @@ class Dropout:
     def solve_exactly(self, monitor: Monitor) -> RidgeFit:
         fit = solve_ridge(*self._ridge, monitor)
         certificate = self._graded(fit.certificate)
-        limit = (fit.limit or "rounding") if certificate.status == "stopped" else None
-        return replace(fit, certificate=certificate, limit=limit)
+        # Conjugate gradients have a limit of their own, which `max_iter` does not raise.
+        limit: Limit = "max_time" if fit.limit == "max_time" else "rounding"
+        stopped = certificate.status == "stopped"
+        return replace(fit, certificate=certificate, limit=limit if stopped else None)
 
     def solve_by_steps(self, rng: np.random.Generator, epochs: int, monitor: Monitor) -> RidgeFit:
         gauge, history, due = monitor.gauge(1.0, self._tol), [], 1.0
