@@ -1,6 +1,7 @@
 """The generative classifier on known hard cases, awkward input and bad input."""
 
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -176,10 +177,27 @@ def test_text_where_a_number_belongs_is_located(X):
         GenerativeClassifier(family=["categorical", "gaussian"]).fit(X, [0, 1])
 
 
+def test_text_in_a_column_that_held_numbers_is_refused():
+    X, y = [["a", 1], ["b", 1], ["a", 2], ["b", 2]], [0, 0, 1, 1]
+    model = GenerativeClassifier(family="categorical").fit(X, y)
+    for call in (model.predict, lambda X: model.partial_fit(X, y)):
+        with pytest.raises(DataError, match=r"Column 1 .* held numbers"):
+            call(np.array(X))
+    model.fit([[None, 1], [None, 2]], [0, 1])
+    assert model.predict(X).tolist() == y
+
+
+def test_a_cell_that_is_neither_number_nor_text_is_located():
+    with pytest.raises(TypeError, match="at row 1, column 0"):
+        GenerativeClassifier(family="categorical").fit([["a"], [date(2020, 1, 1)]], [0, 1])
+
+
 def test_numbers_beyond_float64_are_refused():
     model = GenerativeClassifier(covariance="per-class").fit(column(0, 1, 2, 4), [0, 0, 1, 1])
     with pytest.raises(DataError, match=r"Row 1 .* too far"):
         model.predict(column(0, 1e200))
+    found = verify(model, column(0, 1, 2, 4) * 1e200, [0, 0, 1, 1])
+    assert (found.status, found.objective, found.gap) == ("stopped", np.inf, None)
     with pytest.raises(DataError, match="beyond float64"):
         GenerativeClassifier(family="poisson").fit(column(1e308, 1e308, 1), [0, 0, 1])
 

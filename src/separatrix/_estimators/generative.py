@@ -27,6 +27,7 @@ from separatrix._estimators.generative_inputs import (
     check_size,
     families_of,
     read_columns,
+    summary_of,
     summary_of_blocks,
 )
 from separatrix._estimators.inputs import (
@@ -37,11 +38,10 @@ from separatrix._estimators.inputs import (
     refuse_dask,
 )
 from separatrix._math.generative.categorical import Categorical
-from separatrix._math.generative.cells import Classes
 from separatrix._math.generative.density import Options
 from separatrix._runtime.memory import require_memory
 from separatrix._solvers.background import blas_for, factoring
-from separatrix._solvers.generative import FAMILIES, Mixture, Summary, estimate, summarise
+from separatrix._solvers.generative import FAMILIES, Mixture, Summary, estimate
 from separatrix._types import Array, Floats, Ints, Matrix
 
 # With no smoothing at all, a row could be impossible in every class.
@@ -103,7 +103,8 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
         The weights whose softmax, or with two classes sigmoid, is exactly the posterior of a
         complete row. Read-only, and absent with a covariance for each class.
     categories_ : list of ndarray
-        The categories of each categorical column, in the order of their indicators in `coef_`.
+        For each categorical column, from left to right, the categories seen in training, in the
+        order of their indicators in `coef_`. Empty if no column is categorical.
     n_features_in_, feature_names_in_
         As in scikit-learn.
 
@@ -172,7 +173,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
         refuse_dask(X, "partial_fit")
         first = not self.__sklearn_is_fitted__()
         if classes is not None:
-            classes = np.unique(check_target(classes, len(classes)))
+            classes = np.unique(check_target(classes, np.size(classes)))
         if first and (classes is None or len(classes) < 2):
             raise DataError(
                 "classes must be passed on the first call to partial_fit, and list every class"
@@ -286,7 +287,9 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
         """Return rows as the fitted densities take them."""
         check_is_fitted(self)
         X, families = read_columns(self, X, self._mixture.families, fitting=False)
-        return as_numbers(self, X, families, self._words, learn=False)[0]
+        X, words = as_numbers(self, X, families, self._words, learn=False)
+        self._refuse_text_for_numbers(words)
+        return X
 
     def _scores(self, X: Any) -> Floats:
         X = self._numbers(X)
@@ -301,7 +304,8 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
         before = self._summary if self.__sklearn_is_fitted__() else None
         X, words = as_numbers(self, X, families, self._words if before else {}, learn=True)
         if before:
-            self._check_unchanged(families, words, options)
+            self._check_unchanged(families, options)
+            self._refuse_text_for_numbers(words)
         check_size(X, families, k, options, before is not None and "gaussian" in before.incomplete)
 
         def summary() -> Summary:
@@ -340,7 +344,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
         self.certificate_ = Certificate(status, objective, 0.0 if closed else None, 0.0, 1, seconds)
         return self
 
-    def _check_unchanged(self, families: Array, words: Words, options: Options) -> None:
+    def _check_unchanged(self, families: Array, options: Options) -> None:
         """Insist that new rows are summarised as the earlier ones were."""
         same = np.array_equal(families, self._mixture.families)
         if (moments := self._summary.statistics.get("gaussian")) is not None:
@@ -352,19 +356,13 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
                 "family, covariance and diagonal cannot change between calls to partial_fit."
                 " Call fit to start afresh."
             )
-        columns = np.flatnonzero(families == "categorical")
-        for j in words.keys() - self._words.keys():
+
+    def _refuse_text_for_numbers(self, words: Words) -> None:
+        """The text "1" is not the category 1, so the whole column would pass for unseen."""
+        columns = np.flatnonzero(self._mixture.families == "categorical")
+        for j in sorted(words.keys() - self._words.keys()):
             if len(self.categories_[np.searchsorted(columns, j)]):
                 raise DataError(
-                    f"Column {j} held numbers before, and now holds text. Use one kind."
+                    f"Column {j} of X (counting from 0) held numbers in training, and now holds"
+                    " text. Give numbers; an array that mixes the two needs dtype=object."
                 )
-
-
-def summary_of(
-    X: Matrix, families: Array, codes: Ints, weights: Floats, k: int, options: Options
-) -> Summary:
-    """Summarise the rows that have weight."""
-    if not weights.all():
-        rows = np.flatnonzero(weights)
-        X, codes, weights = X[rows], codes[rows], weights[rows]
-    return summarise(X, families, Classes(codes, weights, k), options)

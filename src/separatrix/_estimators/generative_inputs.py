@@ -12,7 +12,7 @@ from separatrix._math.generative.density import Options
 from separatrix._runtime.memory import require_memory
 from separatrix._solvers.blocks.data import Block, Data
 from separatrix._solvers.generative import FAMILIES, Summary, split, summarise
-from separatrix._types import Array, Matrix
+from separatrix._types import Array, Floats, Ints, Matrix
 
 # For each column of text, its categories. A category's number is its place in the list.
 Words = dict[int, list[str]]
@@ -42,6 +42,16 @@ def families_of(family: Any, width: int) -> Array:
     return np.broadcast_to(np.asarray(family, dtype=str), width).copy()
 
 
+def summary_of(
+    X: Matrix, families: Array, codes: Ints, weights: Floats, k: int, options: Options
+) -> Summary:
+    """Summarise the rows that have weight."""
+    if not weights.all():
+        rows = np.flatnonzero(weights)
+        X, codes, weights = X[rows], codes[rows], weights[rows]
+    return summarise(X, families, Classes(codes, weights, k), options)
+
+
 def summary_of_blocks(data: Data, families: Array, k: int, options: Options) -> Summary:
     def summary(block: Block) -> Summary:
         try:
@@ -60,7 +70,8 @@ def as_numbers(
 ) -> tuple[Matrix, Words]:
     """Number the text categories, and check each cell against its family.
 
-    New text joins the words that are returned if `learn`, and otherwise counts as missing.
+    The words that are returned list every column of text. New text joins them if `learn`, and
+    otherwise counts as missing.
     """
     if X.dtype == object or words:
         X, words = _encoded(estimator, X, families, words, learn)
@@ -106,10 +117,11 @@ def _encoded(
         text = (
             {cell for cell in cells if isinstance(cell, str)} if family == "categorical" else set()
         )
-        if learn and text:
-            words[j] = words.get(j, []) + sorted(text.difference(words.get(j, [])))
+        if text:
+            known = words.get(j, [])
+            words[j] = known + sorted(text.difference(known)) if learn else known
         places = {word: place for place, word in enumerate(words.get(j, []))}
-        is_text = j in words or bool(text)
+        is_text = j in words
         for row, cell in enumerate(cells):
             try:
                 if is_text and isinstance(cell, str):
@@ -118,8 +130,10 @@ def _encoded(
                 # pandas marks a missing cell with an object of its own.
                 is_missing = cell is None or type(cell).__name__ == "NAType"
                 numbers[row, j] = number = np.nan if is_missing else float(cell)
-            except ValueError:
+            except (ValueError, OverflowError):
                 raise _outside(estimator, cell, row, j, family) from None
+            except TypeError as error:  # scikit-learn's checks want this type, and its words.
+                raise TypeError(f"{_outside(estimator, cell, row, j, family)} ({error})") from None
             if is_text and not np.isnan(number):
                 raise _outside(estimator, cell, row, j, family)
     return numbers, words

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from separatrix._certificate import Certificate
 from separatrix._errors import DataError
 from separatrix._estimators.block_inputs import in_blocks, read_blocks
-from separatrix._estimators.generative import GenerativeClassifier, summary_of
-from separatrix._estimators.generative_inputs import summary_of_blocks
+from separatrix._estimators.generative import GenerativeClassifier
+from separatrix._estimators.generative_inputs import summary_of, summary_of_blocks
 from separatrix._estimators.inputs import check_weights, encode_known
 from separatrix._math.generative.density import relative_distance
 from separatrix._solvers.generative import estimate
@@ -17,6 +19,7 @@ _GAP_TOLERANCE = 1e-5
 _PARAMETER_TOLERANCE = 1e-6
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def verify_generative(
     model: GenerativeClassifier, X: Any, y: Any, sample_weight: Any
 ) -> list[Certificate]:
@@ -43,6 +46,8 @@ def verify_generative(
         *(density.distance(best.densities[name]) for name, density in mixture.densities.items()),
     )
     objective = mixture.loss(summary, options, with_labels=priors is None)
+    if not np.isfinite(objective):
+        return [Certificate("stopped", np.inf, None, residual, 0, 0.0)]
     agrees = residual <= _PARAMETER_TOLERANCE
     if not mixture.is_closed_form(summary):
         return [Certificate("trained" if agrees else "stopped", objective, None, residual, 0, 0.0)]
