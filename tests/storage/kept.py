@@ -13,6 +13,7 @@ NAMES = sorted(path.stem for path in FOLDER.glob("*.sepx"))
 _METHODS = ("predict", "decision_function", "predict_proba", "transform")
 _LAYOUTS = {
     None: np.array,
+    "float32": lambda X: np.array(X, np.float32),
     "sparse": lambda X: sparse.csr_array(np.array(X)),
     "objects": lambda X: np.array(X, object),
     "frame": lambda X: pl.DataFrame(X, ["a", "b", "c"], orient="row"),
@@ -35,7 +36,7 @@ def kept(name, scratch):
 
 def arguments(data, scratch):
     if "table" not in data:
-        return _LAYOUTS[data.get("as")](data["X"]), np.array(data["y"])
+        return _LAYOUTS[data.get("as")](data["X"]), np.array(data["y"], data.get("labels"))
     (scratch / data["name"]).write_bytes(data["table"].encode())
     return (scratch / data["name"],)
 

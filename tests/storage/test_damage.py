@@ -137,7 +137,7 @@ VAST_LABELS = json.dumps(["x" * 9000, *[""] * 9000])[:-1] + ", "
         ("svc_sparse_laplacian", tensor("support_vectors.1", np.zeros_like), "order"),
         ("svc_sparse_laplacian", tensor("support_vectors.2", lambda a: 2 * a), "row"),
         ("svc_sparse_laplacian", tensor("support_vectors.0", lambda a: a[1:]), "length"),
-        ("generative_mixed", tensor("mixture.densities.4.1.means", np.negative), "means"),
+        ("generative_mixed", tensor("mixture.densities.gamma.means", np.negative), "means"),
         ("generative_mixed", tensor("mixture.priors", lambda a: 2 * a), "sum of priors"),
         ("rbm", tensor("generator.1", np.zeros_like), "random state"),
         ("pipeline_poly", words('["degree", 2]', '["degree", 60000]'), "damaged"),

@@ -13,6 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from separatrix import SVC, LeastSquaresClassifier, ModelFileError, load, save
+from separatrix._storage import container
+from separatrix._storage.files import check_writable, replacing
 from tests.helpers import blobs
 from tests.storage.kept import FOLDER
 
@@ -109,7 +111,7 @@ def linear(*steps):
         (lambda: SVC(kernel=lambda A, B: A @ B.T).fit(X, Y), "callable kernel"),
         (lambda: SVC().fit(X, Y).set_params(kernel="linear"), "kernel is not valid.*fit it again"),
         (lambda: SVC().fit(X, Y).set_params(C=-1), "'C' parameter"),
-        (lambda: SVC(random_state=np.random.RandomState(np.random.PCG64(0))).fit(X, Y), "pickle"),
+        (lambda: SVC(random_state=np.random.RandomState(np.random.PCG64(0))).fit(X, Y), "m_state"),
         (lambda: linear(MinMaxScaler()), "MinMaxScaler"),
         (lambda: linear("passthrough"), "a pipeline must be"),
         (lambda: StandardScaler().fit(X), "not a Separatrix model"),
@@ -119,6 +121,36 @@ def linear(*steps):
 def test_what_would_not_load_is_not_saved(path, make, reason):
     with pytest.raises(ModelFileError, match=reason):
         save(make(), path)
+    assert_untouched(path)
+
+
+def test_more_text_than_the_container_takes_is_not_saved(path, monkeypatch):
+    monkeypatch.setattr(container, "_LARGEST_HEADER", 10_000)
+    with pytest.raises(ModelFileError, match="over 100 MB"):
+        save(SVC().fit([[0], [1]], ["a" * 10_000, "b"]), path)
+    assert_untouched(path)
+
+
+def test_a_protected_file_or_a_folders_name_is_not_written(path, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda *_: False)  # No mode would bind the superuser.
+    for attempt in (check_writable, lambda where: save(load(path), where)):
+        with pytest.raises(PermissionError, match=r"model\.sepx"):
+            attempt(path)
+        with pytest.raises(IsADirectoryError):
+            attempt(f"{path.parent}/new/")
+    assert_untouched(path)
+
+
+@posix_only
+def test_a_private_file_is_private_while_it_is_written(path):
+    path.chmod(0o600)
+    with replacing(path) as stream:
+        assert os.fstat(stream.fileno()).st_mode & 0o777 == 0o600
+
+
+def test_an_error_without_a_number_keeps_its_words(path):
+    with pytest.raises(OSError, match=r"disk full.*model\.sepx"), replacing(path):
+        raise OSError("disk full")
     assert_untouched(path)
 
 

@@ -6,10 +6,12 @@ If one of these fails, mend the code or add a migration. The files in format_1 n
 import json
 import re
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import separatrix
 from separatrix import ModelFileError, load, save, verify
@@ -27,7 +29,8 @@ def assert_answers(model, specimen):
     found = answers(model, specimen.given[0])
     for method, expected in specimen.answers.items():
         if np.array(expected).dtype.kind == "f":
-            np.testing.assert_allclose(found[method], expected, rtol=1e-9, atol=1e-9)
+            tol = 1e-5 if found[method].dtype == np.float32 else 1e-9
+            np.testing.assert_allclose(found[method], expected, rtol=tol, atol=tol)
         else:
             assert repr(found[method].tolist()) == repr(expected)
 
@@ -51,6 +54,50 @@ def test_every_model_and_every_class_of_the_format_has_a_kept_file():
     public = {name: getattr(separatrix, name) for name in separatrix.__all__}
     assert held >= {k for k, v in public.items() if hasattr(v, "fit") or hasattr(v, "predict")}
     assert held == set(FORMS)
+
+
+def test_every_field_is_kept_with_a_value_and_every_flag_both_ways():
+    seen = defaultdict(set)
+    for each in NAMES:
+        model, arrays, _, _ = container.unpack((FOLDER / f"{each}.sepx").read_bytes(), "")
+        for name, fields in objects_in(model):
+            for field, value in fields.items():
+                tag, content = next(iter(value.items())) if isinstance(value, dict) else ("", value)
+                empty = arrays[content].size == 0 if tag == "array" else content in (None, [], "")
+                # The networks share one form, and all estimators one way to hold names.
+                owner = "" if field == "feature_names" else name.replace("MLPClassifier", "MLP")
+                kind = value if isinstance(value, bool) else None if empty else "full"
+                seen[f"{owner.replace('MLPRegressor', 'MLP')}.{field}"].add(kind)
+    lacking = {key for key, kinds in seen.items() if "full" not in kinds and len(kinds) < 2}
+    assert lacking == {"ReadOptions.sheet"}  # It is stored as `sep` is, and needs a workbook.
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("generative")])
+def test_kept_statistics_mean_what_they_did(name, tmp_path):
+    specimen = kept(name, tmp_path)
+    (X, y), model = specimen.given, load(specimen.path)
+    whole = clone(model).fit(np.vstack([X, X[:7]]), np.append(y, y[:7]))
+    model.partial_fit(X[:7], y[:7])
+    np.testing.assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-9)
+    assert model.certificate_.objective == pytest.approx(whole.certificate_.objective)
+
+
+def test_a_kept_perceptron_goes_on_from_its_moments(tmp_path):
+    specimen = kept("perceptron", tmp_path)
+    X, y = specimen.given
+    model, rows = load(specimen.path).partial_fit(X[:7], y[:7]), np.vstack([X, X[:7]])
+    np.testing.assert_allclose(model._moments, [rows.mean(axis=0), rows.std(axis=0)])
+
+
+@pytest.mark.parametrize("name", ["logistic_unpenalised", "logistic_multinomial"])
+def test_kept_standard_errors_mean_what_they_did(name, tmp_path):
+    specimen = kept(name, tmp_path)
+    model = load(specimen.path)
+    found, fresh = (
+        each.summary(reference=model.classes_[-1]).to_frame()["std_error"]
+        for each in (model, clone(model).fit(*specimen.given))
+    )
+    np.testing.assert_allclose(found, fresh, rtol=1e-3)
 
 
 def test_the_manual_lists_every_field(tmp_path):
@@ -90,11 +137,14 @@ def test_a_format_is_a_whole_number_from_one(number):
         from_bytes(container.seal(document, arrays), "m.sepx")
 
 
-@pytest.mark.parametrize(("old", "new"), [('"SVC"', '"NuSVC"'), ('"shrinking"', '"nu"')])
-def test_what_a_later_release_added_asks_for_an_upgrade(old, new):
+@pytest.mark.parametrize(
+    ("old", "new"), [('"SVC"', '"NuSVC"'), ('"shrinking"', '"nu"'), ('"scale"', '"median"')]
+)
+@pytest.mark.parametrize(("writer", "advice"), [("1000.0", "Upgrade"), ("0.0.9", "fresh copy")])
+def test_only_what_a_later_release_added_asks_for_an_upgrade(old, new, writer, advice):
     model, arrays, _, _ = container.unpack(SVC_FILE, "")
-    document = json.dumps({"format": 1, "writer": "7.0", "model": model}).replace(old, new)
-    with pytest.raises(ModelFileError, match=rf"'7.0'.*unknown.*{new[1:-1]}.*Upgrade"):
+    document = json.dumps({"format": 1, "writer": writer, "model": model}).replace(old, new)
+    with pytest.raises(ModelFileError, match=rf"{new[1:-1]}.*{advice}"):
         from_bytes(container.seal(document, arrays), "m.sepx")
 
 

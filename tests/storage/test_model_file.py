@@ -14,6 +14,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from separatrix import (
     SVC,
     BernoulliRBM,
+    GenerativeClassifier,
     LogisticRegression,
     ModelFileError,
     load,
@@ -102,6 +103,22 @@ def test_a_pipeline_comes_back_whole(tmp_path, step, layout):
     np.testing.assert_array_equal(
         load(tmp_path / "m").predict_proba(given), model.predict_proba(given)
     )
+
+
+def test_loaded_transformers_name_their_features_and_go_on_learning(tmp_path):
+    steps = StandardScaler(), PolynomialFeatures(), Nystroem(n_components=2, random_state=0)
+    model = make_pipeline(*steps, LogisticRegression()).fit(X, Y)
+    save(model, tmp_path / "m")
+    loaded = load(tmp_path / "m")
+    assert loaded[:-1].get_feature_names_out().tolist() == ["nystroem0", "nystroem1"]
+    np.testing.assert_allclose(loaded[0].partial_fit(X[:9]).var_, np.vstack([X, X[:9]]).var(axis=0))
+
+
+def test_a_parameter_may_be_a_series(tmp_path):
+    given = {"family": pd.Series(["gaussian"] * 4), "priors": pd.Series([0.5, 0.25, 0.25])}
+    save(GenerativeClassifier(**given).fit(X, Y), tmp_path / "m")
+    loaded = load(tmp_path / "m")
+    assert (list(loaded.family), list(loaded.priors)) == (["gaussian"] * 4, [0.5, 0.25, 0.25])
 
 
 def test_settings_given_as_objects_still_print_as_json(tmp_path, penguins):

@@ -9,8 +9,9 @@ import json
 import sys
 import tempfile
 from contextlib import chdir
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.kernel_approximation import Nystroem
@@ -19,8 +20,10 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import separatrix as sx
 from separatrix._tables.pieces import Reading
+from separatrix._tables.recipe import Style
 from separatrix._tables.stream import open_stream
 from separatrix._tables.table import ReadOptions
+from separatrix._workflow import families
 from separatrix._workflow.bases import Splines
 from tests.helpers import blobs
 from tests.storage.kept import FOLDER, answers, arguments
@@ -64,6 +67,35 @@ PLAIN = {
     "table": "a,b,y\n" + "".join(f"{x[0]},{x[1]},{k % 2}\n" for k, x in enumerate(X.tolist())),
     "name": "table.csv",
 }
+GAPS = [[None if (k + j) % 5 == 0 else x for j, x in enumerate(row)] for k, row in enumerate(MIXED)]
+OVERLAPPING = {"X": X.tolist(), "y": (np.arange(18) // 2 % 3 * 1.0).tolist()}
+DENSE_LIBSVM = {
+    "table": "".join(f"{2 * (k % 2) - 1} 0:{x[0]} 1:{x[1]}\n" for k, x in enumerate(X.tolist())),
+    "name": "table.svm",
+}
+FLAGS = {"sep": "|", "decimal": ",", "encoding": "cp1252", "header": False, "dates": "mdy"}
+FLAGS |= {"na": ["-9"], "numeric": ["2"]}
+
+
+def _headless():
+    """With over 100 rows, a category that is seen once is rare."""
+    lines = []
+    for k in range(102):
+        skewed = "-9" if k == 7 else f"{1.07**k:.1f}".replace(".", ",")
+        region = "OC" if k == 9 else ["NA", "EU", "AS"][k % 7 % 3]
+        lines.append(f"{skewed}|{k % 4}|{1 + k % 12}/{1 + k % 11}/2020|{region}|{'abc'[k % 5 % 3]}")
+    return {"table": "\n".join(lines) + "\n", "name": "table.csv"}
+
+
+def _sparsified(model):
+    return lambda X, y: model.fit(X, y).sparsify()
+
+
+def _trained_on_ranks(path):
+    """Only the race picks ranks, and it might pick another model."""
+    family = replace(families.FAMILIES["logistic"], style=lambda _: Style("ranks", baseline=True))
+    with patch.dict(families.FAMILIES, logistic=family):
+        return sx.train(path, 5, model="logistic", class_weight="balanced", holdout=0.25, **FLAGS)
 
 
 def _trained(target, **options):
@@ -77,6 +109,8 @@ def _trained_in_blocks(path):
 
 def _specimens():
     seeded, machine = {"random_state": 0}, {"n_iter": 3, "batch_size": 4, "random_state": 0}
+    weightless, unit = {"class_weight": {1: 0.0}}, {"model": "rbm", "holdout": 0}
+    unit["params"] = {"n_components": 2, "n_iter": 3}
     gram = {"X": (X[:9] @ X[:9].T).round(4).tolist(), "y": Y[:9].tolist()}
     return {
         "svc": (sx.SVC(class_weight={"b": 2.0}, probability=True, **seeded), THREE),
@@ -84,21 +118,41 @@ def _specimens():
         "svc_sparse_linear": (sx.SVC(kernel="linear"), SPARSE),
         "svc_sparse_laplacian": (sx.SVC(kernel="laplacian"), SPARSE),
         "svc_precomputed": (sx.SVC(kernel="precomputed"), gram),
+        "svc_sigmoid": (sx.SVC(kernel="sigmoid", coef0=-0.5), {**TWO, "labels": "M8[ns]"}),
         "linear_svc": (sx.LinearSVC(), THREE),
         "logistic": (sx.LogisticRegression(), THREE),
         "logistic_unpenalised": (sx.LogisticRegression(C=np.inf), TWO),
+        "logistic_multinomial": (sx.LogisticRegression(C=np.inf), OVERLAPPING),
+        "logistic_sparse": (_sparsified(sx.LogisticRegression(l1_ratio=1, **weightless)), SPARSE),
         "least_squares": (sx.LeastSquaresClassifier(alpha=0.1), THREE),
         "generative": (sx.GenerativeClassifier(covariance="per-class"), THREE),
         "generative_mixed": (
             sx.GenerativeClassifier(family=FAMILIES, diagonal=True),
             {"X": MIXED, "y": Y.tolist(), "as": "objects"},
         ),
+        "generative_missing": (
+            sx.GenerativeClassifier(
+                family=["gaussian", *FAMILIES[1:3], "gaussian", *FAMILIES[4:]],
+                shrinkage="auto",
+                priors=np.array([0.5, 0.25, 0.25]),
+            ),
+            {"X": GAPS, "y": Y.tolist(), "as": "objects"},
+        ),
         "perceptron": (sx.Perceptron(max_iter=3), THREE),
         "perceptron_lp": (sx.Perceptron(solver="lp"), TWO),
+        "perceptron_sparse": (_sparsified(sx.Perceptron(max_iter=3, **weightless)), SPARSE),
         "minimum_norm": (sx.MinimumNormRegressor(), NUMBERS),
         "dropout": (sx.DropoutRegressor(keep=[0.5, 0.8, 1.0]), NUMBERS),
         "mlp_classifier": (sx.MLPClassifier((3, 2), max_iter=3, **seeded), THREE),
         "mlp_regressor": (sx.MLPRegressor(hidden_layer_sizes=3, max_iter=3, **seeded), NUMBERS),
+        "mlp_multilabel": (
+            sx.MLPClassifier((3,), solver="sgd", early_stopping=True, max_iter=3, **seeded),
+            {"X": X.tolist(), "y": (X > 0).astype(int).tolist(), "as": "float32"},
+        ),
+        "mlp_poisson": (
+            sx.MLPRegressor(loss="poisson", hidden_layer_sizes=(), solver="lbfgs", **seeded),
+            {"X": UNIT.tolist(), "y": np.column_stack([Y, 2 - Y]).tolist()},
+        ),
         "rbm": (sx.BernoulliRBM(2, **machine), SHARES),
         "rbm_classifier": (sx.RBMClassifier(2, **machine), SHARES),
         "boltzmann": (sx.BoltzmannClassifier(2, method="pcd", **machine), SHARES),
@@ -110,12 +164,23 @@ def _specimens():
         ),
         "pipeline_spline": (make_pipeline(Splines(3), sx.LogisticRegression()), THREE),
         "pipeline_rbf": (make_pipeline(Nystroem(n_components=4, **seeded), sx.LinearSVC()), THREE),
+        "pipeline_sparse": (
+            make_pipeline(
+                StandardScaler(with_mean=False, with_std=False),
+                Nystroem("poly", degree=2, n_components=4, **seeded),
+                sx.LinearSVC(**weightless),
+            ),
+            SPARSE,
+        ),
         "table": (_trained("y", model="svm", weight="w", threshold=0.4, holdout=0.25), CSV),
         "table_basis": (
             _trained("y", model="logistic", basis="spline:3", params={"firth": True}, holdout=0),
             PLAIN,
         ),
         "table_libsvm": (_trained(None, model="linear-svm", holdout=0.25), LIBSVM),
+        "table_flags": (_trained_on_ranks, _headless()),
+        "table_unit": (_trained("y", **unit), PLAIN),
+        "table_libsvm_dense": (_trained(None, **unit), DENSE_LIBSVM),
         "table_blocks": (_trained_in_blocks, PLAIN),
     }
 

@@ -63,7 +63,7 @@ def _check_pipeline(pipeline: Any) -> None:
         require(_WIDTHS[type(step).__name__](step) == after.n_features_in_, "the width of a step")
 
 
-def _check_scaler(scaler: Any, sizes: Mapping[str, int]) -> None:
+def _finish_scaler(scaler: Any, sizes: Mapping[str, int]) -> None:
     require(scaler.mean_ is not None or not scaler.with_mean, "mean")
     require(
         not scaler.with_std if scaler.scale_ is None else not (scaler.scale_ <= 0).any(), "scale"
@@ -71,6 +71,9 @@ def _check_scaler(scaler: Any, sizes: Mapping[str, int]) -> None:
     if isinstance(scaler.n_samples_seen_, np.ndarray):
         spec = Field("", "d", FLOATS + INTEGERS)
         check_array(scaler.n_samples_seen_, "rows", spec, dict(sizes))
+    else:
+        require(0 <= scaler.n_samples_seen_ < np.inf, "rows")
+        scaler.n_samples_seen_ = np.float64(scaler.n_samples_seen_)  # `partial_fit` wants a shape.
 
 
 def _is_degree(value: Any) -> bool:
@@ -94,6 +97,11 @@ def _are_kernel_numbers(value: Any) -> bool:
     )
 
 
+def _finish_nystroem(transformer: Any, sizes: Mapping[str, int]) -> None:
+    # Only `get_feature_names_out` reads this, and the public way to set it costs an SVD.
+    transformer._n_features_out = sizes["m"]
+
+
 def _check_splines(splines: Any, sizes: Mapping[str, int]) -> None:
     require(((splines.columns_ >= 0) & (splines.columns_ < sizes["d"])).all(), "a spline's column")
     require((np.diff(splines.knots_) > 0).all(), "a spline's knots")
@@ -109,7 +117,7 @@ FORMS: dict[str, Form] = {
             "scale": Field("scale_", "d", FLOATS, optional=True),
             "rows": Value("n_samples_seen_", (int, float, np.ndarray)),
         },
-        _check_scaler,
+        _finish_scaler,
         {"with_mean": rules.FLAG, "with_std": rules.FLAG},
     ),
     "PolynomialFeatures": Estimator(
@@ -129,7 +137,8 @@ FORMS: dict[str, Form] = {
             "centre_rows": Field("component_indices_", "m", INTEGERS),
             "normalisation": Field("normalization_", "m m", FLOATS),
         },
-        rules={
+        _finish_nystroem,
+        {
             "kernel": rules.one_of(*_KERNELS.split()),
             **_KERNEL_NUMBERS,
             "kernel_params": rules.NONE | rules.Rule("gamma, coef0 or degree", _are_kernel_numbers),

@@ -6,7 +6,6 @@ A JSON object is always a tag and its content, so no key of the user's can be mi
 import math
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,10 +35,15 @@ def encode(value: Any, arrays: dict[str, Array], path: str) -> Any:
         return value if math.isfinite(value) else {"float": repr(value)}
     if isinstance(value, list):
         return each(value)
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | range):
         return {"tuple": each(value)}
     if isinstance(value, Mapping):
-        return {"dict": each(list(item) for item in value.items())}
+        # A key makes the better name, in a message too, where it cannot clash with another.
+        names = [k if isinstance(k, str) and k.isidentifier() else i for i, k in enumerate(value)]
+        pairs = zip(names, value.items(), strict=True)
+        return {"dict": [[encode(v, arrays, f"{path}.{k}") for v in pair] for k, pair in pairs]}
+    if hasattr(value, "to_numpy"):  # a parameter given as a pandas or Polars series
+        value = value.to_numpy()
     if isinstance(value, np.ndarray):
         if value.dtype.kind in "biuf" and value.dtype.itemsize <= 8:
             arrays[path] = value
@@ -51,8 +55,7 @@ def encode(value: Any, arrays: dict[str, Array], path: str) -> Any:
     if sparse.issparse(value):
         X = sparse.csr_array(value, copy=True)
         X.sum_duplicates()
-        tag = "csr" if isinstance(value, sparse.sparray) else "csr_matrix"
-        return {tag: each([X.data, X.indices, X.indptr, *X.shape])}
+        return {"csr": each([X.data, X.indices, X.indptr, *X.shape])}
     if isinstance(value, np.random.RandomState) and _is_mersenne(value):
         return {"random_state": each(value.get_state())}
     if (found := form_of(value)) is not None:
@@ -60,7 +63,7 @@ def encode(value: Any, arrays: dict[str, Array], path: str) -> Any:
         fields = {k: encode(v, arrays, f"{path}.{k}") for k, v in form.fields_of(value).items()}
         return {"object": [name, fields]}
     raise ModelFileError(
-        f"A model file holds numbers and text, never code, so {path.removeprefix('model.')}"
+        f"A model file holds only plain numbers and text, so {path.removeprefix('model.')}"
         f" (a {type(value).__name__}) cannot be saved. Use pickle for such a model."
     )
 
@@ -120,7 +123,7 @@ def _random_state(
     return state
 
 
-def _sparse(kind: Any, values: Array, columns: Array, starts: Array, n: int, d: int) -> Any:
+def _sparse(values: Array, columns: Array, starts: Array, n: int, d: int) -> Any:
     """SciPy's own compiled loops trust a matrix, so it is checked before SciPy sees it."""
     require(matches([values, columns, starts], [np.ndarray]), "a sparse matrix")
     require(is_count(n) and is_count(d), "the shape of a sparse matrix")
@@ -129,7 +132,7 @@ def _sparse(kind: Any, values: Array, columns: Array, starts: Array, n: int, d: 
     ends = starts.shape == (n + 1,) and starts[0] == 0 and starts[-1] == len(values)
     require(ends and (starts[1:] >= starts[:-1]).all(), "a sparse matrix's row")
     require(((columns >= 0) & (columns < d)).all(), "a sparse matrix's column")
-    X = kind((values, columns, starts), (n, d))
+    X = sparse.csr_array((values, columns, starts), (n, d))
     require(X.has_canonical_format, "the order of a sparse matrix's columns")
     return X
 
@@ -139,6 +142,5 @@ _FROM_LISTS: dict[str, Callable[..., Any]] = {
     "dict": _dict,
     "labels": _labels,
     "random_state": _random_state,
-    "csr": partial(_sparse, sparse.csr_array),
-    "csr_matrix": partial(_sparse, sparse.csr_matrix),
+    "csr": _sparse,
 }

@@ -18,6 +18,8 @@ from separatrix._version import __version__
 
 # Every format keeps these two where they are, so that any release can tell a newer file.
 _STAMP = {"format": lambda number: is_count(number) and number >= 1, "writer": str}
+# safetensors takes no larger header. Besides its name, a tensor adds a line of about this length.
+_LARGEST_HEADER, _TENSOR_LINE = 10**8, 200
 
 
 class Contents(NamedTuple):
@@ -28,8 +30,14 @@ class Contents(NamedTuple):
 
 
 def pack(model: Any, arrays: Mapping[str, Array]) -> bytes:
-    document = {"format": present_format(), "writer": __version__, "model": model}
-    return seal(json.dumps(document, allow_nan=False), arrays)
+    stamp = {"format": present_format(), "writer": __version__}
+    document = json.dumps({**stamp, "model": model}, allow_nan=False)
+    if len(json.dumps([document, *arrays])) + _TENSOR_LINE * (len(arrays) + 1) > _LARGEST_HEADER:
+        raise ModelFileError(
+            "The model's column names, categories and labels take over 100 MB, which is more than"
+            " a model file holds. Drop columns of identifiers or free text, or use pickle."
+        )
+    return seal(document, arrays)
 
 
 def seal(document: str, arrays: Mapping[str, Array]) -> bytes:

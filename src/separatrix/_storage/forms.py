@@ -13,6 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
+from separatrix._estimators.inputs import as_scikit_learn_sparse
 from separatrix._estimators.parameters import Rule, check_parameters
 from separatrix._storage.patterns import is_count, matches, require, require_fields, require_known
 
@@ -92,7 +93,8 @@ class Estimator:
 
     home: str
     fields: Mapping[str, Field | Value]
-    # Takes the estimator and the sizes that its shapes have bound.
+    # Takes the estimator and the sizes that its shapes have bound. It may set attributes that
+    # follow from the fields.
     check: Callable[[Any, Mapping[str, int]], None] = lambda estimator, sizes: None
     # For one of ours, what its module calls the rules that `fit` applies. For a transformer,
     # which has no certificate, a rule for each parameter that is kept.
@@ -125,6 +127,8 @@ class Estimator:
                 require(matches(value, spec.pattern), name)
             elif value is not None or not spec.optional:
                 check_array(value, name, spec, sizes)
+            if sparse.issparse(value) and not spec.attribute.startswith("_"):
+                value = as_scikit_learn_sparse(value)
             setattr(estimator, spec.attribute, value)
         if (names := fields["feature_names"]) is not None:
             check_array(names, "feature_names", Field("", "d", ["object"]), sizes)

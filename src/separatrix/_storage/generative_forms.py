@@ -29,8 +29,8 @@ _RECORDS = {
             "means": "k d",
             "squares": "k d",
             "scatter": "g d d?",
-            "pairs": "k d d?",
-            "lean": "k d d?",
+            "pair_counts": "k d d?",
+            "pair_sums": "k d d?",
         },
     ),
     "Tally": ("independent", {"counts": "k d", "sums": "k d", "base": "d"}),
@@ -44,7 +44,7 @@ _RECORDS = {
     "Categorical": ("categorical", {"columns": "c", "values": "c", "shares": "k c"}),
 }
 _POSITIVE = {"unit", "odds", "shares", "shapes"}
-_NOT_NEGATIVE = {"counts", "sums", "squares", "pairs", "spread", "rates", "length"}
+_NOT_NEGATIVE = {"counts", "sums", "squares", "pair_counts", "spread", "rates", "length"}
 _STATISTICS = {"gaussian": "Moments", "categorical": "Frequencies"}
 
 
@@ -68,7 +68,7 @@ def _require_ones(totals: Any, what: str) -> None:
 def _check_gaussian(density: Any, moments: Any, sizes: Mapping[str, int]) -> None:
     require(sizes["g"] in (1, sizes["k"]), "the number of covariances")
     require(density.is_joint == (moments.scatter is not None), "scatter")
-    require((moments.pairs is None) == (moments.lean is None), "lean")
+    require((moments.pair_counts is None) == (moments.pair_sums is None), "pair_sums")
     S = density.covariance
     require(((S.diagonal(axis1=1, axis2=2) if density.is_joint else S) > -1e-6).all(), "covariance")
 

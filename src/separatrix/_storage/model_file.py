@@ -1,6 +1,7 @@
 """Saving and loading models."""
 
 import os
+import re
 import reprlib
 from typing import Any
 
@@ -12,7 +13,7 @@ from separatrix._storage.codec import decode, encode
 from separatrix._storage.container import damaged, pack, unpack
 from separatrix._storage.files import replacing
 from separatrix._storage.migrations import upgraded
-from separatrix._storage.patterns import Invalid, Unknown, require
+from separatrix._storage.patterns import Invalid, require
 from separatrix._tables.paths import expanded
 from separatrix._types import Array
 from separatrix._version import __version__
@@ -29,8 +30,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : estimator or TableModel
-        A fitted Separatrix model.
+    model : estimator, Pipeline or TableModel
+        A fitted Separatrix model, or a pipeline of the kind that ``--basis`` builds.
     path : str or path
         By convention it ends in ``.sepx``.
 
@@ -83,12 +84,12 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    estimator or TableModel
+    estimator, Pipeline or TableModel
 
     Raises
     ------
     ModelFileError
-        If the file is damaged, or has a newer format.
+        If the file is damaged, or holds something that only a later release knows.
 
     Examples
     --------
@@ -110,12 +111,17 @@ def from_bytes(data: bytes, source: str) -> Any:
     try:
         return _rebuilt(node, arrays, format_number)
     except Invalid as error:
-        if isinstance(error, Unknown) and writer != __version__:
+        # The checksum is right, so what a later release wrote is more likely new than wrong.
+        if _release(writer) > _release(__version__):
             raise ModelFileError(
                 f"{source} is from Separatrix {reprlib.repr(writer)}, and to this one"
                 f" ({__version__}) {error}. Upgrade Separatrix."
             ) from None
         raise damaged(source, error) from error.__cause__
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]{1,9}", version)[:3]]
 
 
 def _rebuilt(node: Any, arrays: dict[str, Array], format_number: int | None = None) -> Any:

@@ -15,10 +15,6 @@ class Invalid(Exception):
     """A field of a model file cannot be right."""
 
 
-class Unknown(Invalid):
-    """A file names something that this release does not have, and a later one might."""
-
-
 def require(condition: Any, what: str) -> None:
     if not condition:
         raise Invalid(f"{what} is not valid")
@@ -27,7 +23,7 @@ def require(condition: Any, what: str) -> None:
 def require_known(names: Collection[str], known: Collection[str], what: str) -> None:
     for name in names:
         if name not in known:
-            raise Unknown(f"it holds an unknown {what}, {reprlib.repr(name)}")
+            raise Invalid(f"it holds an unknown {what}, {reprlib.repr(name)}")
 
 
 def require_fields(names: Collection[str], wanted: Collection[str]) -> None:

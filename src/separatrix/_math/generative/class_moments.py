@@ -27,21 +27,19 @@ class Moments:
     squares: Floats  # (classes, columns): Σ s r²
     scatter: Floats | None  # (1 or classes, columns, columns): Σ s r rᵀ; None if diagonal
     # These two are (classes, columns, columns), and kept only once a cell has been missing.
-    pairs: Floats | None  # Σ s o oᵀ
-    lean: Floats | None  # Σ s r oᵀ
+    pair_counts: Floats | None  # Σ s o oᵀ
+    pair_sums: Floats | None  # Σ s r oᵀ
 
     def merged(self, other: "Moments") -> "Moments":
         unit = np.maximum(self.unit, other.unit)
         a, b = self._in(unit), other._in(unit)
         counts = a.counts + b.counts
         means = a.means + ratio(b.counts, counts) * (b.means - a.means)
-        gaps = a.pairs is not None or b.pairs is not None
+        gaps = a.pair_counts is not None or b.pair_counts is not None
         a, b = a._about(means, gaps), b._about(means, gaps)
-        scatter, pairs, lean = (
-            None if x is None or y is None else x + y
-            for x, y in [(a.scatter, b.scatter), (a.pairs, b.pairs), (a.lean, b.lean)]
-        )
-        return Moments(unit, counts, means, a.squares + b.squares, scatter, pairs, lean)
+        joint = [(part.scatter, part.pair_counts, part.pair_sums) for part in (a, b)]
+        sums = (None if x is None or y is None else x + y for x, y in zip(*joint, strict=True))
+        return Moments(unit, counts, means, a.squares + b.squares, *sums)
 
     def _in(self, unit: Floats) -> "Moments":
         f = self.unit / unit
@@ -51,7 +49,7 @@ class Moments:
             means=self.means * f,
             squares=self.squares * f * f,
             scatter=None if self.scatter is None else self.scatter * f * f[:, None],
-            lean=None if self.lean is None else self.lean * f[:, None],
+            pair_sums=None if self.pair_sums is None else self.pair_sums * f[:, None],
         )
 
     def _about(self, means: Floats, gaps: bool) -> "Moments":
@@ -64,14 +62,14 @@ class Moments:
             weighted = move * np.sqrt(self.counts)
             groups = weighted.reshape(len(self.scatter), -1, len(self.unit))
             return replace(moved, scatter=self.scatter + groups.transpose(0, 2, 1) @ groups)
-        pairs = self.pairs
-        if pairs is None:
-            pairs = np.repeat(self.counts[:, :, None], len(self.unit), axis=2)
-        before = np.zeros_like(pairs) if self.lean is None else self.lean
-        lean = before + pairs * move[:, :, None]
-        change = lean * move[:, None, :] + move[:, :, None] * before.transpose(0, 2, 1)
+        pair_counts = self.pair_counts
+        if pair_counts is None:
+            pair_counts = np.repeat(self.counts[:, :, None], len(self.unit), axis=2)
+        before = np.zeros_like(pair_counts) if self.pair_sums is None else self.pair_sums
+        pair_sums = before + pair_counts * move[:, :, None]
+        change = pair_sums * move[:, None, :] + move[:, :, None] * before.transpose(0, 2, 1)
         scatter = self.scatter + grouped(change, len(self.scatter))
-        return replace(moved, scatter=scatter, pairs=pairs, lean=lean)
+        return replace(moved, scatter=scatter, pair_counts=pair_counts, pair_sums=pair_sums)
 
 
 def grouped(sums: Floats, groups: int) -> Floats:
@@ -111,19 +109,19 @@ def class_moments(cells: Cells, classes: Classes, groups: int | None) -> Moments
 def _with_scatter(moments: Moments, cells: Cells, classes: Classes, groups: int) -> Moments:
     (k, d), gaps = moments.means.shape, cells.missing.nnz > 0
     scatter = np.zeros((groups, d, d))
-    pairs, lean = (np.zeros((k, d, d)), np.zeros((k, d, d))) if gaps else (None, None)
+    pair_counts, pair_sums = (np.zeros((k, d, d)), np.zeros((k, d, d))) if gaps else (None, None)
     for code, rows in _blocks(classes, d, by_class=gaps or groups > 1):
         root = np.sqrt(classes.weights[rows])[:, None]
         R = in_layout(cells.values[rows], as_sparse=False) - moments.means[classes.codes[rows]]
         R *= root
-        if pairs is not None and lean is not None:
+        if pair_counts is not None and pair_sums is not None:
             observed = 1 - cells.missing[rows].toarray()
             R *= observed
             observed *= root
-            pairs[code] += observed.T @ observed
-            lean[code] += R.T @ observed
+            pair_counts[code] += observed.T @ observed
+            pair_sums[code] += R.T @ observed
         scatter[code % groups] += R.T @ R
-    return replace(moments, scatter=scatter, pairs=pairs, lean=lean)
+    return replace(moments, scatter=scatter, pair_counts=pair_counts, pair_sums=pair_sums)
 
 
 def _blocks(classes: Classes, width: int, by_class: bool) -> Iterator[tuple[int, Ints]]:

@@ -40,7 +40,7 @@ def standardised(moments: Moments, options: Options) -> Standardised:
         S, target = variances, pooled
     else:
         scatter = moments.scatter * np.outer(inverse, inverse)
-        S, target = _covariances(scatter, variances, weight, moments.pairs), np.diag(pooled)
+        S, target = _covariances(scatter, variances, weight, moments.pair_counts), np.diag(pooled)
     shrinkage = np.full(groups, options.shrinkage or 0.0)
     if options.shrinkage is None:
         rows = weight.max(axis=1) - np.count_nonzero(counts.any(axis=1)) * (groups == 1)
@@ -50,17 +50,17 @@ def standardised(moments: Moments, options: Options) -> Standardised:
 
 
 def _covariances(
-    scatter: Floats, variances: Floats, weight: Floats, pairs: Floats | None
+    scatter: Floats, variances: Floats, weight: Floats, pair_counts: Floats | None
 ) -> Floats:
     root, diagonal = np.sqrt(weight), np.arange(weight.shape[1])
     # With missing cells this understates the correlations, but it is never indefinite.
     safe = ratio(scatter, root[:, :, None] * root[:, None, :])
     safe[:, diagonal, diagonal] = variances
-    if pairs is None:
+    if pair_counts is None:
         return safe
     # Averages over the rows that show both columns are consistent, but by chance can be far too
     # narrow in some direction. Hold them above a share of `safe` that falls as the rows grow.
-    pairwise = ratio(scatter, grouped(pairs, len(scatter)), safe)
+    pairwise = ratio(scatter, grouped(pair_counts, len(scatter)), safe)
     fewest = np.where(weight > 0, weight, np.inf).min(axis=1, keepdims=True)
     least = np.minimum(2 * np.sqrt(len(diagonal) / fewest), 1)
     L = np.linalg.cholesky(_floored(safe, FLOOR))
