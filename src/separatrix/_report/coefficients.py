@@ -48,7 +48,7 @@ def coefficients_of(model: Any) -> Coefficients | None:
         return None
     if classifier is model:
         first = np.argmax(classifier.intercept_ != NEVER)  # of the classes that have weight
-        return Coefficients(classifier.summary(), classifier.classes_.tolist()[first])
+        return Coefficients(classifier._summary(), classifier.classes_.tolist()[first])
 
     parts, (terms, units) = model._parts, _terms_of(model)
     labels = model.classes_[classifier.classes_].tolist()
