@@ -31,8 +31,8 @@ from separatrix._estimators.generative_inputs import (
     summary_of_blocks,
 )
 from separatrix._estimators.inputs import (
+    check_classes,
     check_labels,
-    check_target,
     check_weights,
     encode_known,
     refuse_dask,
@@ -172,16 +172,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
         rules.check_parameters(self, _RULES)
         refuse_dask(X, "partial_fit")
         first = not self.__sklearn_is_fitted__()
-        if classes is not None:
-            classes = np.unique(check_target(classes, np.size(classes)))
-        if first and (classes is None or len(classes) < 2):
-            raise DataError(
-                "classes must be passed on the first call to partial_fit, and list every class"
-                " that will appear: more than one class."
-            )
-        if not (first or classes is None or np.array_equal(classes, self.classes_)):
-            raise DataError(f"classes={classes} is not the same as before, {self.classes_}.")
-        classes = classes if first else self.classes_
+        classes = check_classes(self, classes)
         X, families = read_columns(self, X, self.family, fitting=first)
         n = X.shape[0]
         codes, weights = encode_known(y, n, classes), check_weights(sample_weight, n)

@@ -17,6 +17,8 @@ from separatrix._estimators.class_names import names_of
 from separatrix._types import Array, Floats, Ints, Matrix
 
 _MOST_COLUMNS = 2**31 - 1
+# What a missing date or duration becomes as a number.
+_NOT_A_TIME = -(2.0**63)
 
 
 @contextmanager
@@ -56,11 +58,17 @@ def as_matrix(estimator: Any, X: Any, dtype: Any) -> Matrix:
     if _is_plain(X, 2) and X.dtype in (dtype if isinstance(dtype, list | tuple) else [dtype]):
         return X
     check_structure(X)
+    has_times = _has_times(X)
     with as_data_error():
         X = check_array(
             X, "csr", dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
         )
-    return canonical(X)
+    return np.where(X == _NOT_A_TIME, np.nan, X) if has_times else canonical(X)
+
+
+def _has_times(X: Any) -> bool:
+    kinds = getattr(X, "dtypes", ()) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    return any(str(kind).lower().startswith(("date", "time", "duration")) for kind in set(kinds))
 
 
 def _is_plain(array: Any, dimensions: int) -> bool:
@@ -181,6 +189,8 @@ def check_target(y: Any, n: int) -> Array:
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
     refuse_dask(y, "With X in memory, y")
+    if isinstance(y, np.ndarray) and y.dtype.kind == "T":  # scikit-learn does not know this text.
+        y = y.astype(object)
     with as_data_error():
         plain = _is_plain(y, 1) and y.dtype.kind in "biuU"
         labels = y if plain else column_or_1d(y, warn=True)
@@ -264,6 +274,34 @@ def class_weights(setting: Any, classes: Array, totals: Floats) -> Floats:
     if not np.all(np.isfinite(weights) & (weights >= 0)):
         raise DataError(f"Class weights must be finite and not negative; got {dict(setting)}.")
     return weights
+
+
+def check_classes(estimator: Any, classes: Any) -> Array:
+    """Return the sorted classes of a `partial_fit`: those listed, or else the fitted model's."""
+    fitted = estimator.__sklearn_is_fitted__()
+    if classes is None:
+        if not fitted:
+            raise DataError(
+                "classes must be passed on the first call to partial_fit. List every class that"
+                " will appear."
+            )
+        return np.asarray(estimator.classes_)
+    if np.ndim(classes) == 0:
+        raise DataError(f"classes must be a list of the labels, not {classes!r}.")
+    listed = np.unique(check_target(classes, len(classes)))
+    if fitted:
+        require_classes(estimator, listed)
+    elif len(listed) < 2:
+        raise DataError(f"classes is {listed.tolist()}. A classifier needs more than one class.")
+    return listed
+
+
+def require_classes(estimator: Any, classes: Array) -> None:
+    if classes.tolist() != (own := estimator.classes_.tolist()):
+        raise DataError(
+            f"To train further, the classes must be the model's, {own[:30]}, and they are"
+            f" {classes.tolist()[:30]}."
+        )
 
 
 def encode_known(y: Any, n: int, classes: Array) -> Ints:

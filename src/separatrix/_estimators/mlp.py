@@ -13,11 +13,12 @@ from separatrix._errors import DataError, ParameterError
 from separatrix._estimators import parameters as rules
 from separatrix._estimators.convergence import warn_if_stopped
 from separatrix._estimators.inputs import (
+    check_classes,
     check_labels,
-    check_target,
     check_weights,
     class_weights,
     encode_known,
+    require_classes,
 )
 from separatrix._estimators.mlp_base import (
     RULES,
@@ -171,18 +172,9 @@ feature_names_in_
                     "class_weight='balanced' needs all the rows at once. Use fit, or set"
                     " class_weight to a dict."
                 )
-            if classes is not None:
-                if np.ndim(classes) == 0:
-                    raise DataError(f"classes must be a list of the labels, not {classes!r}.")
-                classes = np.unique(check_target(classes, len(classes)))
+            classes = check_classes(self, classes)
             if not continuing:
-                if classes is None or len(classes) < 2:
-                    raise DataError(
-                        "classes must be passed on the first call to partial_fit: two or more."
-                    )
                 self._set_classes(classes, is_multilabel(y))
-            elif classes is not None:
-                self._require_classes(classes)
             self._weigh_classes(np.ones(len(self.classes_)))
             examples = self._known_targets(y, X.shape[0], sample_weight)
             limit = self._train(X, examples, continuing, incremental=True)
@@ -238,13 +230,6 @@ feature_names_in_
             raise ParameterError("class_weight needs one label a row. Use sample_weight instead.")
         self._class_weight = class_weights(self.class_weight, self.classes_, totals)
 
-    def _require_classes(self, classes: Array) -> None:
-        if classes.tolist() != self.classes_.tolist():
-            raise DataError(
-                f"To train further, the classes must be the model's, {self.classes_.tolist()[:30]},"
-                f" and they are {classes.tolist()[:30]}."
-            )
-
     def _learn_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> Examples:
         if multilabel := is_multilabel(y):
             classes = np.arange(check_indicators(y, n).shape[1])
@@ -254,7 +239,7 @@ feature_names_in_
             classes, totals = labels.classes, np.bincount(labels.codes, labels.sample_weight)
             y = classes[labels.codes]
         if continuing:
-            self._require_classes(classes)
+            require_classes(self, classes)
         else:
             self._set_classes(classes, multilabel)
         self._weigh_classes(totals)

@@ -199,17 +199,8 @@ class Perceptron(SparsifiableClassifier):
             name = "early_stopping=True" if self.early_stopping else "class_weight='balanced'"
             raise ParameterError(f"{name} needs all the rows at once. Use fit, not partial_fit.")
         first = not self.__sklearn_is_fitted__()
-        if first and classes is None:
-            raise DataError("classes must be passed on the first call to partial_fit.")
+        known = inputs.check_classes(self, classes)
         X = inputs.check_features(self, X, fitting=first)
-        listed = self.classes_ if classes is None else classes
-        known = np.unique(inputs.check_target(listed, np.size(listed)))
-        if len(known) < 2:
-            raise DataError(f"classes is {known.tolist()}. A classifier needs at least two.")
-        if not (first or np.array_equal(known, self.classes_)):
-            raise DataError(
-                f"classes is {known.tolist()}, but the model's are {self.classes_.tolist()}."
-            )
         codes = inputs.encode_known(y, X.shape[0], known)
         factors = inputs.class_weights(self.class_weight, known, np.ones(len(known)))
         given = inputs.check_weights(sample_weight, X.shape[0])
