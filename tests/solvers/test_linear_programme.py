@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 
-from separatrix._runtime.monitor import Monitor
+from separatrix._runtime.monitor import Monitor, OutOfTime
 from separatrix._solvers import linear_programme
 from separatrix._solvers.linear_programme import solutions
 from separatrix._solvers.separability import hyperplane_or_witness
@@ -28,7 +28,7 @@ def test_interior_point_steps_are_limited(monkeypatch):
     assert len(list(solutions(np.ones(3), Monitor(), **problem))) == 1
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt, TimeoutError])
+@pytest.mark.parametrize("error", [KeyboardInterrupt, OutOfTime])
 def test_a_solve_that_does_not_return_is_left_behind(monkeypatch, error):
     release, finished = threading.Event(), threading.Event()
 
@@ -39,7 +39,7 @@ def test_a_solve_that_does_not_return_is_left_behind(monkeypatch, error):
         finished.set()
 
     monkeypatch.setattr(linear_programme.optimize, "linprog", endless)
-    monitor = Monitor(0.2 if error is TimeoutError else None)
+    monitor = Monitor(0.2 if error is OutOfTime else None)
     with pytest.raises(error):
         hyperplane_or_witness(np.eye(2), np.array([1.0, -1.0]), monitor)
     assert not finished.is_set()

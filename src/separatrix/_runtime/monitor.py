@@ -15,6 +15,10 @@ class Cancelled(Exception):
     """Ends a thread's share of a job that has already failed in another thread."""
 
 
+class OutOfTime(Exception):
+    """Ends a step that `max_time` has overtaken. `TimeoutError` may be a user's own, to pass on."""
+
+
 class Monitor:
     """What solvers poll between slices of work, from any thread."""
 

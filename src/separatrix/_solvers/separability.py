@@ -13,7 +13,7 @@ from scipy import sparse
 
 from separatrix._errors import DataError
 from separatrix._math.deviations import Deviations
-from separatrix._runtime.monitor import Monitor
+from separatrix._runtime.monitor import Monitor, OutOfTime
 from separatrix._solvers.linear_programme import MOST_LOOKS, solutions
 from separatrix._types import Floats, Matrix
 
@@ -39,7 +39,7 @@ def hyperplane_or_witness(
 ) -> Hyperplane | Witness:
     """Decide for labels y = ±1, and check the answer in float64.
 
-    Raises `TimeoutError` if the monitor's time runs out first.
+    Raises `OutOfTime` if the monitor's time runs out first.
     """
     monitor = monitor or Monitor()
     rows, d = Deviations(X, centred=True), X.shape[1]
@@ -70,7 +70,7 @@ def hyperplane_or_witness(
             break
         close = missed
     if monitor.out_of_time():
-        raise TimeoutError
+        raise OutOfTime
     raise DataError(
         "The classes touch so nearly, beside the range of the columns, that float64 cannot tell"
         " whether a hyperplane separates them. If a few cells lie far out, mend or clip them."

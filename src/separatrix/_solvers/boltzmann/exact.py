@@ -11,13 +11,9 @@ from scipy.optimize import minimize
 
 from separatrix._certificate import Limit
 from separatrix._math.boltzmann.machine import Machine
-from separatrix._runtime.monitor import Monitor
+from separatrix._runtime.monitor import Monitor, OutOfTime
 from separatrix._solvers.boltzmann.problem import TOLERANCE, Fit, Problem, exact_loss
 from separatrix._types import Floats
-
-
-class _OutOfTime(Exception):
-    """Ends a line search."""
 
 
 def train_exactly(machine: Machine, problem: Problem, steps: int, monitor: Monitor) -> Fit:
@@ -30,7 +26,7 @@ def train_exactly(machine: Machine, problem: Problem, steps: int, monitor: Monit
         nonlocal limit
         if monitor.out_of_time():
             limit = "max_time"
-            raise _OutOfTime
+            raise OutOfTime
         machine.theta[:] = theta
         return exact_loss(machine, problem)
 
@@ -42,7 +38,7 @@ def train_exactly(machine: Machine, problem: Problem, steps: int, monitor: Monit
     if steps:
         # Half the tolerance leaves room for rounding to float32, and for couplings stored twice.
         options = {"maxiter": steps, "maxfun": np.inf, "gtol": TOLERANCE / 2, "ftol": 0}
-        with suppress(_OutOfTime):
+        with suppress(OutOfTime):
             minimize(
                 evaluate, best.copy(), jac=True, method="L-BFGS-B", callback=record, options=options
             )

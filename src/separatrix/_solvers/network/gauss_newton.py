@@ -16,7 +16,7 @@ from separatrix._math.linear_algebra import cholesky_solver
 from separatrix._math.network.layers import Network
 from separatrix._math.network.objective import GaussNewton, Objective
 from separatrix._runtime.memory import require_memory
-from separatrix._runtime.monitor import Monitor
+from separatrix._runtime.monitor import Monitor, OutOfTime
 from separatrix._solvers.network.run import Run, diverged
 from separatrix._types import Floats
 
@@ -24,10 +24,6 @@ from separatrix._types import Floats
 _DENSE_SIZE = 1500
 _PRODUCTS = 100
 _FAILURES = 15  # in a row; they raise μ by 2¹²⁰
-
-
-class _OutOfTime(Exception):
-    pass
 
 
 def gauss_newton(
@@ -41,11 +37,11 @@ def gauss_newton(
 
     def check() -> None:
         if monitor.out_of_time():
-            raise _OutOfTime
+            raise OutOfTime
 
     value, g = objective.evaluate(start)
     mu = float(np.linalg.norm(g))
-    with suppress(_OutOfTime):
+    with suppress(OutOfTime):
         while (residual := float(np.abs(g).max())) > tol and len(run.losses) < max_iter:
             gauge.report(residual)
             solve = _step_solver(objective, run.network, g, check)
