@@ -26,7 +26,7 @@ from separatrix._math.standardised import (
 )
 from separatrix._runtime.jit import jit, jit_inner
 from separatrix._runtime.monitor import Monitor
-from separatrix._solvers.ridge import RidgeFit, certify_ridge, solve_ridge
+from separatrix._solvers.ridge import RidgeFit, certify_ridge, history_of, solve_ridge
 from separatrix._types import Floats, Ints, Matrix
 
 # A certificate costs more than an epoch, so one is computed when the epochs have grown by this.
@@ -56,21 +56,21 @@ class Dropout:
         return replace(fit, certificate=certificate, limit=limit if stopped else None)
 
     def solve_by_steps(self, rng: np.random.Generator, epochs: int, monitor: Monitor) -> RidgeFit:
-        gauge, history, due = monitor.gauge(1.0, self._tol), [], 1.0
+        gauge, checks, due = monitor.gauge(1.0, self._tol), [], 1.0
         limit: Limit | None = None
         for epoch, (coef, intercept) in enumerate(self._averages(rng, monitor), 1):
             limit = "max_time" if monitor.out_of_time() else "max_iter" if epoch == epochs else None
             if epoch < due and not limit:
                 continue
             reached, due = self.certify(coef, intercept), _CHECK_GROWTH * epoch
-            history.append((epoch, reached.objective if reached.gap is None else reached.gap))
+            checks.append(replace(reached, iterations=epoch))
             gauge.report(reached.residual if reached.gap is None else reached.gap)
             limit = limit if reached.status == "stopped" else None
             if limit or reached.status != "stopped":
                 break
         gauge.finish()
         reached = replace(reached, iterations=epoch, seconds=monitor.seconds)
-        return RidgeFit(coef[None, :], np.array([intercept]), reached, limit, np.array(history))
+        return RidgeFit(coef[None, :], np.array([intercept]), reached, limit, history_of(checks))
 
     def _graded(self, certificate: Certificate) -> Certificate:
         """Judge by our own tolerance."""
