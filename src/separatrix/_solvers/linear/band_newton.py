@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._math.row_updates import add_gram, add_rows, fill_scores
+from separatrix._math.row_products import add_gram, add_rows, fill_scores
 from separatrix._math.rows import Rows
 from separatrix._math.small_cholesky import factor_cost, solve_in_place
 from separatrix._math.unordered import plus
