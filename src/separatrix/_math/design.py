@@ -6,7 +6,6 @@ rows: it need only be near the bulk of the data, and an outlier must not drag it
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +13,7 @@ from scipy import sparse
 from separatrix._errors import DataError
 from separatrix._math.rows import Rows, as_rows, in_layout, is_mostly_zero, shifted
 from separatrix._math.spans import span
+from separatrix._runtime.cached import cached_property
 from separatrix._runtime.jit import jit
 from separatrix._types import Array, Floats, Ints, Matrix
 

@@ -5,7 +5,6 @@ tells the other rows apart. So a proof is judged by the sizes of the cells that 
 column in which it fails is looked at again, closely.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy import sparse
 from separatrix._errors import DataError
 from separatrix._math.linear_algebra import column_spreads
 from separatrix._math.rows import in_layout, shifted
+from separatrix._runtime.cached import cached_property
 from separatrix._types import Array, Floats, Matrix
 
 

@@ -3,12 +3,11 @@
 Any α with 0 ≤ α ≤ s and Σ α y (x, 1) = 0 shows that the loss is at least Σ α.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from separatrix._certificate import Certificate, Status
 from separatrix._math.deviations import Deviations
+from separatrix._runtime.cached import cached_property
 from separatrix._types import Floats, Matrix
 
 # The gap that counts as optimal where no `tol` is given.

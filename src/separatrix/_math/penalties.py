@@ -4,10 +4,10 @@ Strengths differ between columns because the columns are rescaled; an intercept 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from separatrix._runtime.cached import cached_property
 from separatrix._types import Floats, Ints
 
 

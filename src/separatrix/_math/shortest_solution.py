@@ -8,8 +8,6 @@ a combination Xᵀλ of the (centred) rows. For any λ,
     objective − optimum ≤ ½‖a − Xᵀλ‖² + ‖λ‖ ‖Pr‖.
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 from scipy.linalg import norm
@@ -17,6 +15,7 @@ from scipy.linalg import norm
 from separatrix._certificate import Certificate, Status
 from separatrix._math.standardised import Standardised, centre_and_spread
 from separatrix._math.whitening import Centred, Whitening, whiten
+from separatrix._runtime.cached import cached_property
 from separatrix._types import Floats, Matrix
 
 LARGEST_FACTOR = 4000

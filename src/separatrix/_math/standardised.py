@@ -4,13 +4,12 @@ A row is held as z = u − m. Columns that are mostly zero keep their zeros in u
 m, so a step w += c z splits into v += c u and β += c, with w = v − β m.
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 
 from separatrix._math.moments import column_moments
 from separatrix._math.rows import Rows, as_rows, shifted
+from separatrix._runtime.cached import cached_property
 from separatrix._runtime.jit import jit_inner
 from separatrix._types import Floats, Ints, Matrix
 

@@ -10,7 +10,6 @@ minimisers, every route gives the one of least ‖V‖, which no column's units 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +19,7 @@ from separatrix._errors import DataError
 from separatrix._math.moments import column_moments
 from separatrix._math.rows import shifted
 from separatrix._math.whitening import Centred, Whitening, whiten
+from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Monitor
 from separatrix._solvers.background import factoring
 from separatrix._types import Floats, Matrix

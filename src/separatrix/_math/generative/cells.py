@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from separatrix._math.rows import in_layout
+from separatrix._runtime.cached import cached_property
 from separatrix._types import Array, Floats, Ints, Matrix
 
 

@@ -5,7 +5,6 @@ of a covariance are raised to `FLOOR`, which gives the likeliest one that has no
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -24,6 +23,7 @@ from separatrix._math.generative.class_moments import Moments, class_moments, gr
 from separatrix._math.generative.covariance import EPS, standardised
 from separatrix._math.generative.density import FLOOR, Density, Options, relative_distance
 from separatrix._math.rows import in_layout, shifted
+from separatrix._runtime.cached import cached_property
 from separatrix._types import Floats, Ints
 
 _BLOCK_NUMBERS = 2**19

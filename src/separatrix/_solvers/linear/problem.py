@@ -6,7 +6,6 @@ is solved on standardised columns, and divided by `unit` so that the mean weight
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from separatrix._math.design import Design, centred, standardise, uncentred
 from separatrix._math.linear_duality import relative_gap
 from separatrix._math.losses import Loss
 from separatrix._math.penalties import ElasticNet, elastic_net
+from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Gauge, Monitor
 from separatrix._solvers.background import factoring
 from separatrix._solvers.linear.coordinate_steps import CoordinateSteps

@@ -5,7 +5,6 @@ Every result of `RowSums` adds up over blocks of rows, so the rows may live anyw
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -25,6 +24,7 @@ from separatrix._math.design_products import (
 from separatrix._math.linear_duality import DualSums, Multipliers
 from separatrix._math.losses import Expansion, Loss, RoundedHinge
 from separatrix._math.rows import Rows
+from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
 from separatrix._types import Floats, Ints

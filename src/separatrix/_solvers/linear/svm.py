@@ -6,7 +6,6 @@ method on sums over rows takes the squared hinge as it is, and the hinge with it
 less and less. Where that leaves the hinge short, an interior-point method ends it.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from separatrix._math.design_products import moments_of, scores_of
 from separatrix._math.linear_duality import Multipliers, lower_bound, relative_gap
 from separatrix._math.losses import SQUARED_HINGE, Hinge, Loss, RoundedHinge, signs
 from separatrix._math.small_cholesky import factor_cost
+from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Gauge, Monitor
 from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.linear.band_newton import BandNewton, Costs

@@ -6,11 +6,11 @@ Otherwise a step solves for a block of rows, with the rest fixed.
 """
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from separatrix._math.kernels import kernel_matrix
+from separatrix._runtime.cached import cached_property
 from separatrix._solvers.interior_point import FeatureSystem, KernelSystem, interior_point
 from separatrix._solvers.svm.dual import Dual
 from separatrix._solvers.svm.resources import Resources

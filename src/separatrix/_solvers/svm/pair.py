@@ -10,7 +10,6 @@ ran, the claim rests only on scores recomputed in float64.
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +20,8 @@ from separatrix._errors import DataError, NotSeparableError, ParameterError
 from separatrix._math.kernels import is_convex_on
 from separatrix._math.svm_duality import Duality, certify, intercept_of, measure
 from separatrix._math.sweep import LINEAR
-from separatrix._runtime.monitor import Gauge
+from separatrix._runtime.cached import cached_property
+from separatrix._runtime.monitor import Gauge, OutOfTime
 from separatrix._solvers.interior_point import FeatureSystem, interior_point
 from separatrix._solvers.separability import Witness, as_witness, hyperplane_or_witness
 from separatrix._solvers.svm.descent import Descent
@@ -301,7 +301,7 @@ class _Pair:
         """‖a‖² of some hyperplane with margins of 1 or more. Raises if there is none."""
         try:
             answer = hyperplane_or_witness(self._features, self.y, self.resources.monitor)
-        except TimeoutError:  # The fit is about to end, so any bound will do.
+        except OutOfTime:  # The fit is about to end, so any bound will do.
             return float(self.U[0])
         if isinstance(answer, Witness):
             raise NotSeparableError("", answer.weights)

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from separatrix._math.kernels import FeatureSpace
 from separatrix._math.rows import Rows
 from separatrix._math.sweep import PRECOMPUTED, Scratch, scratch_for
+from separatrix._runtime.cached import cached_property
 from separatrix._runtime.memory import free_memory
 from separatrix._runtime.monitor import Monitor
 from separatrix._types import Floats
@@ -66,7 +66,7 @@ class Resources:
     def rows(self, single: bool) -> Rows:
         if not single:
             return self.space.rows
-        # From Python 3.12, a cached property would let each thread make a copy of its own.
+        # A cached property would let each thread make a copy of its own.
         with self._lock:
             if self._rows32 is None:
                 self._rows32 = self.space.rows.to_float32(self.settings.threads)
@@ -94,10 +94,8 @@ class Resources:
     @cached_property
     def memory_limit(self) -> int:
         """The bytes that one problem may spend on kernel values."""
-        if self.settings.cache_size is None:
-            total = min(2048 * _MB, free_memory() // 4)
-        else:
-            total = min(self.settings.cache_size * _MB, free_memory())
+        size, free = self.settings.cache_size, free_memory()
+        total = min(2048 * _MB, free / 4) if size is None else min(size * _MB, free)
         return int(total) // self._at_once
 
     def cache_memory(self, wanted: int) -> Floats:
