@@ -2,9 +2,8 @@
 
 import gzip
 
-import psutil
-
 from separatrix._errors import DataError
+from separatrix._runtime.memory import free_memory
 from separatrix._tables import limits
 from separatrix._tables.folders import files_in
 from separatrix._tables.parquet import is_parquet, parquet_shape
@@ -36,7 +35,7 @@ def table_bytes(data: str) -> int:
 
 
 def fits_whole(size: int) -> bool:
-    return bool(size <= limits.MOST_BYTES and _GROWTH * size <= psutil.virtual_memory().available)
+    return size <= limits.MOST_BYTES and _GROWTH * size <= free_memory()
 
 
 def insist_on_room(data: str, advice: str) -> None:
@@ -48,5 +47,5 @@ def too_large(data: str, size: int, advice: str) -> DataError:
     return DataError(
         f"{data} is too large to read whole: it holds {size / 2**30:,.2f} GB or more, and reading"
         f" takes about {_GROWTH} times that. The limit is {limits.MOST_BYTES / 2**30:g} GB, and"
-        f" {psutil.virtual_memory().available / 2**30:,.1f} GB of memory is free. {advice}"
+        f" {free_memory() / 2**30:,.1f} GB of memory is free. {advice}"
     )
