@@ -101,7 +101,7 @@ def test_one_row_for_each_of_500_classes(model):
     X = (np.random.default_rng(0).random((500, 60)) < 0.5).astype(float)
     model.set_params(random_state=0).fit(X, np.arange(500))
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
-    assert model.score(X, np.arange(500)) > 0.9
+    assert np.mean(model.predict(X) == np.arange(500)) > 0.9
 
 
 def test_exact_training_of_a_large_machine_needs_the_discriminative_objective():

@@ -93,7 +93,9 @@ def test_the_gap_is_never_below_the_true_one(shape, seed):
     X[0] *= 30
     a, (U, sizes, _) = cp.Variable(shape[1]), np.linalg.svd(X, full_matrices=False)
     U = U[:, sizes > 1e-9]
-    optimum = cp.Problem(cp.Minimize(cp.sum_squares(a) / 2), [U.T @ X @ a == U.T @ y]).solve()
+    optimum = cp.Problem(cp.Minimize(cp.sum_squares(a) / 2), [U.T @ X @ a == U.T @ y]).solve(
+        cp.CLARABEL
+    )
     with pytest.warns(ConvergenceWarning):
         early = MinimumNormRegressor(solver="incremental", max_iter=1, tol=1e-14).fit(X, y)
     longer = MinimumNormRegressor().fit(X, y)

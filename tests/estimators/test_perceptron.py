@@ -143,7 +143,8 @@ def test_degenerate_rows(solver):
     same = fitted(np.ones((4, 2)), [0, 1, 1, 1], solver=solver)
     assert same.predict([[1, 1]]).tolist() == [1]
     assert same.certificate_.objective == pytest.approx(2)
-    assert fitted(np.eye(40), np.arange(40), solver=solver).score(np.eye(40), np.arange(40)) == 1
+    X, y = np.eye(40), np.arange(40)
+    assert np.array_equal(fitted(X, y, solver=solver).predict(X), y)
 
 
 def test_threads_change_nothing():

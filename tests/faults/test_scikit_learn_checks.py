@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pytest
 from sklearn.base import BaseEstimator
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -49,11 +50,15 @@ def expected_failures(estimator):
     return dict.fromkeys(names, reason)
 
 
-@quietly
-@parametrize_with_checks(
+CHECKS = parametrize_with_checks(
     [*map(for_any_numbers, ESTIMATORS.values()), sx.SVC(kernel="precomputed")],
     expected_failed_checks=expected_failures,
 )
+
+
+# scikit-learn 1.7 gives a generator, which pytest no longer takes.
+@quietly
+@pytest.mark.parametrize(CHECKS.args[0], list(CHECKS.args[1]), **CHECKS.kwargs)
 def test_scikit_learn_check(estimator, check):
     if getattr(estimator, "kernel", None) == "poly":
         # Some checks centre their rows on 100, where a cubic kernel leaves too few digits.

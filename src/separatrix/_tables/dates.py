@@ -86,8 +86,8 @@ def _days(lower: pl.Series, form: str) -> Floats:
     year, month, day = map(number, ("year", "month", "day"))
     is_short = (parts["year"].str.len_bytes() == 2).fill_null(False).to_numpy()
     year = np.where(is_short, year + np.where(year < 69, 2000, 1900), year)
-    first = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
-    start, end = (m.astype("datetime64[D]").astype(np.int64) for m in (first, first + 1))
+    months = (12 * (year - 1970) + month - 1).astype(np.int64)
+    start, end = np.stack([months, months + 1]).astype("M8[M]").astype("M8[D]").astype(np.int64)
     seconds = _seconds(parts)
     valid = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     days = ((start + day - 1) * 86_400 + seconds) / 86_400
