@@ -18,9 +18,10 @@ class Certificate:
     Attributes
     ----------
     status : {"optimal", "stationary", "trained", "stopped"}
-        ``"optimal"``: the problem is convex and `gap` is within tolerance. ``"stationary"``: it
-        is not known to be convex, and `residual` is within tolerance. ``"trained"``: the planned
-        epochs ran. ``"stopped"``: a limit came first, or `verify` found the claim untrue.
+        ``"optimal"``: the problem is convex and `gap` is within tolerance. ``"stationary"``: there
+        is no bound, as when it is not convex, and `residual` is within tolerance. ``"trained"``:
+        the planned epochs ran. ``"stopped"``: a limit came first, or `verify` found the claim
+        untrue.
     objective : float
         The value reached, summed over the subproblems (such as pairs of classes).
     gap : float or None
