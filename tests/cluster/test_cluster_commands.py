@@ -254,10 +254,12 @@ def test_a_local_cluster_is_on_loopback_and_closes_on_a_signal(tmp_path, ending)
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
-        assert command.stdout.readline()
-        family = [psutil.Process(command.pid), *psutil.Process(command.pid).children(True)]
-        addresses, used = listening(family), list(temporary.iterdir())
-        os.killpg(command.pid, ending)
+        try:
+            assert command.stdout.readline()
+            family = [psutil.Process(command.pid), *psutil.Process(command.pid).children(True)]
+            addresses, used = listening(family), list(temporary.iterdir())
+        finally:
+            os.killpg(command.pid, ending)
         assert (command.wait(120), command.stderr.read()) == (128 + ending, b"")
     assert len(addresses) >= 4
     assert set(addresses) == {"127.0.0.1"}
