@@ -9,7 +9,7 @@ from separatrix._errors import ModelFileError
 from separatrix._export.algebra import product, ramps, scattered, unit_clipped
 from separatrix._export.spellings import number_of, padded, pattern_of
 from separatrix._export.tensors import Port, Tensor, given, joined, op, places_in, refusing, where
-from separatrix._tables.cells import _MISSING, OFTEN_MISSING, TRUTH, key_of
+from separatrix._tables.cells import MISSING, OFTEN_MISSING, TRUTH, key_of
 from separatrix._tables.encoders import CategoryEncoder, NumberEncoder, SparseEncoder
 from separatrix._tables.recipe import Recipe
 from separatrix._tables.table import listing
@@ -64,7 +64,7 @@ def _matches(text: Tensor, keys: Collection[str]) -> Tensor:
 def _truths(column: Column, text: Tensor, own: set[str]) -> Tensor:
     truth = {**TRUTH, "0": 0.0, "1": 1.0}
     no, yes = (_matches(text, [key for key in truth if truth[key] == x]) for x in (0, 1))
-    missing = _matches(text, own | _MISSING | OFTEN_MISSING)
+    missing = _matches(text, own | MISSING | OFTEN_MISSING)
     message = f"Column {column.name!r} holds a cell that is not yes or no"
     return refusing(where(missing, np.nan, yes.floats()), ~(no | yes | missing), message)
 
@@ -93,7 +93,7 @@ def _scaled(encoders: Sequence[NumberEncoder], X: Tensor, own: set[str]) -> list
 
 
 def _indicators(column: Column, encoder: CategoryEncoder, text: Tensor, own: set[str]) -> Tensor:
-    missing = _matches(text, own | _MISSING | (OFTEN_MISSING - {*encoder.levels, *encoder.rare}))
+    missing = _matches(text, own | MISSING | (OFTEN_MISSING - {*encoder.levels, *encoder.rare}))
     if column.dialect == "NA" and "na" not in own:
         missing &= ~op("RegexFullMatch", text, pattern=padded("NA"))
     parts = []

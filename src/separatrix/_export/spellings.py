@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import accumulate
 
-from separatrix._tables.cells import _INVISIBLE, key_of
+from separatrix._tables.cells import INVISIBLE, key_of
 
 # No character past this plane has a case or a decomposition.
 _CHARACTERS = 0x30000
@@ -47,7 +47,7 @@ def _decomposed(text: str) -> str:
 def _blanks() -> tuple[str, str, str]:
     """Return patterns for one space, for any run of blanks, and for any run of invisibles."""
     spaces = [c for c in map(chr, range(0x3001)) if c.isspace()]
-    invisible = list(map(chr, _INVISIBLE))
+    invisible = list(map(chr, INVISIBLE))
     return _one_of(spaces), f"{_one_of(spaces + invisible)}*", f"{_one_of(invisible)}*"
 
 

@@ -1,4 +1,7 @@
-"""What the text of one cell means: whether it is missing, and when two cells say the same."""
+"""What the text of one cell means: whether it is missing, and when two cells say the same.
+
+A model file does not store these words and rules, so a change to any of them changes the format.
+"""
 
 import re
 import unicodedata
@@ -7,7 +10,7 @@ from collections.abc import Sequence
 import polars as pl
 
 # These mean "missing" in any column.
-_MISSING = frozenset(
+MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "?", "<na>", "nat", "\\n", "#n/a", "#na", "#null!"}
     | {"#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 )
@@ -21,16 +24,14 @@ TRUTH = {
     **dict.fromkeys(("false", "f", "no", "n"), 0.0),
 }
 
-CODE = "^[A-Z]{2}$"
-
+INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})?([.,][0-9]+)?(e[+-]?[0-9]{1,2})?")
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 
 
 def tidy(text: str) -> str:
     """Undo the differences that a reader cannot see: spacing, and the form of accents."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text.translate(_INVISIBLE))
+        text = unicodedata.normalize("NFKC", text.translate(INVISIBLE))
     return " ".join(text.split())
 
 
@@ -64,31 +65,34 @@ def blank_out(text: pl.Series, spellings: Sequence[str]) -> pl.Series:
 
 
 def without_missing(
-    text: pl.Series, na: Sequence[str], among_numbers: bool, na_is_code: bool = False
+    text: pl.Series, na: Sequence[str], among_numbers: bool, na_is_code: bool | None
 ) -> pl.Series:
-    """Replace the usual spellings of a missing value, and the user's own, by null."""
+    """Replace the usual spellings of a missing value, and the user's own, by null.
+
+    Only in training is `na_is_code` None, which leaves that to the other cells.
+    """
     own = {key_of(spelling) for spelling in na}
     longest = max([7, *(len(spelling) + 8 for spelling in na)])
     candidates = text.filter(text.str.len_chars() <= longest)
     if not own:
         candidates = candidates.filter(~candidates.str.contains("[1-9]"))
     found = candidates.unique().to_list()
-    missing = own | _MISSING | (OFTEN_MISSING if among_numbers else frozenset())
+    missing = own | MISSING | (OFTEN_MISSING if among_numbers else frozenset())
     spellings = [cell for cell in found if key_of(cell) in missing]
     may_be_code = "NA" in spellings and "na" not in own and not among_numbers
-    if may_be_code and (na_is_code or are_codes(text)):
+    if may_be_code and (_are_codes(text) if na_is_code is None else na_is_code):
         spellings.remove("NA")
     return blank_out(text, spellings)
 
 
-def are_codes(text: pl.Series) -> bool:
+def _are_codes(text: pl.Series) -> bool:
     """Among "EU" and "AS", "NA" is North America, or Namibia."""
     codes = text.drop_nulls().unique()
-    return len(codes) > 2 and bool(codes.str.contains(CODE).all())
+    return len(codes) > 2 and bool(codes.str.contains("^[A-Z]{2}$").all())
 
 
 def is_missing(cell: str) -> bool:
-    return key_of(cell) in _MISSING
+    return key_of(cell) in MISSING
 
 
 def looks_like_a_value(cell: str) -> bool:

@@ -1,5 +1,6 @@
 """Tables that are in memory already."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
@@ -12,6 +13,7 @@ from separatrix._tables import limits
 from separatrix._tables.header import column_names
 from separatrix._tables.table import SPARSE, Counted, NoRows, ReadOptions, Table, quoted
 
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _TICKS_A_DAY = {"": 1, "ms": 864e5, "us": 864e8, "ns": 864e11}
 _MOST_DAYS = 9e7  # from 1970. Polars fails on a date that is much further off.
 
@@ -81,7 +83,17 @@ def _from_cells(name: str, cells: Any) -> pl.Series:
         raise TypeError("it is a single value")
     if isinstance(cells, Mapping | Set):
         raise TypeError(f"it is a {type(cells).__name__}")
-    return pl.Series(name, cells, strict=False)
+    column = pl.Series(name, cells, strict=False)
+    if column.dtype == pl.String and isinstance(cells, list | tuple):
+        cells = [_written(cell) if isinstance(cell, float) else cell for cell in cells]
+        return pl.Series(name, cells, strict=False)
+    return column
+
+
+def _written(cell: Any) -> str:
+    """Write the number 1.234 as 1.2340, so that among text it cannot be read as thousands."""
+    text = str(cell)
+    return text + "0" if isinstance(cell, float) and _GROUPED.fullmatch(text) else text
 
 
 def _originals(column: Any, pandas: Any) -> dict[str, Any]:
@@ -92,7 +104,9 @@ def _originals(column: Any, pandas: Any) -> dict[str, Any]:
     if pandas.api.types.infer_dtype(cells) not in ("integer", "floating", "boolean"):
         return {}
     distinct = column.dropna().unique()
-    return {str(cell): cell for cell in distinct} if len(distinct) <= limits.MOST_CLASSES else {}
+    return (
+        {_written(cell): cell for cell in distinct} if len(distinct) <= limits.MOST_CLASSES else {}
+    )
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
@@ -107,7 +121,7 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     if kind in "biuf":
         dtype = {"b": bool, "i": np.int64, "u": np.uint64, "f": np.float64}[kind]
         return pl.Series(name, column.to_numpy(dtype, na_value=dtype(0))).scatter(missing, None)
-    text = pl.Series(name, [str(cell) for cell in column.astype(object)], pl.String).scatter(
+    text = pl.Series(name, list(map(_written, column.astype(object))), pl.String).scatter(
         missing, None
     )
     return text.cast(pl.Categorical) if column.dtype.name == "category" else text

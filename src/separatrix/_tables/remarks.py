@@ -6,10 +6,7 @@ or folder come to the same decisions, the whole would have too. If they do not, 
 
 from dataclasses import dataclass, field
 
-import polars as pl
-
 from separatrix._errors import DataError
-from separatrix._tables.cells import are_codes
 from separatrix._tables.numbers import marks_shown
 from separatrix._tables.table import Counted, Table, quoted
 
@@ -18,7 +15,6 @@ _ADVICE = {
     "date order": "Give --dates dmy or --dates mdy, and write the dates alike.",
     "unit": "Write the whole column in one unit.",
     "currency": "Write the whole column in one currency.",
-    "NA": "Give --na NA if it marks a missing cell, and otherwise spell it out.",
     "total": "If the last row is a total, remove it; if it is data, move it up.",
 }
 _MOST_REMARKS = 100
@@ -58,9 +54,6 @@ class Remarks:
             if what == "guess":  # It was made for want of the other mark, anywhere in the table.
                 what, shown = "decimal mark", self.answers.get(("", "", "shown"), {})
                 given = given | {mark: shown[mark] for mark in shown if mark not in given}
-            elif what == "NA":
-                codes = pl.Series(list(self.answers["", column, "codes"]), dtype=pl.String)
-                given = {"a code" if are_codes(codes) else "missing": "the whole table"} | given
             if what in _ADVICE and len(given) > 1:
                 (one, here), (other, there), *_ = sorted(given.items())
                 where = file or f"{source}, column {quoted(column)}"

@@ -1,5 +1,6 @@
 """A table as it was found, before its columns have types."""
 
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -77,6 +78,11 @@ class ReadOptions:
         for name in ("sep", "encoding"):
             if not isinstance(value := getattr(self, name), str | None):
                 raise ParameterError(f"--{name} must be text, not {value!r}.")
+        for name in ("sep", "encoding", "sheet", "na"):
+            for text in as_names(getattr(self, name)):
+                # Neither a table nor a model file can hold these.
+                if re.search("[\0\ud800-\udfff]", text):
+                    raise ParameterError(f"--{name} must be readable text, not {text!r}.")
         if not isinstance(self.header, bool | None):  # To pandas, 0 means that there is one.
             raise ParameterError(f"header must be True, False or None, not {self.header!r}.")
         if self.decimal not in (None, ".", ","):

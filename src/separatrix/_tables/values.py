@@ -1,7 +1,7 @@
 """One column's cells as NumPy values of a given kind."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NoReturn, TypeAlias
 
 import numpy as np
@@ -9,10 +9,10 @@ import polars as pl
 from scipy import sparse
 
 from separatrix._errors import DataError
-from separatrix._tables.cells import CODE, TRUTH, as_text, key_of, without_missing
+from separatrix._tables.cells import TRUTH, as_text, blank_out, key_of, without_missing
 from separatrix._tables.dates import days_of, read_dates
 from separatrix._tables.names import column_meant
-from separatrix._tables.numbers import TIME, read_numbers
+from separatrix._tables.numbers import TIME, Numbers, is_currency, read_numbers
 from separatrix._tables.table import SPARSE, Counted, Table, counted, quoted
 from separatrix._types import Array, Floats, Ints, Matrix
 
@@ -26,8 +26,7 @@ class Column:
 
     name: str
     kind: Kind
-    # For later files that do not show theirs: its decimal mark, its date order, YES_NO, or "NA"
-    # where that is a category.
+    # Its decimal mark, its date order, YES_NO, or "NA" where that is a category.
     dialect: str = ""
     unit: str = ""
 
@@ -58,7 +57,10 @@ Values: TypeAlias = Floats | Categories | Pairs
 
 
 def values_of(table: Table, name: str, column: Column) -> Values:
-    """Read the table's column `name` as `column` says, or name the cell that cannot be."""
+    """Read the table's column `name` as `column` says, or name the cell that cannot be.
+
+    Other rows may get a cell refused, but never give it another value than it has alone.
+    """
     cells = table.frame[name]
     if (column.kind == "sparse") != (cells.dtype == SPARSE):
         needed = "LIBSVM's index:value pairs" if column.kind == "sparse" else f"{column.kind}s"
@@ -75,19 +77,64 @@ def values_of(table: Table, name: str, column: Column) -> Values:
         return _in_unit(table, name, column, typed_values(table, name), "")
     text = text_of(table, name, among_numbers=True)
     if column.kind == "date":
-        values = read_dates(text, table, column.dialect).days
-    elif (truths := truths_of(text)) is not None:
-        if column.dialect != YES_NO:
-            table.decide(name, "unit", YES_NO)
-        return truths
-    elif column.dialect == YES_NO:
-        words = text.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=pl.Float64)
-        values = words.fill_null(read_numbers(text, table).values).to_numpy()
+        return checked(table, text, _later_dates(table, text, column.dialect), "date")
+    if column.dialect == YES_NO:
+        words = categories_of(text)
+        truths = np.array([*(TRUTH.get(key, np.nan) for key in words.levels), np.nan])[words.codes]
+        others = text.clone().scatter(np.flatnonzero(~np.isnan(truths)), None)
+        values = np.fmax(truths, _later_numbers(table, others, Column(name, "number")))
         return checked(table, text, values, "yes or no")
+    if not _is_lenient(table, name) and (found := truths_of(text)) is not None:
+        table.decide(name, "unit", YES_NO)
+        return found
+    return checked(table, text, _later_numbers(table, text, column), "number")
+
+
+def _later_dates(table: Table, text: pl.Series, known_order: str) -> Floats:
+    dates = read_dates(text, table, known_order)
+    if known_order and dates.order not in ("", known_order) and not table.options.dates:
+        as_trained = replace(table, options=replace(table.options, dates=known_order), memo={})
+        differ = np.flatnonzero(np.abs(dates.days - read_dates(text, as_trained).days) > 0)
+        if len(differ):
+            raise DataError(
+                f"{table.place(differ[0], text.name)}: in {quoted(text[int(differ[0])])} the day"
+                f" or the month could come first, and other cells have the order {dates.order}"
+                f" where training had {known_order}. Give --dates dmy or --dates mdy."
+            )
+    return dates.days
+
+
+def _later_numbers(table: Table, text: pl.Series, column: Column) -> Floats:
+    lenient = _is_lenient(table, text.name)
+    if lenient and column.unit == TIME:  # Times are found only where they are most of the cells.
+        text = blank_out(text, text.filter(~text.str.contains(":")).unique().to_list())
+    numbers = read_numbers(text, table, column.dialect)
+    if lenient:
+        _insist_on_one_form(table, text, column, numbers)
+    return _in_unit(table, text.name, column, numbers.values.to_numpy(), numbers.unit)
+
+
+def _insist_on_one_form(table: Table, text: pl.Series, column: Column, numbers: Numbers) -> None:
+    """Refuse numbers that --numeric would make missing among cells like those of training."""
+    read = text.is_not_null() if column.unit == TIME else numbers.values.fill_null(0) != 0
+    if not read.any():
+        return
+    mark, bare = column.dialect or ".", not numbers.unit and is_currency(column.unit)
+    if numbers.mark not in ("", mark) and not table.options.decimal:
+        how, mend = f"the decimal mark {numbers.mark!r}", "Give --decimal . or --decimal ,"
+    elif numbers.unit != column.unit and not bare:
+        how = f"the unit {quoted(numbers.unit)}" if numbers.unit else "no unit"
+        mend = "Write them as in training, or leave them empty."
     else:
-        numbers = read_numbers(text, table, column.dialect)
-        values = _in_unit(table, name, column, numbers.values.to_numpy(), numbers.unit)
-    return checked(table, text, values, column.kind)
+        return
+    raise DataError(
+        f"{table.place(read.arg_true()[0], text.name)}: cells from here on have {how}, unlike"
+        f" those of training. They could be numbers, or text that --numeric makes missing. {mend}"
+    )
+
+
+def _is_lenient(table: Table, name: str) -> bool:
+    return any(column_meant(table, wanted) == name for wanted in table.options.numeric)
 
 
 def _in_unit(table: Table, name: str, column: Column, values: Floats, unit: str) -> Floats:
@@ -107,19 +154,10 @@ def _in_unit(table: Table, name: str, column: Column, values: Floats, unit: str)
     return values
 
 
-def text_of(table: Table, name: str, among_numbers: bool, na_is_code: bool = False) -> pl.Series:
-    cells = as_text(table.frame[name])
-    text = without_missing(cells, table.options.na, among_numbers, na_is_code)
-    is_open = not (among_numbers or na_is_code or "na" in map(key_of, table.options.na))
-    if is_open and "decisions" in table.memo:
-        # Whether NA is a code depends on all the other cells. A few of each block stand for them.
-        distinct = cells.drop_nulls().unique().sort()
-        is_code = distinct.str.contains(CODE)
-        for cell in (*distinct.filter(is_code).head(3), *[""] * (not is_code.all())):
-            table.decide(name, "codes", cell)
-        if "NA" in distinct:
-            table.decide(name, "NA", "a code" if "NA" in text else "missing")
-    return text
+def text_of(
+    table: Table, name: str, among_numbers: bool, na_is_code: bool | None = None
+) -> pl.Series:
+    return without_missing(as_text(table.frame[name]), table.options.na, among_numbers, na_is_code)
 
 
 def is_typed_number(cells: pl.Series) -> bool:
@@ -145,7 +183,7 @@ def checked(table: Table, text: pl.Series, values: Floats, kind: str) -> Floats:
     bad = text.is_not_null().to_numpy() & ~np.isfinite(values)
     if not bad.any():
         return values
-    if all(column_meant(table, wanted) != text.name for wanted in table.options.numeric):
+    if kind == "date" or not _is_lenient(table, text.name):
         refuse_cell(table, text, bad, "finite number" if kind == "number" else kind)
     table.note(
         Counted(f"Column {text.name!r}: ", int(bad.sum()), "cell", " of text read as missing.")
