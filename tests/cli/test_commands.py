@@ -115,8 +115,8 @@ def test_keep_carries_columns_through_as_text(run, write):
 def test_inspect_shows_a_table_and_all_its_faults(run, write):
     data = write("id;x;z;c\n1;1,5;2;a\n2;NA;oops;b\n3;2,5;3;a\n4;3;4;a\n5;3;5;a\n")
     result = run("inspect", data, "--json")
-    identity, x, z, c = json.loads(result.out)["columns"]
-    assert (identity["dropped"], x["kind"], x["missing"], x["values"]) == (
+    identity, x, z, c = json.loads(result.out)["by_column"]
+    assert (identity["why_dropped"], x["kind"], x["missing"], x["values"]) == (
         "an id",
         "number",
         1,

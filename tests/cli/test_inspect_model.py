@@ -6,7 +6,11 @@ import pytest
 import statsmodels.api as sm
 from scipy.special import expit
 
-from separatrix import SVC, LogisticRegression, load, save
+from separatrix import SVC, LogisticRegression, load, save, train
+from separatrix._report.coefficients import coefficients_of
+from separatrix._tables.pieces import Reading
+from separatrix._tables.stream import open_stream
+from separatrix._tables.table import ReadOptions
 
 FIT = ("--model", "logistic", "--holdout", 0, "--set", "tol=1e-12", "--out", "m.sepx")
 
@@ -42,29 +46,64 @@ def table_of(run, *flags, target="ill"):
 def test_coefficients_are_in_the_tables_units(run, patients, target):
     found = table_of(run, "--set", "C=inf", target=target)
     labels, y = np.unique(pl.read_csv("t.csv")[target].to_list(), return_inverse=True)
-    peer, rows = sm.MNLogit(y, patients.to_numpy()).fit(disp=0), pl.DataFrame(found["rows"])
+    peer, rows = sm.MNLogit(y, patients.to_numpy()).fit(disp=0), pl.DataFrame(found["by_term"])
     assert found["reference"] == labels[0]
     assert rows.select("class", "term").rows() == [
         (label, term) for label in labels[1:] for term in patients.columns
     ]
     np.testing.assert_allclose(rows["coef"], peer.params.T.ravel(), rtol=1e-5)
     np.testing.assert_allclose(rows["odds_ratio"], np.exp(rows["coef"]))
-    slopes = rows.filter(pl.col("term") != "(intercept)")
     for field, values in [
         ("std_error", peer.bse.T),
         ("p_value", peer.pvalues.T),
         ("ci_low", peer.conf_int()[..., 0]),
     ]:
-        np.testing.assert_allclose(slopes[field], values[:, 1:].ravel(), rtol=1e-4)
-    assert rows.filter(term="(intercept)")["std_error"].is_null().all()
+        np.testing.assert_allclose(rows[field], values.ravel(), rtol=1e-4)
     assert "compared with 'town=ayr'" in " ".join(found["notes"])
+
+
+def test_the_published_error_of_an_intercept(run, data_dir):
+    """The Elements of Statistical Learning, table 4.2."""
+    drop = ("--drop", "adiposity", "--drop", "typea")
+    run("train", data_dir / "saheart.csv", "--target", "chd", "--set", "C=inf", *drop, *FIT)
+    first = json.loads(run("inspect", "m.sepx", "--json").out)["coefficients"]["by_term"][0]
+    assert (first["coef"], first["std_error"]) == pytest.approx((-4.12960, 0.96419), abs=5.1e-6)
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+@pytest.mark.parametrize(
+    ("offset", "unit", "scaling"),
+    [(1e8, 1, "raw"), (0, 1e-15, "raw"), (1e15, 1, "standard"), (0, 1e-200, "standard")],
+)
+def test_columns_go_unscaled_only_where_no_digit_is_lost(
+    run, patients, offset, unit, scaling, in_blocks
+):
+    days = pl.Series("day", 19_000 + np.arange(400) % 5).cast(pl.Date)
+    table = pl.read_csv("t.csv").select("dose", days, "ill")
+    table.with_columns(pl.col("dose") * unit + offset).write_csv("far.csv")
+    options = {"model": "logistic", "params": {"C": np.inf, "tol": 1e-12}, "holdout": 0}
+    with open_stream("far.csv", Reading(ReadOptions(), ["ill"])) as stream:
+        model = train(stream if in_blocks else "far.csv", "ill", **options)
+    design = np.column_stack([np.ones(400), table["dose"], days.cast(int)])
+    peer = sm.Logit((table["ill"] == "yes").to_numpy(), design).fit(disp=0)
+    assert (model.report_["scaling"], model.certificate_.status) == (scaling, "optimal")
+    X = model._parts.fitted.recipe.encode(model._parts.schema.read_features(model._open("far.csv")))
+    np.testing.assert_allclose(model.estimator_.predict_proba(X)[:, 1], peer.predict(), 1e-5)
+    intercept, dose, day = coefficients_of(model).plain()["by_term"]
+    errors = [dose["std_error"] * unit, day["std_error"]]
+    np.testing.assert_allclose(
+        [dose["coef"] * unit, *errors], [peer.params[1], *peer.bse[1:]], 1e-4
+    )
+    at_zero = np.array([1, -offset, 0])
+    error = pytest.approx((at_zero @ peer.cov_params() @ at_zero) ** 0.5, rel=1e-4)
+    assert intercept["std_error"] == (error if scaling == "raw" else None)
 
 
 def test_the_positive_class_is_the_subject(run, patients):
     usual = table_of(run, "--set", "firth=true")
     turned = table_of(run, "--set", "firth=true", "--positive", "no")
-    assert (turned["reference"], turned["rows"][1]["class"]) == ("yes", "no")
-    assert turned["rows"][1]["coef"] == pytest.approx(-usual["rows"][1]["coef"])
+    assert (turned["reference"], turned["by_term"][1]["class"]) == ("yes", "no")
+    assert turned["by_term"][1]["coef"] == pytest.approx(-usual["by_term"][1]["coef"])
     assert "log odds of class 'no' against 'yes'" in run("inspect", "m.sepx").out
 
 
@@ -79,7 +118,7 @@ def test_firths_published_estimates(run, data_dir):
 
 
 def test_spline_terms_rebuild_the_models_log_odds(run, patients):
-    rows, total = table_of(run, "--set", "C=inf", "--basis", "spline:3")["rows"], 0
+    rows, total = table_of(run, "--set", "C=inf", "--basis", "spline:3")["by_term"], 0
     for row in rows:
         name, ramp, stretch = row["term"].partition(" from ")
         x = patients[name].to_numpy()
@@ -93,7 +132,7 @@ def test_spline_terms_rebuild_the_models_log_odds(run, patients):
 
 def test_other_bases_say_that_their_units_are_not_the_tables(run, patients):
     found = table_of(run, "--set", "C=inf", "--basis", "poly:2", "--drop", "age")
-    errors = {row["term"]: row["std_error"] for row in found["rows"]}
+    errors = {row["term"]: row["std_error"] for row in found["by_term"]}
     assert (errors["dose^2"] > 0, errors["town=bath^2"]) == (True, None)
     assert all(words in " ".join(found["notes"]) for words in ("standardised", "collinear"))
 
@@ -108,7 +147,7 @@ def test_a_bare_estimator_is_shown_too(run):
     save(LogisticRegression(C=np.inf, tol=1e-12).fit(X, y), "m.sepx")
     found = json.loads(run("inspect", "m.sepx", "--json").out)
     assert (found["params"]["C"], found["coefficients"]["reference"]) == ("inf", 0)
-    assert found["coefficients"]["rows"][1]["odds_ratio"] == pytest.approx(9)
+    assert found["coefficients"]["by_term"][1]["odds_ratio"] == pytest.approx(9)
     assert "\x1b" not in run("inspect", "m.sepx").out
     save(SVC(class_weight={0: 2.0}).fit(X, y), "m.sepx")
     assert "SVC: class_weight" in run("inspect", "m.sepx").out

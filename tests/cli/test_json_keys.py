@@ -5,10 +5,12 @@
 
 import json
 import re
+from collections import defaultdict
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
+import polars as pl
 import pytest
 
 from separatrix import LogisticRegression, SeparatrixError, save
@@ -44,7 +46,8 @@ def paths(value, path=""):
 def keys(run, write):
     """Run each command on a table and a model that leave no list empty and no object null."""
     data = write("id;x;y\n" + "".join(f"{k};{k % 7},5;{'ab'[k % 3 % 2]}\n" for k in range(60)))
-    save(LogisticRegression(C=np.inf).fit([[0], [0], [1], [1]], [0, 1, 0, 1]), "bare.sepx")
+    X = pl.DataFrame({"x": [0, 0, 1, 1]})
+    save(LogisticRegression(C=np.inf).fit(X, [0, 1, 0, 1]), "bare.sepx")
     flags = ("--target", "y", "--model", "logistic", "--set", "C=inf", "--holdout", 0.3)
     for name, command in {
         "train": ("train", data, *flags),
@@ -90,6 +93,17 @@ def test_no_key_or_choice_is_lost_or_added_unawares(run, write):
     assert not found - kept, f"Add to {KEPT.name}, for good:\n" + "\n".join(sorted(found - kept))
 
 
+def test_a_key_has_one_shape_everywhere():
+    """Its shape is what follows it in a path: nothing, lists, an open object or an object."""
+    shapes = defaultdict(set)
+    for line in LINES:
+        path = line.partition(": ")[2]
+        for key, shape in re.findall(r"\.(\w+)(?=((?:\[\])*(?:\.\*|\.)?))", path):
+            shapes[key].add(shape)
+    assert (shapes["classes"], shapes["by_class"], shapes["columns"]) == ({"[]"}, {"[]."}, {".*"})
+    assert {key: found for key, found in shapes.items() if len(found) > 1} == {}
+
+
 def test_each_choice_of_a_flag_is_taken(run):
     """Usage is checked first, so a choice that is taken gets as far as the missing file."""
     for flag, value in values_of("--model", "--metric", *TRIED[:-1]):
@@ -100,5 +114,5 @@ def test_each_choice_of_a_flag_is_taken(run):
 def test_each_name_of_a_separator_is_taken(run, write):
     for flag, name in values_of("--sep"):
         data = write("a,b c\n1,x 2\n3,y 4\n".replace(" ", {"space": " ", "tab": "\t"}[name]))
-        columns = json.loads(run("inspect", data, flag, name, "--json").out)["columns"]
+        columns = json.loads(run("inspect", data, flag, name, "--json").out)["by_column"]
         assert [column["name"] for column in columns] == ["a,b", "c"]

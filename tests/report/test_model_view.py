@@ -21,4 +21,4 @@ def test_the_reference_is_a_class_that_has_weight():
     X, y = blobs(200, classes=4, distance=1)
     model = LogisticRegression(C=np.inf).fit(X, y, sample_weight=y > 0)
     table = json.loads(model_json(model))["coefficients"]
-    assert (table["reference"], {row["class"] for row in table["rows"]}) == (1, {2, 3})
+    assert (table["reference"], {row["class"] for row in table["by_term"]}) == (1, {2, 3})

@@ -10,6 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.base import clone
 
@@ -18,6 +19,8 @@ from separatrix import ModelFileError, load, save, verify
 from separatrix._storage import container, migrations
 from separatrix._storage.catalogue import FORMS
 from separatrix._storage.model_file import from_bytes
+from separatrix._tables import cells
+from separatrix._workflow import evaluation
 from tests.storage.kept import FOLDER, NAMES, answers, kept
 from tests.storage.mutations import objects_in
 from tests.storage.write_format_1 import write
@@ -98,6 +101,25 @@ def test_kept_standard_errors_mean_what_they_did(name, tmp_path):
         for each in (model, clone(model).fit(*specimen.given))
     )
     np.testing.assert_allclose(found, fresh, rtol=1e-3)
+
+
+def test_the_kept_table_has_every_word_and_cycle_that_files_do_not_store(tmp_path):
+    """A word that is lost changes the kept answers. One that is added must fail too."""
+    specimen = kept("table_words", tmp_path)
+    table = pl.read_csv(specimen.given[0], separator="\t", infer_schema=False).fill_null("")
+    encoders = dict(
+        zip(table.columns, load(specimen.path)._parts.fitted.recipe.encoders, strict=False)
+    )
+    assert set(encoders["category"].levels) == cells.OFTEN_MISSING
+    assert set(table["category"]) - cells.OFTEN_MISSING == cells.MISSING
+    assert {*table["word"], *table["letter"]} - {"0", "1", "Y"} == set(cells.TRUTH)
+    assert {ord(c) for c in "".join(table["invisible"]) if not c.isascii()} == set(cells.INVISIBLE)
+    assert encoders["day"].cycles == ["year", "week", "day"]
+
+
+def test_a_metric_that_is_added_is_not_required_of_a_kept_file(monkeypatch):
+    monkeypatch.setattr(evaluation, "METRICS", (*evaluation.METRICS, "brier"))
+    assert "brier" not in load(FOLDER / "table.sepx").report_["holdout"]
 
 
 def test_the_manual_lists_every_field(tmp_path):

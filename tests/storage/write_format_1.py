@@ -87,6 +87,30 @@ def _headless():
     return {"table": "\n".join(lines) + "\n", "name": "table.csv"}
 
 
+def _words():
+    """Each word and cycle that a model relies on and does not store."""
+    missing = ["", "na", "n/a", "n.a.", "nan", "null", "?", "<na>", "nat", "\\n", "#n/a", "#na"]
+    missing += ["#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"]
+    often = ["none", "nil", "missing", "unknown", "-", "--", "\u2013", "—", ".", ".."]
+    columns = {
+        "number": [*missing, *often, "1.5", "(2)", "3-", "1,200.5", "$5", "1e2"],
+        "category": [*missing, *often],
+        "town": ["Köln", "KO\u0308LN", "a  b", "A b", "1.0", "+1", "007", "7"],
+        "invisible": ["Oslo", *(f"Os{c}lo" for c in "\u200b\u200e\u200f\u2060\ufeff"), "Bern"],
+        "word": ["true", "false", "yes", "no", "t", "f"],
+        "letter": ["y", "n", "1", "0", "Y"],
+        "day": ["2020-01-05 07:30", "3 Mar 68", "June 9, 69 5:00 PM", "14.07.2021", "25/12/2022"],
+        "time": ["9:30", "1:15 PM", "36:15:00", "0:05", "23:59"],
+        "share": ["5%", "12.5%", "80%", "1%"],
+        "y": ["a", "b", "b"],
+    }
+    rows = [[cells[k % len(cells)] for cells in columns.values()] for k in range(68)]
+    return {
+        "table": "".join("\t".join(row) + "\n" for row in [columns, *rows]),
+        "name": "table.tsv",
+    }
+
+
 def _sparsified(model):
     return lambda X, y: model.fit(X, y).sparsify()
 
@@ -181,6 +205,7 @@ def _specimens():
         "table_flags": (_trained_on_ranks, _headless()),
         "table_unit": (_trained("y", **unit), PLAIN),
         "table_libsvm_dense": (_trained(None, **unit), DENSE_LIBSVM),
+        "table_words": (_trained("y", model="logistic", holdout=0), _words()),
         "table_blocks": (_trained_in_blocks, PLAIN),
     }
 

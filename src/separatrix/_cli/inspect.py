@@ -45,7 +45,7 @@ def inspect(
     with noting(open_table(path, read_options(context))) as table:
         found = inspect_table(table, use or ())
     print((text.as_json if as_json else terminal.table_view)(found), flush=True)
-    errors = [column["error"] for column in found["columns"] if column["error"]]
+    errors = [column["error"] for column in found["by_column"] if column["error"]]
     for error in errors:
         say("Error", error)
     if errors:

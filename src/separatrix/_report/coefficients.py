@@ -30,7 +30,7 @@ class Coefficients(NamedTuple):
         """Return what `--json` prints. Every row has every field."""
         columns, count = self.summary.columns, len(self.summary.columns["term"])
         rows = [{f: columns[f][k] if f in columns else None for f in _FIELDS} for k in range(count)]
-        return {"reference": self.reference, "rows": rows, "notes": self.summary.notes}
+        return {"reference": self.reference, "by_term": rows, "notes": self.summary.notes}
 
 
 class _Terms(NamedTuple):

@@ -51,7 +51,7 @@ class Mistakes(NamedTuple):
 
 def confusion_of(scored: Mapping[str, Any]) -> Confusion:
     """Of very many classes, keep those with the most mistakes."""
-    labels = [entry["label"] for entry in scored["classes"]]
+    labels = [entry["label"] for entry in scored["by_class"]]
     matrix = np.array(scored["confusion"], np.float64)
     totals, wrong = matrix.sum(axis=1), matrix - np.diag(matrix.diagonal())
     ranked = np.argsort(-wrong, axis=None, kind="stable")[:_MOST_PAIRS]

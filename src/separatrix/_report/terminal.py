@@ -98,11 +98,13 @@ def evaluation_view(scored: Mapping[str, Any]) -> str:
 
 def table_view(found: Mapping[str, Any]) -> str:
     rows = [["Column", "Read as", "Values", "Missing", "Distinct"]]
-    for column in found["columns"]:
+    for column in found["by_column"]:
         if column["error"]:
             rows.append([_short(column["name"]), "error", "", "", ""])
             continue
-        kind = column["kind"] + (f", left out: {column['dropped']}" if column["dropped"] else "")
+        kind = column["kind"] + (
+            f", left out: {column['why_dropped']}" if column["why_dropped"] else ""
+        )
         values = column["values"]
         if column["kind"] == "number" and values:
             shown = span(*values)
@@ -166,7 +168,7 @@ def _importance_view(falls: Mapping[str, float]) -> str:
 
 
 def _classes_view(scored: Mapping[str, Any]) -> str:
-    classes = scored["classes"]
+    classes = scored["by_class"]
     head = ["Class", "Rows", "Precision", "Recall"]
     rows = [
         [_short(c["label"]), f"{c['rows']:,}", percent(c["precision"]), percent(c["recall"])]

@@ -7,6 +7,9 @@ import numpy as np
 
 from separatrix._storage.patterns import is_count, is_finite, is_scalar, is_share, matches, require
 
+# The scores that every file has. A metric that is added later does not join them.
+_FORMAT_1_SCORES = ("accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss")
+
 
 def storable(value: Any) -> Any:
     """Return a report whose settings, which the user may have given as objects, print as JSON."""
@@ -50,12 +53,12 @@ def check_report(report: Any, n_classes: int) -> None:
     holdout = {
         "method": str,
         "rows": is_count,
-        **dict.fromkeys(METRICS, score),
+        **dict.fromkeys(_FORMAT_1_SCORES, score),
         "accuracy_interval": interval,
         "metric": set(METRICS),
         "metric_interval": (interval, None),
         "baseline": is_finite,
-        "classes": [{"label": is_scalar, "rows": is_count, "precision": score, "recall": score}],
+        "by_class": [{"label": is_scalar, "rows": is_count, "precision": score, "recall": score}],
         "confusion": [[(is_count, is_finite)]],
     }
     patterns = {
@@ -81,5 +84,6 @@ def check_report(report: Any, n_classes: int) -> None:
         require(matches(report, {key: pattern}), f"{key} in the report")
     by_class = [report["classes"]]
     if (scored := report["holdout"]) is not None:
-        by_class += [scored["classes"], scored["confusion"], *scored["confusion"]]
+        require(matches(scored, {scored["metric"]: score}), "the score in the report")
+        by_class += [scored["by_class"], scored["confusion"], *scored["confusion"]]
     require(all(len(each) == n_classes for each in by_class), "the number of classes in the report")

@@ -18,15 +18,15 @@ def inspect_table(table: Table, use: Sequence[str]) -> dict[str, Any]:
     forced, columns = forced_kinds(table), []
     kept = {*forced, *(find_column(table, name, "--use") for name in use)}
     for name in table.frame.columns:
-        facts = dict.fromkeys(("kind", "missing", "distinct", "values", "dropped", "error"))
+        facts = dict.fromkeys(("kind", "missing", "distinct", "values", "why_dropped", "error"))
         try:
             column, values = infer(table, name, forced.get(name))
             dropped = reason_to_drop(table, column, values, name in kept)
-            facts |= {"kind": column.kind, "dropped": dropped, **_facts(values, column.kind)}
+            facts |= {"kind": column.kind, "why_dropped": dropped, **_facts(values, column.kind)}
         except DataError as error:
             facts["error"] = str(error)
         columns.append({"name": name, **facts})
-    return {"rows": table.frame.height, "columns": columns, "notes": list(table.notes)}
+    return {"rows": table.frame.height, "by_column": columns, "notes": list(table.notes)}
 
 
 def _facts(values: Values, kind: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from scipy import sparse
 
 from separatrix._tables.dataset import Dataset
+from separatrix._tables.encoders import DateEncoder, NumberEncoder
 from separatrix._tables.recipe import Recipe, Style
 from separatrix._types import Matrix
 from separatrix._workflow.bases import Basis, varied_columns
@@ -16,6 +17,7 @@ _MOST_SPLINE_FEATURES = 600
 # The Laplacian kernel has no matrix product to speed it, and a network's first layer is dense.
 _MOST_LAPLACIAN_COLUMNS = 300
 _MOST_NETWORK_COLUMNS = 5000
+_UNPENALISED = Style(baseline=True)
 
 Point = tuple[int, ...]
 
@@ -70,6 +72,8 @@ def line_up(request: Request, data: Dataset) -> list[Entrant]:
     def entrant(model: str, fixed: Params, ranks: bool = False) -> Entrant:
         family = FAMILIES[model]
         style = Style("ranks") if ranks else family.style(fixed)
+        if style == _UNPENALISED and request.basis is None and _is_tame(features_in(style)[0]):
+            style = replace(style, scaling="raw")  # The same fit, with its intercept's error.
         X = features_in(style)[1]
         fixed = {**family.defaults(X, fixed), **fixed}
         axes = {name: axis for name, axis in family.axes(X, fixed).items() if name not in fixed}
@@ -100,6 +104,16 @@ def line_up(request: Request, data: Dataset) -> list[Entrant]:
         elif model == "mlp" and X.shape[1] > _MOST_NETWORK_COLUMNS and len(entrants) > 1:
             entrants.pop()
     return entrants
+
+
+def _is_tame(standard: Recipe) -> bool:
+    """Tell whether the columns can go unscaled at no cost in digits or range."""
+    numbers = [e.trend if isinstance(e, DateEncoder) else e for e in standard.encoders]
+    return not any(column.kind == "sparse" for column in standard.columns) and all(
+        abs(e.centre) < 1e6 * e.scale and 1e-20 < e.scale < 1e20
+        for e in numbers
+        if isinstance(e, NumberEncoder)
+    )
 
 
 def _on_splines(plain: Entrant, X: Matrix, tune: bool) -> list[Entrant]:

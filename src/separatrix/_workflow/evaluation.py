@@ -210,7 +210,7 @@ def describe(outcome: Scores, classes: Array, metric: str = "accuracy") -> dict[
         "metric": metric,
         "metric_interval": outcome.interval(metric),
         "baseline": float(true.max() / true.sum()),
-        "classes": [
+        "by_class": [
             {
                 "label": label,
                 "rows": int(rows[k]),
