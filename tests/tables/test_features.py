@@ -13,6 +13,7 @@ from scipy import sparse
 
 from separatrix import DataError, DataWarning
 from separatrix._tables.dataset import infer_dataset, read_dataset
+from separatrix._tables.inspection import inspect_table
 from separatrix._tables.labels import match_labels, read_target
 from separatrix._tables.reading import open_table
 from separatrix._tables.recipe import Recipe, Style
@@ -102,7 +103,8 @@ def test_what_is_not_a_column_is_named(cells):
 
 
 def test_the_largest_numbers_do_not_overflow_in_the_search_for_ids():
-    assert dataset({"x": [1e308, -1e308]})[1] == {}
+    found = inspect_table(table({"x": [1e308, -1e308]}), ())
+    assert found["by_column"][0]["why_dropped"] is None
 
 
 def test_saved_digests_follow_their_definitions():

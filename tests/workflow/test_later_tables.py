@@ -1,11 +1,18 @@
 """A later table is read as training read its own, however little of it there is."""
 
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 from separatrix import DataError, DataWarning, load, read_table, save, train
+from separatrix._tables.dataset import Dataset
+from separatrix._tables.values import Column
+from separatrix._workflow.block_examples import cell_keys
+from separatrix._workflow.entrants import line_up
+from separatrix._workflow.request import Request
 
 X = np.random.default_rng(0).normal(size=80)
 Y = np.where(X + np.random.default_rng(1).normal(size=80) > 0, "a", "b")
@@ -133,6 +140,9 @@ def test_a_target_of_measurements_is_told():
         ({"drop": "y"}, "is the target, so --drop"),
         ({"use": 2}, "is the target, so --use"),
         ({"weight": "y"}, "is the target, so --weight"),
+        ({"params": {"C": Fraction(1, 3)}}, "'C' must be a number.*not a Fraction"),
+        ({"model": "svm", "params": {"kernel": np.inner}}, "which a model file can hold"),
+        ({"na": "\udcff"}, "--na must be readable text"),
         ({"params": "C=1"}, "must be a dict"),
         ({"model": ["svm"]}, "--model must be one of"),
     ],
@@ -184,3 +194,56 @@ def test_a_missing_score_or_class_is_explained():
     assert "no score" in fit(table, group="one", drop="w", holdout=0.2).report_["notes"][-1]
     with pytest.raises(DataError, match="Only one class"):
         fit(table, weight="w")
+
+
+@pytest.mark.parametrize("dtype", [float, object, "category"])
+def test_an_infinite_label_is_refused_before_training(dtype):
+    frame = pd.DataFrame({"x": X, "y": pd.Series([0.0, 1.0, np.inf, 1.0] * 20).astype(dtype)})
+    with pytest.raises(DataError, match=r"row 3, column 'y'.*--na inf"):
+        fit(frame)
+    assert fit(frame, na="inf").classes_.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series, np.array])
+def test_settings_of_any_type_that_trains_can_be_saved(tmp_path, series):
+    params, path = {"priors": series([0.25, 0.75])}, tmp_path / "m.sepx"
+    save(fit({"x": X, "y": Y}, model="generative", params=params, threshold=Fraction(1, 4)), path)
+    report = load(path).report_
+    assert (report["params"], report["threshold"]) == ({"priors": [0.25, 0.75]}, 0.25)
+
+
+def test_a_fingerprint_in_blocks_ignores_the_sign_of_zero_and_nan():
+    cells = np.array([0.0, np.nan, 1.0])
+    assert (cell_keys(cells) == cell_keys(np.copysign(cells, -1))).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [
+        (np.sign(X) * 1.7e308, r"row 1, column 'x': 1.7e\+308 is too large"),
+        ((X > 0) * 5e-324, "column 'x': its numbers differ by less than"),
+    ],
+)
+def test_numbers_that_cannot_be_scaled_are_refused(x, message):
+    with pytest.raises(DataError, match=message):
+        fit({"x": x, "y": Y})
+
+
+def test_numbers_at_the_limits_are_scaled_or_refused():
+    expected = fit({"x": X, "y": Y}).predict_proba({"x": X})
+    for unit in (1e299, 1e-299):
+        model = fit({"x": X * unit, "y": Y})
+        np.testing.assert_allclose(model.predict_proba({"x": X * unit}), expected, rtol=1e-6)
+    with pytest.raises(DataError, match="'x' has a number so far"):
+        model.predict({"x": [1e100]})
+    # Without its one large cell, a fold holds only denormals.
+    odds = np.append(1.0, np.arange(79) % 5 * 5e-324)
+    assert fit({"x": X, "odds": odds, "y": Y}, holdout=None).report_["holdout"]["accuracy"] > 0.6
+
+
+def test_exact_training_has_no_learning_rate_to_tune():
+    params = {"method": "exact"}
+    (entrant,) = line_up(
+        Request.checked("boltzmann", params, None, True), Dataset([Column("x", "number")], [X], 80)
+    )
+    assert entrant.axes == {}

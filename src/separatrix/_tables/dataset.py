@@ -7,12 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from separatrix._errors import DataError
+from separatrix._tables.encoders import LEAST_SPREAD
 from separatrix._tables.inference import infer, reason_to_drop
 from separatrix._tables.reading import forced_kinds
 from separatrix._tables.sampling import mixed
-from separatrix._tables.table import Table, listing
+from separatrix._tables.table import Table, listing, quoted
 from separatrix._tables.values import Categories, Column, Pairs, Values, values_of
 from separatrix._types import Array, Ints
+
+# Up to this size, no difference of two numbers overflows.
+_LARGEST = 1e300
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,8 @@ def infer_dataset(
         if reason := reason_to_drop(table, column, values, name in use or name in forced):
             dropped[name] = reason
         else:
+            _check_size(table, name, values)
+            _check_spread(table, name, values)
             columns.append(column)
             kept.append(values)
     if not columns:
@@ -114,4 +120,28 @@ def infer_dataset(
 def read_dataset(table: Table, columns: list[Column], names: Mapping[str, str]) -> Dataset:
     """Read a later table as training read its own. `names` maps training's names to this one's."""
     values = [values_of(table, names[column.name], column) for column in columns]
+    for column, cells in zip(columns, values, strict=True):
+        _check_size(table, names[column.name], cells)
     return Dataset(columns, values, table.frame.height)
+
+
+def _check_size(table: Table, name: str, values: Values) -> None:
+    if isinstance(values, Categories):
+        return
+    cells = values.matrix.data if isinstance(values, Pairs) else values
+    if (huge := np.abs(cells) > _LARGEST).any():
+        row = at = int(np.argmax(huge))
+        if isinstance(values, Pairs):
+            row = int(np.searchsorted(values.matrix.indptr, at, "right")) - 1
+        raise DataError(
+            f"{table.place(row, name)}: {cells[at]:g} is too large to scale, past {_LARGEST:g}."
+            " If it marks a missing value, give it to --na; otherwise use a larger unit."
+        )
+
+
+def _check_spread(table: Table, name: str, values: Values) -> None:
+    if isinstance(values, np.ndarray) and 0 < np.nanmax(values) - np.nanmin(values) < LEAST_SPREAD:
+        raise DataError(
+            f"{table.source}, column {quoted(name)}: its numbers differ by less than"
+            f" {LEAST_SPREAD:g}, which is too little to scale. Use a smaller unit, or --drop it."
+        )

@@ -14,11 +14,14 @@ from separatrix._types import Floats, Ints, Matrix
 # its ranks. "unit": from 0 to 1. "raw": as it is.
 Scaling: TypeAlias = Literal["standard", "ranks", "unit", "raw"]
 
+# Numbers that are closer than this count as equal, as dividing by their distance may overflow.
+LEAST_SPREAD = 1e-300
 _MOST_LEVELS = 100
 _RANK_KNOTS = 65
 _LEAST_COUNT = 5
 # LIBSVM data with more non-zeros than this is a dense table, and is centred like one.
 _DENSE_ABOVE = 0.5
+# A model file stores only their names, so a change to a period changes the format.
 _CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 
 
@@ -27,13 +30,14 @@ def _centre_and_scale(X: Floats, scaling: Scaling) -> tuple[Floats, Floats]:
     low, high = X.min(axis=0), X.max(axis=0)
     if scaling == "raw":
         return np.zeros_like(low), np.ones_like(low)
-    half = np.where(high > low, high / 2 - low / 2, 0.5)
+    varies = high - low >= LEAST_SPREAD
+    half = np.where(varies, high / 2 - low / 2, 0.5)
     if scaling == "unit":
         return low, 2 * half
     Z = (X / 2 - low / 2) / half  # No square of this can overflow.
     centre, scale = low + 2 * (half * Z.mean(axis=0)), half * (2 * Z.std(axis=0))
     binary = ((X == 0) | (X == 1)).all(axis=0)
-    return np.where(binary, 0.0, centre), np.where(binary | (high == low), 1.0, scale)
+    return np.where(binary, 0.0, centre), np.where(binary | ~varies, 1.0, scale)
 
 
 def _rank_curve(x: Floats) -> Floats:
@@ -43,6 +47,7 @@ def _rank_curve(x: Floats) -> Floats:
     z = (z - z.mean()) / (z.std() or 1)
     ordered = np.sort(x)
     values = np.unique(ordered[np.linspace(0, len(x) - 1, _RANK_KNOTS).astype(int)])
+    values = values[np.append(True, np.diff(values) >= LEAST_SPREAD)]
     if len(values) < 3 or (abs(np.mean(z * z * z)) < 1 and np.mean(np.square(z * z)) < 6):
         return np.empty((2, 0))
     ends = (np.searchsorted(ordered, values, side) for side in ("left", "right"))

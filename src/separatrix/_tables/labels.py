@@ -34,14 +34,25 @@ def read_target(table: Table, name: str) -> Target:
     cells = table.frame[name]
     if is_typed_number(cells) and cells.dtype not in (pl.Decimal, pl.Int128):  # NumPy lacks these.
         first_rows = [int(np.argmax(codes == k)) for k in range(len(groups))]
-        return Target(codes, cells.gather(first_rows).to_numpy())
+        return _finite(table, name, Target(codes, cells.gather(first_rows).to_numpy()))
     classes = [group[0] for group in groups]
     if originals := table.memo.get("originals", {}).get(name):
-        return Target(codes, np.array([originals[label] for label in classes]))
+        return _finite(table, name, Target(codes, np.array([originals[c] for c in classes])))
     whole = (is_typed_number(cells) or not table.typed) and all(map(_is_whole, classes))
     return Target(
         codes, np.array([int(c) for c in classes]) if whole else np.array(classes, object)
     )
+
+
+def _finite(table: Table, name: str, target: Target) -> Target:
+    if target.classes.dtype.kind == "f" and (infinite := np.isinf(target.classes)).any():
+        code = int(np.argmax(infinite))
+        label = target.classes[code]
+        raise DataError(
+            f"{table.place(int(np.argmax(target.codes == code)), name)}: a class cannot be the"
+            f" number {label}. Write the labels as text, or skip such rows with --na {label}."
+        )
+    return target
 
 
 def _is_whole(label: str) -> bool:

@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._tables.dataset import Dataset
-from separatrix._tables.encoders import CategoryEncoder, DateEncoder, Encoder, NumberEncoder
+from separatrix._tables.encoders import (
+    LEAST_SPREAD,
+    CategoryEncoder,
+    DateEncoder,
+    Encoder,
+    NumberEncoder,
+)
 from separatrix._tables.recipe import Recipe, Style
 from separatrix._tables.values import Categories, Values
 from separatrix._types import Floats
@@ -87,7 +93,7 @@ class Profile:
         filled = seen.merged(_Numbers.of(np.array([raw.fill]))._replace(cells=missing))
         if style.scaling == "raw" or filled.binary:
             return replace(raw, flag=missing > 0)
-        scale = filled.deviation if filled.high > filled.low else 1.0
+        scale = filled.deviation if filled.high - filled.low >= LEAST_SPREAD else 1.0
         return replace(raw, centre=float(filled.mean), scale=float(scale), flag=missing > 0)
 
 

@@ -16,7 +16,7 @@ from separatrix._tables.encoders import (
     Scaling,
     SparseEncoder,
 )
-from separatrix._tables.table import Counted, counted, listing
+from separatrix._tables.table import Counted, counted, listing, quoted
 from separatrix._tables.values import Categories, Column, Pairs, Values
 from separatrix._types import Matrix
 
@@ -67,8 +67,7 @@ class Recipe:
         return spans
 
     def encode(self, data: Dataset) -> Matrix:
-        encoders: list[Any] = self.encoders
-        blocks = [e.encode(values) for e, values in zip(encoders, data.values, strict=True)]
+        blocks = list(map(_encode, self.columns, self.encoders, data.values))
         if any(map(sparse.issparse, blocks)):
             return sparse.hstack([sparse.csr_array(b, dtype=np.float64) for b in blocks], "csr")
         return np.concatenate(blocks, axis=1, dtype=np.float64)
@@ -92,6 +91,17 @@ class Recipe:
                         f" {listing(indices, 5)}.{shifted if indices[0] == 0 else ''}"
                     )
         return found
+
+
+def _encode(column: Column, encoder: Any, values: Values) -> Matrix:
+    try:
+        with np.errstate(over="raise"):
+            return encoder.encode(values)
+    except FloatingPointError:
+        raise DataError(
+            f"Column {quoted(column.name)} has a number so far from the others that it overflows"
+            " on their scale. Check its unit, or leave that cell empty."
+        ) from None
 
 
 def _learn(column: Column, values: Values, style: Style) -> Encoder:

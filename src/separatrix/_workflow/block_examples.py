@@ -32,12 +32,17 @@ def labelled(schema: Schema, table: Table) -> tuple[Table, Examples] | None:
 
 
 def cell_keys(values: Values) -> Array:
-    """Return 64 bits for each cell, which do not depend on its block or on the process."""
+    """Return 64 bits for each cell, which do not depend on its block or on the process.
+
+    Saved fingerprints depend on them.
+    """
     if isinstance(values, Categories):
         levels = [level.encode(errors="replace") for level in values.levels]
         keys = [zlib.crc32(level) << 32 | zlib.adler32(level) for level in levels]
         return np.asarray(np.array([*keys, 0], np.uint64)[values.codes])
-    return np.ascontiguousarray(values, np.float64).view(np.uint64)
+    cells = np.asarray(values, np.float64) + 0.0  # Without the sign of a zero,
+    cells[np.isnan(cells)] = np.nan  # or of a NaN.
+    return np.asarray(cells.view(np.uint64))
 
 
 def row_keys(data: Dataset, *extras: Floats) -> Array:

@@ -122,6 +122,11 @@ def _network_axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
     return {"hidden_layer_sizes": layers, "dropout": Axis((0.0, 0.2, 0.5), 1)}
 
 
+def _boltzmann_axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
+    is_exact = fixed.get("method") == "exact"  # It has no learning rate.
+    return {} if is_exact else {"learning_rate": Axis((0.01, 0.03, 0.1), 1)}
+
+
 # Those whose estimators take rows in blocks.
 BLOCKWISE = ("logistic", "linear-svm", "least-squares", "generative")
 
@@ -167,7 +172,7 @@ FAMILIES = {
     ),
     "boltzmann": Family(
         "BoltzmannClassifier",
-        lambda X, fixed: {"learning_rate": Axis((0.01, 0.03, 0.1), 1)},
+        _boltzmann_axes,
         style=lambda fixed: Style("unit"),
         convex=False,
         slow=True,

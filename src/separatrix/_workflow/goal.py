@@ -40,6 +40,7 @@ class Goal:
         name = check_choices(metric, class_weight)
         check_threshold(threshold, len(classes))
         balanced = class_weight == "balanced" or (name == "balanced_accuracy" and threshold is None)
+        threshold = None if threshold is None else float(threshold)
         return cls(classes, name, balanced, _positive(classes, codes, positive), threshold)
 
     @property

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from separatrix._errors import ParameterError
 from separatrix._tables import sizes
@@ -35,6 +38,7 @@ class Request:
                 "Weights by class cannot be set here. Give --class-weight balanced, or a column of"
                 " weights as --weight."
             )
+        params = {name: _plain(name, value) for name, value in params.items()}
         if parsed is not None and parsed.kind == "rbf" and "gamma" in params:
             parsed = parsed.with_gamma(params.pop("gamma"))
         request = cls(model, params, parsed, tune)
@@ -88,3 +92,21 @@ class Request:
             and (self.basis is None or FAMILIES[name].linear)
             and (name in BLOCKWISE or not self.in_blocks)
         ]
+
+
+def _plain(name: str, value: Any) -> Any:
+    """Return a setting as a model file can hold it, or refuse it before any work is done."""
+    if hasattr(value, "to_numpy"):  # a pandas or Polars series
+        value = value.to_numpy()
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return (list if isinstance(value, list) else tuple)(_plain(name, item) for item in value)
+    if isinstance(value, np.random.RandomState) and "MT19937" in str(value):
+        return value
+    if not isinstance(value, str | int | float | None):
+        raise ParameterError(
+            f"The setting {name!r} must be a number, text or a list of them, which a model file"
+            f" can hold, and not a {type(value).__name__}. For that, use the estimator itself."
+        )
+    return value
