@@ -42,4 +42,6 @@ def test_a_weighted_score_says_so():
 def test_probabilities_are_headed_by_the_labels_as_written():
     kept, classes = [pl.Series("prediction", ["old"])], np.array(["m²", "a  b"])
     head, rows = predictions_csv(kept, classes, np.array([0]), np.array([[0.75, 0.25]]), False)
-    assert (head + rows).decode() == "prediction_4,prediction,p_m²,p_a  b\nold,m²,0.75,0.25\n"
+    assert (head + rows).decode() == "prediction_,prediction,p_m²,p_a  b\nold,m²,0.75,0.25\n"
+    head, _ = predictions_csv(kept, classes, np.array([0]), None, False)
+    assert head == b"prediction_,prediction\n"

@@ -36,10 +36,10 @@ def predictions_csv(
 
 
 def _apart(names: list[str]) -> list[str]:
-    """Add its position to a name that came before."""
+    """Add underscores to a name that came before."""
     found: dict[str, None] = {}
-    for position, name in enumerate(names, 1):
+    for name in names:
         while name in found:
-            name += f"_{position}"
+            name += "_"
         found[name] = None
     return list(found)
