@@ -173,6 +173,26 @@ def test_a_model_of_counts_is_not_asked_about_negative_ones(ax):
     assert ax.get_xlim()[0] < 0
 
 
+@pytest.mark.parametrize("constant", [0, 1])
+def test_a_constant_column_of_counts_still_has_an_area(constant, ax):
+    X, y = np.column_stack([[0, 0, 0, 1, 1, 1], np.full(6, constant)]), [0, 0, 0, 1, 1, 1]
+    model = sx.GenerativeClassifier(family="poisson").fit(X, y)
+    points, codes = sampled_regions(plot.boundary(model, X, y, ax=ax))
+    assert np.ptp(points[:, 1]) > 0
+    np.testing.assert_array_equal(codes, model.predict(points))
+
+
+def test_a_multilabel_network_and_a_broken_matrix_are_refused(ax):
+    X, y = blobs(columns=2)
+    network = sx.MLPClassifier((), solver="lbfgs", alpha=1).fit(X, (X > 0).astype(int))
+    with pytest.raises(ValueError, match="multilabel"):
+        plot.boundary(network, X, ax=ax)
+    broken = sparse.csc_array(X)
+    broken.indices[0] = len(X)
+    with pytest.raises(sx.DataError, match=r"X.indices\[0\]"):
+        plot.boundary(sx.SVC().fit(X, y), broken, ax=ax)
+
+
 def test_a_table_model_shows_its_own_threshold_in_the_units_of_the_table(penguins, ax):
     table = sx.read_table(penguins).select("sex", *BILL).drop_nulls()
     model = sx.train(table, "sex", model="svm", tune=False, holdout=0, threshold=0.8)

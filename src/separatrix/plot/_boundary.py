@@ -111,7 +111,10 @@ def _view(points: Floats, ax: Axes | None) -> Floats:
 
 def _domain(plane: Plane, view: Floats) -> Floats:
     """Return where the model can be asked: a model of counts refuses padding below zero."""
-    for domain in (view, _span(plane.points)):
+    low, high = _span(plane.points)
+    # A constant column has no span, so it keeps its padding above.
+    high = np.where(high > low, high, _view(plane.points, None)[1])
+    for domain in (view, np.array([low, high])):
         try:
             plane.classify(np.vstack([domain, _centres(domain, 4)]))
         except ValueError as error:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_array
 
 from separatrix._errors import DataError, ParameterError
-from separatrix._estimators.inputs import as_data_error, encode_known
+from separatrix._estimators.inputs import as_data_error, check_structure, encode_known
 from separatrix._math.rows import in_layout
 from separatrix._types import Floats, Ints
 from separatrix.plot._models import is_table_model, steps_of
@@ -27,6 +27,11 @@ def plane_of(model: Any, X: Any, y: Any) -> Plane:
     estimator = steps_of(model)[1]
     if not hasattr(estimator, "classes_"):
         raise ParameterError(f"boundary takes a classifier, and {type(estimator).__name__} is not.")
+    if getattr(estimator, "_multilabel", False):
+        raise ParameterError(
+            "boundary draws one class at each point, and this network is multilabel. Fit one on a"
+            " single column of the labels."
+        )
     if getattr(estimator, "categories_", None):
         raise ParameterError(
             "boundary needs two columns of numbers, and this model has categories."
@@ -38,6 +43,7 @@ def plane_of(model: Any, X: Any, y: Any) -> Plane:
 
 
 def _of_arrays(model: Any, X: Any, y: Any) -> Plane:
+    check_structure(X)
     with as_data_error():
         rows = check_array(X, "csr", dtype=np.float64, ensure_all_finite="allow-nan")
     widths = rows.shape[1], getattr(model, "n_features_in_", 2)
