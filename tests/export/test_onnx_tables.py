@@ -175,3 +175,10 @@ def test_dates_are_refused_by_name(birds):
     frame = birds.with_columns(seen=pl.date("year", 11, pl.int_range(len(birds)) % 28 + 1))
     with pytest.raises(ModelFileError, match=r"cannot parse dates.*'seen'.*--drop"):
         to_onnx(quickly(frame, "species"))
+
+
+def test_times_go_to_the_graph_as_seconds():
+    minutes = np.random.default_rng(0).integers(1440, size=60)
+    times = [None, *(f"{m // 60}:{m % 60:02}" for m in minutes[1:])]
+    table = pl.DataFrame({"start": times, "y": minutes > 700})
+    assert_agrees(quickly(table, "y"), table, {"start": np.append(np.nan, 60.0 * minutes[1:])})
