@@ -42,6 +42,7 @@ def test_a_scheduler_that_is_lost_between_passes(cluster, work):
 
     with pytest.raises(SeparatrixError, match="Lost the cluster"):
         lose_it_and_work()
+    assert dask.delayed(abs)(-1).compute() == 1  # Dask no longer looks for that client.
 
 
 def test_other_faults_are_not_blamed_on_the_cluster(cluster):

@@ -52,6 +52,7 @@ def connected(cluster: str | None) -> Iterator[None]:
         yield
         return
     try:
+        import dask
         from distributed import KilledWorker
         from distributed.comm import CommClosedError
     except ImportError:
@@ -64,6 +65,8 @@ def connected(cluster: str | None) -> Iterator[None]:
         address = cluster
         if cluster == "local":
             address = stack.enter_context(local_cluster(_worker_count())).scheduler_address
+        # A client that was lost can leave itself as Dask's default.
+        stack.enter_context(dask.config.set(scheduler=dask.config.get("scheduler", None)))
         client = stack.enter_context(_client(address))
         stack.callback(_CLIENT.reset, _CLIENT.set(client))
         try:
