@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 from pathlib import Path
 
+import polars as pl
 from typer.main import get_group
 
 import separatrix
@@ -26,7 +27,10 @@ def arguments(name, function):
 def members(name, kind):
     """Yield the lines of a class, but for what it inherits from other libraries."""
     ours = [base for base in kind.__mro__ if base.__module__.startswith("separatrix")]
-    yield from (f"{name} is a {base.__name__}" for base in (ValueError,) if issubclass(kind, base))
+    if issubclass(kind, Exception):
+        bases = ValueError, UserWarning, separatrix.SeparatrixError
+        yield from (f"{name} is a {base.__name__}" for base in bases if base in kind.__mro__[1:])
+        yield from (f"{name}.{key}" for key in vars(kind("")))
     if dataclasses.is_dataclass(kind):
         yield from (f"{name}.{field.name}" for field in dataclasses.fields(kind))
     elif hasattr(kind, "get_params"):
@@ -46,11 +50,17 @@ def surface():
     for name in separatrix.plot.__all__:
         yield from arguments(f"plot.{name}", getattr(separatrix.plot, name))
     for name in ESTIMATORS:
-        model = new(name).fit(*rows())
+        X, y = rows()
+        model = new(name).fit(pl.DataFrame(X), y)
         fitted = (key for key in vars(model) if key.endswith("_") and not key.startswith("_"))
         yield from (f"{type(model).__name__}.{key}" for key in fitted)
+    summary = separatrix.LogisticRegression(C=float("inf")).fit(*rows(distance=0)).summary()
+    yield from members("summary()", type(summary))
+    yield from (f"summary().to_frame()[{column!r}]" for column in summary.to_frame().columns)
     for name, command in get_group(app).commands.items():
-        for parameter in command.params:
+        places = [p.name for p in command.params if p.param_type_name == "argument"]
+        yield f"$ {name} takes {' '.join(places)}"
+        for parameter in (p for p in command.params if p.name not in places):
             yield from (f"$ {name} {flag}" for flag in (*parameter.opts, *parameter.secondary_opts))
 
 
