@@ -160,7 +160,7 @@ def test_scores_of_more_rows_than_are_kept(both, write, model, monkeypatch):
 THOUSANDS = lines(size="{:.3f}".format)
 SLASHED = lines(day="01/{:02}/2024".format)
 LATE = 200  # The rows from here on are in other blocks than the first.
-# In each, the first blocks alone would be read otherwise than the whole.
+# In each, late rows cast doubt on how the first blocks are read.
 TRAPS = {
     "decimal mark": text(changed(THOUSANDS, r230='"1,5",Bern,2024-01-01,big')),
     "decimal mark, shown by another column": text(
@@ -174,12 +174,30 @@ TRAPS = {
 }
 
 
-@pytest.mark.parametrize("name", TRAPS)
-def test_blocks_that_disagree_are_refused(both, write, model, name):
-    found, whole = both("predict", model, write(TRAPS[name]))
+# Here no cell is in doubt, but the late ones are written otherwise.
+MIXED = {
+    "decimal mark": lines()[:LATE] + ['"1,5",Bern,2024-01-01,big'] * 40,
+    "date order": ["1,Bern,25/01/2024,big"] * LATE + ["1,Bern,01/25/2024,big"] * 40,
+}
+
+
+@pytest.mark.parametrize("name", [name for name in TRAPS if name not in ("NA", "total")])
+def test_late_rows_that_refute_training_are_refused_as_in_the_whole(both, write, model, name):
+    for result in both("predict", model, write(TRAPS[name])):
+        assert (result.status, result.out) == (1, "")
+        assert f"Give {'--dates' if name == 'date order' else '--decimal'}" in result.err
+
+
+def test_na_means_in_every_block_what_it_did_in_training(both, write, model):
+    found, whole = both("predict", model, write(TRAPS["NA"]), "--proba")
+    assert_same_predictions(found._replace(err=whole.err), whole)
+
+
+def test_blocks_that_disagree_are_refused(both, write, model):
+    found, whole = both("predict", model, write(TRAPS["total"]))
     assert whole.status == 0
     assert (found.status, found.out) == (1, "")
-    assert f"disagree about the {name.partition(',')[0]}" in found.err
+    assert "disagree about the total" in found.err
 
 
 @pytest.mark.parametrize(
@@ -195,10 +213,10 @@ def test_the_flag_that_is_named_settles_it(both, write, model, name, flags):
     assert_same_predictions(found._replace(err=whole.err), whole)
 
 
-@pytest.mark.parametrize("name", ["decimal mark", "date order", "NA"])
+@pytest.mark.parametrize("name", MIXED)
 def test_the_small_files_of_a_folder_must_agree_too(run, model, tmp_path, monkeypatch, name):
     monkeypatch.setattr(pieces, "TEXT_BYTES", 2**20)
-    rows = TRAPS[name].splitlines()[1:]
+    rows = MIXED[name]
     (tmp_path / "parts").mkdir()
     for file, part in (("a", rows[:LATE]), ("b", rows[LATE:])):
         (tmp_path / "parts" / f"{file}.csv").write_text(text(part), "utf-8")

@@ -135,7 +135,7 @@ def test_the_flags_of_training_hold_in_blocks(frame, tmp_path, large, arguments,
     scored = model.report_["holdout"]
     assert held[0] < scored["rows"] < held[1]
     if "time" in arguments:  # All of the last class is in the future.
-        assert scored["classes"][1]["rows"] == 8
+        assert scored["by_class"][1]["rows"] == 8
     checked = sx.verify(model, path)
     assert checked.status == "optimal"
     assert checked.objective == pytest.approx(model.certificate_.objective, rel=1e-9)

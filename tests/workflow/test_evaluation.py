@@ -23,8 +23,8 @@ def test_scores_agree_with_scikit_learn_and_scipy():
     assert found["roc_auc"] == pytest.approx(metrics.roc_auc_score(y, p, multi_class="ovr"))
     assert found["confusion"] == metrics.confusion_matrix(y, guess).tolist()
     precision, recall, _, _ = metrics.precision_recall_fscore_support(y, guess, average=None)
-    assert [c["precision"] for c in found["classes"]] == pytest.approx(precision)
-    assert [c["recall"] for c in found["classes"]] == pytest.approx(recall)
+    assert [c["precision"] for c in found["by_class"]] == pytest.approx(precision)
+    assert [c["recall"] for c in found["by_class"]] == pytest.approx(recall)
     interval = binomtest(int((y == guess).sum()), 200).proportion_ci(method="wilson")
     assert found["accuracy_interval"] == pytest.approx(list(interval))
 
