@@ -93,6 +93,15 @@ def test_a_far_cell_does_not_hide_the_other_rows(far, noise):
     assert model.certificate_.objective == pytest.approx(optimum, abs=1e-5)
 
 
+@pytest.mark.parametrize("seed", [2, 5, 8])
+def test_tiny_cells_do_not_cost_the_proof(seed):
+    X = np.exp(-30 * np.abs(np.random.default_rng(seed).normal(size=(80, 25))))
+    y = np.arange(80) % 2
+    model = fitted(X, y, solver="lp")
+    assert model.certificate_.status == verify(model, X, y).status == "optimal"
+    assert model.certificate_.objective == pytest.approx(least_loss(X, y, np.ones(80), True), 1e-5)
+
+
 @pytest.mark.parametrize("columns", [3, 40])
 def test_weights_equal_repeated_rows(columns):
     X, y = blobs(45, 3, columns)

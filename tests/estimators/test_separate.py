@@ -92,6 +92,12 @@ def test_a_far_cell_does_not_hide_the_other_rows(far):
     assert (u * (2 * y - 1)) @ X[:, 0] == pytest.approx(0, abs=1e-8)
 
 
+@pytest.mark.parametrize("seed", [2, 5, 8])
+def test_tiny_cells_do_not_cost_the_witness(seed):
+    X = np.exp(-30 * np.abs(np.random.default_rng(seed).normal(size=(80, 25))))
+    assert not assert_proven(X, np.arange(80) % 2).separable
+
+
 def test_sparse_equals_dense():
     X, y = sparse_blobs(30, 2, 60)
     assert separate(sparse.csc_matrix(X), y).coef == pytest.approx(separate(X, y).coef, abs=1e-6)

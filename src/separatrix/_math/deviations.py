@@ -1,8 +1,8 @@
 """Rows z = x − median, as a linear programme takes them, and the test of a proof Σ u y z = 0.
 
 A programme sees about nine digits of each column. Beside one far cell, those can miss all that
-tells the other rows apart. So a proof is judged by the sizes of the cells that it uses, and a
-column in which it fails is looked at again, closely.
+tells the other rows apart. So a proof is judged by the sizes of the cells that it uses, and one
+that fails is mended in float64, or else its columns are looked at again, closely.
 """
 
 from typing import NamedTuple
@@ -15,6 +15,9 @@ from separatrix._math.linear_algebra import column_spreads
 from separatrix._math.rows import in_layout, shifted
 from separatrix._runtime.cached import cached_property
 from separatrix._types import Array, Floats, Matrix
+
+# The largest dense system that is solved to mend a proof.
+_MOST_CELLS = 10**6
 
 
 class Scaled(NamedTuple):
@@ -56,8 +59,26 @@ class Deviations:
         It is a share of each cell's |z|, or of a typical one if that is more.
         """
         shares = signed / (np.abs(signed).sum() or 1.0)
-        sizes = np.maximum(np.abs(shares) @ abs(self.Z), self._typical)
-        return np.asarray(np.abs(shares @ self.Z) / sizes)
+        return np.asarray(np.abs(shares @ self.Z) / self._sizes(shares))
+
+    def balanced(self, u: Floats, y: Floats, most: Floats | float = np.inf) -> Floats:
+        """Return 0 ≤ u ≤ `most`, mended for the small cells that a programme takes for zero.
+
+        Each weight moves in proportion to its room, so those at a bound stay there.
+        """
+        room = np.minimum(u, most - u)
+        free = np.flatnonzero(room > 0)
+        if not 0 < len(free) * len(self.centre) <= _MOST_CELLS:
+            return u
+        sizes, ones = self._sizes(u / u.sum()), np.full(len(u), float(self._centred))
+        A = np.column_stack([self.Z[free].toarray() / sizes, ones[free]]).T * (room * y)[free]
+        excess = np.append((u * y) @ self.Z / sizes, (u * y) @ ones)
+        mended = u.copy()
+        mended[free] -= room[free] * np.linalg.lstsq(A, excess, rcond=None)[0]
+        return np.clip(mended, 0.0, most)
+
+    def _sizes(self, shares: Floats) -> Floats:
+        return np.asarray(np.maximum(np.abs(shares) @ abs(self.Z), self._typical))
 
     def scaled(self, close: Array) -> Scaled:
         """Measure columns by their largest |z|, or those marked `close` by a typical one."""

@@ -41,13 +41,15 @@ class HebbianProgramme:
         self._parts = weights / totals[self._group] * totals.max()
 
     def vertices(self, y: Floats, monitor: Monitor) -> Iterator[Vertex]:
-        """Yield the solution for labels y = ±1, by one method and scaling after another."""
+        """Yield the solution for y = ±1, as found and mended, by each method and scaling."""
         y, close = y[self._first], np.zeros(len(self._rows.centre), bool)
         for _ in range(MOST_LOOKS):
             missed = close
             for found in self._solved(y, self._rows.scaled(close), monitor):
                 yield found._replace(alpha=found.alpha[self._group] * self._parts)
                 missed = missed | (self._rows.imbalance(found.alpha * y) > RESOLUTION / 10)
+                alpha = self._rows.balanced(found.alpha, y, self._bounds)
+                yield found._replace(alpha=alpha[self._group] * self._parts)
             if np.array_equal(missed, close):
                 return
             close = missed

@@ -6,6 +6,7 @@ on centred, scaled columns; on raw ones an offset of 1e9, or units of 1e-10, giv
 If m is zero, the multipliers of the constraints weight the rows to a point in both convex hulls.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -58,14 +59,11 @@ def hyperplane_or_witness(
             if margin > _RESOLUTION:
                 coef = result.x[:d] / units / margin
                 return Hyperplane(coef, float(result.x[d] / margin - coef @ rows.centre))
-            u = np.maximum(-result.ineqlin.marginals, 0.0) / lengths
-            if not (u[y > 0].any() and u[y < 0].any()):
-                continue
-            u = as_witness(u, y)
-            unbalanced = rows.imbalance(u * y) > 50 * _RESOLUTION
-            if not unbalanced.any():
-                return Witness(u)
-            missed = missed | unbalanced
+            for u in _witnesses(np.maximum(-result.ineqlin.marginals, 0.0) / lengths, y, rows):
+                unbalanced = rows.imbalance(u * y) > 50 * _RESOLUTION
+                if not unbalanced.any():
+                    return Witness(u)
+                missed = missed | unbalanced
         if np.array_equal(missed, close):
             break
         close = missed
@@ -75,6 +73,14 @@ def hyperplane_or_witness(
         "The classes touch so nearly, beside the range of the columns, that float64 cannot tell"
         " whether a hyperplane separates them. If a few cells lie far out, mend or clip them."
     )
+
+
+def _witnesses(u: Floats, y: Floats, rows: Deviations) -> Iterator[Floats]:
+    """Yield a programme's multipliers as they are, and then mended, if both classes have some."""
+    for mend in (False, True):
+        u = rows.balanced(u, y) if mend else u
+        if u[y > 0].any() and u[y < 0].any():
+            yield as_witness(u, y)
 
 
 def as_witness(alpha: Floats, y: Floats) -> Floats:
