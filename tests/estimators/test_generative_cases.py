@@ -246,3 +246,9 @@ def test_a_file_with_impossible_densities_is_refused(tmp_path, family, name, dam
     model._mixture.densities[family] = replace(density, **{name: damage(getattr(density, name))})
     with pytest.raises(ModelFileError, match="not valid"):
         save(model, tmp_path / "m.sepx")
+
+
+def test_listing_the_classes_again_keeps_their_type():
+    X, y = blobs(30, 2)
+    model = GenerativeClassifier().partial_fit(X, y, [0, 1]).partial_fit(X, y, [0.0, 1.0])
+    assert model.predict(X).dtype.kind == "i"

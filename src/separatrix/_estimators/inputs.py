@@ -291,7 +291,8 @@ def check_classes(estimator: Any, classes: Any) -> Array:
     listed = np.unique(check_target(classes, len(classes)))
     if fitted:
         require_classes(estimator, listed)
-    elif len(listed) < 2:
+        return np.asarray(estimator.classes_)  # Equal labels may be of another type.
+    if len(listed) < 2:
         raise DataError(f"classes is {listed.tolist()}. A classifier needs more than one class.")
     return listed
 
