@@ -111,7 +111,7 @@ class LogisticRegression(PenalisedClassifier):
     'optimal'
     """
 
-    _COPIES = 6
+    _COPIES = 5
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ factor for each class, the second by a factor for all.
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -18,7 +19,7 @@ import numpy as np
 from separatrix._math.design_products import moments_of
 from separatrix._math.losses import Loss
 from separatrix._math.penalties import ElasticNet
-from separatrix._math.rows import Rows
+from separatrix._math.rows import Rows, in_layout
 from separatrix._runtime.jit import jit
 from separatrix._types import Floats, Ints
 
@@ -26,6 +27,13 @@ from separatrix._types import Floats, Ints
 ROUNDING = 1e-12
 # Under an L2 strength above this, on standardised columns, that share makes no difference.
 _FIRM = 1e-6
+# Along a faint combination of columns, only this much of that share is allowed: about two units
+# in the last place of each cell. Faint means a squared length below `_FAINT` of the longest.
+_LAST_DIGITS, _FAINT = 5e-4, 1e-13
+# Such combinations are looked for among so many columns, the least penalised.
+_MOST_COLUMNS = 1000
+# A doubt about this share of the bound is not worth a pass over the data.
+_NEGLIGIBLE = 1e-9
 _BLOCK_NUMBERS = 2**18
 
 
@@ -43,6 +51,9 @@ class DualSums(Protocol):
 
     def magnitudes(self) -> Floats:
         """Return Σ ‖ρ‖₁ |z|, the scale of V's rounding error."""
+
+    def gram(self, columns: Ints) -> Floats:
+        """Return Σ ‖ρ‖₁ z zᵀ for those columns."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +87,14 @@ class Multipliers:
             total += sizes[start : start + step] @ np.abs(Z[start : start + step])
         return total
 
+    def gram(self, columns: Ints) -> Floats:
+        sizes, Z = np.abs(self.pull).sum(axis=0), self.Z.matrix()
+        total, step = np.zeros((len(columns), len(columns))), 4 * _BLOCK_NUMBERS // len(columns)
+        for start in range(0, len(sizes), step):
+            block = Z[start : start + step][:, columns] * np.sqrt(sizes[start : start + step, None])
+            total += in_layout(block.T @ block, as_sparse=False)
+        return total
+
 
 def lower_bound(
     dual: DualSums,
@@ -88,30 +107,58 @@ def lower_bound(
     """Return the bound; at worst 0, since no objective here is negative.
 
     θ should be near the optimum: it prices what V's constraints are let off for rounding. That
-    allowance hides a combination of columns as small as `rounding`, and costs a pass over the data.
-    It is left out under a firm penalty, or if the bound is `enough` without it.
+    allowance costs a pass over the data. It is left out under a firm penalty, or if the bound is
+    `enough` without it.
     """
     flows = dual.flows()
     if not math.isfinite(total := float(np.abs(flows).sum())):
         return 0.0
     factors = _balancing(flows) if intercept else np.ones(len(flows))
-    V = dual.moments(factors)
+    V, magnitudes = dual.moments(factors), cache(dual.magnitudes)
+    errors = 2.0**-52 * np.abs(theta).sum(axis=0) * (not penalty.is_absent)
 
-    def bound(slack: Floats) -> float:
-        forgiven = np.minimum(np.maximum(V, -slack), slack)
+    def bound(forgiven: Floats) -> float:
         rest = V - forgiven
         if (reach := penalty.reach(rest)) == 0:
             return 0.0
         value = dual.value(reach * factors) - penalty.conjugate(reach * rest)
         value -= reach * abs(float(np.vdot(theta, forgiven)))
+        if errors.sum() * total > _NEGLIGIBLE * value > 0:  # Huge weights magnify V's own rounding.
+            value -= reach * float(errors @ magnitudes())
         return value if value > 0 else 0.0
 
-    slack = np.zeros(V.shape[1])
+    slack: Floats = np.zeros(V.shape[1])
     slack[-1:] = intercept * rounding * total
     penalised = penalty.l2[: len(slack) - intercept]
-    if (strict := bound(slack)) >= enough or penalised.min(initial=1.0) > _FIRM:
+    if (strict := bound(_within(V, slack))) >= enough or penalised.min(initial=1.0) > _FIRM:
         return strict
-    return max(strict, bound(rounding * dual.magnitudes()))
+    slack = rounding * magnitudes()
+    lenient = bound(forgiven := _within(V, slack))
+    if penalty.is_absent or lenient <= strict * (1 + _NEGLIGIBLE):
+        return max(strict, lenient)
+    # Where the penalty hardly holds the weights, the allowance could hide a faint combination of
+    # columns that tells the classes apart. (With no penalty, the columns are whitened instead.)
+    hold = (lenient * penalty.l2 + penalty.l1**2) / np.maximum(slack**2, 1e-300)
+    if hold[: len(penalised)].min(initial=np.inf) * _NEGLIGIBLE >= 1:
+        return lenient
+    faint = _faint_part(dual, forgiven, np.sort(np.argsort(hold)[:_MOST_COLUMNS]))
+    faint -= _within(faint, _LAST_DIGITS * slack)
+    faint[:, len(penalised) :] = 0.0
+    return max(strict, bound(forgiven - faint))
+
+
+def _within(V: Floats, slack: Floats) -> Floats:
+    return np.asarray(np.minimum(np.maximum(V, -slack), slack))
+
+
+def _faint_part(dual: DualSums, V: Floats, columns: Ints) -> Floats:
+    """Project V on the combinations of those columns that nearly vanish in the rows that pull."""
+    gram = dual.gram(columns)
+    lengths = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
+    squares, directions = np.linalg.eigh(gram / lengths / lengths[:, None])
+    N, part = directions[:, squares < _FAINT * squares[-1]], np.zeros_like(V)
+    part[:, columns] = (V[:, columns] / lengths) @ N @ N.T * lengths
+    return part
 
 
 def relative_gap(objective: float, bound: float, at_zero: float) -> float:

@@ -15,6 +15,7 @@ from separatrix._types import Floats, Ints
 class ElasticNet:
     l2: Floats
     l1: Floats
+    is_absent: bool = False  # Strengths of zero do not tell: they may have underflowed.
 
     @cached_property
     def is_smooth(self) -> bool:
@@ -65,6 +66,5 @@ class ElasticNet:
 def elastic_net(strength: float, l1_ratio: float, scale: Floats, intercept: bool) -> ElasticNet:
     """Return the penalty for columns that have been divided by `scale`."""
     per_unit = np.concatenate([1 / scale, np.zeros(int(intercept))])
-    return ElasticNet(
-        strength * (1 - l1_ratio) * per_unit * per_unit, strength * l1_ratio * per_unit
-    )
+    l2, l1 = strength * (1 - l1_ratio) * per_unit * per_unit, strength * l1_ratio * per_unit
+    return ElasticNet(l2, l1, is_absent=strength == 0)

@@ -15,6 +15,9 @@ from separatrix._operations.verify_blocks import verify_blocks
 from separatrix._runtime.threads import single_threaded_blas
 from separatrix._types import Floats
 
+# The Newton steps that may be spent to confirm a claim of "optimal".
+_MOST_STEPS = 8
+
 
 def verify_logistic(
     model: LogisticRegression, X: Any, y: Any, sample_weight: Any
@@ -30,7 +33,8 @@ def verify_logistic(
         given = loss, claim.training.y, claim.weights, _stored_pull(model, claim, loss)
         certificate = claim.certify(*given)
         if certificate.status == "stopped":
-            certificate = claim.certify(*given, known_bound=_fresh_bound(claim, loss))
+            steps = _MOST_STEPS if model.certificate_.status == "optimal" else 0
+            certificate = claim.certify(*given, known_bound=_fresh_bound(claim, loss, steps))
         return [certificate]
 
 
@@ -45,13 +49,13 @@ def _stored_pull(model: LogisticRegression, claim: Claim, loss: Loss) -> Floats:
     return pull - curved(curvature, claim.scores(step))
 
 
-def _fresh_bound(claim: Claim, loss: Loss) -> float:
-    """Return the bound that a Newton step from the model's weights gives.
+def _fresh_bound(claim: Claim, loss: Loss, steps: int) -> float:
+    """Return the bound from a Newton step at the model's weights, or at most `steps` beyond them.
 
     Where columns are nearly collinear, the scores' rounding spoils the stored pulls.
     """
     with single_threaded_blas():
-        problem = claim.problem.without_collinear_columns().changed(max_iter=0)
+        problem = claim.problem.without_collinear_columns().changed(max_iter=steps)
         rows = problem.rows(loss, claim.training.y, len(claim.weights))
         theta = problem.design.theta_of(claim.weights)
         return problem.minimise(rows, theta, problem.gauge()).proof.bound

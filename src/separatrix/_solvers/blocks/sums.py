@@ -20,7 +20,7 @@ from separatrix._math.rows import Rows
 from separatrix._runtime.monitor import Monitor
 from separatrix._solvers.blocks.data import Block, Data
 from separatrix._solvers.linear.sums import LocalRows, RowSums
-from separatrix._types import Floats
+from separatrix._types import Floats, Ints
 
 # Rough nanoseconds to fetch a number, and to start a pass.
 _NUMBER_COST, _PASS_COST = 15.0, 5e7
@@ -172,6 +172,9 @@ class _BlockDual:
 
     def magnitudes(self) -> Floats:
         return np.asarray(self._total(lambda dual: dual.magnitudes()))
+
+    def gram(self, columns: Ints) -> Floats:
+        return np.asarray(self._total(lambda dual: dual.gram(columns)))
 
 
 def _in_slices(rows: int, steps: Steps, block: Block) -> Any:
