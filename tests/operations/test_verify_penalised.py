@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from scipy.optimize import minimize
 from sklearn.base import clone
 
 from separatrix import DataError, LinearSVC, LogisticRegression, ModelFileError, load, save, verify
@@ -68,9 +69,9 @@ def test_forged_dual_variables_cannot_vouch_for_a_worse_model():
             assert checked.gap >= 1 - best / checked.objective - 1e-9 > 1e-3
 
 
-def twins(unit):
+def twins(unit, seed=0):
     """Return two large columns whose small difference tells the classes apart."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     a, b = rng.normal(size=(2, 400))
     return np.column_stack([unit * a, unit * a + b]), 2 * b + rng.logistic(size=400) > 0
 
@@ -85,9 +86,32 @@ def test_a_model_that_misses_a_small_difference_of_columns_fails(model):
 
 @pytest.mark.parametrize("model", [MODELS[0], MODELS[1], MODELS[2], MODELS[4]], ids=repr)
 def test_a_model_that_finds_it_passes(model):
-    X, y = twins(1e6)
-    model = clone(model).fit(X, y)
-    assert verify(model, X, y).gap <= model.certificate_.gap + 1e-5
+    model = clone(model)
+    for seed in range(10):
+        X, y = twins(1e6, seed)
+        assert verify(model.fit(X, y), X, y).status == model.certificate_.status == "optimal"
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    ("model", "loss"),
+    [
+        (LogisticRegression(l1_ratio=1), lambda margin: np.logaddexp(0, -margin)),
+        (LinearSVC(penalty="l1"), lambda margin: np.maximum(1 - margin, 0) ** 2),
+    ],
+    ids=["logistic", "svm"],
+)
+def test_an_l1_fit_proves_its_use_of_a_small_difference(model, loss, seed):
+    unit = 3e6
+    X, y = twins(unit, seed)
+    Z = np.column_stack([X[:, 0] / unit, X[:, 1] - X[:, 0], np.ones(len(X))])
+
+    def objective(v):  # The weights are v₀ / unit − v₁ < 0 and v₁ > 0.
+        return loss(np.where(y, 1, -1) * (Z @ v)).sum() + 2 * v[1] - v[0] / unit
+
+    found = clone(model).fit(X, y).certificate_
+    assert found.status == "optimal"
+    assert found.objective == pytest.approx(minimize(objective, [0, 1, 0]).fun, rel=model.tol)
 
 
 def test_a_weight_on_an_empty_column_counts():

@@ -5,6 +5,8 @@
 Each weight in turn moves by its own curvature. Only a working set of columns takes part: those in
 use, and the worst violators among the rest. If it is small, H is formed, and exact solves on the
 non-zero weights finish what coordinate descent would do slowly on correlated columns.
+
+The unknown is Δ, not θ + Δ: the dual point needs digits of Δ that lie below the last digit of θ.
 """
 
 import math
@@ -45,14 +47,14 @@ class CoordinateSteps:
             return step
         Z = Z if len(columns) == Z.shape[1] else Z[:, columns]
         penalty = ElasticNet(self._penalty.l2[columns], self._penalty.l1[columns])
-        x, g = theta.take(columns, axis=1), gradient.take(columns, axis=1)
-        if x.size <= self._largest:
-            x = self._on_hessian(Z, penalty, x, g)
+        theta, gradient = theta.take(columns, axis=1), gradient.take(columns, axis=1)
+        if theta.size <= self._largest:
+            delta = self._on_hessian(Z, penalty, theta, gradient)
         else:
-            self._on_columns(sparse.csc_array(Z), penalty, x, g, near)
-        if len(x) > 1:  # A shift of all classes changes only the penalty.
-            x -= x.mean(axis=0) * (penalty.l1 == 0)
-        step[:, columns] = x - theta[:, columns]
+            delta = self._on_columns(sparse.csc_array(Z), penalty, theta, gradient, near)
+        if len(theta) > 1:  # A shift of all classes changes only the penalty.
+            delta -= (theta + delta).mean(axis=0) * (penalty.l1 == 0)
+        step[:, columns] = delta
         return step
 
     def _working_set(self, theta: Floats, gradient: Floats) -> Ints:
@@ -68,37 +70,38 @@ class CoordinateSteps:
         rows, m = self._rows, len(theta)
         H = Hessians(rows_of(Z), threads=rows.threads, monitor=rows.monitor).whole(rows.curvature)
         H.flat[:: len(H) + 1] += np.tile(penalty.l2, m)
-        x, g = theta.flatten(), (gradient + penalty.l2 * theta).ravel()
-        l1 = np.tile(penalty.l1, m)
-        first = _sweep_hessian(H, l1, x, g, 1)
+        delta, g = np.zeros(theta.size), (gradient + penalty.l2 * theta).ravel()
+        model = H, np.tile(penalty.l1, m), theta.ravel(), delta, g
+        first = _sweep_hessian(*model, 1)
         for _ in range(_MOST_ROUNDS):
-            if _sweep_hessian(H, l1, x, g, 30) <= 1e-14 * first or rows.monitor.out_of_time():
+            if _sweep_hessian(*model, 30) <= 1e-14 * first or rows.monitor.out_of_time():
                 break
-            _solve_on_support(H, l1, x, g)
-        return x.reshape(theta.shape)
+            _solve_on_support(*model)
+        return delta.reshape(theta.shape)
 
     def _on_columns(
-        self, Z: Matrix, penalty: ElasticNet, x: Floats, g: Floats, near: float
-    ) -> None:
-        curvature = self._rows.curvature
+        self, Z: Matrix, penalty: ElasticNet, theta: Floats, gradient: Floats, near: float
+    ) -> Floats:
+        curvature, delta = self._rows.curvature, np.zeros_like(theta)
         own = np.ascontiguousarray(own_curvature(curvature) @ Z.power(2))
         matrix = Z.data, Z.indices.astype(np.uint32), Z.indptr.astype(np.int64)
-        total = curvature.sum(axis=0) if len(x) > 1 else np.ones(Z.shape[0])
+        total = curvature.sum(axis=0) if len(theta) > 1 else np.ones(Z.shape[0])
         state = curvature, total, np.zeros_like(curvature), np.zeros_like(total)
+        model = own, penalty.l2, penalty.l1, gradient, theta, delta
         rng, decrease = np.random.default_rng(0), 0.0
         for _ in range(_MOST_SWEEPS):
-            gain = _sweep_columns(
-                *matrix, rng.permutation(Z.shape[1]), *state, own, penalty.l2, penalty.l1, g, x
-            )
+            gain = _sweep_columns(*matrix, rng.permutation(Z.shape[1]), *state, *model)
             decrease += gain
             enough = (1e-4 if decrease > near else 1e-7) * decrease
             if gain <= enough or self._rows.monitor.out_of_time():
                 break
+        return delta
 
 
-def _solve_on_support(H: Floats, l1: Floats, x: Floats, g: Floats) -> None:
+def _solve_on_support(H: Floats, l1: Floats, theta: Floats, delta: Floats, g: Floats) -> None:
     """Minimise over the non-zero weights with their signs fixed, dropping those that reach zero."""
     for _ in range(8):
+        x = theta + delta
         free = np.flatnonzero((x != 0) | (l1 == 0))
         if len(free) == 0:
             return
@@ -110,34 +113,38 @@ def _solve_on_support(H: Floats, l1: Floats, x: Floats, g: Floats) -> None:
         change = np.where(room <= length, -now, length * move)
         if not change @ (slope + block @ change / 2) < 0:
             return
-        x[free] += change
+        delta[free] = np.where(room <= length, -theta[free], delta[free] + change)
         g += change @ H[free]
         if length == 1:
             return
 
 
 @jit_inner
-def _best(x: float, slope: float, curvature: float, l1: float) -> float:
-    """Return the u that minimises slope (u − x) + ½ curvature (u − x)² + l1 |u|."""
+def _best(theta: float, delta: float, slope: float, curvature: float, l1: float) -> float:
+    """Return the u that minimises slope (u − Δ) + ½ curvature (u − Δ)² + l1 |θ + u|."""
     if not curvature > 0:
-        return 0.0 if abs(slope) < l1 else x
-    if curvature * x - slope > l1:
-        return x - (slope + l1) / curvature
-    return x - (slope - l1) / curvature if curvature * x - slope < -l1 else 0.0
+        return -theta if abs(slope) < l1 else delta
+    pull = curvature * (theta + delta) - slope
+    if pull > l1:
+        return delta - (slope + l1) / curvature
+    return delta - (slope - l1) / curvature if pull < -l1 else -theta
 
 
 @jit
-def _sweep_hessian(H: Floats, l1: Floats, x: Floats, g: Floats, sweeps: int) -> float:
-    """Update x and the smooth part's gradient g, and return the last sweep's gain."""
+def _sweep_hessian(
+    H: Floats, l1: Floats, theta: Floats, delta: Floats, g: Floats, sweeps: int
+) -> float:
+    """Update Δ and the smooth part's gradient g, and return the last sweep's gain."""
     gain = 0.0
     for _ in range(sweeps):
         gain = 0.0
-        for i in range(len(x)):
-            change = _best(x[i], g[i], H[i, i], l1[i]) - x[i]
+        for i in range(len(g)):
+            best = _best(theta[i], delta[i], g[i], H[i, i], l1[i])
+            change = best - delta[i]
             if change != 0:
-                x[i] += change
+                delta[i] = best
                 gain += H[i, i] * change * change / 2
-                for j in range(len(x)):
+                for j in range(len(g)):
                     g[j] += change * H[i, j]
     return gain
 
@@ -156,19 +163,21 @@ def _sweep_columns(
     l2: Floats,
     l1: Floats,
     gradient: Floats,
-    x: Floats,
+    theta: Floats,
+    delta: Floats,
 ) -> float:
     """The same from CSC columns. `moved` is the change of scores; `mean`, its sum under b."""
-    gain, coupled = 0.0, 1.0 if len(x) > 1 else 0.0
+    gain, coupled = 0.0, 1.0 if len(theta) > 1 else 0.0
     for j in order:
-        for c in range(len(x)):
-            slope = gradient[c, j] + l2[j] * x[c, j]
+        for c in range(len(theta)):
+            slope = gradient[c, j] + l2[j] * (theta[c, j] + delta[c, j])
             for p in span(starts, j):
                 k = owners[p]
                 slope += values[p] * curvature[c, k] * (total[k] * moved[c, k] - mean[k])
-            change = _best(x[c, j], slope, own[c, j] + l2[j], l1[j]) - x[c, j]
+            best = _best(theta[c, j], delta[c, j], slope, own[c, j] + l2[j], l1[j])
+            change = best - delta[c, j]
             if change != 0:
-                x[c, j] += change
+                delta[c, j] = best
                 gain += (own[c, j] + l2[j]) * change * change / 2
                 for p in span(starts, j):
                     k = owners[p]
