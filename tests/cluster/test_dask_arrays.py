@@ -97,7 +97,8 @@ def test_the_gap_of_an_unfinished_fit_is_a_bound(here, kind):
     best = kind(tol=TIGHT).fit(X, y).certificate_.objective
     early = kind(max_iter=3, tol=1e-12).fit(cut(X), y).certificate_
     assert early.status == "stopped"
-    assert 0 < (early.objective - best) / early.objective <= early.gap < 1
+    # The squared hinge's dual point can be exact, and then the two differ only by rounding.
+    assert 0 < (early.objective - best) / early.objective <= early.gap + 1e-15 < 1
 
 
 @pytest.mark.parametrize(
