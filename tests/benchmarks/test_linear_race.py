@@ -1,5 +1,8 @@
 """The search for a tolerance, and the objective by which linear models are judged."""
 
+import ctypes
+import os
+
 import numpy as np
 import pytest
 
@@ -76,6 +79,8 @@ def test_each_peer_solves_the_problem_that_it_is_judged_on(library, solver, loss
     X, y = blobs(100, classes)
     course, entrant = Course(X + 1, y, loss), Entrant(library, solver, 7)
     course.optima[entrant.free_intercept] = _optimum(course, entrant.free_intercept)
+    if os.name == "posix":  # LIBLINEAR takes no seed: it shuffles with C's generator.
+        ctypes.CDLL(None).srand(1)
     try:
         with fitter(entrant, loss) as fit:
             weights = fit(entrant.prepare(course.X), y, 1e-7)
