@@ -108,7 +108,7 @@ def test_quotes_hide_separators_and_line_breaks(write):
         ("", "is empty"),
         (HEAD, "no rows"),
         (bytes(range(256)) * 4, "is not text"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged gzip"),
     ],
 )
 def test_a_fault_is_named(write, content, message):
