@@ -162,6 +162,16 @@ def test_verify_fails_a_longer_interpolant_and_a_moved_intercept():
     assert verify(model, X, y).status == "stopped"
 
 
+@pytest.mark.parametrize("field", ["coef_", "_multipliers"])
+@pytest.mark.parametrize("factor", [1e100, 1e200, 1e300])
+def test_verify_fails_a_solution_whose_square_overflows(field, factor):
+    X, y = problem(5, 9, 5)
+    model = MinimumNormRegressor().fit(X, y)
+    setattr(model, field, getattr(model, field) * factor)
+    certificate = verify(model, X, y)
+    assert (certificate.status, certificate.gap) == ("stopped", 1.0)
+
+
 @pytest.mark.parametrize(
     ("X", "y", "words"),
     [

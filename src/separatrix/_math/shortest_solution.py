@@ -105,7 +105,8 @@ class ShortestSolution:
         length = max(_length(v), 1e-6)
         row_space = _length(outside) / length
         residual = float(np.max([normal, row_space, bias / self._y_unit]))
-        gap = row_space**2 + 2 * _length(multipliers / self.root) / length * (explainable / length)
+        gap = row_space * row_space  # A power of a Python float raises where this gives inf.
+        gap += 2 * _length(multipliers / self.root) / length * (explainable / length)
         # The optimum is not negative, so the relative gap is at most 1.
         gap = gap if gap < 1 else 1.0
 
