@@ -63,8 +63,11 @@ def _covariances(
     pairwise = ratio(scatter, grouped(pair_counts, len(scatter)), safe)
     fewest = np.where(weight > 0, weight, np.inf).min(axis=1, keepdims=True)
     least = np.minimum(2 * np.sqrt(len(diagonal) / fewest), 1)
-    L = np.linalg.cholesky(_floored(safe, FLOOR))
-    change = np.linalg.solve(L, np.linalg.solve(L, pairwise - safe).transpose(0, 2, 1))
+    # Any root L Lᵀ of `safe` serves. Cholesky's would lose the floor beside a large variance.
+    values, vectors = np.linalg.eigh(safe)
+    deviations = np.sqrt(np.maximum(values, FLOOR))[:, None, :]
+    L, whitening = vectors * deviations, vectors / deviations
+    change = whitening.transpose(0, 2, 1) @ (pairwise - safe) @ whitening
     return np.asarray(safe + L @ _floored(change, least - 1) @ L.transpose(0, 2, 1))
 
 
