@@ -104,6 +104,23 @@ def test_degenerate_data_gives_the_priors(settings):
     assert model.sample(3, 0)[0].shape == (3, 9)
 
 
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("weight", [1e-9, 1e-12])
+def test_twin_columns_change_nothing_in_a_rare_wide_class_with_missing_cells(seed, weight):
+    rng, y = np.random.default_rng(seed), np.arange(400) % 2
+    weights = np.where(y == 1, weight, 1.0)
+    X = rng.normal(size=(400, 2)) / np.sqrt(weights)[:, None]
+    X[rng.random(400) < 0.2, 1] = np.nan
+    twins = [0, 0, 0, 1]
+    model = GenerativeClassifier(covariance="per-class", priors=[0.5, 0.5])
+    lean, twinned = (
+        model.fit(table, y, sample_weight=weights)._mixture.densities["gaussian"].covariance[1]
+        for table in (X, X[:, twins])
+    )
+    assert_allclose(twinned, lean[np.ix_(twins, twins)], rtol=1e-6)
+    assert_array_equal(model.predict(X[:, twins]), y)
+
+
 @every_model
 def test_one_row_for_each_of_500_classes(settings):
     y = np.arange(500)

@@ -176,6 +176,17 @@ def test_gaussian_classes_with_missing_cells_and_an_offset(classes, covariance, 
     assert_agrees(model, np.vstack([X, with_gaps(X)]))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_wide_gaussian_class_with_twin_columns(seed):
+    rng, y = np.random.default_rng(seed), np.arange(400) % 2
+    weights = np.where(y == 1, 1e-15, 1.0)
+    X = rng.normal(size=(400, 2))[:, [0, 0, 0, 1]] / np.sqrt(weights)[:, None]
+    X[::5, 3] = np.nan
+    model = GenerativeClassifier(covariance="per-class", priors=[0.5, 0.5])
+    model.fit(X, y, sample_weight=weights)
+    assert_agrees(model, X[y == 0])  # The other rows have scores of 1e15.
+
+
 DRAWS = {
     "bernoulli": lambda rng, means: rng.random(means.shape) < means / 4,
     "poisson": lambda rng, means: rng.poisson(means),

@@ -75,10 +75,14 @@ def _gaussian_scores(density: Gaussian, X: Tensor, complete: bool) -> Tensor:
         return scores if density.is_linear else scores - product(Z * Z, P / 2)
 
     (groups, d, _), precisions = P.shape, constant(P)
-    scores -= constant(np.sum(theta * means, axis=1) / 2)
-    ZP = op("MatMul", Z, precisions).wide(groups * d)  # (groups, rows, columns)
-    if not density.is_linear:
-        scores -= op("Transpose", (ZP * Z).sum()) / 2.0 + constant(log_roots.sum(axis=1))
+    if density.is_linear:
+        scores -= constant(np.sum(theta * means, axis=1) / 2)
+        ZP = op("MatMul", Z, precisions)  # (groups, rows, columns)
+    else:
+        W = constant(density._whitening)
+        R = op("MatMul", Z, W).wide(groups * d) - constant(means[:, None] @ density._whitening)
+        scores = op("Transpose", (R * R).sum()) / -2.0 - constant(log_roots.sum(axis=1))
+        ZP = op("MatMul", R, op("Transpose", W, perm=[0, 2, 1]))  # The means are taken off.
     if complete:
         return scores
     # Integrating over the missing cells m adds ½ tᵀ P_mm⁻¹ t − ½ log det P_mm, where t is the
@@ -90,8 +94,9 @@ def _gaussian_scores(density: Gaussian, X: Tensor, complete: bool) -> Tensor:
     alike = m.new_axis().equals(m.new_axis(1)).floats()
     block = op("Flatten", precisions).take(pairs)
     block = block * (real.new_axis() * real.new_axis(1)) + alike * (1.0 - real).new_axis()
-    at_m = op("GatherElements", ZP, op("Expand", m, [groups, 1, 1]), axis=2)
-    by_group = constant(theta.reshape(groups, -1, d).transpose(0, 2, 1))
-    t, pivots = eliminated(block, (at_m.new_axis() - by_group.take(m, axis=1)) * real.new_axis())
+    t = op("GatherElements", ZP, op("Expand", m, [groups, 1, 1]), axis=2).new_axis()
+    if density.is_linear:
+        t -= constant(theta.T[None]).take(m, axis=1)
+    t, pivots = eliminated(block, t * real.new_axis())
     gains = (t * t / pivots.new_axis() - op("Log", pivots).new_axis()).sum(2)
     return scores + op("Flatten", op("Transpose", gains, perm=[1, 0, 2])) / 2.0

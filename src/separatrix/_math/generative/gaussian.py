@@ -83,6 +83,15 @@ class Gaussian(Density):
         values, vectors = self._axes
         return vectors / values[:, None, :] @ vectors.transpose(0, 2, 1), np.log(values) / 2
 
+    @cached_property
+    def _whitening(self) -> Floats:
+        """The roots W of full precisions P = W Wᵀ, which make a distance a sum of squares.
+
+        Taken through P, it cancels in a wide class that also has a floored axis.
+        """
+        values, vectors = self._axes
+        return np.asarray(vectors / np.sqrt(values)[:, None, :])
+
     def _solve(self, rows: Floats) -> Floats:
         """Multiply each class's row by the class's precision."""
         P = self._factors[0]
@@ -151,22 +160,23 @@ class Gaussian(Density):
         return scores
 
     def _joint_scores(self, Z: Floats, missing: Ints) -> Floats:
-        (precisions, log_roots), theta = self._factors, self._solve(self._z_means)
-        scores = Z @ theta.T - np.sum(theta * self._z_means, axis=1) / 2
-        if self.is_linear and missing.size == 0:
-            return np.asarray(scores)
-        for group, P in enumerate(precisions):
-            own, ZP = slice(None) if self.is_linear else slice(group, group + 1), Z @ P
-            if not self.is_linear:
-                scores[:, group] -= np.einsum("ij,ij->i", Z, ZP) / 2 + log_roots[group].sum()
+        precisions, log_roots = self._factors
+        if self.is_linear:
+            theta = self._solve(self._z_means)
+            scores = Z @ theta.T - np.sum(theta * self._z_means, axis=1) / 2
             if missing.size:
-                # Integrating over the missing cells m adds ½ tᵀ P_mm⁻¹ t − ½ log det P_mm,
-                # where t is the part m of P (z − mean).
-                block = P[missing[:, :, None], missing[:, None, :]]
-                t = np.take_along_axis(ZP, missing, axis=1)[:, :, None] - theta[own].T[missing]
-                gain = np.sum(t * np.linalg.solve(block, t), axis=1)
-                scores[:, own] += (gain - np.linalg.slogdet(block)[1][:, None]) / 2
-        return np.asarray(scores)
+                t = np.take_along_axis(Z @ precisions[0], missing, axis=1)[:, :, None]
+                scores += _integrated(precisions[0], missing, t - theta.T[missing])
+            return np.asarray(scores)
+        scores = np.empty((len(Z), len(self.means)))
+        for code, W in enumerate(self._whitening):
+            R = Z @ W
+            R -= self._z_means[code] @ W
+            scores[:, code] = -np.einsum("ij,ij->i", R, R) / 2 - log_roots[code].sum()
+            if missing.size:
+                t = np.take_along_axis(R @ W.T, missing, axis=1)[:, :, None]
+                scores[:, code] += _integrated(precisions[code], missing, t)[:, 0]
+        return scores
 
     def _diagonal_scores(self, cells: Cells) -> Floats:
         (P, log_roots), shift = self._factors, self.centre
@@ -185,3 +195,13 @@ class Gaussian(Density):
         Z = rng.standard_normal((n, width)) * np.exp(self._factors[1][group])
         Z = Z @ self._axes[1][group].T if self.is_joint else Z
         return np.asarray(self.means[code] + Z * self.spread)
+
+
+def _integrated(P: Floats, missing: Ints, t: Floats) -> Floats:
+    """Return ½ tᵀ P_mm⁻¹ t − ½ log det P_mm, which integrating over the missing cells m adds.
+
+    For each row and class, t is the part m of P (z − mean).
+    """
+    block = P[missing[:, :, None], missing[:, None, :]]
+    gain = np.sum(t * np.linalg.solve(block, t), axis=1)
+    return np.asarray((gain - np.linalg.slogdet(block)[1][:, None]) / 2)
