@@ -140,6 +140,7 @@ VAST_LABELS = json.dumps(["x" * 9000, *[""] * 9000])[:-1] + ", "
         ("generative_mixed", tensor("mixture.densities.gamma.means", np.negative), "means"),
         ("generative_mixed", tensor("mixture.priors", lambda a: 2 * a), "sum of priors"),
         ("rbm", tensor("generator.1", np.zeros_like), "random state"),
+        ("rbm", tensor("components", lambda a: np.full(a.shape, 1e308)), "size of components"),
         ("pipeline_poly", words('["degree", 2]', '["degree", 60000]'), "damaged"),
         ("pipeline_poly", words('["degree", 2]', '["degree", 3]'), "width of a step"),
         ("pipeline_spline", tensor("steps.0.1.columns", lambda a: a + 1), "spline's column"),

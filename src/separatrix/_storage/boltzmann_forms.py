@@ -30,10 +30,20 @@ _CLASSIFIER: dict[str, Field | Value] = {
     "intercept_label": Field("intercept_label_", "k"),
     "iterations": ITERATIONS,
 }
+_COUPLINGS = {
+    "visible_couplings": Field("visible_couplings_", "v v"),
+    "hidden_couplings": Field("hidden_couplings_", "h h"),
+}
+# No fit comes near this weight, and no sum of smaller ones can overflow an energy.
+_LARGEST_WEIGHT = 1e280
 
 
 def _check_layers(model: Any, sizes: Mapping[str, int]) -> None:
     require(sizes["h"] >= 1, "the shape of components")
+    for name, field in (_CLASSIFIER | _COUPLINGS).items():
+        if name not in ("history", "classes", "iterations") and hasattr(model, field.attribute):
+            largest = np.abs(getattr(model, field.attribute)).max(initial=0)
+            require(float(largest) <= _LARGEST_WEIGHT, f"the size of {name}")
 
 
 def _check_rbm(model: Any, sizes: Mapping[str, int]) -> None:
@@ -69,11 +79,7 @@ FORMS: dict[str, Form] = {
     ),
     "BoltzmannClassifier": Estimator(
         "separatrix._estimators.boltzmann:BoltzmannClassifier",
-        {
-            **_CLASSIFIER,
-            "visible_couplings": Field("visible_couplings_", "v v"),
-            "hidden_couplings": Field("hidden_couplings_", "h h"),
-        },
+        _CLASSIFIER | _COUPLINGS,
         _check_unrestricted,
         "BoltzmannClassifier._rules",
     ),
