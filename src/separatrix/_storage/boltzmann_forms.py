@@ -1,6 +1,7 @@
 """The Boltzmann machines in a model file."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,33 +18,25 @@ from separatrix._storage.forms import (
 )
 from separatrix._storage.patterns import require
 
+# No fit comes near this weight, and no sum of smaller ones can overflow an energy.
+_weights = partial(Field, largest=1e280)
 _LAYERS = {
-    "components": Field("components_", "h d", FLOATS),
-    "intercept_hidden": Field("intercept_hidden_", "h", FLOATS),
-    "intercept_visible": Field("intercept_visible_", "d", FLOATS),
+    "components": _weights("components_", "h d", FLOATS),
+    "intercept_hidden": _weights("intercept_hidden_", "h", FLOATS),
+    "intercept_visible": _weights("intercept_visible_", "d", FLOATS),
     "history": HISTORY,
 }
 _CLASSIFIER: dict[str, Field | Value] = {
     **_LAYERS,
     "classes": CLASSES,
-    "label_components": Field("label_components_", "h k"),
-    "intercept_label": Field("intercept_label_", "k"),
+    "label_components": _weights("label_components_", "h k"),
+    "intercept_label": _weights("intercept_label_", "k"),
     "iterations": ITERATIONS,
 }
-_COUPLINGS = {
-    "visible_couplings": Field("visible_couplings_", "v v"),
-    "hidden_couplings": Field("hidden_couplings_", "h h"),
-}
-# No fit comes near this weight, and no sum of smaller ones can overflow an energy.
-_LARGEST_WEIGHT = 1e280
 
 
 def _check_layers(model: Any, sizes: Mapping[str, int]) -> None:
     require(sizes["h"] >= 1, "the shape of components")
-    for name, field in (_CLASSIFIER | _COUPLINGS).items():
-        if name not in ("history", "classes", "iterations") and hasattr(model, field.attribute):
-            largest = np.abs(getattr(model, field.attribute)).max(initial=0)
-            require(float(largest) <= _LARGEST_WEIGHT, f"the size of {name}")
 
 
 def _check_rbm(model: Any, sizes: Mapping[str, int]) -> None:
@@ -79,7 +72,11 @@ FORMS: dict[str, Form] = {
     ),
     "BoltzmannClassifier": Estimator(
         "separatrix._estimators.boltzmann:BoltzmannClassifier",
-        _CLASSIFIER | _COUPLINGS,
+        {
+            **_CLASSIFIER,
+            "visible_couplings": _weights("visible_couplings_", "v v"),
+            "hidden_couplings": _weights("hidden_couplings_", "h h"),
+        },
         _check_unrestricted,
         "BoltzmannClassifier._rules",
     ),

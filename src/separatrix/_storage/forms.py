@@ -70,6 +70,7 @@ class Field:
     optional: bool = False  # whether it may be None
     finite: bool = True
     layouts: Collection[str] = ("dense",)
+    largest: float | None = None  # a limit on the size of its numbers
 
 
 @dataclass(frozen=True)
@@ -163,8 +164,11 @@ def check_array(value: Any, name: str, spec: Field, sizes: dict[str, int]) -> No
         if axis != "*":
             wanted = int(axis) if axis.isdecimal() else sizes.setdefault(axis, size)
             require(size == wanted, f"the shape of {name}")
+    numbers = value.data if is_sparse else value
     if value.dtype.kind == "f" and spec.finite:
-        require(np.isfinite(value.data if is_sparse else value).all(), name)
+        require(np.isfinite(numbers).all(), name)
+    if spec.largest is not None:
+        require(float(np.abs(numbers).max(initial=0)) <= spec.largest, f"the size of {name}")
 
 
 def check_classes(classes: Any) -> None:
