@@ -69,14 +69,14 @@ def _gaussian_scores(density: Gaussian, X: Tensor, complete: bool) -> Tensor:
     Z = where(missing, 0.0, (X - density.centre) * density._inverse_spread)
     (P, log_roots), means = density._factors, density._z_means
     theta = density._solve(means)
-    scores = product(Z, theta)
     if not density.is_joint:
+        scores = product(Z, theta)
         scores += product((~missing).floats(), -theta * means / 2 - log_roots)
         return scores if density.is_linear else scores - product(Z * Z, P / 2)
 
     (groups, d, _), precisions = P.shape, constant(P)
     if density.is_linear:
-        scores -= constant(np.sum(theta * means, axis=1) / 2)
+        scores = product(Z, theta) - constant(np.sum(theta * means, axis=1) / 2)
         ZP = op("MatMul", Z, precisions)  # (groups, rows, columns)
     else:
         W = constant(density._whitening)

@@ -91,7 +91,7 @@ def _best_shrinkage(S: Floats, variances: Floats, pooled: Floats, rows: Floats) 
     return np.minimum(ratio(noise / rows, distance, 1.0), 1)
 
 
-def _floored(S: Floats, least: Floats | float) -> Floats:
+def _floored(S: Floats, least: Floats) -> Floats:
     """Raise the eigenvalues to `least`."""
     values, vectors = np.linalg.eigh(S)
     lift = vectors * np.sqrt(np.maximum(least - values, 0))[:, None, :]
