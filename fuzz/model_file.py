@@ -13,8 +13,9 @@ from pathlib import Path
 import atheris
 import safetensors.numpy
 
-with atheris.instrument_imports(include=["separatrix._storage"]):
-    from separatrix._storage import container, model_file  # noqa: F401
+with atheris.instrument_imports(include=["separatrix._formats"]):
+    from separatrix._formats.model_file import container
+    from separatrix._operations import model_file  # noqa: F401
 
 from tests.storage.kept import NAMES, kept
 from tests.storage.mutations import mutated, refused_or_usable

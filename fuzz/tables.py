@@ -17,7 +17,7 @@ import atheris
 
 with atheris.instrument_imports(include=["separatrix._tables"]):
     from separatrix._tables.inspection import inspect_table
-    from separatrix._tables.reading import open_table, read_table
+    from separatrix._tables.readers.reading import open_table, read_table
     from separatrix._tables.table import ReadOptions
 
 from separatrix import DataWarning, SeparatrixError

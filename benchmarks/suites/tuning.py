@@ -43,7 +43,7 @@ def _separatrix(
     """Score the grid as `train` scores its trials: one path along C a thread."""
     from separatrix import SVC
     from separatrix._runtime.threads import parallel_map, thread_count
-    from separatrix._workflow.calibration import class_scores_along
+    from separatrix._training.calibration import class_scores_along
 
     def path(job: tuple[float, tuple[Array, Array]]) -> list[float]:
         gamma, (trained, tested) = job

@@ -11,69 +11,75 @@ from separatrix._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from separatrix import plot as plot
-    from separatrix._certificate import Certificate as Certificate
-    from separatrix._errors import DataError as DataError
-    from separatrix._errors import DataWarning as DataWarning
-    from separatrix._errors import ModelFileError as ModelFileError
-    from separatrix._errors import NotSeparableError as NotSeparableError
-    from separatrix._errors import SeparationError as SeparationError
-    from separatrix._errors import SeparatrixError as SeparatrixError
-    from separatrix._estimators.boltzmann import BoltzmannClassifier as BoltzmannClassifier
-    from separatrix._estimators.dropout import DropoutRegressor as DropoutRegressor
-    from separatrix._estimators.generative import GenerativeClassifier as GenerativeClassifier
-    from separatrix._estimators.least_squares import (
+    from separatrix._core.certificate import Certificate as Certificate
+    from separatrix._core.errors import DataError as DataError
+    from separatrix._core.errors import DataWarning as DataWarning
+    from separatrix._core.errors import ModelFileError as ModelFileError
+    from separatrix._core.errors import NotSeparableError as NotSeparableError
+    from separatrix._core.errors import SeparationError as SeparationError
+    from separatrix._core.errors import SeparatrixError as SeparatrixError
+    from separatrix._models.boltzmann.boltzmann_classifier import (
+        BoltzmannClassifier as BoltzmannClassifier,
+    )
+    from separatrix._models.boltzmann.rbm import BernoulliRBM as BernoulliRBM
+    from separatrix._models.boltzmann.rbm_classifier import RBMClassifier as RBMClassifier
+    from separatrix._models.generative.estimator import GenerativeClassifier as GenerativeClassifier
+    from separatrix._models.kernel.svc.estimator import SVC as SVC
+    from separatrix._models.linear.dropout.estimator import DropoutRegressor as DropoutRegressor
+    from separatrix._models.linear.least_squares.estimator import (
         LeastSquaresClassifier as LeastSquaresClassifier,
     )
-    from separatrix._estimators.linear_svc import LinearSVC as LinearSVC
-    from separatrix._estimators.logistic import LogisticRegression as LogisticRegression
-    from separatrix._estimators.minimum_norm import MinimumNormRegressor as MinimumNormRegressor
-    from separatrix._estimators.mlp import MLPClassifier as MLPClassifier
-    from separatrix._estimators.mlp import MLPRegressor as MLPRegressor
-    from separatrix._estimators.perceptron import Perceptron as Perceptron
-    from separatrix._estimators.rbm import BernoulliRBM as BernoulliRBM
-    from separatrix._estimators.rbm_classifier import RBMClassifier as RBMClassifier
-    from separatrix._estimators.separation import Separation as Separation
-    from separatrix._estimators.separation import separate as separate
-    from separatrix._estimators.svc import SVC as SVC
-    from separatrix._export.to_onnx import to_onnx as to_onnx
-    from separatrix._operations.to_network import to_network as to_network
+    from separatrix._models.linear.logistic.estimator import (
+        LogisticRegression as LogisticRegression,
+    )
+    from separatrix._models.linear.minimum_norm.estimator import (
+        MinimumNormRegressor as MinimumNormRegressor,
+    )
+    from separatrix._models.linear.perceptron.estimator import Perceptron as Perceptron
+    from separatrix._models.linear.separation.separate import Separation as Separation
+    from separatrix._models.linear.separation.separate import separate as separate
+    from separatrix._models.linear.svm.estimator import LinearSVC as LinearSVC
+    from separatrix._models.neural.estimators import MLPClassifier as MLPClassifier
+    from separatrix._models.neural.estimators import MLPRegressor as MLPRegressor
+    from separatrix._models.neural.to_network import to_network as to_network
+    from separatrix._operations.model_file import load as load
+    from separatrix._operations.model_file import save as save
+    from separatrix._operations.to_onnx import to_onnx as to_onnx
     from separatrix._operations.verify import verify as verify
-    from separatrix._storage.model_file import load as load
-    from separatrix._storage.model_file import save as save
-    from separatrix._tables.reading import read_table as read_table
-    from separatrix._workflow.table_model import TableModel as TableModel
-    from separatrix._workflow.training import train as train
+    from separatrix._tables.readers.reading import read_table as read_table
+    from separatrix._training.table_model import TableModel as TableModel
+    from separatrix._training.training import train as train
 
 _HOMES = {
-    "BernoulliRBM": "_estimators.rbm",
-    "BoltzmannClassifier": "_estimators.boltzmann",
-    "Certificate": "_certificate",
-    "DataError": "_errors",
-    "DataWarning": "_errors",
-    "DropoutRegressor": "_estimators.dropout",
-    "GenerativeClassifier": "_estimators.generative",
-    "LeastSquaresClassifier": "_estimators.least_squares",
-    "LinearSVC": "_estimators.linear_svc",
-    "LogisticRegression": "_estimators.logistic",
-    "MLPClassifier": "_estimators.mlp",
-    "MLPRegressor": "_estimators.mlp",
-    "MinimumNormRegressor": "_estimators.minimum_norm",
-    "ModelFileError": "_errors",
-    "NotSeparableError": "_errors",
-    "Perceptron": "_estimators.perceptron",
-    "RBMClassifier": "_estimators.rbm_classifier",
-    "SVC": "_estimators.svc",
-    "Separation": "_estimators.separation",
-    "SeparationError": "_errors",
-    "SeparatrixError": "_errors",
-    "TableModel": "_workflow.table_model",
-    "load": "_storage.model_file",
-    "read_table": "_tables.reading",
-    "save": "_storage.model_file",
-    "separate": "_estimators.separation",
-    "to_network": "_operations.to_network",
-    "to_onnx": "_export.to_onnx",
-    "train": "_workflow.training",
+    "BernoulliRBM": "_models.boltzmann.rbm",
+    "BoltzmannClassifier": "_models.boltzmann.boltzmann_classifier",
+    "Certificate": "_core.certificate",
+    "DataError": "_core.errors",
+    "DataWarning": "_core.errors",
+    "DropoutRegressor": "_models.linear.dropout.estimator",
+    "GenerativeClassifier": "_models.generative.estimator",
+    "LeastSquaresClassifier": "_models.linear.least_squares.estimator",
+    "LinearSVC": "_models.linear.svm.estimator",
+    "LogisticRegression": "_models.linear.logistic.estimator",
+    "MLPClassifier": "_models.neural.estimators",
+    "MLPRegressor": "_models.neural.estimators",
+    "MinimumNormRegressor": "_models.linear.minimum_norm.estimator",
+    "ModelFileError": "_core.errors",
+    "NotSeparableError": "_core.errors",
+    "Perceptron": "_models.linear.perceptron.estimator",
+    "RBMClassifier": "_models.boltzmann.rbm_classifier",
+    "SVC": "_models.kernel.svc.estimator",
+    "Separation": "_models.linear.separation.separate",
+    "SeparationError": "_core.errors",
+    "SeparatrixError": "_core.errors",
+    "TableModel": "_training.table_model",
+    "load": "_operations.model_file",
+    "read_table": "_tables.readers.reading",
+    "save": "_operations.model_file",
+    "separate": "_models.linear.separation.separate",
+    "to_network": "_models.neural.to_network",
+    "to_onnx": "_operations.to_onnx",
+    "train": "_training.training",
     "verify": "_operations.verify",
 }
 __all__ = list(_HOMES)

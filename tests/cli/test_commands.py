@@ -8,9 +8,9 @@ import pytest
 
 from separatrix import SVC, __version__, load, save
 from separatrix._runtime import monitor
-from separatrix._tables import reading
-from separatrix._workflow import training
-from separatrix._workflow.families import FAMILIES
+from separatrix._tables.readers import reading
+from separatrix._training import training
+from separatrix._training.families import FAMILIES
 
 
 def test_train_predict_evaluate_verify(run, penguins):

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from separatrix import SVC, LogisticRegression, load, save, train
 from separatrix._report.coefficients import coefficients_of
-from separatrix._tables.pieces import Reading
-from separatrix._tables.stream import open_stream
+from separatrix._tables.blocks.pieces import Reading
+from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.table import ReadOptions
 
 FIT = ("--model", "logistic", "--holdout", 0, "--set", "tol=1e-12", "--out", "m.sepx")

@@ -14,13 +14,13 @@ import polars as pl
 import pytest
 
 from separatrix import LogisticRegression, SeparatrixError, save
-from separatrix._certificate import Status
 from separatrix._cli.train import _WORDS
-from separatrix._tables.encoders import Scaling
-from separatrix._tables.values import Kind
-from separatrix._workflow.evaluation import METRICS
-from separatrix._workflow.procedure import METHODS
-from separatrix._workflow.request import MODELS
+from separatrix._core.certificate import Status
+from separatrix._tables.columns.encoders import Scaling
+from separatrix._tables.columns.values import Kind
+from separatrix._training.evaluation import METRICS
+from separatrix._training.procedure import METHODS
+from separatrix._training.request import MODELS
 from tests.faults.estimators import ESTIMATORS, new, rows
 
 KEPT = Path(__file__).with_name("json_keys.txt")

@@ -1,7 +1,7 @@
 import pytest
 
-from separatrix._cluster import connection
-from separatrix._cluster.connection import connected, current_client, local_cluster
+from separatrix._runtime.cluster import connection
+from separatrix._runtime.cluster.connection import connected, current_client, local_cluster
 from tests.cli.conftest import run  # noqa: F401  (a fixture)
 
 

@@ -11,12 +11,12 @@ import polars as pl
 import pytest
 
 from separatrix import DataError, save, train
-from separatrix._tables import pieces
-from separatrix._tables.pieces import Reading
-from separatrix._tables.reading import open_table
-from separatrix._tables.stream import open_stream
+from separatrix._tables.blocks import pieces
+from separatrix._tables.blocks.pieces import Reading
+from separatrix._tables.blocks.stream import open_stream
+from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
-from separatrix._workflow import tally
+from separatrix._training import tally
 
 ROWS = 240
 HEAD = "size,town,day,y"

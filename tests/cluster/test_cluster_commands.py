@@ -15,13 +15,14 @@ import psutil
 import pytest
 
 import separatrix as sx
-from separatrix._cluster import connection
-from separatrix._tables import limits, pieces, sampling, sizes
-from separatrix._tables.reading import open_table
-from separatrix._tables.recipe import Recipe, Style
-from separatrix._tables.stream import open_stream
+from separatrix._runtime.cluster import connection
+from separatrix._tables import limits
+from separatrix._tables.blocks import pieces, sampling, sizes
+from separatrix._tables.blocks.stream import open_stream
+from separatrix._tables.preprocessor import Recipe, Style
+from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
-from separatrix._workflow import block_examples, training, trials
+from separatrix._training import block_examples, training, trials
 
 ROWS = 1500
 

@@ -6,8 +6,8 @@ import dask
 import pytest
 
 from separatrix import SeparatrixError
-from separatrix._cluster import connection
-from separatrix._cluster.blocks import Blocks
+from separatrix._runtime.cluster import connection
+from separatrix._runtime.cluster.blocks import Blocks
 
 
 def test_a_local_cluster_leaves_our_threads_alone_and_uses_dasks_folder(monkeypatch, tmp_path):

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import separatrix as sx
-from separatrix._errors import ParameterError
+from separatrix._core.errors import ParameterError
 
 # Uneven, with empty blocks at both ends and within, and a block of one row.
 CUTS = (0, 150, 1, 0, 139, 110, 0)

@@ -72,7 +72,7 @@ def test_bad_paths(export, line, arguments, status, message):
 
 def test_without_the_extra_the_error_says_how_to_install_it(export, line, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "separatrix._export.writing", raising=False)
+    monkeypatch.delitem(sys.modules, "separatrix._formats.onnx.writing", raising=False)
     with pytest.raises(ImportError, match="the onnx extra"):
         to_onnx(line)
     status, message = export("line.sepx", "--out", "line.onnx")

@@ -30,10 +30,10 @@ from separatrix import (
     RBMClassifier,
     to_onnx,
 )
-from separatrix._export import tensors
-from separatrix._export.models import CLASSIFIERS, REGRESSORS
-from separatrix._math.network.layers import UNITS
-from separatrix._workflow.bases import Splines
+from separatrix._formats.onnx import tensors
+from separatrix._models.neural.layers import UNITS
+from separatrix._models.pipeline.bases import Splines
+from separatrix._operations.onnx_ports import CLASSIFIERS, REGRESSORS
 from tests.export.onnx_helpers import assert_agrees, operators_of, outputs_of, session_of
 from tests.helpers import blobs, gram
 

@@ -7,10 +7,10 @@ import unicodedata
 
 import numpy as np
 
-from separatrix._export import spellings
-from separatrix._export.tensors import Port, given, joined, op
-from separatrix._export.writing import write
+from separatrix._formats.onnx.tensors import Port, given, joined, op
+from separatrix._formats.onnx.writing import write
 from separatrix._tables.cells import key_of
+from separatrix._tables.columns import spellings
 from tests.export.onnx_helpers import outputs_of, session_of
 
 

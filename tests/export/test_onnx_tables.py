@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 from separatrix import ModelFileError, TableModel, to_onnx, train
-from separatrix._tables.reading import open_table
-from separatrix._tables.recipe import Style
+from separatrix._tables.preprocessor import Style
+from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
-from separatrix._workflow.candidate import Candidate
+from separatrix._training.candidate import Candidate
 from tests.export.onnx_helpers import assert_agrees, feed_of, outputs_of, session_of
 from tests.helpers import blobs
 

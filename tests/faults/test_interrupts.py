@@ -16,7 +16,7 @@ from scipy import linalg
 from sklearn.exceptions import NotFittedError
 
 import separatrix
-from separatrix._solvers import background
+from separatrix._runtime import background
 from tests.faults.estimators import answers, every_estimator, new, quietly, rows, usual_answers
 
 pytestmark = [quietly, pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")]

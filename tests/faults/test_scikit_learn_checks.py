@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import separatrix as sx
-from separatrix._estimators.inputs import check_features
+from separatrix._models.inputs import check_features
 from tests.faults.estimators import ESTIMATORS, quietly
 from tests.helpers import dense
 

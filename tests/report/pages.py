@@ -7,7 +7,7 @@ from xml.etree.ElementTree import TreeBuilder
 
 from separatrix import train
 from separatrix._report.page import Run, render
-from separatrix._tables.reading import open_table
+from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
 
 PARTS = [

@@ -5,7 +5,7 @@ from scipy import stats
 
 from separatrix._report.curves import _draw_precision_recall, bands_of, class_curves
 from separatrix._report.tuning import rounds_of, surface_of
-from separatrix._workflow.evaluation import Outcome
+from separatrix._training.evaluation import Outcome
 
 
 def outcome_of(y, p, weights=None, positive=1):

@@ -7,7 +7,7 @@ import pytest
 
 from separatrix import Certificate, train
 from separatrix._report.page import Run, render
-from separatrix._tables.reading import open_table
+from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
 from tests.report.pages import AWKWARD, PARTS, Page, page_of, text_of
 

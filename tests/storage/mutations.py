@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from separatrix import ModelFileError, SeparatrixError, TableModel, verify
+from separatrix._formats.model_file import container
+from separatrix._operations.model_file import from_bytes
 from separatrix._report.model import model_json, model_view
-from separatrix._storage import container
-from separatrix._storage.model_file import from_bytes
 from tests.storage.kept import answers
 
 _INTEGERS = [0, 1, -1, 2, 3, 64, 10**4, 2**31 - 1, 2**31, 2**62, 2**63 - 1, -(2**63), 10**400]

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from separatrix import ModelFileError, load
+from separatrix._formats.model_file import container
+from separatrix._formats.model_file.codec import encode
+from separatrix._operations.model_file import from_bytes
 from separatrix._report.tuning import rounds_of
-from separatrix._storage import container
-from separatrix._storage.codec import encode
-from separatrix._storage.model_file import from_bytes
 from tests.storage.kept import FOLDER
 from tests.storage.mutations import mutated, objects_in, places, refused_or_usable
 

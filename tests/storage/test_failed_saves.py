@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from separatrix import SVC, LeastSquaresClassifier, ModelFileError, load, save
-from separatrix._storage import container
-from separatrix._storage.files import check_writable, replacing
+from separatrix._formats.files import check_writable, replacing
+from separatrix._formats.model_file import container
 from tests.helpers import blobs
 from tests.storage.kept import FOLDER
 

@@ -16,11 +16,11 @@ from sklearn.base import clone
 
 import separatrix
 from separatrix import ModelFileError, load, save, verify
-from separatrix._storage import container, migrations
-from separatrix._storage.catalogue import FORMS
-from separatrix._storage.model_file import from_bytes
+from separatrix._formats.model_file import container, migrations
+from separatrix._operations.catalogue import FORMS
+from separatrix._operations.model_file import from_bytes
 from separatrix._tables import cells
-from separatrix._workflow import evaluation
+from separatrix._training import evaluation
 from tests.storage.kept import FOLDER, NAMES, answers, kept
 from tests.storage.mutations import objects_in
 from tests.storage.write_format_1 import write

@@ -19,12 +19,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import separatrix as sx
-from separatrix._tables.pieces import Reading
-from separatrix._tables.recipe import Style
-from separatrix._tables.stream import open_stream
+from separatrix._models.pipeline.bases import Splines
+from separatrix._tables.blocks.pieces import Reading
+from separatrix._tables.blocks.stream import open_stream
+from separatrix._tables.preprocessor import Style
 from separatrix._tables.table import ReadOptions
-from separatrix._workflow import families
-from separatrix._workflow.bases import Splines
+from separatrix._training import families
 from tests.helpers import blobs
 from tests.storage.kept import FOLDER, answers, arguments
 

@@ -63,9 +63,9 @@ def _write(folder: Path, rows: int) -> None:
 def _train(folder: Path, workers: int, limit: float) -> dict[str, Any]:
     from distributed import Client
 
-    from separatrix._cluster.blocks import Blocks
-    from separatrix._cluster.connection import local_cluster
-    from separatrix._tables import sizes
+    from separatrix._runtime.cluster.blocks import Blocks
+    from separatrix._runtime.cluster.connection import local_cluster
+    from separatrix._tables.blocks import sizes
 
     passes, reduce = [], Blocks.reduce
 

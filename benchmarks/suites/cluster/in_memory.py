@@ -49,7 +49,7 @@ def _race(rows: int) -> list[dict[str, Any]]:
     from distributed import Client
 
     from separatrix import LogisticRegression
-    from separatrix._cluster.connection import local_cluster
+    from separatrix._runtime.cluster.connection import local_cluster
 
     warnings.filterwarnings("ignore", category=FutureWarning, module="dask")
     X, y = generate_part(0, rows)

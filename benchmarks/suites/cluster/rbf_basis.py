@@ -25,7 +25,7 @@ def _accuracies(data: Dataset) -> dict[str, float]:
     import dask.array as da
 
     from separatrix import SVC, LeastSquaresClassifier
-    from separatrix._workflow.bases import Basis
+    from separatrix._models.pipeline.bases import Basis
 
     found = {"SVC": SVC(C=10).fit(data.X, data.y).score(data.X_test, data.y_test)}
     X = da.from_array(data.X, (5000, -1))

@@ -19,7 +19,7 @@ from separatrix._cli.predict import predict
 from separatrix._cli.shared import say
 from separatrix._cli.train import train
 from separatrix._cli.verify import verify
-from separatrix._errors import ParameterError, SeparatrixError
+from separatrix._core.errors import ParameterError, SeparatrixError
 from separatrix._version import __version__
 
 # Plain help, because loading Rich's would double the time that it takes to appear.

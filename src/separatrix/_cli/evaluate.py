@@ -5,7 +5,7 @@ from typer import Context
 from separatrix._cli import options as o
 from separatrix._cli.reporting import PageRequest
 from separatrix._cli.shared import load_table_model, noting, read_options
-from separatrix._errors import ParameterError
+from separatrix._core.errors import ParameterError
 
 
 def evaluate(
@@ -25,10 +25,10 @@ def evaluate(
     na: o.Na = None,
 ) -> None:
     """Score a model on a table that has labels."""
-    from separatrix._cluster.connection import connected
     from separatrix._report import terminal, text
-    from separatrix._tables.sizes import insist_on_room
-    from separatrix._workflow.streaming import evaluate_stream, stream_for
+    from separatrix._runtime.cluster.connection import connected
+    from separatrix._tables.blocks.sizes import insist_on_room
+    from separatrix._training.streaming import evaluate_stream, stream_for
 
     page = PageRequest(report, model, data)
     trained, options = load_table_model(model), read_options(context)

@@ -16,7 +16,7 @@ def export(
     check_output(out, "--out", model)
 
     import separatrix
-    from separatrix._storage.files import replacing
+    from separatrix._formats.files import replacing
 
     data = separatrix.to_onnx(separatrix.load(model)).SerializeToString()
     with replacing(out) as stream:

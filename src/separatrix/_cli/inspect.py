@@ -7,8 +7,8 @@ from typer import Argument, Context, Exit
 
 from separatrix._cli import options as o
 from separatrix._cli.shared import noting, read_options, say
-from separatrix._errors import ParameterError
-from separatrix._tables.paths import expanded
+from separatrix._core.errors import ParameterError
+from separatrix._core.paths import expanded
 
 
 def inspect(
@@ -34,13 +34,13 @@ def inspect(
             if name not in ("path", "as_json") and value not in (None, (), []):
                 flag = "--no-header" if value is False else f"--{name}"
                 raise ParameterError(f"{flag} is for a table, and {path} is a model. Leave it out.")
+        from separatrix._operations.model_file import load
         from separatrix._report.model import model_json, model_view
-        from separatrix._storage.model_file import load
 
         print((model_json if as_json else model_view)(load(path)), flush=True)
         return
     from separatrix._tables.inspection import inspect_table
-    from separatrix._tables.reading import open_table
+    from separatrix._tables.readers.reading import open_table
 
     with noting(open_table(path, read_options(context))) as table:
         found = inspect_table(table, use or ())

@@ -12,7 +12,7 @@ from typer import Context
 from separatrix._cli import options as o
 from separatrix._cli.options import flag
 from separatrix._cli.shared import check_output, load_table_model, noting, read_options
-from separatrix._errors import DataError
+from separatrix._core.errors import DataError
 
 if TYPE_CHECKING:
     from separatrix._tables.table import Table
@@ -38,10 +38,10 @@ def predict(
     na: o.Na = None,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
-    from separatrix._cluster.connection import connected
     from separatrix._report.predictions import predictions_csv
+    from separatrix._runtime.cluster.connection import connected
     from separatrix._tables.names import find_column
-    from separatrix._workflow.streaming import stream_for
+    from separatrix._training.streaming import stream_for
 
     out = None if out == "-" else out
     if out is not None:
@@ -77,7 +77,7 @@ def predict(
 @contextmanager
 def _whole_or_nothing(out: str | None) -> Iterator[IO[bytes]]:
     """A late block may show that earlier ones were misread, so nothing leaves before the end."""
-    from separatrix._storage.files import replacing
+    from separatrix._formats.files import replacing
 
     if out is not None:
         with replacing(out) as stream:

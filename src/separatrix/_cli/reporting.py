@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from separatrix._cli.shared import check_output, say
-from separatrix._errors import ParameterError
-from separatrix._tables.paths import expanded
+from separatrix._core.errors import ParameterError
+from separatrix._core.paths import expanded
 
 if TYPE_CHECKING:
     from separatrix._tables.table import Table
-    from separatrix._workflow.table_model import TableModel
+    from separatrix._training.table_model import TableModel
 
 
 class PageRequest:
@@ -55,8 +55,8 @@ class PageRequest:
             return
         # A notebook sets this to its own backend, and Matplotlib will not load if that is absent.
         os.environ.pop("MPLBACKEND", None)
+        from separatrix._formats.files import replacing
         from separatrix._report.page import Run, render
-        from separatrix._storage.files import replacing
 
         page = render(Run(model, self._model, table, self._warnings, scored, threshold))
         with replacing(self._path) as stream:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 from typer import Context
 
-from separatrix._errors import DataError, ModelFileError, ParameterError
+from separatrix._core.errors import DataError, ModelFileError, ParameterError
+from separatrix._core.paths import expanded, is_table_name
 from separatrix._report.text import for_terminal
-from separatrix._tables.paths import expanded, is_table_name
 
 if TYPE_CHECKING:
-    from separatrix._tables.stream import Stream
+    from separatrix._tables.blocks.stream import Stream
     from separatrix._tables.table import ReadOptions, Table
-    from separatrix._workflow.table_model import TableModel
+    from separatrix._training.table_model import TableModel
 
 Read = TypeVar("Read", bound="Table | Stream")
 
@@ -45,8 +45,8 @@ def noting(table: Read) -> Iterator[Read]:
 
 
 def load_table_model(path: str) -> "TableModel":
-    from separatrix._storage.model_file import load
-    from separatrix._workflow.table_model import TableModel
+    from separatrix._operations.model_file import load
+    from separatrix._training.table_model import TableModel
 
     model = load(path)
     if not isinstance(model, TableModel):
@@ -59,7 +59,7 @@ def load_table_model(path: str) -> "TableModel":
 
 def check_output(path: str, flag: str, *inputs: str | None) -> None:
     """Refuse, before any work, an output that cannot be written or would destroy an input."""
-    from separatrix._storage.files import check_writable
+    from separatrix._formats.files import check_writable
 
     if path.startswith("-") or not path:  # Most likely the next flag, after a forgotten name.
         raise ParameterError(f"{flag} takes a file name, not {path!r}.")

@@ -11,7 +11,7 @@ from separatrix._cli import options as o
 from separatrix._cli.options import flag
 from separatrix._cli.reporting import PageRequest
 from separatrix._cli.shared import check_output, noting, read_options, say
-from separatrix._errors import ParameterError
+from separatrix._core.errors import ParameterError
 
 _MODELS = "svm, linear-svm, logistic, least-squares, generative, perceptron, mlp, rbm or boltzmann"
 _METRICS = "accuracy, balanced-accuracy, f1, roc-auc or log-loss"
@@ -83,18 +83,18 @@ def train(
     check_output(out, "--out", data, test)
     page = PageRequest(report, out, data, test)
 
-    from separatrix._cluster.connection import connected
+    from separatrix._operations.model_file import save
     from separatrix._report import terminal, text
+    from separatrix._runtime.cluster.connection import connected
     from separatrix._runtime.compiling import on_compiling
     from separatrix._runtime.monitor import Monitor
-    from separatrix._storage.model_file import save
-    from separatrix._tables.pieces import Reading
-    from separatrix._tables.reading import open_table
-    from separatrix._tables.sizes import insist_on_room
-    from separatrix._tables.stream import open_stream
+    from separatrix._tables.blocks.pieces import Reading
+    from separatrix._tables.blocks.sizes import insist_on_room
+    from separatrix._tables.blocks.stream import open_stream
+    from separatrix._tables.readers.reading import open_table
     from separatrix._tables.table import Table
-    from separatrix._workflow import training
-    from separatrix._workflow.request import Request
+    from separatrix._training import training
+    from separatrix._training.request import Request
 
     training.check_arguments(metric, class_weight, test, holdout, max_time, seed)
     passed, clock = {name: context.params[name] for name in _PASSED}, Monitor(max_time)

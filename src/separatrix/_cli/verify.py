@@ -27,7 +27,7 @@ def verify(
     """
     import separatrix
     from separatrix._report import text
-    from separatrix._workflow.streaming import stream_for
+    from separatrix._training.streaming import stream_for
 
     trained = load_table_model(model)
     options = trained._training_options(read_options(context))

@@ -1,1 +1,1 @@
-"""Operations on fitted models."""
+"""`verify`, `save`, `load` and `to_onnx`, which take any model."""

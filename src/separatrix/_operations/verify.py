@@ -8,8 +8,8 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._certificate import Certificate, combine
-from separatrix._errors import ParameterError
+from separatrix._core.certificate import Certificate, combine
+from separatrix._core.errors import ParameterError
 
 # Module NAME of this package has a function NAME(model, X, y, sample_weight), which returns a
 # certificate for each subproblem. It is imported when needed, as each loads its own solver.
@@ -68,7 +68,7 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
                 "A TableModel finds labels and weights in its table: give that alone."
             )
         if model._in_blocks:
-            from separatrix._workflow.streaming import training_blocks
+            from separatrix._training.streaming import training_blocks
 
             with training_blocks(model, X) as blocks:
                 return verify(model._parts.fitted.classifier, blocks)

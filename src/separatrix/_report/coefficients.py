@@ -8,16 +8,21 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
-from separatrix._estimators.logistic import LogisticRegression
-from separatrix._estimators.logistic_summary import Summary
-from separatrix._estimators.penalised import NEVER
+from separatrix._core.types import Floats
+from separatrix._models.linear.logistic.estimator import LogisticRegression
+from separatrix._models.linear.logistic.summary import Summary
+from separatrix._models.linear.penalised import NEVER
+from separatrix._models.pipeline.bases import Splines
 from separatrix._report.terminal import span
-from separatrix._tables.encoders import CategoryEncoder, DateEncoder, NumberEncoder, SparseEncoder
-from separatrix._tables.recipe import Recipe
+from separatrix._tables.columns.encoders import (
+    CategoryEncoder,
+    DateEncoder,
+    NumberEncoder,
+    SparseEncoder,
+)
+from separatrix._tables.preprocessor import Recipe
 from separatrix._tables.table import listing
-from separatrix._types import Floats
-from separatrix._workflow.bases import Splines
-from separatrix._workflow.table_model import TableModel
+from separatrix._training.table_model import TableModel
 
 _FIELDS = ("class", "term", "coef", "std_error", "z", "p_value", "ci_low", "ci_high", "odds_ratio")
 

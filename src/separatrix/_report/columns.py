@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from separatrix._report.terminal import LEAST_IMPORTANCE
-from separatrix._tables.encoders import NumberEncoder
-from separatrix._tables.recipe import Recipe
-from separatrix._tables.values import YES_NO
+from separatrix._tables.columns.encoders import NumberEncoder
+from separatrix._tables.columns.values import YES_NO
+from separatrix._tables.preprocessor import Recipe
 
 _MOST_BARS = 16
 _KINDS = {"number": "Numbers", "category": "Categories", "date": "Dates", "sparse": "Sparse pairs"}

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from separatrix._report import terminal
 from separatrix._report.coefficients import Coefficients, coefficients_of
 from separatrix._report.text import as_json, for_terminal
-from separatrix._workflow.table_model import TableModel
+from separatrix._training.table_model import TableModel
 
 _MOST_COLUMNS = 60
 

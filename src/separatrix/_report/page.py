@@ -20,9 +20,9 @@ from separatrix._report.mistakes import confusion_of, worst_mistakes
 from separatrix._report.text import for_terminal
 from separatrix._report.tuning import surface_of
 from separatrix._tables.table import Table, counted
+from separatrix._training.evidence import evidence_in
+from separatrix._training.table_model import TableModel
 from separatrix._version import __version__
-from separatrix._workflow.evidence import evidence_in
-from separatrix._workflow.table_model import TableModel
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from separatrix._core.types import Floats
 from separatrix._report.figures import BLUE, INK, ORANGE, figure
 from separatrix._report.terminal import METRIC_NAMES, score_text
-from separatrix._types import Floats
 
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#eef3f9", "#7fb0e0"])
 _MOST_LABELLED = 7

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-from separatrix._errors import DataError
+from separatrix._core.errors import DataError
 
 _MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, for versions 2 and 1 of Linux's control groups: the file that holds the limit, and

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from separatrix._errors import DataError
-from separatrix._tables.encoders import LEAST_SPREAD
-from separatrix._tables.inference import infer, reason_to_drop
-from separatrix._tables.reading import forced_kinds
-from separatrix._tables.sampling import mixed
+from separatrix._core.errors import DataError
+from separatrix._core.types import Array, Ints
+from separatrix._tables.blocks.sampling import mixed
+from separatrix._tables.columns.encoders import LEAST_SPREAD
+from separatrix._tables.columns.inference import infer, reason_to_drop
+from separatrix._tables.columns.values import Categories, Column, Pairs, Values, values_of
+from separatrix._tables.readers.reading import forced_kinds
 from separatrix._tables.table import Table, listing, quoted
-from separatrix._tables.values import Categories, Column, Pairs, Values, values_of
-from separatrix._types import Array, Ints
 
 # Up to this size, no difference of two numbers overflows.
 _LARGEST = 1e300

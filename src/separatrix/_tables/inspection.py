@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._errors import DataError
-from separatrix._tables.inference import infer, reason_to_drop
+from separatrix._core.errors import DataError
+from separatrix._tables.columns.inference import infer, reason_to_drop
+from separatrix._tables.columns.values import Categories, Pairs, Values
 from separatrix._tables.names import find_column
-from separatrix._tables.reading import forced_kinds
+from separatrix._tables.readers.reading import forced_kinds
 from separatrix._tables.table import Table
-from separatrix._tables.values import Categories, Pairs, Values
 
 
 def inspect_table(table: Table, use: Sequence[str]) -> dict[str, Any]:

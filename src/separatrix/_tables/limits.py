@@ -1,6 +1,6 @@
 """The most that a file may hold. Each limit is far above real use, and is checked early."""
 
-from separatrix._errors import DataError
+from separatrix._core.errors import DataError
 
 MOST_BYTES = 2 * 2**30  # after decompression
 LONGEST_LINE = 64 * 2**20  # characters

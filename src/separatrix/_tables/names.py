@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Sequence
 
-from separatrix._errors import DataError, ParameterError
+from separatrix._core.errors import DataError, ParameterError
 from separatrix._tables.cells import key_of
 from separatrix._tables.table import Table, counted, listing, quoted
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from separatrix._errors import DataError, DataWarning, ParameterError
-from separatrix._types import Ints
+from separatrix._core.errors import DataError, DataWarning, ParameterError
+from separatrix._core.types import Ints
 
 # The type of the one feature column of a LIBSVM file.
 SPARSE = pl.List(pl.Struct({"index": pl.Int64, "value": pl.Float64}))

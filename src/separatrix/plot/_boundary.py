@@ -14,13 +14,13 @@ from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
 from scipy import ndimage
 
-from separatrix._errors import DataError, DataWarning
-from separatrix._estimators.linear_svc import LinearSVC
-from separatrix._estimators.perceptron import Perceptron
-from separatrix._estimators.svc import SVC
-from separatrix._math.pairwise import as_square
-from separatrix._math.rows import in_layout
-from separatrix._types import Floats, Ints
+from separatrix._core.errors import DataError, DataWarning
+from separatrix._core.types import Floats, Ints
+from separatrix._models.kernel.svc.estimator import SVC
+from separatrix._models.kernel.svc.pairwise import as_square
+from separatrix._models.linear.perceptron.estimator import Perceptron
+from separatrix._models.linear.svm.estimator import LinearSVC
+from separatrix._numerics.rows import in_layout
 from separatrix.plot._canvas import PLAIN, add_legend, axes_or_new, colours, literal
 from separatrix.plot._models import steps_of
 from separatrix.plot._plane import Plane, plane_of

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from separatrix._errors import ParameterError
+from separatrix._core.errors import ParameterError
 
 _LONGEST_LABEL = 40
 _LEGEND_ROWS = 16

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from separatrix._errors import ParameterError
-from separatrix._estimators.minimum_norm import MinimumNormRegressor
-from separatrix._estimators.perceptron import Perceptron
-from separatrix._estimators.svc import SVC
+from separatrix._core.errors import ParameterError
+from separatrix._models.kernel.svc.estimator import SVC
+from separatrix._models.linear.minimum_norm.estimator import MinimumNormRegressor
+from separatrix._models.linear.perceptron.estimator import Perceptron
 from separatrix.plot._canvas import axes_or_new
 from separatrix.plot._models import steps_of
 

@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._errors import ParameterError
-from separatrix._workflow.bases import Splines
+from separatrix._core.errors import ParameterError
+from separatrix._models.pipeline.bases import Splines
 
 
 def is_table_model(model: Any) -> bool:

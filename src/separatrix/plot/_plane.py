@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array
 
-from separatrix._errors import DataError, ParameterError
-from separatrix._estimators.inputs import as_data_error, check_structure, encode_known
-from separatrix._math.rows import in_layout
-from separatrix._types import Floats, Ints
+from separatrix._core.errors import DataError, ParameterError
+from separatrix._core.types import Floats, Ints
+from separatrix._models.inputs import as_data_error, check_structure, encode_known
+from separatrix._numerics.rows import in_layout
 from separatrix.plot._models import is_table_model, steps_of
 
 

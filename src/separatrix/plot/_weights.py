@@ -11,10 +11,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from separatrix._errors import ParameterError
-from separatrix._estimators import parameters as rules
-from separatrix._math.rows import in_layout
-from separatrix._types import Floats, Ints
+from separatrix._core.errors import ParameterError
+from separatrix._core.types import Floats, Ints
+from separatrix._models import parameters as rules
+from separatrix._numerics.rows import in_layout
 from separatrix.plot._canvas import PLAIN, add_legend, axes_or_new, colours, literal
 from separatrix.plot._models import class_names, input_names, steps_of
 

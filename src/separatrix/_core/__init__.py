@@ -1,0 +1,1 @@
+"""Errors, the certificate, array types and paths, which every layer uses."""

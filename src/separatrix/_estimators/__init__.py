@@ -1,1 +1,0 @@
-"""Thin scikit-learn classes: check the input, call a solver, warn."""

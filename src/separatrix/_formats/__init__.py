@@ -1,0 +1,1 @@
+"""The model file and the ONNX graph builder. Nothing here knows a model."""

@@ -1,1 +1,0 @@
-"""Pure functions: kernels, losses and duality gaps."""

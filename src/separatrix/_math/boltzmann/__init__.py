@@ -1,1 +1,0 @@
-"""The energies, conditionals and normalising constants of Boltzmann machines."""

@@ -1,1 +1,0 @@
-"""Layered networks: their passes, losses and curvature."""

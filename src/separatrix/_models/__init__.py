@@ -1,0 +1,1 @@
+"""The models: shared base classes and input checks, and one folder for each family."""

@@ -1,0 +1,114 @@
+"""What a Boltzmann machine is trained for, and the objective that its certificate reports.
+
+Training minimises the weighted mean of −α log p(y | x) − β log p(x, y). The second term needs Z,
+so a certificate reports it only after exact training. Otherwise it reports a loss that needs no
+Z: −log p(y | x), or without labels the negative log pseudo-likelihood.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._core.certificate import Limit
+from separatrix._core.types import Floats, Ints, Matrix
+from separatrix._models.boltzmann.density import pseudo_likelihood
+from separatrix._models.boltzmann.machine import Machine, label_loss
+from separatrix._models.boltzmann.restricted import Restricted
+from separatrix._numerics.rows import in_layout
+from separatrix._runtime.threads import parallel_map, single_threaded_blas
+
+R = TypeVar("R")
+
+OBJECTIVES = ("hybrid", "discriminative", "generative")
+# Exact training is stationary when no derivative is larger.
+TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Problem:
+    X: Matrix
+    codes: Ints  # zeros if the machine has no labels
+    rows: Ints  # those that have weight
+    shares: Floats  # for every row of X; they sum to 1 over `rows`
+    alpha: float
+    beta: float
+
+    @classmethod
+    def of(cls, X: Matrix, codes: Ints, weights: Floats, objective: str) -> Self:
+        # log p(x, y) grows with the columns, and must not come to outweigh log p(y | x).
+        small = min(0.05, 2 / X.shape[1])
+        mixtures = {"hybrid": (1.0, small), "discriminative": (1.0, 0.0), "generative": (0.0, 1.0)}
+        return cls(X, codes, np.flatnonzero(weights), weights / weights.sum(), *mixtures[objective])
+
+    def thinned(self, most: int) -> Self:
+        """Return the problem on at most that many evenly spaced rows."""
+        rows = self.rows[:: -(-len(self.rows) // most)]
+        return replace(self, rows=rows, shares=self.shares / self.shares[rows].sum())
+
+    def input_means(self) -> Floats:
+        """The sums are in float64, so that the layout of X does not show in them."""
+        if sparse.issparse(self.X):
+            return np.asarray(self.shares @ self.X)
+        return np.asarray(np.einsum("r,ri->i", self.shares, self.X))  # `@` would copy float32 X.
+
+    def take(self, rows: Ints, dtype: Any = np.float64) -> tuple[Floats, Ints, Floats]:
+        """Return the inputs, made dense, the labels and the shares of some rows."""
+        return dense_rows(self.X, rows, dtype), self.codes[rows], self.shares[rows]
+
+
+class Fit(NamedTuple):
+    iterations: int
+    limit: Limit | None
+    history: Floats
+    chains: Floats | None = None
+
+
+def dense_rows(X: Matrix, rows: Ints | slice, dtype: Any = np.float64) -> Floats:
+    return np.asarray(np.require(in_layout(X[rows], as_sparse=False), dtype, ["C", "W"]))
+
+
+def map_blocks(machine: Machine, n: int, function: Callable[[slice], R], threads: int) -> list[R]:
+    """Return `function` of each block of n rows."""
+    with single_threaded_blas():
+        return parallel_map(function, list(machine.blocks(n)), threads)
+
+
+def exact_loss(machine: Machine, problem: Problem) -> tuple[float, Floats]:
+    """Return the training objective and its gradient."""
+    gradient, loss, alpha, beta = machine.blank(), 0.0, problem.alpha, problem.beta
+    for block in machine.blocks(len(problem.rows)):
+        X, codes, shares = problem.take(problem.rows[block])
+        if alpha:
+            loss += machine.add_label_gradient(gradient, X, codes, alpha * shares)
+        if beta:
+            V = machine.joined(X, codes)
+            loss -= beta * float(shares @ machine.log_weights(V))
+            machine.add_moments(gradient, V, machine.posterior(V), -beta * shares)
+    if beta:
+        loss += beta * machine.log_partition(gradient, beta)
+    return loss, gradient.theta
+
+
+def measure(machine: Machine, problem: Problem, exact: bool, threads: int) -> tuple[float, float]:
+    """Return the objective and the residual of a certificate.
+
+    The residual is the objective's largest derivative: in any parameter after exact training,
+    and otherwise in the biases of the units that the loss predicts.
+    """
+    if exact:
+        loss, gradient = exact_loss(machine, problem)
+        return loss, machine.largest_derivative(gradient)
+
+    def part(block: slice) -> tuple[float, Floats]:
+        X, codes, shares = problem.take(problem.rows[block])
+        if isinstance(machine, Restricted) and not machine.labels:
+            logs, slopes = pseudo_likelihood(machine, X, shares)
+            return -float(shares @ logs), slopes
+        loss, slopes = label_loss(machine.class_scores(X), codes, shares)
+        return loss, slopes.sum(axis=0)
+
+    losses, slopes = zip(*map_blocks(machine, len(problem.rows), part, threads), strict=True)
+    return float(sum(losses)), float(np.abs(sum(slopes)).max())

@@ -1,0 +1,159 @@
+"""Compiled loops over binary units. A unit's field z is its log odds of being on."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from separatrix._core.types import Floats, Ints
+from separatrix._numerics.exponential import decay
+from separatrix._numerics.random import uniform_at
+from separatrix._runtime.jit import jit, jit_inner
+
+_MEAN_FIELD_SWEEPS = 50
+_MEAN_FIELD_TOLERANCE = 1e-7
+
+
+@jit_inner
+def _sigmoid(z: Any) -> Any:
+    e, one = decay(abs(z)), np.float32(1)
+    return (one if z >= 0 else e) / (one + e)
+
+
+@jit
+def to_probabilities(Z: Floats) -> None:
+    """Replace each field z by σ(z)."""
+    for r in range(len(Z)):
+        z = Z[r]
+        for j in range(len(z)):
+            z[j] = _sigmoid(z[j])
+
+
+def draw(P: Floats, rng: np.random.Generator) -> Floats:
+    """Return zeros and ones, the ones with probabilities P."""
+    out = np.empty(P.shape, P.dtype)
+    _draw(P.ravel(), np.uint64(rng.bit_generator.random_raw()), out.ravel())
+    return out
+
+
+@jit
+def _draw(p: Floats, key: Any, out: Floats) -> None:
+    for i in range(len(p)):
+        out[i] = uniform_at(key, i) < p[i]
+
+
+@jit
+def softplus_sums(Z: Floats, shifts: Floats, picks: Ints, scales: Floats) -> Floats:
+    """Return out[r, m] = Σ_j softplus(Z[r, j] + scales[r, m] × shifts[picks[r, m], j]).
+
+    softplus(z) = max(z, 0) + log(1 + exp(−|z|)), and many logarithms are that of one product.
+    """
+    width = Z.shape[1]
+    out = np.empty(picks.shape)
+    ramps, factors = np.zeros(width + 3, Z.dtype), np.ones(width + 3, Z.dtype)
+    for r in range(len(Z)):
+        z = Z[r]
+        for m in range(picks.shape[1]):
+            shift, scale = shifts[picks[r, m]], scales[r, m]
+            for j in range(width):
+                t = z[j] + scale * shift[j]
+                ramps[j] = np.float32(0) if t < 0 else t
+                factors[j] = np.float32(1) + decay(abs(t))
+            total, product = 0.0, 1.0
+            for j in range(0, width, 4):
+                total += (ramps[j] + ramps[j + 1]) + (ramps[j + 2] + ramps[j + 3])
+                product *= (factors[j] * factors[j + 1]) * (factors[j + 2] * factors[j + 3])
+                if product > 1e300:
+                    total, product = total + math.log(product), 1.0
+            out[r, m] = total + math.log(product)
+    return out
+
+
+def softplus_totals(Z: Floats, shifts: Floats | None = None) -> Floats:
+    """Return Σ_j softplus(Z[r, j] + shifts[k, j]) for each r and k; one column without shifts."""
+    if shifts is None:
+        shifts = np.zeros((1, Z.shape[1]), Z.dtype)
+    picks = np.empty((len(Z), len(shifts)), np.int64)
+    picks[:] = np.arange(len(shifts))
+    return softplus_sums(np.ascontiguousarray(Z), shifts, picks, np.ones(picks.shape, Z.dtype))
+
+
+@jit
+def mix_sigmoids(Z: Floats, shifts: Floats, shares: Floats, by_shift: Floats) -> Floats:
+    """Sum shares[r, k] σ(Z[r] + shifts[k]) over k and return that; over r, into `by_shift`."""
+    by_row = np.zeros(Z.shape, Z.dtype)
+    for r in range(len(Z)):
+        for k in range(len(shifts)):
+            share, z, shift = shares[r, k], Z[r], shifts[k]
+            row_total, shift_total = by_row[r], by_shift[k]
+            if share != 0:
+                for j in range(len(z)):
+                    term = share * _sigmoid(z[j] + shift[j])
+                    row_total[j] += term
+                    shift_total[j] += term
+    return by_row
+
+
+@jit_inner
+def _set_unit(s: Floats, z: Floats, J: Floats, unit: int, value: float) -> None:
+    """Change one unit of the state s, and the fields z of those coupled to it."""
+    change, s[unit], couplings = value - s[unit], value, J[unit]
+    if change != 0:
+        for j in range(len(z)):
+            z[j] += change * couplings[j]
+
+
+@jit
+def settle(Z: Floats, J: Floats) -> Floats:
+    """Return mean-field probabilities for units with outer fields Z and couplings J.
+
+    Units move one at a time, so each move raises the variational bound.
+    """
+    means, z = np.zeros(Z.shape), np.empty(len(J))
+    for r in range(len(Z)):
+        for j in range(len(J)):
+            z[j] = Z[r, j]
+        for _ in range(_MEAN_FIELD_SWEEPS):
+            largest = 0.0
+            for j in range(len(J)):
+                mean = _sigmoid(z[j])
+                largest = max(largest, abs(mean - means[r, j]))
+                _set_unit(means[r], z, J, j, mean)
+            if largest < _MEAN_FIELD_TOLERANCE:
+                break
+    return means
+
+
+@jit
+def sweep(S: Floats, Z: Floats, J: Floats, first: int, last: int, uniform: Floats) -> None:
+    """Draw each unit of the states S in turn, given the rest, and keep their fields Z current.
+
+    Units `first` to `last` are one softmax group, with no couplings among them.
+    """
+    for r in range(len(S)):
+        s, z, u = S[r], Z[r], uniform[r]
+        for j in range(len(J) - 1, -1, -1):
+            if not first <= j < last:
+                _set_unit(s, z, J, j, 1.0 if u[j] < _sigmoid(z[j]) else 0.0)
+            elif j == first:
+                winner, best = first, -np.inf
+                for k in range(first, last):
+                    noisy = z[k] - math.log(-math.log(u[k]))  # The Gumbel-max trick.
+                    if noisy > best:
+                        winner, best = k, noisy
+                for k in range(first, last):
+                    _set_unit(s, z, J, k, 1.0 if k == winner else 0.0)
+
+
+def softmax(scores: Floats) -> tuple[Floats, Floats]:
+    """Return each row's probabilities, and the logarithm of its sum of exponentials."""
+    top = scores.max(axis=1, keepdims=True)
+    p = np.exp(scores - top)
+    total = p.sum(axis=1, keepdims=True)
+    p /= total
+    return p, (top + np.log(total))[:, 0]
+
+
+def bit_patterns(numbers: Ints, units: int) -> Floats:
+    """Return the states of that many units whose binary digits spell `numbers`."""
+    return ((numbers[:, None] >> np.arange(units)) & 1).astype(np.float64)

@@ -1,0 +1,1 @@
+"""Generative classifiers: Bayes' rule on class densities."""

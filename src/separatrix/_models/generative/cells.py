@@ -1,0 +1,114 @@
+"""Columns with missing cells, and sums over the rows of each class, dense or sparse alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._numerics.rows import in_layout
+from separatrix._runtime.cached import cached_property
+
+
+def stored(X: Matrix) -> Floats:
+    """Return the numbers that a matrix holds, without its implicit zeros."""
+    return np.asarray(X.data if sparse.issparse(X) else X)
+
+
+def with_stored(X: Matrix, values: Array) -> Matrix:
+    """Return a matrix like X that holds these numbers."""
+    if sparse.issparse(X):
+        return sparse.csr_array((values, X.indices, X.indptr), X.shape)
+    return values
+
+
+def by_column(X: Matrix, values: Floats) -> Floats:
+    """Lay one value a column out to match `stored`."""
+    return np.asarray(values[X.indices] if sparse.issparse(X) else values)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A matrix with 0 in its missing cells, and a sparse one with 1 there."""
+
+    values: Matrix
+    missing: Matrix
+
+    @classmethod
+    def of(cls, X: Matrix) -> "Cells":
+        """Read NaN as missing."""
+        gaps = np.isnan(stored(X))
+        if not gaps.any():
+            return cls(X, sparse.csr_array(X.shape))
+        missing = sparse.csr_array(with_stored(X, gaps.astype(np.float64)), copy=True)
+        missing.eliminate_zeros()
+        return cls(with_stored(X, np.where(gaps, 0.0, stored(X))), missing)
+
+    def map(self, function: Callable[[Floats], Floats]) -> Matrix:
+        """Apply a function that keeps 0 at 0 to each cell."""
+        return with_stored(self.values, function(stored(self.values)))
+
+    def blanked(self, X: Matrix) -> Matrix:
+        """Zero the cells of X that are missing here. X may be overwritten."""
+        if self.missing.nnz == 0:
+            return X
+        if sparse.issparse(X):
+            return X - X.multiply(self.missing)
+        X[self.missing.nonzero()] = 0
+        return X
+
+    def observed_sum(self, terms: Floats) -> Floats:
+        """Sum (classes, columns) terms over each row's observed columns."""
+        return np.asarray(terms.sum(axis=1) - self.missing @ terms.T)
+
+    def linear_scores(self, theta: Floats, terms: Floats) -> Floats:
+        """Return Σ (θ x + term) over each row's observed columns, for each class."""
+        return np.asarray(self.values @ theta.T + self.observed_sum(terms))
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The class and the weight of each row. The weights are positive."""
+
+    codes: Ints
+    weights: Floats
+    count: int
+
+    @cached_property
+    def totals(self) -> Floats:
+        return np.bincount(self.codes, self.weights, self.count).astype(np.float64)
+
+    @cached_property
+    def _members(self) -> Matrix:
+        return self._weighted_members(self.weights)
+
+    def _weighted_members(self, weights: Floats) -> Matrix:
+        n = len(self.codes)
+        return sparse.csc_array((weights, self.codes, np.arange(n + 1)), (self.count, n))
+
+    def sums(self, X: Matrix, weights: Floats | None = None) -> Floats:
+        """Return the weighted sum of each class's rows."""
+        members = self._members if weights is None else self._weighted_members(weights)
+        product = (members.tocsr() if sparse.issparse(X) else members) @ X
+        return np.asarray(in_layout(product, as_sparse=False))
+
+    def weight_outside(self, marks: Matrix) -> Floats:
+        """Return the weight, by class and column, of the cells that a 0/1 matrix leaves at 0."""
+        if sparse.issparse(marks) and marks.nnz == 0:
+            return np.repeat(self.totals[:, None], marks.shape[1], axis=1)
+        rest = np.maximum(self.totals[:, None] - self.sums(marks), 0)
+        # Rows are counted too, so that rounding cannot pass for weight where there is none.
+        rows = np.bincount(self.codes, minlength=self.count)[:, None]
+        return np.where(self.sums(marks, np.ones(len(self.codes))) < rows, rest, 0.0)
+
+
+def ratio(top: Floats, bottom: Floats, otherwise: Floats | float = 0.0) -> Floats:
+    """Return top / bottom where bottom is positive."""
+    usable = bottom > 0
+    return np.where(usable, top / np.where(usable, bottom, 1.0), otherwise)
+
+
+def log_or_zero(values: Floats) -> Floats:
+    """Return the logarithm of what is positive, and 0 for the rest."""
+    return np.log(np.where(values > 0, values, 1.0))

@@ -1,0 +1,98 @@
+"""From class moments to covariances: pooled and shrunk, on standardised columns.
+
+Covariances have the shape (groups, columns, columns), or (groups, columns) if they are diagonal.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix._core.types import Floats
+from separatrix._models.generative.cells import ratio
+from separatrix._models.generative.class_moments import Moments, grouped
+from separatrix._models.generative.density import FLOOR, Options
+
+EPS = float(np.finfo(float).eps)
+
+
+class Standardised(NamedTuple):
+    means: Floats  # (classes, columns), in the columns' own units, like the next two
+    centre: Floats
+    spread: Floats  # over all classes; 0 for a constant column
+    covariance: Floats  # shrunk, but not floored
+
+
+def standardised(moments: Moments, options: Options) -> Standardised:
+    counts, unit = moments.counts, moments.unit
+    shares = ratio(counts, counts.sum(axis=0))
+    origin = moments.means[counts.argmax(axis=0), np.arange(len(unit))]
+    centre = origin + np.sum(shares * (moments.means - origin), axis=0)
+    means = np.where(counts > 0, moments.means, centre)
+    within = ratio(moments.squares.sum(axis=0), counts.sum(axis=0))
+    spread = np.sqrt(within + np.sum(shares * (means - centre) ** 2, axis=0))
+    spread[spread <= 2 * EPS * np.abs(centre)] = 0
+    inverse = ratio(np.ones_like(spread), spread)
+
+    groups = len(counts) if options.per_class else 1
+    weight, pooled = grouped(counts, groups), within * inverse**2
+    variances = ratio(grouped(moments.squares, groups) * inverse**2, weight, pooled)
+    if moments.scatter is None:
+        S, target = variances, pooled
+    else:
+        scatter = moments.scatter * np.outer(inverse, inverse)
+        S, target = _covariances(scatter, variances, weight, moments.pair_counts), np.diag(pooled)
+    shrinkage = np.full(groups, options.shrinkage or 0.0)
+    if options.shrinkage is None:
+        rows = weight.max(axis=1) - np.count_nonzero(counts.any(axis=1)) * (groups == 1)
+        shrinkage = _best_shrinkage(S, variances, pooled, np.maximum(rows, 1))
+    S = S + shrinkage.reshape(-1, *[1] * target.ndim) * (target - S)
+    return Standardised(means * unit, centre * unit, spread * unit, S)
+
+
+def _covariances(
+    scatter: Floats, variances: Floats, weight: Floats, pair_counts: Floats | None
+) -> Floats:
+    root, diagonal = np.sqrt(weight), np.arange(weight.shape[1])
+    # With missing cells this understates the correlations, but it is never indefinite.
+    safe = ratio(scatter, root[:, :, None] * root[:, None, :])
+    safe[:, diagonal, diagonal] = variances
+    if pair_counts is None:
+        return safe
+    # Averages over the rows that show both columns are consistent, but by chance can be far too
+    # narrow in some direction. Hold them above a share of `safe` that falls as the rows grow.
+    pairwise = ratio(scatter, grouped(pair_counts, len(scatter)), safe)
+    fewest = np.where(weight > 0, weight, np.inf).min(axis=1, keepdims=True)
+    least = np.minimum(2 * np.sqrt(len(diagonal) / fewest), 1)
+    # Any root L Lᵀ of `safe` serves. Cholesky's would lose the floor beside a large variance.
+    values, vectors = np.linalg.eigh(safe)
+    deviations = np.sqrt(np.maximum(values, FLOOR))[:, None, :]
+    L, whitening = vectors * deviations, vectors / deviations
+    change = whitening.transpose(0, 2, 1) @ (pairwise - safe) @ whitening
+    return np.asarray(safe + L @ _floored(change, least - 1) @ L.transpose(0, 2, 1))
+
+
+def _best_shrinkage(S: Floats, variances: Floats, pooled: Floats, rows: Floats) -> Floats:
+    """Return Σ var(S_ij) / Σ (S_ij − target_ij)², the share of least expected squared error.
+
+    The variances are those of Gaussian data, so no further statistic is needed. Columns are
+    measured in pooled deviations, and no class is trusted to be narrower than those.
+    """
+    live = pooled > FLOOR
+    v = variances[:, live] / pooled[live]
+    wide = np.maximum(v, 1)
+    noise, distance = np.zeros(len(S)), np.sum((v - 1) ** 2, axis=1)
+    if len(S) > 1:  # A shared diagonal is the target's own.
+        noise += 2 * np.sum(wide**2, axis=1)
+    if S.ndim == 3:
+        scale = ratio(live * 1.0, pooled)
+        off = np.square(S * (1 - np.eye(len(pooled)))) @ scale @ scale
+        noise += wide.sum(axis=1) ** 2 - np.sum(wide**2, axis=1) + off
+        distance += off
+    return np.minimum(ratio(noise / rows, distance, 1.0), 1)
+
+
+def _floored(S: Floats, least: Floats) -> Floats:
+    """Raise the eigenvalues to `least`."""
+    values, vectors = np.linalg.eigh(S)
+    lift = vectors * np.sqrt(np.maximum(least - values, 0))[:, None, :]
+    return np.asarray(S + lift @ lift.transpose(0, 2, 1))

@@ -1,0 +1,207 @@
+"""Gaussian classes, with a covariance that is shared or not, and full or diagonal.
+
+The work is done on z = (x − centre) / spread. A constant column has z = 0 and no say. Eigenvalues
+of a covariance are raised to `FLOOR`, which gives the likeliest one that has none smaller.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._core.types import Floats, Ints
+from separatrix._models.generative.cells import (
+    Cells,
+    Classes,
+    by_column,
+    log_or_zero,
+    ratio,
+    stored,
+    with_stored,
+)
+from separatrix._models.generative.class_moments import Moments, class_moments, grouped
+from separatrix._models.generative.covariance import EPS, standardised
+from separatrix._models.generative.density import FLOOR, Density, Options, relative_distance
+from separatrix._numerics.rows import in_layout, shifted
+from separatrix._runtime.cached import cached_property
+
+_BLOCK_NUMBERS = 2**19
+
+
+@dataclass(frozen=True)
+class Gaussian(Density):
+    means: Floats  # (classes, columns)
+    centre: Floats
+    spread: Floats
+    covariance: Floats  # of z: (1 or classes, columns, columns), or (…, columns) if diagonal
+
+    @classmethod
+    def summarise(cls, cells: Cells, classes: Classes, options: Options) -> Moments:
+        groups = classes.count if options.per_class else 1
+        return class_moments(cells, classes, None if options.diagonal else groups)
+
+    @classmethod
+    def estimate(cls, moments: Moments, options: Options) -> Self:
+        means, centre, spread, S = standardised(moments, options)
+        # A variance of 1 keeps a constant column out of the determinant.
+        constant = 1.0 * (spread == 0)
+        S = S + (constant if options.diagonal else np.diag(constant))
+        return cls(means, centre, spread, S)
+
+    @property
+    def is_linear(self) -> bool:
+        return len(self.covariance) == 1
+
+    @property
+    def is_joint(self) -> bool:
+        return self.covariance.ndim == 3
+
+    @cached_property
+    def _inverse_spread(self) -> Floats:
+        return ratio(np.ones_like(self.spread), self.spread)
+
+    @cached_property
+    def _z_means(self) -> Floats:
+        return (self.means - self.centre) * self._inverse_spread
+
+    @cached_property
+    def _axes(self) -> tuple[Floats, Floats]:
+        """The floored eigenvalues and the eigenvectors of a full covariance.
+
+        A floor added to the matrix itself would keep only half of its digits.
+        """
+        values, vectors = np.linalg.eigh(self.covariance)
+        return np.maximum(values, FLOOR), vectors
+
+    @cached_property
+    def _factors(self) -> tuple[Floats, Floats]:
+        """The precisions, and the logarithms of the deviations along the axes."""
+        if not self.is_joint:
+            values = np.maximum(self.covariance, FLOOR)
+            return 1 / values, np.log(values) / 2
+        values, vectors = self._axes
+        return vectors / values[:, None, :] @ vectors.transpose(0, 2, 1), np.log(values) / 2
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        """The roots W of full precisions P = W Wᵀ, which make a distance a sum of squares.
+
+        Taken through P, it cancels in a wide class that also has a floored axis.
+        """
+        values, vectors = self._axes
+        return np.asarray(vectors / np.sqrt(values)[:, None, :])
+
+    def _solve(self, rows: Floats) -> Floats:
+        """Multiply each class's row by the class's precision."""
+        P = self._factors[0]
+        if not self.is_joint:
+            return rows * P
+        return np.asarray((rows.reshape(len(P), -1, rows.shape[1]) @ P).reshape(rows.shape))
+
+    @property
+    def _blur(self) -> Floats:
+        """The rounding of the means, in units of z."""
+        return np.asarray(8 * EPS * np.abs(self.means).max(axis=0) * self._inverse_spread)
+
+    def _offsets(self, means: Floats) -> Floats:
+        """Return how far other means lie from these, beyond rounding."""
+        offsets = (means - self.means) * self._inverse_spread
+        return np.where(np.abs(offsets) > self._blur, offsets, 0.0)
+
+    def loss(self, moments: Moments, options: Options) -> float:
+        means, _, spread, S = standardised(moments, options)
+        (P, log_roots), live = self._factors, self.spread > 0
+        stretch, counts = spread * self._inverse_spread, moments.counts
+        if self.is_joint:
+            values, vectors = self._axes
+            axes = vectors * stretch[:, None]
+            traces = np.sum(axes * (S @ axes), axis=1) / values
+            counts = np.broadcast_to(counts.max(axis=1, keepdims=True), counts.shape)
+        else:
+            traces = P * S * stretch**2
+        logs = log_roots + log_or_zero(self.spread) + live * np.log(2 * np.pi) / 2
+        offsets = self._offsets(means)
+        about_means = np.sum(grouped(counts, len(P)) * (traces / 2 + logs))
+        return float(about_means + np.sum(counts * offsets * self._solve(offsets)) / 2)
+
+    def distance(self, other: Self) -> float:
+        if self.covariance.shape != other.covariance.shape:
+            return 1.0
+        shape = max(
+            relative_distance(self.spread, other.spread),
+            relative_distance(
+                1 + np.abs(self.covariance - other.covariance), np.ones_like(self.covariance)
+            ),
+        )
+        centre = np.abs(self.centre - other.centre) * other._inverse_spread - other._blur
+        place = max(np.abs(other._offsets(self.means)).max(), centre.max())
+        return float(max(shape - other._blur.max(), place))
+
+    def weights(self) -> tuple[Floats, Floats]:
+        theta = self._solve(self._z_means)
+        coef = theta * self._inverse_spread
+        return coef, -np.sum(theta * self._z_means, axis=1) / 2 - coef @ self.centre
+
+    def scores(self, cells: Cells) -> Floats:
+        if not self.is_joint:
+            return self._diagonal_scores(cells)
+        (n, d), k = cells.values.shape, len(self.means)
+        scores, gaps = np.empty((n, k)), np.diff(cells.missing.indptr)
+        # Rows with equally many missing cells are done together, whichever cells those are.
+        for m in np.unique(gaps).tolist():
+            alike, step = np.flatnonzero(gaps == m), 1 + _BLOCK_NUMBERS // (d + m * (m + k))
+            for rows in np.split(alike, range(step, len(alike), step)):
+                Z = in_layout(cells.values[rows], as_sparse=False) - self.centre
+                Z *= self._inverse_spread
+                missing = cells.missing[rows].indices.reshape(len(rows), m)
+                np.put_along_axis(Z, missing, 0.0, axis=1)
+                scores[rows] = self._joint_scores(Z, missing)
+        return scores
+
+    def _joint_scores(self, Z: Floats, missing: Ints) -> Floats:
+        precisions, log_roots = self._factors
+        if self.is_linear:
+            theta = self._solve(self._z_means)
+            scores = Z @ theta.T - np.sum(theta * self._z_means, axis=1) / 2
+            if missing.size:
+                t = np.take_along_axis(Z @ precisions[0], missing, axis=1)[:, :, None]
+                scores += _integrated(precisions[0], missing, t - theta.T[missing])
+            return np.asarray(scores)
+        scores = np.empty((len(Z), len(self.means)))
+        for code, W in enumerate(self._whitening):
+            R = Z @ W
+            R -= self._z_means[code] @ W
+            scores[:, code] = -np.einsum("ij,ij->i", R, R) / 2 - log_roots[code].sum()
+            if missing.size:
+                t = np.take_along_axis(R @ W.T, missing, axis=1)[:, :, None]
+                scores[:, code] += _integrated(precisions[code], missing, t)[:, 0]
+        return scores
+
+    def _diagonal_scores(self, cells: Cells) -> Floats:
+        (P, log_roots), shift = self._factors, self.centre
+        if sparse.issparse(cells.values):  # Only a column that is mostly filled has an offset.
+            shift = np.where(np.abs(shift) > self.spread, shift, 0.0)
+        Z = shifted(cells.values, shift)
+        Z = cells.blanked(with_stored(Z, stored(Z) * by_column(Z, self._inverse_spread)))
+        means = (self.means - shift) * self._inverse_spread
+        scores = Cells(Z, cells.missing).linear_scores(P * means, -P * means**2 / 2 - log_roots)
+        if not self.is_linear:
+            scores -= with_stored(Z, np.square(stored(Z))) @ P.T / 2
+        return scores
+
+    def sample(self, code: int, n: int, width: int, rng: np.random.RandomState) -> Floats:
+        group = code % len(self.covariance)
+        Z = rng.standard_normal((n, width)) * np.exp(self._factors[1][group])
+        Z = Z @ self._axes[1][group].T if self.is_joint else Z
+        return np.asarray(self.means[code] + Z * self.spread)
+
+
+def _integrated(P: Floats, missing: Ints, t: Floats) -> Floats:
+    """Return ½ tᵀ P_mm⁻¹ t − ½ log det P_mm, which integrating over the missing cells m adds.
+
+    For each row and class, t is the part m of P (z − mean).
+    """
+    block = P[missing[:, :, None], missing[:, None, :]]
+    gain = np.sum(t * np.linalg.solve(block, t), axis=1)
+    return np.asarray((gain - np.linalg.slogdet(block)[1][:, None]) / 2)

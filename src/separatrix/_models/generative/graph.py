@@ -1,0 +1,102 @@
+"""Bayes' rule on exponential families, with missing cells summed out as in `_math/generative`."""
+
+from typing import Any
+
+import numpy as np
+
+from separatrix._formats.onnx.algebra import by_posterior, eliminated, product
+from separatrix._formats.onnx.tensors import (
+    Answers,
+    Port,
+    Tensor,
+    constant,
+    given,
+    joined,
+    op,
+    places_in,
+    refusing,
+    where,
+)
+from separatrix._models.generative.categorical import Categorical
+from separatrix._models.generative.gaussian import Gaussian
+from separatrix._models.generative.independent import Bernoulli, Gamma, Multinomial
+
+
+def with_text(model: Any) -> tuple[list[Port], Tensor]:
+    """Return the inputs of a model that has columns of text, and all its columns as numbers."""
+    worded = sorted(model._words)
+    plain = np.setdiff1d(np.arange(model.n_features_in_), worded).tolist()
+    inputs = [given("X", np.float64, len(plain))] if plain else []
+    text = given("text", object, len(worded))
+    # No category is numbered −1, so a word never seen is summed out.
+    codes = [places_in(model._words[j], text.tensor.take([at]), -1) for at, j in enumerate(worded)]
+    X = joined([*(port.tensor for port in inputs), joined(codes).floats()])
+    return [*inputs, text], X.take(np.argsort(plain + worded))
+
+
+def generative_answers(model: Any, X: Tensor, complete: bool = False) -> Answers:
+    """`complete` promises that no cell is missing, which makes for a smaller graph."""
+    mixture = model._mixture
+    parts = []
+    for name, density in mixture.densities.items():
+        cells = X.take(np.flatnonzero(mixture.families == name))
+        if isinstance(density, Categorical):
+            found = cells.take(density.columns).equals(density.values).floats()
+            parts.append(product(found.wide(len(density.values)), np.log(density.shares)))
+        elif isinstance(density, Gaussian):
+            parts.append(_gaussian_scores(density, cells, complete))
+        else:
+            parts.append(_summed_scores(name, density, cells))
+    return by_posterior(op("Sum", *parts) + mixture.log_priors, len(model.classes_))
+
+
+def _summed_scores(name: str, density: Any, X: Tensor) -> Tensor:
+    missing = op("IsNaN", X)
+    if isinstance(density, Bernoulli):
+        bad = ~(X.equals(0.0) | X.equals(1.0) | missing)
+    else:
+        bad = (X < 0.0) | X.equals(0.0) if isinstance(density, Gamma) else X < 0.0
+    X = refusing(where(missing, 0.0, X), bad, f"The {name} family takes {density.domain}")
+    observed, (theta, terms) = (~missing).floats(), density.terms()
+    if not isinstance(density, Multinomial):
+        return product(X, theta) + product(observed, terms)
+    share = op("Max", product(observed, density.shares), density.shares.min(axis=1))
+    return product(X, theta) - X.sum().new_axis() * op("Log", share)
+
+
+def _gaussian_scores(density: Gaussian, X: Tensor, complete: bool) -> Tensor:
+    missing = op("IsNaN", X)
+    Z = where(missing, 0.0, (X - density.centre) * density._inverse_spread)
+    (P, log_roots), means = density._factors, density._z_means
+    theta = density._solve(means)
+    if not density.is_joint:
+        scores = product(Z, theta)
+        scores += product((~missing).floats(), -theta * means / 2 - log_roots)
+        return scores if density.is_linear else scores - product(Z * Z, P / 2)
+
+    (groups, d, _), precisions = P.shape, constant(P)
+    if density.is_linear:
+        scores = product(Z, theta) - constant(np.sum(theta * means, axis=1) / 2)
+        ZP = op("MatMul", Z, precisions)  # (groups, rows, columns)
+    else:
+        W = constant(density._whitening)
+        R = op("MatMul", Z, W).wide(groups * d) - constant(means[:, None] @ density._whitening)
+        scores = op("Transpose", (R * R).sum()) / -2.0 - constant(log_roots.sum(axis=1))
+        ZP = op("MatMul", R, op("Transpose", W, perm=[0, 2, 1]))  # The means are taken off.
+    if complete:
+        return scores
+    # Integrating over the missing cells m adds ½ tᵀ P_mm⁻¹ t − ½ log det P_mm, where t is the
+    # part m of P (z − mean). Rows with fewer than the most are padded with the identity.
+    gaps = missing.floats().wide(groups * d * d + d * len(means))
+    most = op("Max", op("ReduceMax", gaps.sum(), keepdims=0), [1.0]).ints()
+    real, m = gaps.largest(most)
+    pairs = (m * d).new_axis() + m.new_axis(1)
+    alike = m.new_axis().equals(m.new_axis(1)).floats()
+    block = op("Flatten", precisions).take(pairs)
+    block = block * (real.new_axis() * real.new_axis(1)) + alike * (1.0 - real).new_axis()
+    t = op("GatherElements", ZP, op("Expand", m, [groups, 1, 1]), axis=2).new_axis()
+    if density.is_linear:
+        t -= constant(theta.T[None]).take(m, axis=1)
+    t, pivots = eliminated(block, t * real.new_axis())
+    gains = (t * t / pivots.new_axis() - op("Log", pivots).new_axis()).sum(2)
+    return scores + op("Flatten", op("Transpose", gains, perm=[1, 0, 2])) / 2.0

@@ -1,0 +1,170 @@
+"""The input of a generative classifier, which may have missing cells and text categories."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._core.errors import DataError, ParameterError
+from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._models.generative.cells import Classes, stored, with_stored
+from separatrix._models.generative.density import Options
+from separatrix._models.generative.solver import FAMILIES, Summary, split, summarise
+from separatrix._models.inputs import as_matrix, check_names, check_width
+from separatrix._numerics.block_data import Block, Data
+from separatrix._runtime.memory import require_memory
+
+# For each column of text, its categories. A category's number is its place in the list.
+Words = dict[int, list[str]]
+
+_WIDEST_COVARIANCE = 10_000
+
+
+def read_columns(estimator: Any, X: Any, family: Any, *, fitting: bool) -> tuple[Matrix, Array]:
+    """Return X as floats, or as objects if it may hold text, and the family of each column."""
+    check_names(estimator, X, fitting=fitting)
+    dtype: Any = np.float64
+    if not sparse.issparse(X) and np.any(np.asarray(family) == "categorical"):
+        # NumPy would turn the numbers and NaN of a list that also has text into text.
+        X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+        dtype = object if X.dtype.kind in "OUT" else np.float64
+    X = as_matrix(estimator, X, dtype)
+    check_width(estimator, X.shape[1], fitting=fitting)
+    return X, families_of(family, X.shape[1])
+
+
+def families_of(family: Any, width: int) -> Array:
+    if not isinstance(family, str) and len(family) != width:
+        raise ParameterError(
+            f"`family` has {len(family)} names and X has {width} columns. Give one name, or one"
+            " for each column."
+        )
+    return np.broadcast_to(np.asarray(family, dtype=str), width).copy()
+
+
+def summary_of(
+    X: Matrix, families: Array, codes: Ints, weights: Floats, k: int, options: Options
+) -> Summary:
+    """Summarise the rows that have weight."""
+    if not weights.all():
+        rows = np.flatnonzero(weights)
+        X, codes, weights = X[rows], codes[rows], weights[rows]
+    return summarise(X, families, Classes(codes, weights, k), options)
+
+
+def summary_of_blocks(data: Data, families: Array, k: int, options: Options) -> Summary:
+    def summary(block: Block) -> Summary:
+        try:
+            as_numbers(None, block.X, families, {}, learn=False)
+        except DataError as error:
+            raise DataError(f"In one of the blocks: {error}") from None
+        check_size(block.X, families, k, options, False)
+        return summarise(block.X, families, Classes(block.y, block.s, k), options)
+
+    merged: Summary = data.blocks.reduce(summary, Summary.merged)
+    return merged
+
+
+def as_numbers(
+    estimator: Any, X: Matrix, families: Array, words: Words, *, learn: bool
+) -> tuple[Matrix, Words]:
+    """Number the text categories, and check each cell against its family.
+
+    The words that are returned list every column of text. New text joins them if `learn`, and
+    otherwise counts as missing.
+    """
+    if X.dtype == object or words:
+        X, words = _encoded(estimator, X, families, words, learn)
+    for name, columns, part in split(X, families):
+        family, values = FAMILIES[name], stored(part)
+        bad = ~(family.allows(values) | np.isnan(values)) | np.isinf(values)
+        if sparse.issparse(part) and not family.allows(np.zeros(1))[0]:
+            _refuse_implicit_zeros(estimator, part, name, columns)
+        if bad.any():
+            row, column = (axis[0] for axis in with_stored(part, bad).nonzero())
+            raise _outside(estimator, float(part[row, column]), row, columns[column], name)
+    return X, words
+
+
+def _refuse_implicit_zeros(estimator: Any, X: Matrix, name: str, columns: Array) -> None:
+    for row in np.flatnonzero(np.diff(X.indptr) < len(columns))[:1]:
+        column = np.setdiff1d(columns, columns[X[[row]].indices])[0]
+        raise _outside(estimator, 0.0, row, column, name)
+
+
+def _outside(estimator: Any, value: Any, row: int, column: int, name: str) -> DataError:
+    names = getattr(estimator, "feature_names_in_", None)
+    place = f"row {row}, column {column if names is None else repr(names[column])}"
+    domain = FAMILIES[name].domain
+    if name == "categorical":
+        domain = "finite numbers or text, but not both in one column"
+    negative = isinstance(value, float) and value < 0 and np.isfinite(value)
+    return DataError(
+        f"{'Negative values in data: ' if negative else ''}X holds {value!r} at {place} (counting"
+        f" from 0), but the {name} family takes {domain}. Give that column another family, or"
+        " mend the cell; NaN marks a missing one."
+    )
+
+
+def _encoded(
+    estimator: Any, X: Matrix, families: Array, words: Words, learn: bool
+) -> tuple[Matrix, Words]:
+    if sparse.issparse(X):
+        raise DataError(f"Columns {list(words)} held text in training, so X cannot be sparse.")
+    numbers, words = np.empty(X.shape), dict(words)
+    for j, family in enumerate(families.tolist()):
+        cells = X[:, j].tolist()
+        text = (
+            {cell for cell in cells if isinstance(cell, str)} if family == "categorical" else set()
+        )
+        if text:
+            known = words.get(j, [])
+            words[j] = known + sorted(text.difference(known)) if learn else known
+        places = {word: place for place, word in enumerate(words.get(j, []))}
+        is_text = j in words
+        for row, cell in enumerate(cells):
+            try:
+                if is_text and isinstance(cell, str):
+                    numbers[row, j] = places.get(cell, np.nan)
+                    continue
+                # pandas marks a missing cell with an object of its own.
+                is_missing = cell is None or type(cell).__name__ == "NAType"
+                numbers[row, j] = number = np.nan if is_missing else float(cell)
+            except (ValueError, OverflowError):
+                raise _outside(estimator, cell, row, j, family) from None
+            except TypeError as error:  # scikit-learn's checks want this type, and its words.
+                raise TypeError(f"{_outside(estimator, cell, row, j, family)} ({error})") from None
+            if is_text and not np.isnan(number):
+                raise _outside(estimator, cell, row, j, family)
+    return numbers, words
+
+
+def check_size(X: Matrix, families: Array, k: int, options: Options, had_gaps: bool) -> None:
+    """Refuse, before anything is allocated, statistics that cannot fit in memory."""
+    require_memory(
+        (12 * k + 16) * len(families),
+        f"A density for each of {k} classes in {len(families)} columns",
+        "Merge rare classes, or drop columns.",
+    )
+    for name, columns, part in split(X, families):
+        if name == "categorical":
+            require_memory(
+                6 * k * _categories_at_most(part, k),
+                f"Counting the categories of each of {k} classes",
+                "Give columns of measurements or identifiers another family, or drop them.",
+            )
+        if name != "gaussian" or options.diagonal:
+            continue
+        d, gaps = len(columns), had_gaps or bool(np.isnan(stored(part)).any())
+        what = f"A full covariance of {d:,} columns"
+        advice = 'Use diagonal=True, or for counts family="multinomial"; both keep sparse X sparse.'
+        if d > _WIDEST_COVARIANCE:
+            raise DataError(f"{what} is too large; the limit is {_WIDEST_COVARIANCE:,}. {advice}")
+        require_memory(8 * (k * options.per_class + k * gaps + 1) * d * d, what, advice)
+
+
+def _categories_at_most(X: Matrix, k: int) -> int:
+    values = stored(X)
+    if k * values.size < 2**24:  # too few to be worth counting
+        return int(values.size)
+    return int(min(values.size, len(np.unique(values)) * X.shape[1]))

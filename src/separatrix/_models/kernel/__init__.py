@@ -1,0 +1,1 @@
+"""Kernel machines: the kernels, the SMO solver, and one folder for each model."""

@@ -1,0 +1,43 @@
+"""Kernels between the rows of a tensor and fixed vectors."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._core.types import Matrix
+from separatrix._formats.onnx.algebra import compact, product, row_sums
+from separatrix._formats.onnx.tensors import Tensor, constant, op
+from separatrix._numerics.rows import centre_of, shifted
+
+# Past this γ‖v‖², a distance made of sums that cancel has lost too many digits.
+_LARGEST_NORM = 1e5
+
+
+def kernel_matrix(
+    X: Tensor, vectors: Matrix, name: str, gamma: float, degree: int = 1, coef0: float = 0.0
+) -> Tensor:
+    """Return K(x, v), with a column for each vector v."""
+    V = compact(vectors)
+    if name in ("poly", "sigmoid"):
+        inner = product(X, gamma * V) + float(coef0)
+        K = op("Pow", inner, float(degree)) if name == "poly" else op("Tanh", inner)
+    else:
+        # Centring keeps the digits of data that has a large offset.
+        centre, scale = centre_of(V), float(math.sqrt(gamma) if name == "rbf" else gamma)
+        Z, V = (X - centre) * scale, compact(shifted(V, centre) * scale)
+        K = op("Exp", -_distances(Z, V, squared=name == "rbf"))
+    return K.wide(V.shape[0])
+
+
+def _distances(Z: Tensor, V: Matrix, squared: bool) -> Tensor:
+    """Return ‖z − v‖² if `squared`, and otherwise ‖z − v‖₁."""
+    norm, norms = "SumSquare" if squared else "L1", np.asarray((V * V).sum(axis=1))
+    if norms.max() <= _LARGEST_NORM:
+        own = Z.reduce(norm).new_axis()
+        if squared:
+            return op("Max", own + norms - product(Z, 2 * V), 0.0)
+        if sparse.issparse(V) and V.nnz:
+            cells = Z.take(V.indices)
+            return own + row_sums(op("Abs", cells - V.data) - op("Abs", cells), V)
+    return (Z.new_axis(1) - constant(V)).wide(V.shape[0] * V.shape[1]).reduce(norm)

@@ -1,0 +1,1 @@
+"""Sequential minimal optimisation (SMO), with working sets and a kernel cache."""

@@ -1,0 +1,278 @@
+"""The kernel support vector classifier."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._models import parameters as rules
+from separatrix._models.base import Certified
+from separatrix._models.convergence import warn_if_stopped
+from separatrix._models.inputs import (
+    as_scikit_learn_sparse,
+    check_features,
+)
+from separatrix._models.kernel.kernels import KINDS
+from separatrix._models.kernel.svc.attributes import machine_of
+from separatrix._models.kernel.svc.calibration import probabilities
+from separatrix._models.kernel.svc.kernel_arguments import (
+    call_kernel,
+    check_gram,
+    check_objects,
+    kernel_blocks,
+)
+from separatrix._models.kernel.svc.pairwise import agreeing_with, pairs_after, tally, winners_of
+from separatrix._models.kernel.svc.training import train
+from separatrix._runtime.threads import thread_count
+
+_RULES = {
+    "C": rules.POSITIVE_OR_INFINITE,
+    "kernel": rules.one_of(*KINDS) | rules.Rule("a function", callable),
+    "degree": rules.whole(0),
+    "gamma": rules.one_of("scale", "auto") | rules.NOT_NEGATIVE,
+    "coef0": rules.FINITE,
+    "shrinking": rules.FLAG,
+    # "deprecated" is what scikit-learn's get_params() gives for off.
+    "probability": rules.Rule(rules.FLAG.words, (rules.FLAG | rules.one_of("deprecated")).allows),
+    "tol": rules.POSITIVE,
+    "cache_size": rules.NONE | rules.POSITIVE,
+    "max_iter": rules.whole(-1),
+    "decision_function_shape": rules.one_of("ovr", "ovo"),
+    "break_ties": rules.FLAG,
+}
+
+
+def _has_probabilities(svc: "SVC") -> bool:
+    if not svc._wants_probabilities:
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class SVC(ClassifierMixin, Certified):
+    """Kernel support vector classifier, with a certified duality gap.
+
+    It minimises ½‖a‖² + C Σ s max(0, 1 − y f(x)) for each pair of classes, and predicts by their
+    votes. Ties go to the larger summed score, then to the class that appears first in `y`.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the loss. ``inf`` is the hard margin, which raises `NotSeparableError` if
+        no surface separates two classes.
+    kernel : {"rbf", "linear", "poly", "sigmoid", "laplacian", "precomputed"} or callable
+        A callable takes two collections of rows and returns their kernel matrix.
+    degree : int, default=3
+        The degree of the polynomial kernel, (γ xᵀz + coef0)^degree.
+    gamma : {"scale", "auto"} or float, default="scale"
+        γ. "scale" is 1 / (columns × the variance of X), and "auto" is 1 / columns.
+    coef0 : float, default=0.0
+        The constant in the polynomial and sigmoid kernels.
+    shrinking : bool, default=True
+        Accepted without effect: the solver shrinks when that pays.
+    probability : bool, default=False
+        Whether to fit `predict_proba`, which takes five more fits. It changes no prediction.
+    tol : float, default=1e-3
+        The bound on both the largest KKT violation and the relative duality gap.
+    cache_size : float, optional
+        Megabytes of kernel rows, for all threads together. By default up to 2 GB, and no more
+        than a quarter of the free memory.
+    class_weight : dict or "balanced", optional
+        A factor on C for each class.
+    verbose : bool, default=False
+        Whether to show a progress bar on a terminal.
+    max_iter : int, default=-1
+        The most steps for each pair of classes; -1 for no limit.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        With more than two classes: one score a class, or one a pair.
+    break_ties : bool, default=False
+        Accepted without effect: ties are always broken by the scores.
+    random_state : int or RandomState, optional
+        Draws the folds on which probabilities are fitted.
+    max_time : float, optional
+        Seconds after which to stop improving. The certificate is still computed.
+    n_jobs : int, optional
+        Threads. By default, the cores that this process may use.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        How close the fit came to the optimum.
+    classes_, class_weight_, coef_, dual_coef_, fit_status_, intercept_, n_features_in_, \
+feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, support_vectors_
+        As in scikit-learn, with the same shapes and signs.
+
+    Examples
+    --------
+    >>> from separatrix import SVC
+    >>> model = SVC(kernel="linear", C=10).fit([[0], [1], [2], [3]], ["a", "a", "b", "b"])
+    >>> model.decision_function([[0], [2]]).round(6).tolist()
+    [-3.0, 1.0]
+    >>> model.certificate_.status
+    'optimal'
+    """
+
+    _rules = _RULES
+    # Set by `train`.
+    _class_order: Ints
+    classes_: Array
+    probA_: Floats
+    probB_: Floats
+    _coef: Matrix | None
+    support_: Ints
+    support_vectors_: Any
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A sample weight counts as that many copies of the row.
+
+        The folds for probabilities are the exception: they keep each row whole.
+        """
+        self._begin_fit(_RULES)
+        warn_if_stopped(self, train(self, X, y, sample_weight))
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return scores: of the second class if there are two, else by class or by pair."""
+        check_is_fitted(self)
+        k, back = len(self.classes_), np.argsort(self._class_order)
+        if k > 2 and self.decision_function_shape == "ovr":
+            return self._scores(X, lambda scores: _with_clear_winner(tally(scores, k))[:, back])
+        places, signs = pairs_after(back)
+        scores = self._scores(X, lambda scores: scores)[:, places] * signs
+        if k > 2:
+            return scores
+        # A zero goes to the class that appeared first, and the sign must say so.
+        tie = np.finfo(float).tiny if self._class_order[0] == 1 else 0.0
+        return np.where(scores[:, 0] == 0, tie, -scores[:, 0])
+
+    def predict(self, X: Any) -> Array:
+        """Return the class that wins the most pairs."""
+        winners = self._scores(X, self._winners)
+        return np.asarray(self.classes_[self._class_order[winners]])
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        """Return class probabilities. The most probable class is always the predicted one."""
+        check_is_fitted(self)
+        if len(self.probA_) == 0:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        k, back = len(self.classes_), np.argsort(self._class_order)
+        places, signs = pairs_after(self._class_order)
+        slopes, offsets = -self.probA_[places], -self.probB_[places] * signs
+
+        def reduce(scores: Floats) -> Floats:
+            p = probabilities(scores, slopes, offsets, k)
+            return agreeing_with(p, self._winners(scores))[:, back]
+
+        return self._scores(X, reduce)
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    @property
+    def coef_(self) -> Matrix:
+        """The weights of the linear kernel, one row for each pair of classes."""
+        check_is_fitted(self)
+        if self._coef is None:
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        if sparse.issparse(self._coef):
+            return as_scikit_learn_sparse(self._coef.copy())
+        view = self._coef.view()
+        view.flags.writeable = False
+        return view
+
+    @property
+    def _wants_probabilities(self) -> bool:
+        return bool(self.probability) and not isinstance(self.probability, str)
+
+    def _checked(self, X: Any, fitting: bool) -> Any:
+        if callable(self.kernel):
+            return check_objects(self, X, fitting)
+        return check_features(self, X, fitting=fitting)
+
+    def _training_matrix(self, rows: Any) -> Matrix:
+        """Return what the solver sees: the rows, or their kernel matrix."""
+        data = call_kernel(self.kernel, rows, rows) if callable(self.kernel) else rows
+        if callable(self.kernel) or self.kernel == "precomputed":
+            check_gram(data)
+        return data
+
+    def _winners(self, scores: Floats) -> Ints:
+        return winners_of(scores, len(self.classes_))
+
+    def _scores(self, X: Any, reduce: Callable[[Floats], Array]) -> Array:
+        """Return what `reduce` makes of the pair scores, with classes by first appearance."""
+        check_is_fitted(self)
+        machine, threads = machine_of(self), thread_count(self.n_jobs)
+        X = self._checked(X, fitting=False)
+        blocks: Iterable[Matrix] = [X]
+        if callable(self.kernel):  # It is shown only the support vectors, in their stored order.
+            blocks = kernel_blocks(self.kernel, X, self.support_vectors_)
+            order = np.argsort(self.support_)
+            columns = order[np.searchsorted(self.support_, machine.support, sorter=order)]
+            machine = replace(machine, support=columns)
+        parts = [machine.scores(block, threads, lambda s, _: reduce(s)) for block in blocks]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _with_clear_winner(scores: Floats) -> Floats:
+    """Raise the first of the largest scores by one bit, so that it wins in any column order."""
+    rows, winners = np.arange(len(scores)), scores.argmax(axis=1)
+    scores[rows, winners] = np.nextafter(scores[rows, winners], np.inf)
+    return scores

@@ -1,0 +1,109 @@
+"""The kernel SVM. Votes and probabilities follow `_math/pairwise.py`.
+
+As there, classes are numbered by their first appearance in training, which settles ties.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from separatrix._core.errors import ModelFileError
+from separatrix._core.types import Floats
+from separatrix._formats.onnx.algebra import eliminated, product
+from separatrix._formats.onnx.tensors import Answers, Tensor, constant, filled, joined, op, where
+from separatrix._models.kernel.graph import kernel_matrix
+from separatrix._models.kernel.svc.calibration import _CERTAIN
+from separatrix._models.kernel.svc.pairwise import _SUREST, pairs_after, pairs_of
+from separatrix._numerics.rows import in_layout
+
+
+def check_kernel(svc: Any) -> None:
+    if callable(svc.kernel):
+        raise ModelFileError(
+            "ONNX holds no Python code, so an SVC with a callable kernel cannot be exported. Use"
+            ' kernel="precomputed", and give the graph the kernel\'s values.'
+        )
+
+
+def svc_answers(svc: Any, X: Tensor) -> Answers:
+    k, order = len(svc.classes_), svc._class_order
+    back, (places, signs) = np.argsort(order), pairs_after(order)
+    by_pair = _pair_scores(svc, X)
+    # With two classes the public score has the other sign, which favours the second.
+    pairs = by_pair.take(places) * (-signs if k == 2 else signs)
+    square = _as_square(pairs, k)
+    won = (square > 0.0) | (square.equals(0.0) & constant(np.triu(np.ones((k, k), bool), 1)))
+    total = square.sum()
+    tally = won.floats().sum() + total / ((op("Abs", total) + 1.0) * 3.0)
+    first = tally.argmax()
+    is_first = first.new_axis().equals(np.arange(k))
+
+    winner, p = constant(order).take(first), None
+    if svc._wants_probabilities and len(svc.probA_):
+        slopes, offsets = -svc.probA_[places], -svc.probB_[places] * signs
+        p = _agreeing_with(_coupled(pairs, slopes, offsets, k), is_first, k).take(back)
+    if k == 2:
+        return Answers(winner, by_pair, 1, p)
+    worst = (square + np.diag(np.full(k, np.inf))).reduce("Min")
+    margins = where(is_first, worst.reduce("Max").new_axis() + 1e-9, worst).take(back)
+    if svc.decision_function_shape == "ovr":
+        return Answers(winner, tally.take(back), k, p, margins)
+    return Answers(winner, by_pair, len(places), p, margins)
+
+
+def _pair_scores(svc: Any, X: Tensor) -> Tensor:
+    """Return the scores that scikit-learn's attributes define, one for each pair of classes."""
+    kernel, k, intercepts = svc._kernel, len(svc.classes_), constant(svc.intercept_)
+    if kernel.name == "linear":
+        return product(X, svc.coef_) + intercepts
+    if len(svc.support_) == 0:
+        return filled(X, len(svc.intercept_), intercepts)
+    if kernel.name == "precomputed":
+        K = X.take(svc.support_)
+    else:
+        settings = kernel.name, kernel.gamma, kernel.degree, kernel.coef0
+        K = kernel_matrix(X, svc.support_vectors_, *settings)
+    dual = in_layout(svc.dual_coef_, as_sparse=False)
+    members = np.split(np.arange(dual.shape[1]), np.cumsum(svc.n_support_)[:-1])
+    # Each class's vectors pull in its pair with each of the k − 1 others.
+    pulls = joined([product(K.take(own), dual[:, own]) for own in members])
+    i, j = pairs_of(k)
+    return pulls.take(i * (k - 1) + j - 1) + pulls.take(j * (k - 1) + i) + intercepts
+
+
+def _as_square(pairs: Tensor, k: int) -> Tensor:
+    places, order = np.zeros((k, k), np.int64), np.arange(k)
+    places[pairs_of(k)] = np.arange(k * (k - 1) // 2)
+    signs = constant(np.sign(order - order[:, None]).astype(float))
+    return (pairs.take(places + places.T) * signs).wide(2 * k * k)
+
+
+def _coupled(pairs: Tensor, slopes: Floats, offsets: Floats, k: int) -> Tensor:
+    """Return class probabilities. Classes that had no rows come last, and get 0."""
+    present = k - int(np.count_nonzero(((slopes == 0) & (offsets == _CERTAIN))[: k - 1]))
+    logits = (pairs * slopes + offsets).take(np.flatnonzero(pairs_of(k)[1] < present))
+    if present == 2:
+        p = op("Sigmoid", joined([logits, -logits]))
+    else:
+        eye = np.eye(present)
+        r = op("Clip", op("Sigmoid", _as_square(logits, present)), _SUREST, 1 - _SUREST) * (1 - eye)
+        Q = (r * r).sum(1).new_axis() * eye - r * op("Transpose", r, perm=[0, 2, 1])
+        # (Q + 11ᵀ) p = 1, and p = Iᵀ(Q + 11ᵀ)⁻¹1.
+        sides = np.column_stack([eye, np.ones(present)])
+        stacked = op("Expand", sides, joined([op("Shape", Q, end=1), sides.shape]))
+        B, pivots = eliminated(Q + 1.0, stacked)
+        p = (B.take(np.arange(present)) * (B.take(present) / pivots).new_axis()).sum(1)
+        p = _normalised(op("Max", p, 1e-300))
+    return p if present == k else joined([p, filled(p, k - present)])
+
+
+def _agreeing_with(p: Tensor, is_winner: Tensor, k: int) -> Tensor:
+    own = where(is_winner, p, 0.0).sum().new_axis()
+    rivals = where(is_winner, -1.0, p).largest([k - 1])[0]
+    pooled = (own + op("CumSum", rivals, 1)) / np.arange(2.0, k + 1)
+    level = op("Max", own, pooled.reduce("Max").new_axis())
+    return _normalised(where(is_winner, level, op("Min", p, level * (1 - 1e-9))))
+
+
+def _normalised(p: Tensor) -> Tensor:
+    return p / p.sum().new_axis()

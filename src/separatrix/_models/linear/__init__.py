@@ -1,0 +1,1 @@
+"""Linear models, with one folder each, and the solvers that they share."""

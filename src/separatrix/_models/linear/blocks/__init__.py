@@ -1,0 +1,1 @@
+"""The linear solvers on rows that come in blocks."""

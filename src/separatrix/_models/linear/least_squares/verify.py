@@ -1,0 +1,33 @@
+"""The certificate of a `LeastSquaresClassifier`, from its weights and the data alone."""
+
+from typing import Any
+
+import numpy as np
+
+from separatrix._core.certificate import Certificate
+from separatrix._models.block_inputs import in_blocks, read_blocks
+from separatrix._models.inputs import check_features, check_weights, encode_known
+from separatrix._models.linear.least_squares.estimator import (
+    LeastSquaresClassifier,
+    for_classes,
+    indicator_targets,
+    stand_ins,
+)
+from separatrix._models.linear.ridge import certify_ridge
+
+
+def verify_least_squares(
+    model: LeastSquaresClassifier, X: Any, y: Any, sample_weight: Any
+) -> list[Certificate]:
+    """Return one certificate, for all the classes together."""
+    k, d = len(model.classes_), model.n_features_in_
+    if in_blocks(X):
+        data, _ = read_blocks(model, (X, y, sample_weight), fitting=False)
+        X, targets, weights = stand_ins(data, k, d)
+    else:
+        X = check_features(model, X, fitting=False)
+        targets = indicator_targets(encode_known(y, X.shape[0], model.classes_), k)
+        weights = check_weights(sample_weight, X.shape[0])
+    penalties = np.full(d, float(model.alpha))
+    found = certify_ridge(X, targets, weights, penalties, True, model.coef_, model.intercept_)
+    return [for_classes(found, k)]

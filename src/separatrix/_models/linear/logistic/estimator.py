@@ -1,0 +1,309 @@
+"""Logistic regression."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._core.errors import DataWarning, ParameterError, SeparationError
+from separatrix._core.types import Array, Floats, Ints
+from separatrix._models import parameters as rules
+from separatrix._models.block_inputs import blockwise, refuse_settings
+from separatrix._models.convergence import warn_if_stopped
+from separatrix._models.linear.blocks.newton import fit_logistic_in_blocks
+from separatrix._models.linear.logistic.solver import fit_logistic
+from separatrix._models.linear.logistic.summary import LogisticSummary, Summary, summarise
+from separatrix._models.linear.newton.problem import Settings
+from separatrix._models.linear.penalised import (
+    NEVER,
+    BlockTraining,
+    Lines,
+    PenalisedClassifier,
+    Training,
+)
+from separatrix._runtime.monitor import monitored
+from separatrix._runtime.threads import single_threaded_blas, thread_count
+
+_OUR_SOLVERS = ("auto", "newton", "newton-cg", "newton-diagonal")
+_THEIR_SOLVERS = {
+    "newton-cholesky": "newton",
+    **dict.fromkeys(["lbfgs", "liblinear", "sag", "saga"], "auto"),
+}
+_RULES = {
+    "penalty": rules.one_of("l1", "l2", "elasticnet", "deprecated") | rules.NONE,
+    "C": rules.POSITIVE_OR_INFINITE,
+    "l1_ratio": rules.number("a number from 0 to 1", lambda v: 0 <= v <= 1) | rules.NONE,
+    "dual": rules.FLAG,
+    "tol": rules.NOT_NEGATIVE,
+    "intercept_scaling": rules.POSITIVE,
+    "solver": rules.one_of(*_OUR_SOLVERS, *_THEIR_SOLVERS),
+    "max_iter": rules.whole(0),
+    "firth": rules.FLAG,
+}
+_MOST_NAMES = 10
+
+
+class LogisticRegression(PenalisedClassifier):
+    """Binary and multinomial logistic regression, with a certified duality gap.
+
+    It minimises C Σ s (−log p(y | x)) + ½ (1 − r) ‖A‖² + r ‖A‖₁, with r the `l1_ratio` and the
+    intercept free. Columns need no scaling for the solver's sake. Under the L2 penalty or none, X
+    may be a Dask array.
+
+    Parameters
+    ----------
+    penalty : {"l1", "l2", "elasticnet"} or None, optional
+        The older way to set `l1_ratio`, which it overrides. None is the same as ``C=inf``.
+    C : float, default=1.0
+        The weight of the loss. ``inf`` is maximum likelihood, which raises `SeparationError` if
+        there is no maximum, and warns of collinear columns.
+    l1_ratio : float, default=0.0
+        0 for the L2 penalty, 1 for L1, and between them the elastic net.
+    dual : bool, default=False
+        Accepted without effect: the optimum is the same.
+    tol : float, default=1e-4
+        The bound on the relative duality gap; for Firth's fit, on the remaining step in
+        standard errors.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept.
+    intercept_scaling : float, default=1
+        Accepted without effect: the intercept is never penalised.
+    class_weight : dict or "balanced", optional
+        A factor on the weight of each class's rows.
+    random_state : int or RandomState, optional
+        Accepted without effect: the fit is deterministic.
+    solver : {"auto", "newton", "newton-cg", "newton-diagonal"}, default="auto"
+        Newton steps from the full Hessian, from its products, or weight by weight. "auto"
+        chooses by the problem's shape. scikit-learn's names are accepted too.
+    max_iter : int, default=100
+        The most Newton steps.
+    verbose : bool, default=0
+        Whether to show a progress bar on a terminal.
+    warm_start : bool, default=False
+        Whether to start from the last fit, if that had as many columns and classes.
+    n_jobs : int, optional
+        Threads. By default, the cores that this process may use.
+    firth : bool, default=False
+        Whether to add ½ log det of the Fisher information to the log-likelihood, in place of any
+        penalty. The estimates are then finite even if the classes separate.
+    max_time : float, optional
+        Seconds after which to stop improving. The certificate is still computed.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        How close the fit came to the optimum.
+    classes_, coef_, feature_names_in_, intercept_, n_features_in_, n_iter_
+        As in scikit-learn, with the same shapes and signs.
+
+    Examples
+    --------
+    >>> from separatrix import LogisticRegression
+    >>> X, y = [[0]] * 4 + [[1]] * 4, [1, 0, 0, 0, 1, 1, 1, 0]
+    >>> model = LogisticRegression(C=float("inf")).fit(X, y)
+    >>> model.predict_proba([[0], [1]])[:, 1].round(6).tolist()
+    [0.25, 0.75]
+    >>> model.certificate_.status
+    'optimal'
+    """
+
+    _COPIES = 5
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: dict[Any, float] | str | None = None,
+        random_state: Any = None,
+        solver: str = "auto",
+        max_iter: int = 100,
+        verbose: bool | int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        firth: bool = False,
+        max_time: float | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.firth = firth
+        self.max_time = max_time
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A sample weight counts as that many copies of the row."""
+        self._begin_fit(_RULES)
+        settings = self._settings()
+        training, labels = self._training(X, y, sample_weight, settings)
+        with (
+            single_threaded_blas(),
+            np.errstate(all="ignore"),
+            monitored("Fitting the logistic model", bool(self.verbose), self.max_time) as monitor,
+        ):
+            scores, start = len(training.lines), self._last_fit(training, labels.classes)
+            try:
+                if isinstance(training, BlockTraining):
+                    found = fit_logistic_in_blocks(training.data, scores, settings, start, monitor)
+                else:
+                    data = training.X, training.y, training.s, scores
+                    found = fit_logistic(*data, settings, bool(self.firth), start, monitor)
+            except SeparationError as error:
+                raise self._separation(np.asarray(error.witness), training) from None
+        fit, self._centre, self._dual, self._errors, collinear = found
+        self._publish(training, labels, fit.coef, fit.intercept, fit.history)
+        self._penalised = settings.is_penalised
+        self.n_iter_ = np.array([fit.certificate.iterations], np.int32)
+        self.certificate_ = replace(fit.certificate, seconds=monitor.seconds)
+        if len(collinear):
+            warnings.warn(
+                f"Collinear columns: {self._named(collinear)} can be made from the intercept and"
+                " earlier columns. Predictions are right; such a column gets a coefficient of 0"
+                " and no standard error. Drop it, or use a finite C.",
+                DataWarning,
+                stacklevel=2,
+            )
+        warn_if_stopped(self, fit.limit)
+        return self
+
+    @blockwise
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each class."""
+        f = self.decision_function(X)
+        return np.asarray(special.softmax(f, axis=1) if f.ndim > 1 else special.expit(_both(f)))
+
+    @blockwise
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithm of `predict_proba`, which stays finite where that rounds to 0."""
+        f = self.decision_function(X)
+        return np.asarray(
+            special.log_softmax(f, axis=1) if f.ndim > 1 else special.log_expit(_both(f))
+        )
+
+    def summary(self, reference: Any = None, level: float = 0.95) -> LogisticSummary:
+        """Return the coefficients of each class against the `reference`, by default the first.
+
+        It has odds ratios and, for ``C=inf`` or ``firth=True``, standard errors, z, p-values and
+        Wald intervals at this confidence `level`. It prints as text or HTML, and its
+        ``to_frame()`` gives a Polars frame.
+        """
+        return LogisticSummary(self._summary(reference, level))
+
+    def _summary(
+        self,
+        reference: Any = None,
+        level: float = 0.95,
+        columns: Sequence[str] | None = None,
+        classes: Sequence[Any] | None = None,
+    ) -> Summary:
+        """Its contents, under other names for the columns, `classes_` and so `reference`."""
+        check_is_fitted(self)
+        if columns is None:
+            columns = getattr(
+                self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]
+            )
+        names = self.classes_.tolist() if classes is None else list(classes)
+        weights = np.column_stack([self._dense_coef, self.intercept_])
+        if len(weights) == 1:
+            weights = np.vstack([np.zeros_like(weights), weights])
+        present = np.flatnonzero(weights[:, -1] != NEVER)
+        terms = [
+            *map(str, columns),
+            *["(intercept)"] * bool(weights[present, -1].any() or self.fit_intercept),
+        ]
+        return summarise(
+            weights[present],
+            self._errors,
+            terms,
+            [names[c] for c in present],
+            reference,
+            level,
+            self._penalised,
+            self.certificate_,
+        )
+
+    def _settings(self) -> Settings:
+        ratios = {"l1": 1.0, "l2": 0.0}
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ParameterError("l1_ratio must be specified when penalty is 'elasticnet'.")
+        ratio = ratios.get(self.penalty or "l2", self.l1_ratio or 0.0)
+        if self.penalty in ratios and self.l1_ratio and self.l1_ratio != ratio:
+            message = f"penalty={self.penalty!r} overrides l1_ratio={self.l1_ratio}. Set only one."
+            warnings.warn(message, UserWarning, stacklevel=3)
+        if self.penalty is None and self.C not in (1, np.inf):
+            message = f"Setting penalty=None will ignore the C of {self.C}. Set only one."
+            warnings.warn(message, UserWarning, stacklevel=3)
+        return Settings(
+            C=np.inf if self.penalty is None or self.firth else float(self.C),
+            l1_ratio=float(ratio),
+            intercept=bool(self.fit_intercept),
+            tol=float(self.tol),
+            max_iter=int(self.max_iter),
+            threads=thread_count(self.n_jobs),
+            method=_THEIR_SOLVERS.get(self.solver, self.solver),
+        )
+
+    def _check_block_settings(self, settings: Settings) -> None:
+        has_l1 = settings.is_penalised and settings.l1_ratio > 0
+        refuse_settings(
+            self,
+            firth=bool(self.firth),
+            penalty=has_l1 and self.penalty == "l1",
+            l1_ratio=has_l1,
+            solver=self.solver == "newton-diagonal",
+        )
+
+    def _last_fit(self, training: Lines, classes: Array) -> tuple[Floats, Floats] | None:
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        shape = len(classes) if len(classes) > 2 else 1, self.n_features_in_
+        if self.coef_.shape != shape:
+            return None
+        intercept = np.broadcast_to(self.intercept_, shape[:1])
+        return self._dense_coef[training.lines], intercept[training.lines]
+
+    def _separation(self, witness: Floats, training: Training | BlockTraining) -> SeparationError:
+        if training.classes == 2:
+            witness = witness[1:] - witness[:1]
+        # Each column's part in the witness, whatever its units.
+        sizes = np.abs(witness[:, :-1]).max(axis=0)
+        parts = sizes * training.deviations()
+        involved = np.argsort(-parts, kind="stable")[: np.count_nonzero(parts > 1e-9 * parts.max())]
+        return SeparationError(
+            "The classes separate, wholly or in part, along"
+            f" {self._named(involved if len(involved) else np.flatnonzero(sizes))}, so the"
+            " likelihood has no maximum and some coefficients would grow without end. Use a finite"
+            " C, or firth=True. The error's `witness` is the direction in which they grow.",
+            training.spread(witness),
+        )
+
+    def _named(self, columns: Ints) -> str:
+        names = getattr(self, "feature_names_in_", None)
+        shown = columns[:_MOST_NAMES]
+        words = ", ".join(map(repr, shown.tolist() if names is None else names[shown]))
+        more = f" and {len(columns) - len(shown)} more" if len(columns) > len(shown) else ""
+        hint = " (counting from 0)" if names is None else ""
+        return f"column{'s' * (len(columns) > 1)} {words}{more}{hint}"
+
+
+def _both(scores: Floats) -> Floats:
+    return np.column_stack([-scores, scores])

@@ -1,0 +1,1 @@
+"""Minimum-norm least squares."""

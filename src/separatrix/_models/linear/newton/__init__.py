@@ -1,0 +1,1 @@
+"""Newton's method for a convex loss of linear scores, plus a penalty."""

@@ -1,0 +1,178 @@
+"""The Hessian of a loss summed over rows, from the rows' own second derivatives.
+
+`curvature` has the shape of the scores. With one score, it is each row's second derivative h, and
+the Hessian is the Gram matrix Σ h z zᵀ. With several, it is b = √w p, and a row's Hessian is the
+Laplacian Σ_{c<e} b_c b_e (e_c − e_e)(e_c − e_e)ᵀ. Unlike diag(p) − ppᵀ that has no cancellation,
+and it too is made of Gram matrices, one for each pair of classes.
+
+A Gram matrix can be estimated from a sample, which takes rows in proportion to h ‖z‖².
+"""
+
+import math
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+
+from separatrix._core.types import Floats, Ints
+from separatrix._models.linear.newton.design_products import gram_of
+from separatrix._models.linear.newton.pair_grams import pair_grams, pair_grams_cost
+from separatrix._numerics.rows import Rows
+from separatrix._runtime.jit import jit
+from separatrix._runtime.monitor import Monitor
+from separatrix._runtime.threads import parallel_map
+
+_BLOCK_ROWS = 2048
+_MOST_PIECES = 4
+# Less work than this, in nanoseconds, does not repay handing it to a thread.
+_WORTH_A_THREAD = 6e5
+# Nanoseconds of work between checks that the job has not been given up.
+_SLICE = 1e8
+
+
+def curved(curvature: Floats, change: Floats) -> Floats:
+    """Multiply each row's change of scores by its Hessian, in place."""
+    # Denormal numbers would slow the product that follows many times over.
+    _curve(curvature, change, 1e-30 if change.dtype == np.float32 else 1e-290)
+    return change
+
+
+def own_curvature(curvature: Floats) -> Floats:
+    """Return the diagonal of each row's Hessian."""
+    if len(curvature) == 1:
+        return curvature
+    return np.asarray(curvature * (curvature.sum(axis=0) - curvature))
+
+
+def gram_cost(Z: Rows) -> float:
+    """Return the rough nanoseconds that one row adds to a Gram matrix, if dense in float32."""
+    if not Z.is_sparse:
+        return 15 + Z.mean_length * (0.4 + Z.mean_length / 50)
+    lengths = np.diff(Z.starts[:1025])
+    return float(np.mean(lengths * (4 + 0.5 * lengths)))
+
+
+def joint_cost(Z: Rows, scores: int) -> float:
+    """Return the same for all pairs of classes at once; infinity where one by one is better."""
+    cost, pairs = pair_grams_cost(scores, Z.dense.shape[1]), scores * (scores - 1) / 2
+    return cost if scores > 1 and not Z.is_sparse and cost < pairs * gram_cost(Z) else math.inf
+
+
+@dataclass(frozen=True)
+class Hessians:
+    """Builds Hessians from about `sample` rows for each class; exact ones if that is infinite."""
+
+    Z: Rows
+    sample: float = math.inf
+    dtype: type = np.float64
+    threads: int = 1
+    monitor: Monitor = field(default_factory=Monitor)
+
+    def blocks(self, curvature: Floats) -> list[Floats]:
+        """Return the diagonal block of each score vector."""
+        own, ones = own_curvature(curvature), np.ones(curvature.shape[1])
+        return self._grams([(h, ones, float(h @ self.Z.norms)) for h in own])
+
+    def whole(self, curvature: Floats) -> Floats:
+        """Return the Hessian in θ.ravel()."""
+        m, width = len(curvature), self.Z.dense.shape[1]
+        if m == 1:
+            return self.blocks(curvature)[0].astype(np.float64, copy=False)
+        pairs = list(combinations(range(m), 2))
+        if joint_cost(self.Z, m) < math.inf:
+            grams = self._joint_grams(curvature)
+        else:
+            totals = (own_curvature(curvature) @ self.Z.norms).tolist()
+            terms = [(curvature[c], curvature[e], min(totals[c], totals[e])) for c, e in pairs]
+            grams = np.array(self._grams(terms))
+        H, (first, second), each = np.zeros((m, width, m, width)), np.array(pairs).T, np.arange(m)
+        H[first, :, second] = H[second, :, first] = -grams
+        H[each, :, each] = -H.sum(axis=2)
+        return H.reshape(m * width, m * width)
+
+    def _joint_grams(self, curvature: Floats) -> Floats:
+        """Return the Gram matrix of each pair of classes, from one sample for them all."""
+        n, norms = len(self.Z.norms), self.Z.norms
+        index, weights = np.arange(n), np.ones(n)
+        if self.sample < math.inf:
+            own = own_curvature(curvature)
+            shares = (1 / np.maximum(own @ norms, 1e-300)) @ own
+            # A row serves two classes at least.
+            size = _sample(shares, np.ones(n), norms, 0, n, 2 / self.sample, index, weights)
+            index, weights = index[:size], weights[:size] / shares[index[:size]]
+        work = len(index) * joint_cost(self.Z, len(curvature))
+        count = max(_pieces(work / _WORTH_A_THREAD / 2), int(work / _SLICE))
+
+        def piece(part: int) -> Floats:
+            self.monitor.check()
+            rows = slice(len(index) * part // count, len(index) * (part + 1) // count)
+            return pair_grams(self.Z.dense, curvature, index[rows], weights[rows], self.dtype)
+
+        first, *others = parallel_map(piece, range(count), self.threads, self.monitor.cancel)
+        return sum(others, first)
+
+    def _grams(self, terms: list[tuple[Floats, Floats, float]]) -> list[Floats]:
+        """Return Σ a b z zᵀ for each (a, b, total). A sample's rows stand for equal shares."""
+        n, width = len(self.Z.norms), self.Z.dense.shape[1]
+        work = (
+            min(n, self.sample)
+            * gram_cost(self.Z)
+            * (1 if self.sample == math.inf else 2 / max(len(terms), 2))
+        )
+        count = _pieces(work / (_WORTH_A_THREAD + 10 * width**2)) if len(terms) == 1 else 1
+
+        def piece(task: tuple[int, int]) -> Floats:
+            (a, b, total), part = terms[task[0]], task[1]
+            start, stop = n * part // count, n * (part + 1) // count
+            index, h = np.empty(stop - start, np.int64), np.empty(stop - start)
+            size = _sample(a, b, self.Z.norms, start, stop, total / self.sample, index, h)
+            step = _BLOCK_ROWS * (16 if self.Z.is_sparse else 1)
+            gram = gram_of(self.Z, index[: min(step, size)], h[: min(step, size)], self.dtype)
+            for first in range(step, size, step):
+                self.monitor.check()
+                block = slice(first, min(first + step, size))
+                gram += gram_of(self.Z, index[block], h[block], self.dtype)
+            return gram
+
+        tasks = [(term, part) for term in range(len(terms)) for part in range(count)]
+        threads = self.threads if work >= _WORTH_A_THREAD else 1
+        grams = parallel_map(piece, tasks, threads, self.monitor.cancel)
+        return grams if count == 1 else [sum(grams[1:], grams[0])]
+
+
+def _pieces(worth: float) -> int:
+    """Split work for threads. That depends on the data alone, so the sum's rounding does too."""
+    return min(1 << int(math.log2(1 + worth)), _MOST_PIECES)
+
+
+@jit
+def _sample(
+    a: Floats, b: Floats, norms: Floats, start: int, stop: int, share: float, index: Ints, h: Floats
+) -> int:
+    """Take each row with chance min(1, a b ‖z‖² / share), systematically, and weight it to suit."""
+    size, owed, per_share = 0, 0.5, 1 / share
+    for k in range(np.uint64(start), np.uint64(stop)):
+        weight = a[k] * b[k]
+        chance = min(weight * norms[k] * per_share, 1.0) if weight * norms[k] > 0 else 0.0
+        owed += chance
+        if owed >= 1:
+            owed -= 1
+            index[size], h[size] = k, weight / chance
+            size += 1
+    return size
+
+
+@jit
+def _curve(curvature: Floats, change: Floats, negligible: float) -> None:
+    m, n = change.shape
+    total, mean = np.empty(n), np.empty(n)
+    for k in range(n):
+        total[k], mean[k] = m == 1, 0.0
+    for c in range(m if m > 1 else 0):
+        for k in range(n):
+            total[k] += curvature[c, k]
+            mean[k] += curvature[c, k] * change[c, k]
+    for c in range(m):
+        for k in range(n):
+            value = curvature[c, k] * (total[k] * change[c, k] - mean[k])
+            change[c, k] = 0.0 if abs(value) < negligible else value

@@ -1,0 +1,378 @@
+"""What the two network estimators share: their checks, the choice of solver, and the record."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Set
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import train_test_split
+from sklearn.utils import check_random_state
+
+from separatrix._core.certificate import Certificate, Limit, Status
+from separatrix._core.errors import DataError, ParameterError
+from separatrix._core.types import Floats, Ints, Matrix
+from separatrix._models import parameters as rules
+from separatrix._models.base import Certified
+from separatrix._models.convergence import warn_if_stopped
+from separatrix._models.inputs import as_data_error, check_features
+from separatrix._models.neural.layers import UNITS, Network, parameter_count, random_layer
+from separatrix._models.neural.losses import Targets
+from separatrix._models.neural.objective import Objective, scores
+from separatrix._models.neural.solvers.gauss_newton import gauss_newton
+from separatrix._models.neural.solvers.lbfgs import lbfgs
+from separatrix._models.neural.solvers.minibatches import Regularisers
+from separatrix._models.neural.solvers.run import Run, diverged, has_exploded
+from separatrix._models.neural.solvers.stochastic import Optimiser, Schedule, train
+from separatrix._models.rollback import unchanged_on_failure
+from separatrix._numerics.updates import Rule
+from separatrix._runtime.memory import require_memory
+from separatrix._runtime.monitor import Monitor, monitored
+from separatrix._runtime.threads import single_threaded_blas, thread_count
+
+FLOAT_TYPES = (np.float64, np.float32)
+_AUTO_BATCH = 200
+_SHARE = rules.number("a number from 0 to below 1", lambda v: 0 <= v < 1)
+
+
+def _as_sizes(setting: Any) -> list[Any]:
+    # An iterator would be spent by the first look at it, and a set has no order.
+    is_list = np.iterable(setting) and not isinstance(setting, str | Iterator | Set | Mapping)
+    return list(setting) if is_list else [setting]
+
+
+RULES = {
+    "hidden_layer_sizes": rules.Rule(
+        "a list of whole numbers from 1, one a layer",
+        lambda v: all(map(rules.whole(1).allows, _as_sizes(v))),
+    ),
+    "activation": rules.one_of(*UNITS),
+    "solver": rules.one_of("adam", "sgd", "lbfgs", "newton"),
+    "batch_size": rules.one_of("auto") | rules.whole(1),
+    "learning_rate": rules.one_of("constant", "invscaling", "adaptive"),
+    "momentum": rules.number("a number from 0 to 1", lambda v: 0 <= v <= 1),
+    "n_iter_no_change": rules.whole(1) | rules.number("inf", lambda v: v == math.inf),
+    "max_norm": rules.NONE | rules.POSITIVE_OR_INFINITE,
+    **dict.fromkeys(["alpha", "power_t", "tol"], rules.NOT_NEGATIVE),
+    **dict.fromkeys(["learning_rate_init", "epsilon"], rules.POSITIVE),
+    **dict.fromkeys(["max_iter", "max_fun"], rules.whole(1)),
+    **dict.fromkeys(["nesterovs_momentum", "early_stopping"], rules.FLAG),
+    **dict.fromkeys(["validation_fraction", "beta_1", "beta_2"], _SHARE),
+    **dict.fromkeys(["dropout", "input_dropout"], _SHARE),
+}
+
+
+class Examples(NamedTuple):
+    targets: Targets
+    weights: Floats
+    outputs: int
+
+
+def is_stochastic(model: "MultilayerPerceptron") -> bool:
+    return model.solver in ("adam", "sgd")
+
+
+def finite_outputs(f: Floats) -> Floats:
+    if not np.isfinite(f).all():
+        raise DataError(f"The outputs overflow {f.dtype}. Scale X as it was for training.")
+    return f
+
+
+class MultilayerPerceptron(Certified):
+    """The fitted state is `coefs_` and `intercepts_`, so changes to those take effect."""
+
+    _rules: ClassVar[dict[str, rules.Rule]]
+    # Hidden layers for the first fit to start from, which `to_network` takes from RBMs.
+    _pretrained: tuple[Floats, ...] = ()
+
+    def _keep_arguments(self, arguments: dict[str, Any]) -> None:
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _learn_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> Examples:
+        """Check y for `fit`, and record what must be known of it."""
+        raise NotImplementedError
+
+    def _known_targets(self, y: Any, n: int, sample_weight: Any) -> Examples:
+        """Check y against that record."""
+        raise NotImplementedError
+
+    def _validation_score(self, f: Floats, y: Floats, weights: Floats) -> float:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train the network: afresh, or with `warm_start` from its present weights."""
+        self._check_arguments()
+        continuing = bool(self.warm_start) and self.__sklearn_is_fitted__()
+        if not continuing:
+            self._begin_fit({})
+        with unchanged_on_failure(self):
+            X = check_features(self, X, fitting=not continuing, dtype=FLOAT_TYPES)
+            examples = self._learn_targets(y, X.shape[0], sample_weight, continuing)
+            limit = self._train(X, examples, continuing, incremental=False)
+        if limit == "rounding" and (obstacle := self._obstacle):
+            message = f"{type(self).__name__} {obstacle}, or raise tol. {self.certificate_}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        else:
+            warn_if_stopped(self, limit)
+        return self
+
+    @property
+    def _obstacle(self) -> str | None:
+        """Say what, other than the rounding of float64, keeps the gradient from vanishing."""
+        if self.loss == "hinge" or (self._hidden and self.activation in ("relu", "saturation")):
+            return (
+                "stopped at a kink of the objective, where the gradient need not vanish. Use a"
+                " smooth activation and loss"
+            )
+        if self.coefs_[0].dtype == np.float32:
+            return "can get no closer with float32 weights. Fit afresh on X in float64"
+        return None
+
+    def _partial_features(self, X: Any) -> Matrix:
+        self._check_arguments()
+        if self.early_stopping:
+            raise ParameterError("partial_fit does not support early_stopping=True.")
+        fitting = not self.__sklearn_is_fitted__()
+        return check_features(self, X, fitting=fitting, dtype=FLOAT_TYPES)
+
+    def _check_arguments(self) -> None:
+        rules.check_parameters(self, self._rules)
+        for name in ("dropout", "input_dropout", "max_norm", "early_stopping"):
+            if getattr(self, name) and not is_stochastic(self):
+                raise ParameterError(f"{name} needs solver='adam' or 'sgd', not {self.solver!r}.")
+        if self.solver == "newton" and self.loss == "hinge":
+            raise ParameterError("loss='hinge' has no curvature for solver='newton' to use.")
+
+    @property
+    def _hidden(self) -> tuple[int, ...]:
+        return tuple(map(int, _as_sizes(self.hidden_layer_sizes)))
+
+    @property
+    def _network(self) -> Network:
+        shapes, sizes = list(map(np.shape, self.coefs_)), list(map(np.size, self.intercepts_))
+        if shapes != list(pairwise([self.n_features_in_, *sizes])):
+            raise ParameterError(
+                f"coefs_ has shapes {shapes} and intercepts_ sizes {sizes}, which make no network"
+                f" of {self.n_features_in_} features. Each of coefs_ needs a row for each of its"
+                " layer's inputs, and a column for each intercept."
+            )
+        layers = [np.vstack(pair) for pair in zip(self.coefs_, self.intercepts_, strict=True)]
+        network = Network.of(layers, self.activation)
+        return network if network.theta.dtype in FLOAT_TYPES else network.in_type(np.float64)
+
+    def _is_within_max_norm(self, network: Network) -> bool:
+        if self.max_norm is None:
+            return True
+        largest = max(np.linalg.norm(layer[:-1], axis=0).max() for layer in network.layers)
+        rounding = math.sqrt(np.finfo(network.theta.dtype).eps)
+        return bool(float(largest) <= self.max_norm * (1 + rounding))
+
+    @property
+    def _history(self) -> Floats:
+        return np.column_stack([np.arange(1.0, len(self.loss_curve_) + 1), self.loss_curve_])
+
+    def _scores(self, X: Any) -> Floats:
+        X = check_features(self, X, fitting=False, dtype=FLOAT_TYPES)
+        network = self._network
+        if X.dtype.itemsize > network.theta.itemsize:
+            network = network.in_type(X.dtype)
+        with single_threaded_blas():
+            return finite_outputs(scores(network, X, thread_count(self.n_jobs)))
+
+    def _objective(self, X: Matrix, examples: Examples) -> Objective:
+        """Return the objective on the rows that have weight."""
+        targets, weights, _ = examples
+        if not weights.all():
+            rows = np.flatnonzero(weights)
+            X, targets = X[rows], targets._replace(values=targets.values[rows])
+            weights = weights[rows]
+        mean = float(weights.mean())
+        penalty = float(self.alpha) / (mean * self._batch(len(weights)))
+        return Objective(X, targets, weights / mean, penalty, thread_count(self.n_jobs))
+
+    def _batch(self, n: int) -> int:
+        if not is_stochastic(self):
+            return n
+        return min(n, _AUTO_BATCH if self.batch_size == "auto" else int(self.batch_size))
+
+    def _train(
+        self, X: Matrix, examples: Examples, continuing: bool, incremental: bool
+    ) -> Limit | None:
+        """Run the solver, record what it reached, and return the limit that stopped it."""
+        rng = check_random_state(self.random_state)
+        if continuing:  # The same seed must not repeat the same shuffles.
+            rng = np.random.RandomState([rng.randint(2**31 - 1), self.t_ % 2**32])
+        start = self._start(X, examples.outputs, continuing, rng)
+        objective, optimiser = self._objective(X, examples), None
+        with (
+            single_threaded_blas(),
+            np.errstate(all="ignore"),
+            monitored("Training the network", bool(self.verbose), self.max_time) as monitor,
+        ):
+            if is_stochastic(self):
+                optimiser = self._optimiser_for(start, continuing and incremental)
+                epochs = 1 if incremental else int(self.max_iter)
+                run = self._descend(objective, start, optimiser, epochs, rng, monitor)
+                value, gradient = objective.evaluate(run.network)
+                if has_exploded(objective, start, value):
+                    raise diverged()
+            else:
+                run = self._solve(objective, start.in_type(np.float64), monitor)
+                run.network = run.network.in_type(start.theta.dtype)
+                value, gradient = objective.evaluate(run.network.in_type(np.float64))
+        residual = float(np.abs(gradient).max())
+        if not math.isfinite(value + residual):
+            raise diverged()
+        status: Status = "stopped" if run.limit else "trained"
+        if optimiser is None and residual <= self.tol:
+            status, run.limit = "stationary", None
+        certificate = Certificate(status, value, None, residual, len(run.losses), monitor.seconds)
+        self._record(run, examples.targets.loss, optimiser, certificate, continuing)
+        return run.limit
+
+    def _start(
+        self, X: Matrix, outputs: int, continuing: bool, rng: np.random.RandomState
+    ) -> Network:
+        widths = (X.shape[1], *self._hidden, outputs)
+        layers = self._network.layers if continuing else list(self._pretrained)
+        if layers:
+            found = Network.of(layers, self.activation).widths
+            if found[0] != widths[0]:
+                raise DataError(f"X has {widths[0]} features, but the network takes {found[0]}.")
+            if found != (widths if continuing else widths[:-1][: len(found)]):
+                raise ParameterError(
+                    f"The weights to start from have layers of {found} units, and the data and"
+                    f" hidden_layer_sizes ask for {widths}. Fit a clone to start afresh."
+                )
+        copies = 40 if self.solver == "lbfgs" else 8 + 4 * thread_count(self.n_jobs)
+        advice = "Lower hidden_layer_sizes."
+        require_memory(copies * parameter_count(widths), f"A network of {widths} units", advice)
+        layers += [
+            random_layer(*ends, self.activation, rng) for ends in pairwise(widths[len(layers) :])
+        ]
+        network = Network.of(layers, self.activation)
+        return network if continuing else network.in_type(X.dtype)
+
+    def _optimiser_for(self, start: Network, resuming: bool) -> Optimiser:
+        adam = self.solver == "adam"
+        moments = np.zeros((2, len(start.theta)), start.theta.dtype)
+        last = self._optimiser if resuming else None
+        if last is None or last.adam != adam or last.moments.shape != moments.shape:
+            return Optimiser(adam, moments)
+        moments[:] = last.moments
+        return replace(last, moments=moments)
+
+    def _descend(
+        self,
+        objective: Objective,
+        start: Network,
+        optimiser: Optimiser,
+        epochs: int,
+        rng: np.random.RandomState,
+        monitor: Monitor,
+    ) -> Run:
+        n = len(objective.weights)
+        rows, validate = self._hold_out(objective) if self.early_stopping else (np.arange(n), None)
+        if (
+            validate is not None
+            and self.__sklearn_is_fitted__()
+            and self._is_within_max_norm(start)
+        ):
+            optimiser.best = -validate(start)  # A warm start may be the best there is.
+        rule = Rule(
+            adam=optimiser.adam,
+            nesterov=bool(self.nesterovs_momentum),
+            momentum=float(self.beta_1 if optimiser.adam else self.momentum),
+            beta_2=float(self.beta_2),
+            epsilon=float(self.epsilon),
+            tiny=1e3 * math.sqrt(np.finfo(start.theta.dtype).tiny),
+        )
+        schedule = Schedule(
+            epochs=epochs,
+            batch=self._batch(n),
+            shuffle=bool(self.shuffle),
+            rate=float(self.learning_rate_init),
+            kind="constant" if optimiser.adam else self.learning_rate,
+            power=float(self.power_t),
+            tol=float(self.tol),
+            patience=float(self.n_iter_no_change),
+            rows_before=self.t_ if self.__sklearn_is_fitted__() else 0,
+            regularisers=Regularisers(
+                float(self.input_dropout), float(self.dropout), float(self.max_norm or math.inf)
+            ),
+        )
+        return train(objective, start, rows, optimiser, rule, schedule, validate, rng, monitor)
+
+    def _hold_out(self, objective: Objective) -> tuple[Ints, Callable[[Network], float]]:
+        """Return the rows to train on, and the score of a network on the others."""
+        targets, n = objective.targets, len(objective.weights)
+        size = math.ceil(self.validation_fraction * n)
+        if not 2 <= size < n:
+            raise DataError(
+                f"The validation set is too small, or leaves nothing to train on: {size} of"
+                f" n_samples={n} rows. Change validation_fraction, or set early_stopping=False."
+            )
+        strata = None
+        if hasattr(self, "classes_") and targets.values.shape[1] == 1:
+            counts = np.unique(targets.values, return_counts=True)[1]
+            if counts.min() >= 2 and len(counts) <= min(size, n - size):
+                strata = targets.values[:, 0]
+        # The seed alone picks the rows, so that a warm start does not validate on what it knows.
+        with as_data_error():
+            rows, held = train_test_split(
+                np.arange(n), test_size=size, random_state=self.random_state, stratify=strata
+            )
+        X, y, weights = objective.X[held], targets.values[held], objective.weights[held]
+
+        def validate(network: Network) -> float:
+            f = scores(network, X, objective.threads)
+            if not (
+                np.isfinite(f).all()
+                and math.isfinite(score := self._validation_score(f, y, weights))
+            ):
+                raise diverged()
+            return score
+
+        return rows, validate
+
+    def _solve(self, objective: Objective, start: Network, monitor: Monitor) -> Run:
+        value, gradient = objective.evaluate(start)
+        if not math.isfinite(value + gradient @ gradient):
+            raise diverged()
+        tol, max_iter = float(self.tol), int(self.max_iter)
+        if self.solver == "newton":
+            return gauss_newton(objective, start, tol, max_iter, monitor)
+        return lbfgs(objective, start, tol, max_iter, int(self.max_fun), monitor)
+
+    def _record(
+        self,
+        run: Run,
+        loss: str,
+        optimiser: Optimiser | None,
+        certificate: Certificate,
+        continuing: bool = False,
+    ) -> None:
+        layers = run.network.layers
+        self.coefs_: list[Floats] = [layer[:-1] for layer in layers]
+        self.intercepts_: list[Floats] = [layer[-1] for layer in layers]
+        self.n_layers_, self.n_outputs_ = len(layers) + 1, run.network.widths[-1]
+        links = {"softmax": "softmax", "logistic": "logistic", "poisson": "exp"}
+        self.out_activation_ = links.get(loss, "identity")
+        self.n_iter_ = len(run.losses)
+        self.t_: int = run.rows_seen + (self.t_ if continuing else 0)
+        self.loss_curve_: list[float] = (self.loss_curve_ if continuing else []) + run.losses
+        self.loss_ = run.losses[-1] if run.losses else certificate.objective
+        self.best_loss_ = None if run.scores else min(self.loss_curve_, default=self.loss_)
+        earlier = (self.validation_scores_ or []) if continuing else []
+        self.validation_scores_: list[float] | None = earlier + run.scores if run.scores else None
+        self.best_validation_score_: float | None = None
+        if optimiser is not None and run.scores:
+            self.best_validation_score_ = -optimiser.best
+            # `partial_fit` compares losses, so a record of scores is no use to it.
+            optimiser = replace(optimiser, stalls=0, best=math.inf)
+        self._optimiser: Optimiser | None = optimiser
+        self.certificate_ = certificate
+        self.__dict__.pop("_pretrained", None)

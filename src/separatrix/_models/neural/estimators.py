@@ -1,0 +1,373 @@
+"""Layered networks for classification and regression."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import special
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.metaestimators import available_if
+
+from separatrix._core.errors import DataError, ParameterError
+from separatrix._core.types import Array, Floats
+from separatrix._models import parameters as rules
+from separatrix._models.convergence import warn_if_stopped
+from separatrix._models.inputs import (
+    check_classes,
+    check_labels,
+    check_weights,
+    class_weights,
+    encode_known,
+    require_classes,
+)
+from separatrix._models.neural.base import (
+    RULES,
+    Examples,
+    MultilayerPerceptron,
+    finite_outputs,
+    is_stochastic,
+)
+from separatrix._models.neural.losses import Targets
+from separatrix._models.neural.targets import check_indicators, check_numbers, is_multilabel
+from separatrix._models.rollback import unchanged_on_failure
+
+
+def _has_probabilities(model: "MLPClassifier") -> bool:
+    return bool(model.loss == "log")
+
+
+class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
+    """A layered network that classifies, with dropout and class weights.
+
+    It minimises the mean loss plus ½ α Σ ‖W‖² over the summed weight of a batch. Its weights are
+    float32 if X is, and otherwise float64.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or sequence of int, default=(100,)
+        The units in each hidden layer. With none, the model is linear.
+    activation : {"relu", "logistic", "tanh", "softplus", "saturation", "identity"}
+        The hidden units. "saturation" clips to [0, 1].
+    solver : {"adam", "sgd", "lbfgs", "newton"}, default="adam"
+        The first two step on minibatches. The others use all the rows for each step, and go on
+        until no derivative exceeds `tol`; "newton" is damped Gauss-Newton.
+    alpha : float, default=1e-4
+        α, the strength of the penalty. Biases are free.
+    batch_size : int or "auto", default="auto"
+        Rows in a minibatch; "auto" is 200.
+    learning_rate : {"constant", "invscaling", "adaptive"}, default="constant"
+        For "sgd": keep the rate, divide it by (rows seen)^`power_t`, or divide it by 5 at a stall.
+    learning_rate_init, power_t : float, default=1e-3, 0.5
+        The first rate, and the power of "invscaling".
+    max_iter : int, default=200
+        The planned epochs, or the most iterations of "lbfgs" and "newton".
+    shuffle : bool, default=True
+        Whether each epoch takes the rows in a new order.
+    random_state : int or RandomState, optional
+        Draws the first weights, the orders, the dropout masks and the validation rows.
+    tol : float, default=1e-4
+        The least improvement that counts in an epoch, or the bound on the gradient.
+    verbose : bool, default=False
+        Whether to show a progress bar on a terminal.
+    warm_start : bool, default=False
+        Whether `fit` starts from the present weights.
+    momentum : float, default=0.9
+    nesterovs_momentum : bool, default=True
+        The momentum of "sgd", and whether it looks ahead.
+    early_stopping : bool, default=False
+        Whether to hold rows out, stop when their score stalls, and restore the best weights.
+    validation_fraction : float, default=0.1
+        The share of the rows held out.
+    beta_1, beta_2, epsilon : float, default=0.9, 0.999, 1e-8
+        Adam's constants.
+    n_iter_no_change : int or inf, default=10
+        Training stalls after more than this many epochs without improvement.
+    max_fun : int, default=15000
+        The most evaluations of the objective by "lbfgs".
+    dropout, input_dropout : float, default=0.0
+        The shares of hidden units, and of inputs, dropped for each row and step.
+    max_norm : float, optional
+        A bound on the norm of each unit's incoming weights.
+    loss : {"log", "hinge", "squared"}, default="log"
+        Only "log" gives probabilities.
+    class_weight : dict or "balanced", optional
+        A factor on the weights of each class's rows.
+    max_time : float, optional
+        Seconds after which to stop. The certificate is still computed.
+    n_jobs : int, optional
+        Threads. By default, the cores that this process may use. They change no result.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The objective and its largest derivative, at the final weights and without dropout.
+    classes_, coefs_, intercepts_, loss_, best_loss_, loss_curve_, validation_scores_, \
+best_validation_score_, t_, n_iter_, n_layers_, n_outputs_, out_activation_, n_features_in_, \
+feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from separatrix import MLPClassifier
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["even", "odd", "odd", "even"]
+    >>> model = MLPClassifier(4, "tanh", solver="newton", random_state=0).fit(X, y)
+    >>> model.predict(X).tolist()
+    ['even', 'odd', 'odd', 'even']
+    >>> model.certificate_.status
+    'stationary'
+    """
+
+    _rules: ClassVar = {**RULES, "loss": rules.one_of("log", "hinge", "squared")}
+    classes_: Array
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = (100,),
+        activation: str = "relu",
+        *,
+        solver: str = "adam",
+        alpha: float = 1e-4,
+        batch_size: int | str = "auto",
+        learning_rate: str = "constant",
+        learning_rate_init: float = 1e-3,
+        power_t: float = 0.5,
+        max_iter: int = 200,
+        shuffle: bool = True,
+        random_state: Any = None,
+        tol: float = 1e-4,
+        verbose: bool | int = False,
+        warm_start: bool = False,
+        momentum: float = 0.9,
+        nesterovs_momentum: bool = True,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-8,
+        n_iter_no_change: float = 10,
+        max_fun: int = 15000,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        max_norm: float | None = None,
+        loss: str = "log",
+        class_weight: dict[Any, float] | str | None = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    @available_if(is_stochastic)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+        """Train for one epoch on these rows. The first call needs all the `classes`."""
+        with unchanged_on_failure(self):
+            X, continuing = self._partial_features(X), self.__sklearn_is_fitted__()
+            if self.class_weight == "balanced":
+                raise ParameterError(
+                    "class_weight='balanced' needs all the rows at once. Use fit, or set"
+                    " class_weight to a dict."
+                )
+            classes = check_classes(self, classes)
+            if not continuing:
+                self._set_classes(classes, is_multilabel(y))
+            self._weigh_classes(np.ones(len(self.classes_)))
+            examples = self._known_targets(y, X.shape[0], sample_weight)
+            limit = self._train(X, examples, continuing, incremental=True)
+        warn_if_stopped(self, limit)
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return a score for each class, or with two classes the score of the second."""
+        f = self._scores(X)
+        return f[:, 0] if f.shape[1] == 1 else f
+
+    def predict(self, X: Any) -> Array:
+        """Return the class with the largest score, or for multilabel y a row of 0s and 1s."""
+        choices = self._choices(self._scores(X))
+        return choices if self._multilabel else np.asarray(self.classes_[choices[:, 0]])
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each class."""
+        return self._linked(X, special.softmax, special.expit)
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithm of `predict_proba`, without its underflow."""
+        return self._linked(X, special.log_softmax, special.log_expit)
+
+    def _linked(self, X: Any, together: Any, each: Any) -> Floats:
+        f = self._scores(X)
+        if self._is_coded:
+            return np.asarray(together(f, axis=1))
+        return np.asarray(each(f if self._multilabel else np.hstack([-f, f])))
+
+    @property
+    def _is_coded(self) -> bool:
+        """Whether the outputs compete. Otherwise each answers yes or no by its sign."""
+        return len(self.classes_) > 2 and not self._multilabel
+
+    @property
+    def _loss_name(self) -> str:
+        if self.loss != "log":
+            return str(self.loss)
+        return "softmax" if self._is_coded else "logistic"
+
+    def _choices(self, f: Floats) -> Array:
+        return f.argmax(axis=1)[:, None] if self._is_coded else (f > 0).astype(np.int64)
+
+    def _set_classes(self, classes: Array, multilabel: bool = False) -> None:
+        self.classes_, self._multilabel = classes, multilabel
+        self._class_weight: Floats = np.ones(len(classes))
+
+    def _weigh_classes(self, totals: Floats) -> None:
+        if self._multilabel and self.class_weight is not None:
+            raise ParameterError("class_weight needs one label a row. Use sample_weight instead.")
+        self._class_weight = class_weights(self.class_weight, self.classes_, totals)
+
+    def _learn_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> Examples:
+        if multilabel := is_multilabel(y):
+            classes = np.arange(check_indicators(y, n).shape[1])
+            totals: Array = np.ones(len(classes))
+        else:
+            labels = check_labels(y, n, sample_weight, self.class_weight)
+            classes, totals = labels.classes, np.bincount(labels.codes, labels.sample_weight)
+            y = classes[labels.codes]
+        if continuing:
+            require_classes(self, classes)
+        else:
+            self._set_classes(classes, multilabel)
+        self._weigh_classes(totals)
+        return self._known_targets(y, n, sample_weight)
+
+    def _known_targets(self, y: Any, n: int, sample_weight: Any) -> Examples:
+        weights, k = check_weights(sample_weight, n), len(self.classes_)
+        if self._multilabel:
+            values = check_indicators(y, n, k)
+        else:
+            codes = encode_known(y, n, self.classes_)
+            weights = check_weights(weights * self._class_weight[codes], n)
+            values = codes[:, None].astype(np.float64)
+        if self._is_coded:
+            return Examples(Targets(self._loss_name, values, coded=True), weights, k)
+        return Examples(Targets(self._loss_name, 2 * values - 1), weights, values.shape[1])
+
+    def _validation_score(self, f: Floats, y: Floats, weights: Floats) -> float:
+        right = self._choices(f) == (y if self._is_coded else y > 0)
+        return float(np.average(right.all(axis=1), weights=weights))
+
+
+class MLPRegressor(RegressorMixin, MultilayerPerceptron):
+    """A layered network that predicts one number or several.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "poisson"}, default="squared_error"
+        ½ ‖y − f‖², or half the Poisson deviance of counts with mean exp(f).
+    hidden_layer_sizes, activation, solver, alpha, batch_size, learning_rate, learning_rate_init, \
+power_t, max_iter, shuffle, random_state, tol, verbose, warm_start, momentum, nesterovs_momentum, \
+early_stopping, validation_fraction, beta_1, beta_2, epsilon, n_iter_no_change, max_fun, dropout, \
+input_dropout, max_norm, max_time, n_jobs
+        As in `MLPClassifier`. The validation score is R².
+
+    Attributes
+    ----------
+    certificate_, coefs_, intercepts_, loss_, best_loss_, loss_curve_, validation_scores_, \
+best_validation_score_, t_, n_iter_, n_layers_, n_outputs_, out_activation_, n_features_in_, \
+feature_names_in_
+        As in `MLPClassifier`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from separatrix import MLPRegressor
+    >>> x = np.linspace(-2, 2, 50)
+    >>> model = MLPRegressor("squared_error", 5, "tanh", solver="newton", random_state=0)
+    >>> model.fit(x[:, None], np.sin(x)).predict([[1.0]]).round(2).tolist()
+    [0.84]
+    """
+
+    _rules: ClassVar = {**RULES, "loss": rules.one_of("squared_error", "poisson")}
+
+    def __init__(
+        self,
+        loss: str = "squared_error",
+        hidden_layer_sizes: int | Sequence[int] = (100,),
+        activation: str = "relu",
+        *,
+        solver: str = "adam",
+        alpha: float = 1e-4,
+        batch_size: int | str = "auto",
+        learning_rate: str = "constant",
+        learning_rate_init: float = 1e-3,
+        power_t: float = 0.5,
+        max_iter: int = 200,
+        shuffle: bool = True,
+        random_state: Any = None,
+        tol: float = 1e-4,
+        verbose: bool | int = False,
+        warm_start: bool = False,
+        momentum: float = 0.9,
+        nesterovs_momentum: bool = True,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-8,
+        n_iter_no_change: float = 10,
+        max_fun: int = 15000,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        max_norm: float | None = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.loss == "poisson"
+        return tags
+
+    @available_if(is_stochastic)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train for one epoch on these rows."""
+        with unchanged_on_failure(self):
+            X, continuing = self._partial_features(X), self.__sklearn_is_fitted__()
+            examples = self._learn_targets(y, X.shape[0], sample_weight, continuing)
+            limit = self._train(X, examples, continuing, incremental=True)
+        warn_if_stopped(self, limit)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return the fitted values: a vector for one output, and otherwise a column for each."""
+        f = self._scores(X)
+        if self.out_activation_ == "exp":
+            with np.errstate(over="ignore"):
+                f = finite_outputs(np.exp(f))
+        return f[:, 0] if f.shape[1] == 1 else f
+
+    def _learn_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> Examples:
+        values = check_numbers(y, n, self.n_outputs_ if continuing else None)
+        if self.loss == "poisson" and values.min() < 0:
+            raise DataError(
+                f"y is negative at row {np.argwhere(values < 0)[0, 0]} (counting from 0), and"
+                " loss='poisson' is for counts. Use loss='squared_error'."
+            )
+        targets = Targets(self.loss.removesuffix("_error"), values)
+        return Examples(targets, check_weights(sample_weight, n), values.shape[1])
+
+    def _known_targets(self, y: Any, n: int, sample_weight: Any) -> Examples:
+        return self._learn_targets(y, n, sample_weight, continuing=True)
+
+    def _validation_score(self, f: Floats, y: Floats, weights: Floats) -> float:
+        predicted = np.exp(f) if self.loss == "poisson" else f
+        if not np.isfinite(predicted).all():
+            return -np.inf
+        return float(r2_score(y, predicted, sample_weight=weights))

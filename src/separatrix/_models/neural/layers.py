@@ -1,0 +1,116 @@
+"""A network x_i = h(x_{i−1} W_i + v_i), with a linear last layer, and its passes in NumPy."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from separatrix._core.types import Array, Floats, Matrix
+
+
+class Unit(NamedTuple):
+    value: Callable[[Floats], Floats]  # may overwrite its argument
+    slope: Callable[[Floats], Array]  # as a function of the value
+
+
+UNITS = {
+    "identity": Unit(lambda z: z, np.ones_like),
+    "relu": Unit(lambda z: np.maximum(z, 0, out=z), lambda x: x > 0),
+    "saturation": Unit(lambda z: np.clip(z, 0, 1, out=z), lambda x: (x > 0) & (x < 1)),
+    "logistic": Unit(lambda z: expit(z, out=z), lambda x: x * (1 - x)),
+    "tanh": Unit(lambda z: np.tanh(z, out=z), lambda x: 1 - x * x),
+    "softplus": Unit(lambda z: softplus(z), lambda x: -np.expm1(-x)),
+}
+
+
+def softplus(z: Floats) -> Floats:
+    return np.asarray(np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))))
+
+
+def parameter_count(widths: Sequence[int]) -> int:
+    return sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths))
+
+
+def random_layer(inputs: int, outputs: int, activation: str, rng: np.random.RandomState) -> Floats:
+    """Return Glorot's uniform weights, with the biases as a last row."""
+    bound = np.sqrt((2 if activation == "logistic" else 6) / (inputs + outputs))
+    return rng.uniform(-bound, bound, (inputs + 1, outputs))
+
+
+@dataclass(frozen=True)
+class Network:
+    """All parameters are in the vector θ, layer by layer: the rows of W, and then v."""
+
+    widths: tuple[int, ...]
+    activation: str
+    theta: Floats
+
+    @classmethod
+    def of(cls, layers: Sequence[Floats], activation: str) -> "Network":
+        widths = (len(layers[0]) - 1, *(layer.shape[1] for layer in layers))
+        return cls(widths, activation, np.concatenate([layer.ravel() for layer in layers]))
+
+    def at(self, theta: Floats) -> "Network":
+        return Network(self.widths, self.activation, theta)
+
+    def in_type(self, dtype: type | np.dtype[np.generic]) -> "Network":
+        return self.at(self.theta.astype(dtype))
+
+    @property
+    def layers(self) -> list[Floats]:
+        """Views of θ, each a W with its v as a last row."""
+        layers, start = [], 0
+        for inputs, outputs in pairwise(self.widths):
+            end = start + (inputs + 1) * outputs
+            layers.append(self.theta[start:end].reshape(inputs + 1, outputs))
+            start = end
+        return layers
+
+    def squared_weights(self) -> float:
+        """Return Σ ‖W‖², which leaves out the biases."""
+        return sum(float(np.vdot(layer[:-1], layer[:-1])) for layer in self.layers)
+
+    def without_biases(self) -> Floats:
+        """Return a copy of θ with the biases zero."""
+        copy = self.at(self.theta.copy())
+        for layer in copy.layers:
+            layer[-1] = 0
+        return copy.theta
+
+    def forward(self, X: Matrix) -> list[Matrix]:
+        """Return X, the values of each hidden layer, and the scores."""
+        values, layers = [X], self.layers
+        for layer in layers:
+            z = values[-1] @ layer[:-1]
+            z += layer[-1]
+            values.append(z if layer is layers[-1] else UNITS[self.activation].value(z))
+        return values
+
+    def deltas(self, values: list[Matrix], delta: Floats) -> Iterator[tuple[int, Floats]]:
+        """Carry derivatives in the scores back: yield each layer's, in its sums, last first."""
+        for i, layer in reversed(list(enumerate(self.layers))):
+            yield i, delta
+            if i > 0:
+                delta = delta @ layer[:-1].T
+                delta *= UNITS[self.activation].slope(values[i])
+
+    def backward(self, values: list[Matrix], delta: Floats) -> Floats:
+        """Return Jᵀδ, where J is the Jacobian of the scores in θ."""
+        gradient = self.at(np.empty_like(self.theta))
+        layers = gradient.layers
+        for i, own in self.deltas(values, delta):
+            layers[i][:-1] = values[i].T @ own
+            layers[i][-1] = own.sum(axis=0)
+        return gradient.theta
+
+    def tangent(self, values: list[Matrix], direction: Floats) -> Floats:
+        """Return J times a direction in θ."""
+        layers, moves = self.layers, self.at(direction).layers
+        change = values[0] @ moves[0][:-1] + moves[0][-1]
+        for x, layer, move in zip(values[1:], layers[1:], moves[1:], strict=False):
+            change *= UNITS[self.activation].slope(x)
+            change = change @ layer[:-1] + x @ move[:-1] + move[-1]
+        return np.asarray(change)

@@ -1,0 +1,37 @@
+"""What any of a network's solvers reached, and how to tell that it diverged."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from separatrix._core.certificate import Limit
+from separatrix._core.errors import DataError
+from separatrix._models.neural.layers import Network
+from separatrix._models.neural.objective import Objective
+
+# An objective this many times above its start has diverged, though it has not overflowed.
+_EXPLOSION = 1e6
+
+
+@dataclass
+class Run:
+    network: Network
+    losses: list[float] = field(default_factory=list)  # one an epoch or iteration
+    scores: list[float] = field(default_factory=list)  # on the validation rows
+    rows_seen: int = 0
+    limit: Limit | None = None
+
+
+def has_exploded(objective: Objective, start: Network, value: float) -> bool:
+    """Tell whether `value` dwarfs both the objective at the start and the targets' own scale."""
+    targets = objective.targets
+    scale = 1.0 if targets.coded else 1 + float(np.abs(targets.values).max())
+    excess = value / _EXPLOSION - scale * scale
+    return excess > 0 and excess > objective.evaluate(start)[0]
+
+
+def diverged() -> DataError:
+    return DataError(
+        "Training diverged: the loss or the weights grew without bound. Scale the columns, and a"
+        " regression's targets, for instance with StandardScaler, or lower learning_rate_init."
+    )

@@ -1,0 +1,171 @@
+"""Turn a fitted model into the network that computes the same scores."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._core.errors import DataError, ParameterError
+from separatrix._core.types import Floats
+from separatrix._models.linear.penalised import NEVER
+from separatrix._models.neural.conversion import deepened, layer_of, rbm_classifier_layers
+from separatrix._models.neural.estimators import MLPClassifier
+from separatrix._models.neural.layers import Network, parameter_count
+from separatrix._models.neural.solvers.run import Run
+from separatrix._numerics.rows import in_layout
+from separatrix._runtime.memory import require_memory
+
+# The classifiers that convert, by name so that none is imported for nothing, and the loss that
+# each goes on with.
+_LOSSES = {
+    "GenerativeClassifier": "log",
+    "LeastSquaresClassifier": "squared",
+    "LinearSVC": "hinge",
+    "LogisticRegression": "log",
+    "Perceptron": "hinge",
+    "RBMClassifier": "log",
+    "SVC": "hinge",
+}
+
+
+def to_network(model: Any, hidden_layer_sizes: int | Sequence[int] = ()) -> MLPClassifier:
+    """Return the `MLPClassifier` that predicts as `model` does, ready to train further.
+
+    Parameters
+    ----------
+    model : estimator, or list or Pipeline of estimators
+        A fitted linear classifier or `RBMClassifier`; or a stack of fitted `BernoulliRBM`s,
+        which may end in a linear classifier. A stack without one gives an unfitted network, whose
+        first fit starts from the RBMs' weights.
+    hidden_layer_sizes : int or sequence of int, optional
+        Hidden layers to add before the output. They change no prediction, and need two units for
+        each score: one score for two classes, and otherwise one a class.
+
+    Returns
+    -------
+    MLPClassifier
+        It has ``warm_start=True``, so `fit` goes on from these weights, as `partial_fit` does.
+
+    Examples
+    --------
+    >>> from separatrix import SVC, to_network
+    >>> X, y = [[0], [1], [2], [3]], ["a", "a", "b", "b"]
+    >>> network = to_network(SVC(kernel="linear", C=10).fit(X, y), hidden_layer_sizes=(8, 8))
+    >>> network.decision_function([[0], [2]]).round(6).tolist()
+    [-3.0, 1.0]
+    """
+    rbms, classifier = _parts(model)
+    first = rbms[0] if rbms else classifier
+    seed = deepcopy(getattr(first, "random_state", None))
+    added = () if hidden_layer_sizes is None else hidden_layer_sizes
+    network = MLPClassifier(added, "logistic", warm_start=True, random_state=seed)
+    network._check_arguments()
+    layers = [layer_of(rbm.components_, rbm.intercept_hidden_) for rbm in rbms]
+    if classifier is None:
+        network._pretrained = tuple(layers)
+        network.hidden_layer_sizes = (*(layer.shape[1] for layer in layers), *network._hidden)
+        return network
+
+    if _kind(classifier) == "RBMClassifier":
+        layers, network.activation = _rbm_layers(classifier), "softplus"
+    else:
+        layers.append(_linear_layer(classifier))
+        network.activation = "logistic" if rbms else "relu"
+    _check_room(network, layers)
+    layers = deepened(layers, network._hidden, check_random_state(seed or 0))
+    network.hidden_layer_sizes = tuple(layer.shape[1] for layer in layers[:-1])
+    network.loss = _LOSSES[_kind(classifier)]
+    network.class_weight = deepcopy(getattr(classifier, "class_weight", None))
+    network._set_classes(classifier.classes_.copy())
+    for name in ("n_features_in_", "feature_names_in_"):
+        if hasattr(first, name):
+            setattr(network, name, deepcopy(getattr(first, name)))
+    certificate = replace(classifier.certificate_, status="trained", gap=None, iterations=0)
+    run = Run(Network.of(layers, network.activation))
+    network._record(run, network._loss_name, None, certificate)
+    return network
+
+
+def _kind(model: Any) -> str:
+    ours = (cls.__name__ for cls in type(model).__mro__ if cls.__module__.startswith("separatrix."))
+    return next(ours, "")
+
+
+def _parts(model: Any) -> tuple[list[Any], Any]:
+    """Return the RBMs of a stack, and the classifier that ends it, if one does."""
+    if isinstance(model, Pipeline):
+        model = [step for _, step in model.steps if step not in (None, "passthrough")]
+    steps = list(model) if isinstance(model, list | tuple) else [model]
+    kinds = [_kind(step) for step in steps]
+    count = len(steps) - bool(kinds and kinds[-1] in _LOSSES)
+    if not steps or set(kinds[:count]) - {"BernoulliRBM"} or "RBMClassifier" in kinds[1:]:
+        raise ParameterError(
+            "to_network takes one of Separatrix's linear classifiers, an RBMClassifier, or"
+            " BernoulliRBMs that may end in a linear classifier. Got"
+            f" {[type(step).__name__ for step in steps]}."
+        )
+    for step in steps:
+        check_is_fitted(step)
+    for rbm, after in pairwise(steps):
+        if len(rbm.components_) != after.n_features_in_:
+            raise ParameterError(
+                f"An RBM with {len(rbm.components_)} hidden units is followed by a model of"
+                f" {after.n_features_in_} features. Fit each on the output of the one before."
+            )
+    return steps[:count], steps[-1] if count < len(steps) else None
+
+
+def _linear_layer(model: Any) -> Floats:
+    reason = None
+    if _kind(model) == "SVC" and len(model.classes_) > 2:
+        reason = "its pairs of classes vote. Use LinearSVC"
+    elif _kind(model) == "GenerativeClassifier" and model.categories_:
+        reason = "it is linear in indicators of its categories. Encode them first"
+    elif not hasattr(model, "coef_"):
+        reason = "it has no coef_, as its scores are not linear"
+    if reason:
+        raise ParameterError(f"No network equals this {type(model).__name__}: {reason}.")
+    coef = in_layout(model.coef_, as_sparse=False)
+    layer = layer_of(coef, np.broadcast_to(model.intercept_, len(coef)))
+    if not np.isfinite(layer).all():
+        raise DataError(
+            f"This {type(model).__name__} has infinite weights, from a class or a value that it"
+            " holds impossible. Fit it without that class, or with smoothing."
+        )
+    return layer
+
+
+def _rbm_layers(model: Any) -> list[Floats]:
+    H, K = model.label_components_.shape
+    size = parameter_count((model.n_features_in_, K * H, K))
+    require_memory(3 * size, f"A layer of {K * H} units", "Use an RBM with fewer components.")
+    parts = model.components_, model.intercept_hidden_, model.label_components_
+    return rbm_classifier_layers(*parts, model.intercept_label_)
+
+
+def _check_room(network: MLPClassifier, layers: list[Floats]) -> None:
+    """See that the added layers can carry the scores."""
+    added, (inputs, scores) = network._hidden, layers[-1].shape
+    if added and network.activation == "logistic":
+        raise ParameterError(
+            "Sigmoid layers cannot carry the scores unchanged. Leave out hidden_layer_sizes, or"
+            " leave the classifier off the stack."
+        )
+    if added and min(added) < 2 * scores:
+        raise ParameterError(
+            f"Each of hidden_layer_sizes must be at least {2 * scores}, two units a score, to keep"
+            f" the predictions. Got {added}."
+        )
+    if added and layers[-1][-1].min() <= NEVER:
+        raise ParameterError(
+            "A class had no weight in this model's fit, and no hidden unit can carry its score."
+            " Leave out hidden_layer_sizes, or fit the model without that class."
+        )
+    size = parameter_count((inputs, *added, scores))
+    require_memory(3 * size, f"Layers of {added} units", "Lower hidden_layer_sizes.")

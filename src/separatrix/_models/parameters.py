@@ -1,0 +1,67 @@
+"""Checks of an estimator's arguments, with messages that say what is allowed."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from separatrix._core.errors import ParameterError
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The values that an argument may take. Join rules with `|`."""
+
+    words: str
+    allows: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(f"{self.words} or {other.words}", lambda v: self.allows(v) or other.allows(v))
+
+
+def one_of(*options: str) -> Rule:
+    return Rule(", ".join(map(repr, options)), lambda v: isinstance(v, str) and v in options)
+
+
+def number(words: str, test: Callable[[Any], bool]) -> Rule:
+    return Rule(words, lambda v: isinstance(v, Real) and not isinstance(v, bool) and test(v))
+
+
+def whole(least: int) -> Rule:
+    return number(f"a whole number from {least}", lambda v: v >= least and isinstance(v, Integral))
+
+
+NONE = Rule("None", lambda v: v is None)
+FLAG = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
+FINITE = number("a finite number", math.isfinite)
+POSITIVE = number("a number above 0", lambda v: 0 < v < math.inf)
+POSITIVE_OR_INFINITE = number("a number above 0, or inf", lambda v: v > 0)
+NOT_NEGATIVE = number("a number from 0", lambda v: 0 <= v < math.inf)
+
+# Arguments that mean the same in every estimator that has them.
+_COMMON = {
+    "class_weight": NONE | one_of("balanced") | Rule("a dict", lambda v: isinstance(v, Mapping)),
+    "max_time": NONE | POSITIVE_OR_INFINITE,
+    "n_jobs": NONE | number("a whole number but 0", lambda v: isinstance(v, Integral) and v != 0),
+    "random_state": NONE
+    | number("a whole number from 0 to 2**32 - 1", lambda v: whole(0).allows(v) and v < 2**32)
+    | Rule("a RandomState", lambda v: isinstance(v, np.random.RandomState)),
+    "verbose": FLAG | whole(0),
+    "fit_intercept": FLAG,
+    "warm_start": FLAG,
+    "shuffle": FLAG,
+}
+
+
+def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
+    """Raise `ParameterError` at the first argument that breaks its rule."""
+    given = vars(estimator)
+    for name, rule in {**_COMMON, **rules}.items():
+        if name in given and not rule.allows(given[name]):
+            raise ParameterError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.words}."
+                f" Got {given[name]!r} instead."
+            )

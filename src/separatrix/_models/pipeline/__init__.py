@@ -1,0 +1,1 @@
+"""Pipelines, and the transformers that may come before a model."""

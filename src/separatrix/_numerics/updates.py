@@ -1,0 +1,68 @@
+"""Adam, momentum and the max-norm projection, each in one pass over a block of weights."""
+
+import math
+from typing import NamedTuple
+
+from separatrix._core.types import Floats
+from separatrix._numerics.pointers import window
+from separatrix._runtime.jit import jit_inner
+
+
+class Rule(NamedTuple):
+    """How a gradient becomes a step."""
+
+    adam: bool
+    nesterov: bool
+    momentum: float  # Adam's β₁ too
+    beta_2: float
+    epsilon: float
+    # Numbers below this become zero, before their products become denormal and slow.
+    tiny: float
+
+
+@jit_inner
+def update(
+    rule: Rule, rate: float, ridge: float, g: Floats, w: Floats, m: Floats, v: Floats
+) -> None:
+    """Step along the gradient g + ridge × w. Momentum keeps its velocity in m."""
+    real = w.dtype.type
+    zero, tiny, eta, shrink = real(0), real(rule.tiny), real(rate), real(ridge)
+    b1, b2, epsilon = real(rule.momentum), real(rule.beta_2), real(rule.epsilon)
+    if rule.adam:
+        c1, c2 = real(1 - rule.momentum), real(1 - rule.beta_2)
+        for j in range(len(w)):
+            slope = g[j] + shrink * w[j]
+            slope = zero if abs(slope) < tiny else slope
+            mean = b1 * m[j] + c1 * slope
+            square = b2 * v[j] + c2 * slope * slope
+            weight = w[j] - eta * mean / (math.sqrt(square) + epsilon)
+            m[j] = zero if abs(mean) < tiny else mean
+            v[j] = zero if square < tiny * tiny else square
+            w[j] = zero if abs(weight) < tiny else weight
+    else:
+        for j in range(len(w)):
+            step = eta * (g[j] + shrink * w[j])
+            velocity = b1 * m[j] - step
+            weight = w[j] + (b1 * velocity - step if rule.nesterov else velocity)
+            m[j] = zero if abs(velocity) < tiny else velocity
+            w[j] = zero if abs(weight) < tiny else weight
+
+
+@jit_inner
+def limit_norms(W: Floats, factors: Floats, limit: float) -> None:
+    """Shrink each column of W to a norm of at most `limit`. `factors` is a row of scratch."""
+    n, beyond = len(factors), False
+    for j in range(n):
+        factors[j] = 0
+    for i in range(len(W) // n):
+        row = window(W, i * n, n)
+        for j in range(n):
+            factors[j] += row[j] * row[j]
+    for j in range(n):
+        factor = limit / math.sqrt(factors[j])
+        factors[j] = factor if factor < 1 else 1.0
+        beyond |= factor < 1
+    for i in range(len(W) // n if beyond else 0):
+        row = window(W, i * n, n)
+        for j in range(n):
+            row[j] *= factors[j]

@@ -1,1 +1,0 @@
-"""Optimisers: arrays in, parameters and a certificate out."""

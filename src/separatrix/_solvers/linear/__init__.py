@@ -1,1 +1,0 @@
-"""Solvers for linear models: a loss summed over rows, plus a penalty on the weights."""

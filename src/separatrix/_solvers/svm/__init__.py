@@ -1,1 +1,0 @@
-"""The kernel SVM solver, from one pair of multipliers up to many classes."""

@@ -1,0 +1,1 @@
+"""Tables that are read one block of rows at a time."""

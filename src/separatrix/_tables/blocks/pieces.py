@@ -1,0 +1,229 @@
+"""A file cut into pieces, each of which can be read alone, anywhere, as a `Table`.
+
+Text is cut between records, by one pass that settles what only the whole file can tell: its
+encoding, and which line ends lie within quotes. Its layout comes from the first piece.
+"""
+
+import codecs
+import gzip
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from separatrix._core.errors import DataError
+from separatrix._tables import limits
+from separatrix._tables.readers.arff import is_arff
+from separatrix._tables.readers.delimited import (
+    Layout,
+    choose_separator,
+    find_layout,
+    rows_of,
+    without_preamble,
+)
+from separatrix._tables.readers.excel import is_excel
+from separatrix._tables.readers.formats import check_options
+from separatrix._tables.readers.frames import table_of_frame
+from separatrix._tables.readers.json_lines import is_json
+from separatrix._tables.readers.libsvm import is_libsvm
+from separatrix._tables.readers.parquet import damage_named, is_parquet, parquet_shape
+from separatrix._tables.readers.reading import read_file
+from separatrix._tables.readers.records import lines_before_last_record, split_records
+from separatrix._tables.readers.text import (
+    check_is_text,
+    encoding_of,
+    opened,
+    plain_lines,
+    split_lines,
+)
+from separatrix._tables.table import Earlier, ReadOptions, Table
+
+# The size of a piece. Text takes over ten times its own size while it is read.
+TEXT_BYTES = 2**22
+PARQUET_CELLS = 2**21
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\r\n|\r\n|\r|\n)|[^\r\n]+")
+
+
+class Reading(NamedTuple):
+    """The arguments of `open_table`, after the data."""
+
+    options: ReadOptions
+    expected: Sequence[str] = ()
+    libsvm: bool = False
+    earlier: Earlier = Earlier()
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A whole file. Its subclasses are parts of one."""
+
+    path: str  # absolute, since a worker has a folder of its own
+    source: str
+    reading: Reading
+    rows: int  # roughly
+
+    def read(self) -> Table:
+        return read_file(self.path, self.source, *self.reading)
+
+
+@dataclass(frozen=True)
+class ParquetPiece(Piece):
+    start: int
+    is_whole: bool
+
+    def read(self) -> Table:
+        with damage_named(self.source):
+            frame = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
+            cells = frame.slice(self.start, self.rows).collect()
+        options = self.reading.options
+        notes = check_options("Parquet", self.source, options, self.reading.earlier)
+        table = table_of_frame(cells, options, self.source, notes)
+        if not self.is_whole:
+            table.memo["decisions"] = set()
+        return replace(table, positions=table.positions + self.start)
+
+
+@dataclass(frozen=True)
+class TextPiece(Piece):
+    start: int  # in bytes, once unpacked
+    size: int
+    line: int  # the number of its first
+    codec: str
+    layout: Layout
+    notes: tuple[str, ...]
+    is_last: bool
+
+    def read(self) -> Table:
+        data = _bytes_at(self.path, self.source, self.start, self.size)
+        text = plain_lines(data.decode(self.codec), self.start == 0, self.is_last)
+        lines = split_lines(text if self.is_last else text[:-1], self.source, self.line)
+        lines = without_preamble(lines, []) if self.start == 0 else lines
+        records = split_records(lines, self.layout.separator, self.source, self.line)
+        options, notes = self.reading.options, list(self.notes)
+        return rows_of(
+            records, self.source, options, notes, self.layout, is_last=self.is_last, is_block=True
+        )
+
+
+def cut(path: str, source: str, reading: Reading) -> list[Piece]:
+    """Return a file's pieces. It stays whole if it is small, or neither delimited nor Parquet."""
+    with opened(path, source) as stream:
+        head, is_packed = stream.read(2 * TEXT_BYTES), isinstance(stream, gzip.GzipFile)
+    whole = Piece(path, source, reading, head.count(b"\n") or head.count(b"\r") or 1)
+    if is_parquet(head) and not is_packed:
+        rows, width = parquet_shape(path, source)
+        step = max(PARQUET_CELLS // max(width, 1), 1)
+        if rows == 0:
+            return [whole]
+        starts = range(0, rows, step)
+        return [
+            ParquetPiece(path, source, reading, min(step, rows - k), k, step >= rows)
+            for k in starts
+        ]
+    if len(head) < 2 * TEXT_BYTES or is_parquet(head) or is_excel(head) or reading.libsvm:
+        return [whole]
+    return list(_text_pieces(whole, head)) or [whole]
+
+
+def _text_pieces(whole: Piece, head: bytes) -> Iterator[Piece]:
+    path, source, (options, expected, _, earlier) = whole.path, whole.source, whole.reading
+    notes: list[str] = []
+    codec = encoding_of(path, source, head, options.encoding, notes, earlier.encoding)
+    text = _decoded(head, codec)
+    check_is_text(text, source)
+    text = plain_lines(text, True, False)
+    lines = split_lines(text, source)
+    if is_json(text) or is_arff(lines) or (options.sep is None and is_libsvm(lines)):
+        return
+    notes += check_options("delimited text", source, options, earlier)
+    separator = choose_separator(lines, options, expected, notes, earlier)
+    del text, lines
+    start, line, layout = 0, 1, None
+    for text, size, is_last in _cuts(path, source, codec, separator):
+        text = plain_lines(text, start == 0, is_last)
+        if layout is None:
+            lines = without_preamble(split_lines(text, source), notes)
+            records = split_records(lines, separator, source)
+            layout = find_layout(records, source, options, expected, notes, separator, earlier)
+        rows, said = text.count("\n"), tuple(notes)
+        yield TextPiece(
+            path, source, whole.reading, rows, start, size, line, codec, layout, said, is_last
+        )
+        start, line = start + size, line + rows
+
+
+def _cuts(
+    path: str, source: str, codec: str, separator: str | None
+) -> Iterator[tuple[str, int, bool]]:
+    """Yield the text of each piece, its size in bytes, and whether it is the last."""
+    with opened(path, source) as stream:
+        data, wanted, line = b"", 5 * TEXT_BYTES // 4, 1
+        while len(data := data + stream.read(wanted - len(data))) == wanted:
+            text = _decoded(data, codec)
+            # Totals and footnotes are known by their place, so the last piece must have them all.
+            content = len(text.rstrip(f' \t\r\n\0"{separator or ""}'))
+            text = text[: _last_boundary(text, content - content // 5, separator)]
+            if text:
+                size = len(text.encode(codec))
+                if _decoded(data[:size], codec) != text:
+                    raise DataError(f"{source} cannot be read in blocks as {codec}. Use UTF-8.")
+                yield text, size, False
+                data, wanted = data[size:], max(5 * TEXT_BYTES // 4, len(data) - size + 1)
+                line += text.count("\n") or text.count("\r")
+            elif (wanted := 2 * wanted) > limits.LONGEST_LINE:
+                raise DataError(
+                    f"{source}, line {line}: no row ends within {wanted // 2:,} bytes."
+                    " Check that each row has a line of its own, and that quotation marks close."
+                )
+        yield data.decode(codec), len(data), True
+
+
+def _last_boundary(text: str, end: int, separator: str | None) -> int:
+    """Return the last place, up to `end`, at which a record begins."""
+    while end and text[end - 1] in "\r\n\0":  # Never between the characters of one line end.
+        end -= 1
+    end = max(text.rfind("\n", 0, end), text.rfind("\r", 0, end)) + 1
+    if text.find('"', 0, end) < 0:
+        return end
+    lines = _LINE.findall(text, 0, end)
+    whole = lines_before_last_record(lines, separator)
+    return end - sum(map(len, lines[whole:]))
+
+
+def _decoded(data: bytes, codec: str) -> str:
+    """Decode all but a last character that is cut short."""
+    return codecs.getincrementaldecoder(codec)().decode(data)
+
+
+class _Cursor(threading.local):
+    """The last gzip file that was read. To open one afresh means unpacking it from its start."""
+
+    key: Any = None
+    stream: Any = None
+
+    def close(self) -> None:
+        if self.stream is not None:
+            self.stream.close()
+        self.key = self.stream = None
+
+
+CURSOR = _Cursor()
+
+
+def _bytes_at(path: str, source: str, start: int, size: int) -> bytes:
+    with opened(path, source) as stream:
+        if isinstance(stream, gzip.GzipFile):
+            if (key := (path, Path(path).stat().st_mtime_ns)) != CURSOR.key:
+                CURSOR.close()
+                CURSOR.key, CURSOR.stream = key, gzip.GzipFile(path)
+            stream = CURSOR.stream
+        stream.seek(start)
+        data: bytes = stream.read(size)
+    if len(data) < size:
+        raise DataError(f"{source} changed while it was being read. Try again.")
+    return data

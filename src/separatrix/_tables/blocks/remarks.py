@@ -1,0 +1,75 @@
+"""What the reader said and decided about some blocks of a table.
+
+A block is read by its own cells, as a whole table is by all of its own. If all the blocks of a file
+or folder come to the same decisions, the whole would have too. If they do not, it is refused.
+"""
+
+from dataclasses import dataclass, field
+
+from separatrix._core.errors import DataError
+from separatrix._tables.columns.numbers import marks_shown
+from separatrix._tables.table import Counted, Table, quoted
+
+_ADVICE = {
+    "decimal mark": "Give --decimal . or --decimal , and write the numbers alike.",
+    "date order": "Give --dates dmy or --dates mdy, and write the dates alike.",
+    "unit": "Write the whole column in one unit.",
+    "currency": "Write the whole column in one currency.",
+    "total": "If the last row is a total, remove it; if it is data, move it up.",
+}
+_MOST_REMARKS = 100
+
+# The file if only it must agree, a column, and what was decided there.
+Question = tuple[str, str, str]
+
+
+@dataclass
+class Remarks:
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # Each answer that was given, and the first block that gave it.
+    answers: dict[Question, dict[str, str]] = field(default_factory=dict)
+
+    @classmethod
+    def on(cls, table: Table, in_folder: bool) -> "Remarks":
+        found = cls(list(table.notes), list(table.memo["warnings"]))
+        if "decisions" in table.memo and len(table.positions):
+            block = f"{table.unit}s {table.positions[0]} to {table.positions[-1]}"
+            block += f" of {table.source}" * in_folder
+            shown = {("", "shown", mark) for mark in marks_shown(table)}
+            for column, what, answer in sorted(table.memo["decisions"] | shown):
+                file = table.source if what == "total" else ""  # Each may end in its own.
+                found.answers.setdefault((file, column, what), {})[answer] = block
+        return found
+
+    def merged(self, other: "Remarks") -> "Remarks":
+        answers = dict(self.answers)
+        for question, given in other.answers.items():
+            answers[question] = given | answers.get(question, {})
+        notes, warnings = _joined(self.notes, other.notes), _joined(self.warnings, other.warnings)
+        return Remarks(notes, warnings, answers)
+
+    def insist_on_agreement(self, source: str) -> None:
+        for (file, column, what), given in self.answers.items():
+            if what == "guess":  # It was made for want of the other mark, anywhere in the table.
+                what, shown = "decimal mark", self.answers.get(("", "", "shown"), {})
+                given = given | {mark: shown[mark] for mark in shown if mark not in given}
+            if what in _ADVICE and len(given) > 1:
+                (one, here), (other, there), *_ = sorted(given.items())
+                where = file or f"{source}, column {quoted(column)}"
+                raise DataError(
+                    f"{where} is read in blocks, which disagree about the {what}: {quoted(one)} by"
+                    f" {here}, and {quoted(other)} by {there}. {_ADVICE[what]}"
+                )
+
+
+def _joined(first: list[str], second: list[str]) -> list[str]:
+    """Say each thing once, with the counts of all blocks added up."""
+    said: dict[object, str] = {}
+    for text in first + second:
+        key = text.topic if isinstance(text, Counted) else text
+        earlier = said.get(key)
+        if isinstance(earlier, Counted) and isinstance(text, Counted):
+            text = earlier.merged(text)
+        said[key] = text
+    return list(said.values())[:_MOST_REMARKS]

@@ -1,0 +1,51 @@
+"""Whether a table can be read whole, judged before reading it."""
+
+import gzip
+
+from separatrix._core.errors import DataError
+from separatrix._core.paths import expanded
+from separatrix._runtime.memory import free_memory
+from separatrix._tables import limits
+from separatrix._tables.readers.folders import files_in
+from separatrix._tables.readers.parquet import is_parquet, parquet_shape
+from separatrix._tables.readers.text import opened
+
+# With a cluster, a larger table is trained on in blocks, even if it would fit.
+BLOCKS_ABOVE = 2**28
+# The memory that reading takes, for each byte of text or each eighth of a typed cell.
+_GROWTH = 12
+
+
+def table_bytes(data: str) -> int:
+    """Return the size of a file or folder once unpacked, as far as the limit; 0 for a pipe."""
+    names, size = files_in(data, []) if data != "-" and expanded(data).is_dir() else [data], 0
+    for name in names:
+        if name == "-" or not (path := expanded(name)).is_file():
+            continue
+        with opened(name, name) as stream:
+            if isinstance(stream, gzip.GzipFile):
+                while size <= limits.MOST_BYTES and (chunk := stream.read(2**24)):
+                    size += len(chunk)
+            elif is_parquet(stream.read(4096)):
+                rows, width = parquet_shape(str(path), name)
+                size += 8 * rows * width
+            else:
+                size += path.stat().st_size
+    return size
+
+
+def fits_whole(size: int) -> bool:
+    return size <= limits.MOST_BYTES and _GROWTH * size <= free_memory()
+
+
+def insist_on_room(data: str, advice: str) -> None:
+    if not fits_whole(size := table_bytes(data)):
+        raise too_large(data, size, advice)
+
+
+def too_large(data: str, size: int, advice: str) -> DataError:
+    return DataError(
+        f"{data} is too large to read whole: it holds {size / 2**30:,.2f} GB or more, and reading"
+        f" takes about {_GROWTH} times that. The limit is {limits.MOST_BYTES / 2**30:g} GB, and"
+        f" {free_memory() / 2**30:,.1f} GB of memory is free. {advice}"
+    )

@@ -1,0 +1,180 @@
+"""Numbers as people write them: decimal commas, thousands marks, currencies, percent and units."""
+
+import re
+from typing import NamedTuple
+
+import polars as pl
+
+from separatrix._core.errors import DataError
+from separatrix._tables.columns.dates import read_times
+from separatrix._tables.table import Table, quoted
+
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|kr\.?|Rs\.?)"
+_PARTS = (
+    rf"^(?<open>\()? ?(?<sign>[+-])? ?(?<before>{_CURRENCY})? ?(?<late_sign>[+-])?(?<late_open>\()?"
+    r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?(?:[eE][+-]?[0-9]+)?)(?<last_sign>-)? ?"
+    r"(?<after>%|\p{Sc}|[\p{L}°][\p{L}/]{0,7}[23]?\.?)? ?(?<close>\))?$"
+)
+_MARKS = (".", ",")
+TIME = "h:mm"  # The unit of a column of times, whose values are seconds.
+
+
+class Numbers(NamedTuple):
+    values: pl.Series  # null where a cell is missing or is no number
+    near: pl.Series  # whether a cell is a number in any dialect
+    mark: str  # the decimal mark, or "" if nothing showed it
+    unit: str
+
+
+def read_numbers(text: pl.Series, table: Table, known_mark: str | None = None) -> Numbers:
+    """Read a column of text. In a later table, `known_mark` is that of training, or "" for none."""
+    numbers = _read(text, table, known_mark)
+    if numbers.mark:
+        table.decide(text.name, "decimal mark", numbers.mark)
+    if numbers.unit or (numbers.values != 0).any():
+        money = is_currency(numbers.unit)
+        table.decide(text.name, "unit", "" if money else numbers.unit)
+        if money:
+            table.decide(text.name, "currency", numbers.unit)
+    return numbers
+
+
+def is_currency(unit: str) -> bool:
+    return bool(unit and pl.Series([unit]).str.contains(f"^{_CURRENCY}$")[0])
+
+
+def _read(text: pl.Series, table: Table, known_mark: str | None) -> Numbers:
+    plain = text.cast(pl.Float64, strict=False)
+    forced = table.options.decimal
+    if plain.null_count() == text.null_count():
+        dotted = text.filter(text.str.contains(".", literal=True))
+        if len(dotted) == 0:
+            return Numbers(plain, plain.is_not_null(), "", "")
+        grouped = dotted.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$")
+        expects_comma = _presumed("1.234", table.separator, known_mark) == ","
+        if forced == "." or not (forced or grouped.all() or (expects_comma and grouped.any())):
+            return Numbers(plain, plain.is_not_null(), ".", "")
+    if (seconds := read_times(text)) is not None:
+        return Numbers(seconds, seconds.is_not_null(), "", TIME)
+
+    readings, unit = _readings(text)
+    near = readings["."].is_not_null() | readings[","].is_not_null()
+    mark = own = forced or _better_mark(readings)
+    if not forced and (known_mark is not None or not own):
+        differ, has_comma = readings["."] != readings[","], text.str.contains(",", literal=True)
+        for alike in (differ & has_comma, differ & ~has_comma):
+            if alike.any():
+                mark = _settle(text, alike.arg_true()[0], table, mark, known_mark)
+                if not own and set(marks_shown(table)) <= {mark}:
+                    table.decide(text.name, "guess", mark)
+    return Numbers(readings[mark or known_mark or "."], near, mark, unit)
+
+
+def _better_mark(readings: dict[str, pl.Series]) -> str:
+    point, comma = (readings[mark].null_count() for mark in _MARKS)
+    return "" if point == comma else "." if point < comma else ","
+
+
+def _readings(text: pl.Series) -> tuple[dict[str, pl.Series], str]:
+    """Return the values under either decimal mark, and the unit that the cells share."""
+    # Normalising would make one more digit of the footnote mark in 12.5¹.
+    text = text.str.replace(r"([0-9][.,]?)\p{No}", "${1}^")
+    text = text.str.normalize("NFKC").str.replace_many(
+        ["\u2212", "\u2013", "\u2019"], ["-", "-", "'"]
+    )
+    parts = text.str.extract_groups(_PARTS).struct.unnest()
+    units = pl.concat_str("before", "after", ignore_nulls=True).fill_null("")
+    parts = parts.with_columns(unit=units)
+    # A zero is the same in any unit, so it has no say.
+    usual = parts.filter(pl.col("digits").str.contains("^[^eE]*[1-9]"))["unit"].mode().sort()
+    unit: str = usual[0] if len(usual) else ""
+    brackets = pl.col("open").is_not_null() | pl.col("late_open").is_not_null()
+    minus = pl.any_horizontal(pl.col("sign", "late_sign", "last_sign").eq_missing("-"))
+    sound = (brackets == pl.col("close").is_not_null()) & ~(brackets & minus)
+    # One currency may come and go within a column. Any other unit could change a value's size.
+    currencies = parts["unit"].filter(parts["unit"].str.contains(f"^{_CURRENCY}$"))
+    if not unit and len(currencies):
+        unit = currencies.mode().sort()[0]
+    allowed = ["", unit] if is_currency(unit) else [unit]
+
+    readings = {}
+    for mark in _MARKS:
+        other = "," if mark == "." else "."
+        group = f"[{other}' ]"
+        three, lakhs = f"{group}[0-9]{{3}}", "(?:,[0-9]{2})+" if mark == "." else ""
+        grouped = rf"[1-9][0-9]{{0,2}}(?:{three})+|[1-9][0-9]?{lakhs}{three}"
+        fraction = rf"(?:{re.escape(mark)}[0-9]*)?"
+        form = rf"^(?:(?:{grouped}){fraction}|[0-9]*{fraction}(?:[eE][+-]?[0-9]+)?)$"
+        digits = pl.col("digits")
+        size = (
+            digits.str.replace_all(group, "").str.replace(",", ".").cast(pl.Float64, strict=False)
+        )
+        value = pl.when(minus | brackets).then(-size).otherwise(size) / (100 if unit == "%" else 1)
+        valid = sound & digits.str.contains(form) & (pl.col("unit").is_in(allowed) | (size == 0))
+        readings[mark] = parts.select(pl.when(valid).then(value)).to_series()
+    return readings, unit
+
+
+def _settle(text: pl.Series, row: int, table: Table, own: str, known_mark: str | None) -> str:
+    """Return the mark of a cell such as 1,234. `own` is the mark that its column shows, if any.
+
+    In a later table the other rows may refute what the cell would mean alone, but never change it.
+    """
+    cell, shown = text[row], [own] if own else marks_shown(table)
+    # Among commas, another column's "1,2" may be a list, and is no proof that 1.234 is thousands.
+    in_doubt = not own and shown == [","] and table.separator == "," and "," not in cell
+    proved = shown[0] if len(shown) == 1 and not in_doubt else ""
+    presumed = _presumed(cell, table.separator, known_mark)
+    if known_mark is None and (proved or in_doubt or (shown and table.separator != ",")):
+        presumed = ""
+    marks = {proved, presumed} - {""}
+    if len(marks) != 1:
+        why = "no other cell shows which"
+        if marks:
+            habit = "training had" if presumed == known_mark else "such a file mostly has"
+            why = f"other cells have the decimal mark {proved!r} where {habit} {presumed!r}"
+        raise DataError(
+            f"{table.place(row, text.name)}: in {quoted(cell)} the mark could start decimals or"
+            f" separate thousands, and {why}. Give --decimal . or --decimal ,"
+        )
+    if not proved and presumed not in cell:
+        table.note(
+            f"In column {text.name!r}, {quoted(cell)} is read with the decimal mark of training,"
+            f" {known_mark!r} (see --decimal)."
+            if presumed == known_mark
+            else f"In column {text.name!r}, a comma marks thousands (see --decimal)."
+        )
+    return marks.pop()
+
+
+def _presumed(cell: str, separator: str | None, known_mark: str | None) -> str:
+    """Return the mark of such a cell by training and the kind of file, or "" if they cannot say."""
+    if "," not in cell:
+        # Among commas, 1.234 is what any program writes, whatever the training file had.
+        return "." if separator == "," else known_mark or ("" if separator == ";" else ".")
+    if separator == ";":  # It is there to leave the comma to decimals.
+        return "," if known_mark == "," else ""
+    return known_mark or ("." if separator == "," else "")
+
+
+def marks_shown(table: Table) -> list[str]:
+    """Return the marks that some cell of the table proves to be decimal."""
+    if "marks" not in table.memo:
+        cells = table.frame.select(pl.col(pl.String))
+        table.memo["marks"] = [
+            mark for mark in _MARKS if any(_has_proof(column, mark) for column in cells)
+        ]
+    return list(table.memo["marks"])
+
+
+def _has_proof(column: pl.Series, mark: str) -> bool:
+    marked = column.filter(column.str.contains(mark, literal=True))
+    return bool(marked.str.contains(_proof_of(mark)).any())
+
+
+def _proof_of(mark: str) -> str:
+    """Match a number in which `mark` cannot be separating thousands."""
+    other, symbols = "," if mark == "." else ".", r"[^\p{L}0-9.,]{0,3}"
+    not_three_after = rf"[0-9{other} ]*[0-9][{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}})"
+    no_group_before = rf"(?:0|[0-9]{{4,}})[{mark}][0-9]+"
+    return rf"^{symbols}(?:{not_three_after}|{no_group_before}){symbols}$"

@@ -1,0 +1,112 @@
+"""The whole way from a table's columns to a feature matrix."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._core.errors import DataError
+from separatrix._core.types import Matrix
+from separatrix._tables.columns.encoders import (
+    CategoryEncoder,
+    DateEncoder,
+    Encoder,
+    NumberEncoder,
+    Scaling,
+    SparseEncoder,
+)
+from separatrix._tables.columns.values import Categories, Column, Pairs, Values
+from separatrix._tables.dataset import Dataset
+from separatrix._tables.table import Counted, counted, listing, quoted
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a model likes its features."""
+
+    scaling: Scaling = "standard"
+    baseline: bool = False  # whether a category's first level has no indicator
+
+
+@dataclass(frozen=True)
+class Recipe:
+    columns: list[Column]
+    encoders: list[Encoder]
+
+    @classmethod
+    def learn(cls, data: Dataset, style: Style) -> Self:
+        pairs = zip(data.columns, data.values, strict=True)
+        recipe = cls(data.columns, [_learn(column, values, style) for column, values in pairs])
+        if not recipe.feature_names():
+            raise DataError("No training row has a feature that is not zero. Check the file.")
+        return recipe
+
+    def feature_names(self) -> list[str]:
+        pairs = zip(self.columns, self.encoders, strict=True)
+        return [name for column, encoder in pairs for name in encoder.names(column.name)]
+
+    def levels(self) -> list[str]:
+        """Return the common categories of all columns."""
+        return [x for e in self.encoders if isinstance(e, CategoryEncoder) for x in e.levels]
+
+    @property
+    def has_ranks(self) -> bool:
+        return any(isinstance(e, NumberEncoder) and e.curve.size for e in self.encoders)
+
+    def blocks(self) -> dict[str, slice]:
+        """Return the features of each column. Each index of a sparse one counts as a column."""
+        spans, start = {}, 0
+        for column, encoder in zip(self.columns, self.encoders, strict=True):
+            names = encoder.names(column.name)
+            widths = (
+                dict.fromkeys(names, 1) if column.kind == "sparse" else {column.name: len(names)}
+            )
+            for name, width in widths.items():
+                spans[name], start = slice(start, start + width), start + width
+        return spans
+
+    def encode(self, data: Dataset) -> Matrix:
+        blocks = list(map(_encode, self.columns, self.encoders, data.values))
+        if any(map(sparse.issparse, blocks)):
+            return sparse.hstack([sparse.csr_array(b, dtype=np.float64) for b in blocks], "csr")
+        return np.concatenate(blocks, axis=1, dtype=np.float64)
+
+    def novelties(self, data: Dataset) -> list[str]:
+        """Describe what these rows hold that training never saw."""
+        found: list[str] = []
+        for column, encoder, values in zip(self.columns, self.encoders, data.values, strict=True):
+            if isinstance(encoder, CategoryEncoder) and isinstance(values, Categories):
+                levels, cells = encoder.unseen(values)
+                if cells:
+                    before = f"Column {column.name!r} has "
+                    after = " of categories not seen in training"
+                    found.append(Counted(before, cells, "cell", after, levels))
+            elif isinstance(encoder, SparseEncoder) and isinstance(values, Pairs):
+                indices, cells = encoder.unseen(values)
+                if cells:
+                    shifted = " If this file counts from 0 and training's from 1, renumber it."
+                    found.append(
+                        f"Ignored {counted(cells, 'value')} at indices not seen in training:"
+                        f" {listing(indices, 5)}.{shifted if indices[0] == 0 else ''}"
+                    )
+        return found
+
+
+def _encode(column: Column, encoder: Any, values: Values) -> Matrix:
+    try:
+        with np.errstate(over="raise"):
+            return encoder.encode(values)
+    except FloatingPointError:
+        raise DataError(
+            f"Column {quoted(column.name)} has a number so far from the others that it overflows"
+            " on their scale. Check its unit, or leave that cell empty."
+        ) from None
+
+
+def _learn(column: Column, values: Values, style: Style) -> Encoder:
+    if isinstance(values, Categories):
+        return CategoryEncoder.learn(values, style.baseline)
+    if isinstance(values, Pairs):
+        return SparseEncoder.learn(values, style.scaling)
+    return (DateEncoder if column.kind == "date" else NumberEncoder).learn(values, style.scaling)

@@ -1,0 +1,127 @@
+"""Tables that are in memory already."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from separatrix._core.errors import DataError
+from separatrix._tables import limits
+from separatrix._tables.readers.header import column_names
+from separatrix._tables.table import SPARSE, Counted, NoRows, ReadOptions, Table, quoted
+
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_TICKS_A_DAY = {"": 1, "ms": 864e5, "us": 864e8, "ns": 864e11}
+_MOST_DAYS = 9e7  # from 1970. Polars fails on a date that is much further off.
+
+
+def table_of_frame(data: Any, options: ReadOptions, source: str, notes: list[str]) -> Table:
+    """Take a Polars or pandas frame, or a mapping from names to columns."""
+    pandas = sys.modules.get("pandas")
+    originals: list[dict[str, Any]] = []
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if isinstance(data, pl.DataFrame):
+        columns = data.get_columns()
+    elif pandas is not None and isinstance(data, pandas.DataFrame):
+        columns = [_converted(_from_pandas, str(name), cells) for name, cells in data.items()]
+        originals = [_originals(column, pandas) for _, column in data.items()]
+    elif isinstance(data, Mapping):
+        columns = [_converted(_from_cells, str(name), cells) for name, cells in data.items()]
+    else:
+        raise DataError(
+            f"Expected a path, or a pandas or Polars frame, and got {type(data).__name__}."
+            " For arrays, use an estimator such as SVC directly."
+        )
+    if not columns or len(columns[0]) == 0:
+        raise NoRows(f"{source} has no rows. Give at least one.")
+    if len({len(column) for column in columns}) > 1:
+        raise DataError(f"{source} has columns of different lengths. Give each a cell a row.")
+    names = column_names([column.name for column in columns], notes)
+    frame = pl.DataFrame(
+        [_plain(column.alias(name), notes) for name, column in zip(names, columns, strict=True)]
+    )
+    target = "label" if frame.schema.get("features") == SPARSE and "label" in names else None
+    positions = np.arange(1, frame.height + 1)
+    table = Table(
+        source, frame, options, positions, "row", default_target=target, notes=notes, typed=True
+    )
+    table.memo["originals"] = dict(zip(names, originals, strict=False))
+    return table
+
+
+def _plain(column: pl.Series, notes: list[str]) -> pl.Series:
+    """Make seconds of durations, and gaps of the dates that a database writes for "infinity"."""
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if column.dtype in (pl.Date, pl.Datetime):
+        limit = _MOST_DAYS * _TICKS_A_DAY[getattr(column.dtype, "time_unit", "")]
+        far = column.to_physical().cast(pl.Float64).abs() > limit
+        if far.any():
+            before = f"Column {column.name!r}: "
+            notes.append(Counted(before, int(far.sum()), "date", " at infinity read as missing."))
+            return pl.select(pl.when(~far).then(column)).to_series()
+    return column
+
+
+def _converted(convert: Callable[[str, Any], pl.Series], name: str, cells: Any) -> pl.Series:
+    try:
+        return convert(name, cells)
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+        reason = str(error).partition("\n")[0]
+        raise DataError(
+            f"Column {quoted(name)} cannot be read ({reason}). Give a list of numbers, dates or"
+            " text, with a cell a row."
+        ) from None
+
+
+def _from_cells(name: str, cells: Any) -> pl.Series:
+    if isinstance(cells, str | bytes) or not isinstance(cells, Iterable):
+        raise TypeError("it is a single value")
+    if isinstance(cells, Mapping | Set):
+        raise TypeError(f"it is a {type(cells).__name__}")
+    column = pl.Series(name, cells, strict=False)
+    if column.dtype == pl.String and isinstance(cells, list | tuple):
+        cells = [_written(cell) if isinstance(cell, float) else cell for cell in cells]
+        return pl.Series(name, cells, strict=False)
+    return column
+
+
+def _written(cell: Any) -> str:
+    """Write the number 1.234 as 1.2340, so that among text it cannot be read as thousands."""
+    text = str(cell)
+    return text + "0" if isinstance(cell, float) and _GROUPED.fullmatch(text) else text
+
+
+def _originals(column: Any, pandas: Any) -> dict[str, Any]:
+    """Map text back to the numbers or booleans that it came from, in case they are labels."""
+    if column.dtype.kind != "O":
+        return {}
+    cells = column.cat.categories if column.dtype.name == "category" else column
+    if pandas.api.types.infer_dtype(cells) not in ("integer", "floating", "boolean"):
+        return {}
+    distinct = column.dropna().unique()
+    return (
+        {_written(cell): cell for cell in distinct} if len(distinct) <= limits.MOST_CLASSES else {}
+    )
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """Convert by way of NumPy: Polars' own conversion needs pyarrow, and refuses mixed cells."""
+    if column.dtype.name.startswith("period"):
+        column = column.dt.to_timestamp()
+    elif column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    kind, missing = column.dtype.kind, np.flatnonzero(column.isna().to_numpy())
+    if kind == "M" and not column.dtype.name.startswith(("date32", "date64")):  # Arrow's days.
+        return pl.Series(name, column.dt.tz_localize(None).to_numpy().astype("datetime64[us]"))
+    if kind in "biuf":
+        dtype = {"b": bool, "i": np.int64, "u": np.uint64, "f": np.float64}[kind]
+        return pl.Series(name, column.to_numpy(dtype, na_value=dtype(0))).scatter(missing, None)
+    text = pl.Series(name, list(map(_written, column.astype(object))), pl.String).scatter(
+        missing, None
+    )
+    return text.cast(pl.Categorical) if column.dtype.name == "category" else text

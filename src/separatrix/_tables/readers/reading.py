@@ -1,0 +1,195 @@
+"""From a path or a frame to a table, whatever its format."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from separatrix._core.errors import DataError, ParameterError
+from separatrix._core.paths import expanded
+from separatrix._tables.columns.inference import infer
+from separatrix._tables.columns.values import YES_NO, Kind, text_of
+from separatrix._tables.names import find_column
+from separatrix._tables.readers.arff import is_arff, read_arff
+from separatrix._tables.readers.delimited import read_delimited
+from separatrix._tables.readers.excel import is_excel, read_excel
+from separatrix._tables.readers.folders import files_in, joined, like
+from separatrix._tables.readers.formats import Format, check_options
+from separatrix._tables.readers.frames import table_of_frame
+from separatrix._tables.readers.json_lines import is_json, read_json
+from separatrix._tables.readers.libsvm import is_libsvm, read_libsvm
+from separatrix._tables.readers.parquet import is_parquet, read_parquet
+from separatrix._tables.readers.text import decode, read_bytes, split_lines
+from separatrix._tables.table import Earlier, NoRows, ReadOptions, Table, quoted
+
+
+def open_table(
+    data: Any,
+    options: ReadOptions,
+    expected: Sequence[str] = (),
+    libsvm: bool = False,
+    earlier: Earlier | None = None,
+) -> Table:
+    """Read a file or a folder of them, or wrap a frame.
+
+    `expected` are the column names that the caller will look for, which helps to find a header;
+    `libsvm` says that the caller needs that format.
+    """
+    if isinstance(data, Table):
+        return data
+    earlier = earlier or Earlier()
+    if not isinstance(data, str | os.PathLike):
+        notes = check_options("a frame", "The table", options, earlier)
+        return table_of_frame(data, options, "The table", notes)
+    path = os.fsdecode(data)
+    if path != "-" and expanded(path).is_dir():
+        return _read_folder(path, options, expected, earlier)
+    source = "Standard input" if path == "-" else path
+    return read_file(path, source, options, expected, libsvm, earlier)
+
+
+def _read_folder(
+    folder: str, options: ReadOptions, expected: Sequence[str], earlier: Earlier
+) -> Table:
+    tables: list[Table] = []
+    notes: list[str] = []
+    for name in files_in(folder, notes):
+        try:
+            table = read_file(name, name, options, expected, False, earlier)
+        except NoRows:
+            notes.append(f"Skipped a file with no rows: {name}.")
+            continue
+        tables.append(like(tables[0] if tables else table, table))
+        notes += table.notes
+        expected = tables[0].frame.columns if tables[0].named else expected
+    if not tables:
+        raise DataError(f"{folder} has no rows. Check that the export finished.")
+    gaps = [line for table in tables for line in table.memo.get("gaps", ())]
+    return replace(joined(tables, folder), notes=list(dict.fromkeys(notes)), memo={"gaps": gaps})
+
+
+def read_file(
+    path: str,
+    source: str,
+    options: ReadOptions,
+    expected: Sequence[str],
+    libsvm: bool,
+    earlier: Earlier,
+) -> Table:
+    content, notes = read_bytes(path, source), list[str]()
+
+    def notes_for(form: Format) -> list[str]:
+        return notes + check_options(form, source, options, earlier)
+
+    if is_excel(content):
+        return read_excel(content, source, options, expected, notes_for("a workbook"), earlier)
+    if is_parquet(content):
+        return read_parquet(content, source, options, notes_for("Parquet"))
+    text = decode(content, source, options.encoding, notes, earlier.encoding)
+    del content
+    if is_json(text):
+        return read_json(text, source, options, expected, notes_for("JSON"))
+    lines = split_lines(text, source)
+    del text
+    if is_arff(lines):
+        return read_arff(lines, source, options, notes_for("ARFF"))
+    if libsvm or (options.sep is None and is_libsvm(lines)):
+        return read_libsvm(lines, source, options, notes_for("LIBSVM"))
+    return read_delimited(lines, source, options, expected, notes_for("delimited text"), earlier)
+
+
+def forced_kinds(table: Table) -> dict[str, Kind]:
+    """Return the kinds that the user has given to columns."""
+    kinds: dict[str, Kind] = {}
+    for name in table.options.numeric:
+        kinds[find_column(table, name, "--numeric")] = "number"
+    for name in table.options.categorical:
+        if kinds.setdefault(find_column(table, name, "--categorical"), "category") == "number":
+            raise ParameterError(f"Give {quoted(name)} to --numeric or --categorical, not both.")
+    return kinds
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    sheet: str | int | None = None,
+    dates: str | None = None,
+    na: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+) -> pl.DataFrame:
+    """Read a table file as the command does, and return it with typed columns.
+
+    Whatever is not given is inferred from the file. Where a file could mean two things, a
+    `DataError` names the cell and the argument that settles it. An argument that the file's format
+    has no use for, such as `sheet` for CSV, is refused.
+
+    Parameters
+    ----------
+    path : str or path
+        CSV, Excel, Parquet, ARFF, JSON Lines or LIBSVM, perhaps in gzip; "-" is standard input.
+        A folder stands for its CSV or Parquet files, one below another.
+    sep : str, optional
+        The character between cells, or "tab" or "space".
+    decimal : {".", ","}, optional
+        The decimal mark.
+    encoding : str, optional
+        The text encoding.
+    header : bool, optional
+        Whether the first row holds names.
+    sheet : str or int, optional
+        The sheet of a workbook, by name or counting from 1.
+    dates : {"dmy", "mdy"}, optional
+        The order of a date such as 01/02/2024.
+    na : list of str
+        Further spellings of a missing value.
+    categorical, numeric : list of str
+        Columns to read as categories, or as numbers with any text in them missing.
+
+    Returns
+    -------
+    polars.DataFrame
+        A LIBSVM file gives a column `label`, and a column `features` of (index, value) lists.
+
+    Examples
+    --------
+    >>> from separatrix import read_table
+    >>> read_table("examples/penguins.csv").shape
+    (344, 8)
+    """
+    name = None if sheet is None else str(sheet)
+    options = ReadOptions(sep, decimal, encoding, header, name, dates, na, categorical, numeric)
+    table = open_table(path, options)
+    forced = forced_kinds(table)
+    return pl.DataFrame([_typed(table, name, forced.get(name)) for name in table.frame.columns])
+
+
+def _typed(table: Table, name: str, forced: Kind | None) -> pl.Series:
+    cells = table.frame[name]
+    if cells.dtype != pl.String and forced is None:
+        if not table.options.na or cells.dtype.is_nested():
+            return cells
+        is_kept = text_of(table, name, among_numbers=False).is_not_null()
+        return pl.select(pl.when(is_kept).then(cells)).to_series().alias(name)
+    column, values = infer(table, name, forced)
+    if not isinstance(values, np.ndarray):
+        text = text_of(table, name, among_numbers=False)
+        return text.cast(pl.Categorical) if forced else text
+    if column.kind == "date":
+        ticks = pl.Series(name, np.round(values * 86_400_000), nan_to_null=True).cast(pl.Int64)
+        times = ticks.cast(pl.Datetime("ms"))
+        return times if (values % 1 > 0).any() else times.cast(pl.Date)
+    text = text_of(table, name, among_numbers=True)
+    if column.dialect == YES_NO and not forced:
+        return text  # Yes and no stay as they were written, in case they are labels.
+    whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() == text.null_count():
+        return whole
+    return pl.Series(name, values, nan_to_null=True)

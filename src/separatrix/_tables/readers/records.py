@@ -1,0 +1,107 @@
+"""Delimited text cut into records: the separator, and the quotes that may hide it."""
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from separatrix._core.errors import DataError, ParameterError
+from separatrix._core.types import Ints
+from separatrix._tables import limits
+
+# A comma comes last, because it also turns up as the decimal mark of the other dialects.
+SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+# Stands between the cells of a record once its quotes are gone.
+JOINT = "\0"
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**20
+
+
+class Records(NamedTuple):
+    text: pl.Series  # each record's cells, joined by JOINT
+    lines: Ints  # the line on which each starts
+    unit: str = "line"  # what to call one
+
+
+def named_separator(sep: str) -> str:
+    """Return the character that the user means, who may not be able to type a tab."""
+    sep = {"\\t": "\t", **{name: char for char, name in SEPARATORS.items()}}.get(sep, sep)
+    if len(sep) != 1 or sep in '"\r\n':
+        raise ParameterError(f"--sep must be one character, 'tab' or 'space', not {sep!r}.")
+    return sep
+
+
+def sniff_separator(lines: pl.Series) -> str | None:
+    """Return the separator that gives the most rows the same width, or None for one column."""
+    sample: list[str] = []
+    size = 0
+    for line in lines.head(5 * _SAMPLE_LINES):
+        if line.strip() and size < _SAMPLE_CHARACTERS and len(sample) < _SAMPLE_LINES:
+            sample.append(line[:_SAMPLE_CHARACTERS])
+            size += len(line)
+    best, best_share = None, 0.0
+    for separator in SEPARATORS:
+        if separator == " " and best is not None:
+            break
+        text = (_single_spaced(line) for line in sample) if separator == " " else sample
+        widths = [len(row) for row in _reader(text, separator) if len(row) > 1]
+        if widths:
+            share = Counter(widths).most_common(1)[0][1] / len(sample)
+            enough = share > 0.7 if separator == " " else len(widths) >= len(sample) / 4
+            if enough and share > best_share:
+                best, best_share = separator, share
+    return best
+
+
+def split_records(lines: pl.Series, separator: str | None, source: str, first: int = 1) -> Records:
+    """Cut every line at the separator. Only a file with quotes needs the slower `csv` module.
+
+    `first` is the number of the first line.
+    """
+    if separator == " ":
+        lines = lines.str.strip_chars().str.replace_all(r"[ \t]+", " ")
+    if not lines.str.contains('"', literal=True).any():
+        if separator is not None:
+            lines = lines.str.replace_all(separator, JOINT, literal=True)
+        return Records(lines, first + np.arange(len(lines)))
+    separator = separator or "\x1f"
+    text = [line + "\n" for line in lines.to_list()]
+    reader = _reader(text, separator)
+    records, starts, done = [], [], 0
+    try:
+        for row in reader:
+            end: int = reader.line_num  # type: ignore[attr-defined]
+            if end > done + 1 or (row and row[-1].endswith("\n")):
+                # A stray quote would swallow the lines after it, so these must be well formed.
+                next(_reader(text[done:end], separator, strict=True))
+            records.append(JOINT.join(row))
+            starts.append(done + first)
+            done = end
+    except csv.Error:
+        raise DataError(
+            f"{source}, line {done + first}: a quotation mark opens a cell and nothing closes it."
+            ' Close it, and write a quotation mark inside a cell as "".'
+        ) from None
+    return Records(pl.Series(records, dtype=pl.String), np.array(starts))
+
+
+def lines_before_last_record(lines: list[str], separator: str | None) -> int:
+    """Count the lines of all records but the last, which may be waiting for a quote to close."""
+    plain = (line.replace("\0", "").lstrip("\ufeff" * (k == 0)) for k, line in enumerate(lines))
+    reader: Any = _reader(
+        map(_single_spaced, plain) if separator == " " else plain, separator or "\x1f"
+    )
+    ends = deque((reader.line_num for _ in reader), maxlen=2)
+    return int(ends[0]) if len(ends) == 2 else 0
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_LINE))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _single_spaced(line: str) -> str:
+    return re.sub(r"[ \t]+", " ", line.strip())

@@ -1,0 +1,108 @@
+"""The labelled rows of a table's blocks, and their way to an estimator."""
+
+import math
+import zlib
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from separatrix._core.types import Array, Floats, Ints
+from separatrix._runtime.cluster.blocks import Blocks
+from separatrix._tables.blocks.sampling import mixed
+from separatrix._tables.columns.values import Categories, Values
+from separatrix._tables.dataset import Dataset
+from separatrix._tables.preprocessor import Recipe
+from separatrix._tables.table import NoRows, Table
+from separatrix._training.examples import Examples, Schema
+
+# Marks the fingerprint of a model that was trained in blocks.
+IN_BLOCKS = "sum:"
+# The most features, over all its rows, that are made of a block at a time.
+MOST_FEATURES = 2**22
+
+
+def labelled(schema: Schema, table: Table) -> tuple[Table, Examples] | None:
+    """Return a block's rows that count, if it has any, and their examples."""
+    try:
+        return schema.read_rows(table)
+    except NoRows:
+        return None
+
+
+def cell_keys(values: Values) -> Array:
+    """Return 64 bits for each cell, which do not depend on its block or on the process.
+
+    Saved fingerprints depend on them.
+    """
+    if isinstance(values, Categories):
+        levels = [level.encode(errors="replace") for level in values.levels]
+        keys = [zlib.crc32(level) << 32 | zlib.adler32(level) for level in levels]
+        return np.asarray(np.array([*keys, 0], np.uint64)[values.codes])
+    cells = np.asarray(values, np.float64) + 0.0  # Without the sign of a zero,
+    cells[np.isnan(cells)] = np.nan  # or of a NaN.
+    return np.asarray(cells.view(np.uint64))
+
+
+def row_keys(data: Dataset, *extras: Floats) -> Array:
+    """Return a hash of each row. Every pass that holds rows out needs it, so it is a quick one."""
+    keys = np.zeros(data.rows, np.uint64)
+    for bits in map(cell_keys, (*data.values, *extras)):
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys += bits ^ (bits >> np.uint64(32))
+    return mixed(keys)
+
+
+class Count(NamedTuple):
+    """How much a table holds, and a digest of it that the order of its rows does not change."""
+
+    rows: int
+    totals: Floats  # the weight of each class
+    digest: int
+
+    @classmethod
+    def of(cls, examples: Examples, k: int) -> "Count":
+        keys = row_keys(examples.data, examples.codes.astype(np.float64), examples.weights)
+        totals = np.bincount(examples.codes, examples.weights, k).astype(np.float64)
+        return cls(len(examples), totals, int(keys.sum()))
+
+    def merged(self, other: "Count") -> "Count":
+        return Count(self.rows + other.rows, self.totals + other.totals, self.digest + other.digest)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{IN_BLOCKS}{self.digest % 2**64:016x}"
+
+
+@dataclass(frozen=True)
+class Sized(Examples):
+    """Examples that tell Dask their size, by which it knows when to move them to disk."""
+
+    def __sizeof__(self) -> int:
+        return 8 * len(self) * (len(self.data.values) + 3)
+
+
+def divided(blocks: Blocks[Examples], rows: int, width: int) -> Blocks[Examples]:
+    """Divide blocks of up to that many `rows`, so that `width` features of a part are few."""
+    return blocks.divided(math.ceil(rows * width / MOST_FEATURES), _part)
+
+
+def _part(examples: Examples, k: int, count: int) -> Examples | None:
+    rows: Ints = np.arange(len(examples) * k // count, len(examples) * (k + 1) // count)
+    return examples.take(rows) if len(rows) else None
+
+
+def features(blocks: Blocks[Examples], recipe: Recipe, basis: Any, factors: Floats) -> Blocks[Any]:
+    """Return the blocks as an estimator takes them. `basis` is a fitted transformer, or None."""
+    return blocks.map(partial(_encoded, recipe, basis, factors))
+
+
+def _encoded(recipe: Recipe, basis: Any, factors: Floats, examples: Examples) -> tuple[Any, ...]:
+    X = recipe.encode(examples.data)
+    X = X if basis is None else basis.transform(X)
+    return 0, X, examples.codes, examples.weights * factors[examples.codes]
+
+
+def with_groups(examples: Examples, keys: Array) -> Examples:
+    return Sized(**vars(replace(examples, groups=keys.view(np.int64))))

@@ -1,0 +1,128 @@
+"""Who enters the search: one family if the user names it, and otherwise all that suit the table."""
+
+from dataclasses import dataclass, replace
+
+from scipy import sparse
+
+from separatrix._core.types import Matrix
+from separatrix._models.pipeline.bases import Basis, varied_columns
+from separatrix._tables.columns.encoders import DateEncoder, NumberEncoder
+from separatrix._tables.dataset import Dataset
+from separatrix._tables.preprocessor import Recipe, Style
+from separatrix._training.candidate import Candidate
+from separatrix._training.families import FAMILIES, Axis, Params, gamma_axis
+from separatrix._training.request import Request
+
+_MOST_SPLINE_FEATURES = 600
+# The Laplacian kernel has no matrix product to speed it, and a network's first layer is dense.
+_MOST_LAPLACIAN_COLUMNS = 300
+_MOST_NETWORK_COLUMNS = 5000
+_UNPENALISED = Style(baseline=True)
+
+Point = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A candidate with some settings left open."""
+
+    base: Candidate
+    axes: dict[str, Axis]
+
+    @property
+    def start(self) -> Point:
+        return tuple(axis.start for axis in self.axes.values())
+
+    def at(self, point: Point) -> Candidate:
+        values = (axis.values[k] for axis, k in zip(self.axes.values(), point, strict=True))
+        return self.base.with_settings(dict(zip(self.axes, values, strict=True)))
+
+    def across(self, point: Point) -> list[Point]:
+        """Return points along the whole of each axis."""
+        return [
+            (*point[:k], j, *point[k + 1 :])
+            for k, axis in enumerate(self.axes.values())
+            for j in range(point[k] % 2, len(axis.values), 2)
+        ]
+
+    def around(self, point: Point) -> list[Point]:
+        """Return the point, a step along each axis, and a step that trades C against gamma."""
+        names = list(self.axes)
+        steps = [[int(name == moved) for name in names] for moved in names]
+        if {"C", "gamma"} <= set(names):
+            steps.append([{"C": 1, "gamma": -1}.get(name, 0) for name in names])
+        sizes = [len(axis.values) for axis in self.axes.values()]
+        near = [
+            tuple(k + sign * step for k, step in zip(point, direction, strict=True))
+            for direction in steps
+            for sign in (-1, 1)
+        ]
+        return [point, *(p for p in near if all(0 <= k < n for k, n in zip(p, sizes, strict=True)))]
+
+
+def line_up(request: Request, data: Dataset) -> list[Entrant]:
+    features: dict[Style, tuple[Recipe, Matrix]] = {}
+
+    def features_in(style: Style) -> tuple[Recipe, Matrix]:
+        if style not in features:
+            recipe = Recipe.learn(data, style)
+            features[style] = recipe, recipe.encode(data)
+        return features[style]
+
+    def entrant(model: str, fixed: Params, ranks: bool = False) -> Entrant:
+        family = FAMILIES[model]
+        style = Style("ranks") if ranks else family.style(fixed)
+        if style == _UNPENALISED and request.basis is None and _is_tame(features_in(style)[0]):
+            style = replace(style, scaling="raw")  # The same fit, with its intercept's error.
+        X = features_in(style)[1]
+        fixed = {**family.defaults(X, fixed), **fixed}
+        axes = {name: axis for name, axis in family.axes(X, fixed).items() if name not in fixed}
+        basis = request.basis
+        if basis is not None and basis.kind == "rbf" and basis.gamma is None:
+            gammas = gamma_axis(X)
+            axes["basis"] = Axis(tuple(map(basis.with_gamma, gammas.values)), gammas.start)
+            basis = axes["basis"].values[gammas.start]
+        return Entrant(Candidate(model, fixed, style, basis), axes if request.tune else {})
+
+    entrants = []
+    for model in request.families():
+        plain = entrant(model, request.params)
+        entrants.append(plain)
+        if request.model != "auto" or request.basis is not None:
+            continue
+        X = features_in(plain.base.style)[1]
+        if model == "logistic":
+            entrants += _on_splines(plain, X, request.tune)
+        elif model == "svm" and not sparse.issparse(X):
+            if features_in(Style("ranks"))[0].has_ranks:
+                entrants.append(entrant(model, request.params, ranks=True))
+            curved = X.shape[1] <= _MOST_LAPLACIAN_COLUMNS and len(varied_columns(X)) > 0
+            if curved and "kernel" not in request.params:
+                entrants.append(
+                    entrant(model, {"kernel": "laplacian", **request.params}, ranks=True)
+                )
+        elif model == "mlp" and X.shape[1] > _MOST_NETWORK_COLUMNS and len(entrants) > 1:
+            entrants.pop()
+    return entrants
+
+
+def _is_tame(standard: Recipe) -> bool:
+    """Tell whether the columns can go unscaled at no cost in digits or range."""
+    numbers = [e.trend if isinstance(e, DateEncoder) else e for e in standard.encoders]
+    return not any(column.kind == "sparse" for column in standard.columns) and all(
+        abs(e.centre) < 1e6 * e.scale and 1e-20 < e.scale < 1e20
+        for e in numbers
+        if isinstance(e, NumberEncoder)
+    )
+
+
+def _on_splines(plain: Entrant, X: Matrix, tune: bool) -> list[Entrant]:
+    columns = 0 if X.shape[1] > 10 * _MOST_SPLINE_FEATURES else len(varied_columns(X))
+    bases = [
+        Basis("spline", k) for k in (4, 8, 16, 32, 64) if 0 < columns * k <= _MOST_SPLINE_FEATURES
+    ]
+    if not bases:
+        return []
+    axis = Axis(tuple(bases), min(1, len(bases) - 1))
+    base = replace(plain.base, basis=bases[axis.start])
+    return [Entrant(base, {**plain.axes, "basis": axis} if tune else {})]

@@ -1,0 +1,226 @@
+"""The labelled rows of a training table, and the roles that its columns play."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._core.errors import DataError, ParameterError
+from separatrix._core.types import Array, Floats, Ints
+from separatrix._tables.cells import key_of
+from separatrix._tables.columns.inference import infer
+from separatrix._tables.columns.values import Categories, Column, categories_of, text_of, values_of
+from separatrix._tables.dataset import Dataset, infer_dataset, read_dataset
+from separatrix._tables.labels import match_labels, read_target
+from separatrix._tables.names import find_column, match_columns
+from separatrix._tables.readers.reading import open_table
+from separatrix._tables.table import Counted, Earlier, NoRows, ReadOptions, Table, listing
+
+
+@dataclass(frozen=True)
+class Examples:
+    data: Dataset
+    codes: Ints  # places in the classes
+    weights: Floats  # all above 0
+    groups: Ints  # rows with the same number stay on the same side of every split
+    times: Floats | None = None
+    rows: Ints | None = None  # places among those that were read, if these are a part of them
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: Ints) -> "Examples":
+        return Examples(
+            self.data.take(rows),
+            self.codes[rows],
+            self.weights[rows],
+            self.groups[rows],
+            None if self.times is None else self.times[rows],
+            rows if self.rows is None else self.rows[rows],
+        )
+
+    def fingerprint(self) -> str:
+        return self.data.fingerprint(self.codes, self.weights)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user has named, each by its name or position."""
+
+    target: str | int | None = None
+    weight: str | int | None = None
+    group: str | int | None = None
+    time: str | int | None = None
+    drop: Sequence[str] = ()
+    use: Sequence[str] = ()
+
+
+class Labelled(NamedTuple):
+    """The rows of a table that have a label and some weight."""
+
+    table: Table
+    codes: Ints
+    weights: Floats
+    names: Mapping[str, str]  # from the columns of training to this table's
+
+
+@dataclass(frozen=True)
+class Schema:
+    """All that is needed to read a later table as the training table was read."""
+
+    layout: list[str]  # every column, in order
+    named: bool
+    target: str
+    weight: str | None
+    classes: Array
+    columns: list[Column]  # the features
+    options: ReadOptions
+
+    @property
+    def is_sparse(self) -> bool:
+        return [column.kind for column in self.columns] == ["sparse"] and len(self.layout) == 2
+
+    def open(self, data: Any, options: ReadOptions, levels: Sequence[str] = ()) -> Table:
+        return open_table(data, options, *self.hints(levels))
+
+    def hints(self, levels: Sequence[str] = ()) -> tuple[Sequence[str], bool, Earlier]:
+        """`levels` are categories of training, which tell a first row of data from a header."""
+        words = frozenset([*levels, *(key_of(str(label)) for label in self.classes.tolist())])
+        widths = len(self.layout), len(self.layout) - 1
+        earlier = Earlier(words, self.options.encoding, self.options.sep, widths)
+        return self.layout if self.named else (), self.is_sparse, earlier
+
+    def read_features(self, table: Table) -> Dataset:
+        table, names = self._matched(table, [])
+        return read_dataset(table, self.columns, names)
+
+    def read_examples(self, table: Table) -> Examples:
+        """Read the rows that have a label. They are weighted if the table has that column."""
+        return self.read_rows(table)[1]
+
+    def read_rows(self, table: Table) -> tuple[Table, Examples]:
+        """Return the same, after the table of those rows."""
+        table, codes, weights, names = self.labelled(table)
+        data = read_dataset(table, self.columns, names)
+        return table, Examples(data, codes, weights, np.arange(len(codes)))
+
+    def labelled(self, table: Table) -> Labelled:
+        table, names = self._matched(table, [self.target])
+        codes = match_labels(table, names[self.target], self.classes)
+        if self.weight is not None and self.weight not in names:
+            table.note(f"The rows are not weighted, as there is no column {self.weight!r}.")
+        return Labelled(*_counting_rows(table, codes, names.get(self.weight or "")), names)
+
+    def _matched(self, table: Table, also: list[str]) -> tuple[Table, Mapping[str, str]]:
+        needed = [column.name for column in self.columns] + also
+        names = match_columns(table, needed, self.layout, self.target, self.named)
+        # What the user said of the values still holds. What they said of the file may not.
+        numeric = [names[name] for name in self.options.numeric if name in names]
+        options = replace(
+            table.options,
+            na=[*table.options.na, *self.options.na],
+            numeric=[*table.options.numeric, *numeric],
+        )
+        return replace(table, options=options), names
+
+
+def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[str, str]]:
+    """Return how the table was read, its labelled rows, and why any column was left out."""
+    layout, target = table.frame.columns, target_name(table, roles.target)
+    special = {
+        role: find_column(table, wanted, f"--{role}")
+        for role in ("weight", "group", "time")
+        if (wanted := getattr(roles, role)) is not None
+    }
+    use = [find_column(table, name, "--use") for name in roles.use]
+    drop = [find_column(table, name, "--drop") for name in roles.drop]
+    if "group" in special and "time" in special:
+        raise ParameterError("Give --group or --time, not both.")
+    if both := [name for name in use if name in drop]:
+        raise ParameterError(f"Give {listing(both)} to --use or --drop, not both.")
+    for role, name in [*special.items(), *(("drop", n) for n in drop), *(("use", n) for n in use)]:
+        if name == target:
+            raise ParameterError(f"Column {name!r} is the target, so --{role} cannot name it.")
+    found = read_target(table, target)
+    table, codes, weights = _counting_rows(table, found.codes, special.get("weight"))
+    if len(np.unique(codes)) < 2:
+        raise DataError(f"Only one class of {table.source} has a weight above 0. Check --weight.")
+    unwanted = dict.fromkeys(drop, "dropped as asked")
+    unwanted |= {name: f"the {role}" for role, name in special.items() if name not in use}
+    features = [name for name in layout if name != target and name not in unwanted]
+    data, dropped = infer_dataset(table, features, use)
+    for name, reason in dropped.items():
+        table.note(f"Column {name!r} is left out: it is {reason} (see --use).")
+
+    groups = np.arange(len(codes)) if data.is_coarse() else data.twins()
+    if "group" in special:
+        groups = _merged(groups_of(table, special["group"]).codes, groups)
+    times = _times(table, special["time"]) if "time" in special else None
+    numeric = [find_column(table, name, "--numeric") for name in table.options.numeric]
+    options = replace(table.options, numeric=numeric, categorical=())
+    weight = special.get("weight")
+    schema = Schema(layout, table.named, target, weight, found.classes, data.columns, options)
+    return schema, Examples(data, codes, weights, groups, times), unwanted | dropped
+
+
+def target_name(table: Table, target: str | int | None) -> str:
+    if target is not None:
+        return find_column(table, target, "--target")
+    if table.default_target is None:
+        raise ParameterError(
+            f"Say which column of {table.source} to predict: give --target one of"
+            f" {listing(table.frame.columns, 30)}."
+        )
+    if table.default_target != "label":
+        table.note(f"The target is the last column, {table.default_target!r} (see --target).")
+    return table.default_target
+
+
+def _counting_rows(table: Table, codes: Ints, weight: str | None) -> tuple[Table, Ints, Floats]:
+    """Keep the rows that have a label and some weight."""
+    if (codes < 0).any():
+        after = f" with no label, from {table.unit} {table.positions[np.argmin(codes)]}."
+        table.note(Counted("Skipped ", int((codes < 0).sum()), "row", after))
+        table, codes = table.take(np.flatnonzero(codes >= 0)), codes[codes >= 0]
+    weights = np.ones(len(codes))
+    if weight is not None and len(codes):
+        weights = np.asarray(values_of(table, weight, Column(weight, "number")))
+        insist(table, weight, weights >= 0, "a weight must be a number from 0")
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            table, codes, weights = table.take(kept), codes[kept], weights[kept]
+    if len(codes) == 0:
+        lack = "a label" if weight is None else "both a label and a weight above 0"
+        raise NoRows(f"No row of {table.source} has {lack}. To predict labels, use predict.")
+    return table, codes, weights
+
+
+def groups_of(table: Table, name: str) -> Categories:
+    groups = categories_of(text_of(table, name, among_numbers=False))
+    insist(table, name, groups.codes >= 0, "every row needs a group")
+    return groups
+
+
+def _times(table: Table, name: str) -> Floats:
+    times = infer(table, name)[1]
+    if not isinstance(times, np.ndarray):
+        raise DataError(f"--time needs dates or numbers, and column {name!r} holds neither.")
+    insist(table, name, ~np.isnan(times), "every row needs a time")
+    return times
+
+
+def insist(table: Table, name: str, sound: Array, rule: str) -> None:
+    if not sound.all():
+        raise DataError(
+            f"{table.place(int(np.argmin(sound)), name)}: {rule}. Mend or remove the row."
+        )
+
+
+def _merged(groups: Ints, twins: Ints) -> Ints:
+    """Join groups that hold equal rows, unless that would chain most of them together."""
+    n = len(groups)
+    links = sparse.csr_array((np.ones(n), (groups, groups[twins])), (n, n))
+    joined = sparse.csgraph.connected_components(links, directed=False)[1][groups]
+    return np.asarray(joined) if len(np.unique(joined)) > len(np.unique(groups)) / 2 else groups

@@ -1,0 +1,112 @@
+"""What the user has asked of the model, and which families can give it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from separatrix._core.errors import ParameterError
+from separatrix._models.pipeline.bases import Basis
+from separatrix._tables.blocks import sizes
+from separatrix._training.families import BLOCKWISE, FAMILIES, Params
+
+MODELS = ("auto", *FAMILIES)
+# In order of preference, where scores tie.
+_RACED = ("logistic", "generative", "svm", "mlp")
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    params: Params
+    basis: Basis | None
+    tune: bool
+    in_blocks: bool = False
+
+    @classmethod
+    def checked(cls, model: str, params: Params, basis: str | None, tune: bool) -> "Request":
+        if model not in MODELS:
+            raise ParameterError(f"--model must be one of {', '.join(MODELS)}; not {model!r}.")
+        if not (isinstance(params, Mapping) and all(isinstance(name, str) for name in params)):
+            raise ParameterError(f"params must be a dict such as {{'C': 10}}, not {params!r}.")
+        params, parsed = dict(params), None if basis is None else Basis.parse(basis)
+        if isinstance(params.get("class_weight"), Mapping):
+            # The estimator's labels are places in the classes, so the keys would name others.
+            raise ParameterError(
+                "Weights by class cannot be set here. Give --class-weight balanced, or a column of"
+                " weights as --weight."
+            )
+        params = {name: _plain(name, value) for name, value in params.items()}
+        if parsed is not None and parsed.kind == "rbf" and "gamma" in params:
+            parsed = parsed.with_gamma(params.pop("gamma"))
+        request = cls(model, params, parsed, tune)
+        if not request.families():
+            if parsed is not None and model != "auto" and not FAMILIES[model].linear:
+                linear = ", ".join(name for name, family in FAMILIES.items() if family.linear)
+                raise ParameterError(f"--basis goes before a linear --model: {linear}.")
+            if model == "auto":
+                tried = "tries" if parsed is None else "tries on a basis"
+                raise ParameterError(
+                    f"No model that auto {tried} has the settings {', '.join(params)}. Check their"
+                    " names, or give --model."
+                )
+            known = FAMILIES[model].settings
+            unknown = next(name for name in params if name not in known)
+            raise ParameterError(f"{model} has no setting {unknown!r}. It has {', '.join(known)}.")
+        return request
+
+    def needs_blocks(self, data: str, on_cluster: bool, for_page: bool) -> bool:
+        """Tell, before reading it, whether to train on a table in blocks; or refuse the table."""
+        size = sizes.table_bytes(data)
+        if sizes.fits_whole(size):
+            if on_cluster and not for_page and size > sizes.BLOCKS_ABOVE:
+                with suppress(ParameterError):
+                    return self.for_blocks(data).in_blocks
+            return False
+        if not on_cluster:
+            raise sizes.too_large(data, size, "Give --cluster local to train on it in blocks.")
+        if for_page:
+            raise sizes.too_large(data, size, "Leave out --report, which needs all the rows.")
+        return self.for_blocks(data).in_blocks
+
+    def for_blocks(self, source: str) -> "Request":
+        request = replace(self, in_blocks=True)
+        if not request.families():
+            raise ParameterError(
+                f"{source} is too large to read whole, and {' or '.join(self.families())} needs all"
+                f" the rows at once. In blocks, --model is one of {', '.join(BLOCKWISE)}; and"
+                " --basis rbf:CENTRES approximates a kernel."
+            )
+        for name in request.families():
+            FAMILIES[name].check_for_blocks(self.params)
+        return request
+
+    def families(self) -> list[str]:
+        """Return those that can do all that is asked."""
+        return [
+            name
+            for name in (_RACED if self.model == "auto" else [self.model])
+            if set(self.params) <= set(FAMILIES[name].settings)
+            and (self.basis is None or FAMILIES[name].linear)
+            and (name in BLOCKWISE or not self.in_blocks)
+        ]
+
+
+def _plain(name: str, value: Any) -> Any:
+    """Return a setting as a model file can hold it, or refuse it before any work is done."""
+    if hasattr(value, "to_numpy"):  # a pandas or Polars series
+        value = value.to_numpy()
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return (list if isinstance(value, list) else tuple)(_plain(name, item) for item in value)
+    if isinstance(value, np.random.RandomState) and "MT19937" in str(value):
+        return value
+    if not isinstance(value, str | int | float | None):
+        raise ParameterError(
+            f"The setting {name!r} must be a number, text or a list of them, which a model file"
+            f" can hold, and not a {type(value).__name__}. For that, use the estimator itself."
+        )
+    return value

@@ -1,0 +1,153 @@
+"""A model that takes raw tables."""
+
+from copy import deepcopy
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from separatrix._core.certificate import Certificate
+from separatrix._core.errors import DataError
+from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._tables.dataset import Dataset
+from separatrix._tables.table import Counted, ReadOptions, Table
+from separatrix._training.block_examples import IN_BLOCKS
+from separatrix._training.calibration import Calibration
+from separatrix._training.candidate import Fitted
+from separatrix._training.evaluation import Outcome, describe
+from separatrix._training.evidence import leave_evidence
+from separatrix._training.examples import Schema
+from separatrix._training.goal import check_threshold, fitting_weights
+
+
+@dataclass(frozen=True)
+class Parts:
+    schema: Schema
+    fitted: Fitted
+    calibration: Calibration
+    fingerprint: str  # of the training rows
+    report: dict[str, Any]
+
+
+class TableModel:
+    """A classifier with all that it needs to read a raw table. `train` and `load` make one.
+
+    Each method takes a path, or a pandas or Polars frame. Columns are matched by name, in any
+    order, and each is read with the type that it had in training. For a file that needs a reading
+    argument, such as `sheet`, give what `read_table` makes of it.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, as they were written.
+    certificate_ : Certificate
+        How close the final fit came to its optimum.
+    estimator_ : estimator or Pipeline
+        The fitted classifier, as the last step of a pipeline if there is a basis. It is there to
+        be looked at: its features are the encoded columns, and its labels places in `classes_`.
+    report_ : dict
+        A copy of what ``separatrix train --json`` prints: the settings, held-out score and more.
+
+    Examples
+    --------
+    >>> from separatrix import train
+    >>> model = train("examples/penguins.csv", "species", model="logistic")
+    >>> model.predict("examples/penguins.csv")[:2].tolist()
+    ['Adelie', 'Adelie']
+    """
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def __repr__(self) -> str:
+        report = self._parts.report
+        return f"<TableModel: {report['model']} for {report['target']!r}, {report['rows']} rows>"
+
+    @property
+    def classes_(self) -> Array:
+        return self._parts.schema.classes
+
+    @property
+    def estimator_(self) -> Any:
+        return self._parts.fitted.estimator
+
+    @property
+    def certificate_(self) -> Certificate:
+        certificate: Certificate = self._parts.fitted.classifier.certificate_
+        return certificate
+
+    @property
+    def report_(self) -> dict[str, Any]:
+        return {**deepcopy(self._parts.report), "certificate": asdict(self.certificate_)}
+
+    def predict(self, table: Any) -> Array:
+        """Return a label for each row, in the table's order."""
+        return np.asarray(self.classes_[self._answers(self._open(table))[0]])
+
+    def predict_proba(self, table: Any) -> Floats:
+        """Return each row's calibrated probabilities, in the order of `classes_`."""
+        return self._answers(self._open(table))[1]
+
+    def evaluate(self, table: Any) -> dict[str, Any]:
+        """Return the scores on a labelled table, as ``separatrix evaluate --json`` prints them."""
+        return self._evaluate(self._open(table))
+
+    def _evaluate(self, table: Table, threshold: float | None = None) -> dict[str, Any]:
+        calibration = self._calibration(threshold)
+        examples = self._parts.schema.read_examples(table)
+        outcome = Outcome.of(examples, self._scores(table, examples.data), calibration)
+        leave_evidence(table, outcome)
+        return describe(outcome, self.classes_, self._parts.report["metric"])
+
+    def _open(self, table: Any, options: ReadOptions | None = None) -> Table:
+        levels = self._parts.fitted.recipe.levels()
+        return self._parts.schema.open(table, options or ReadOptions(), levels)
+
+    def _open_training(self, table: Any) -> Table:
+        return self._open(table, self._parts.schema.options)
+
+    def _training_options(self, given: ReadOptions) -> ReadOptions:
+        """Return the options of training, where `given` has none of its own."""
+        said = {name: value for name, value in vars(given).items() if value not in (None, ())}
+        return replace(self._parts.schema.options, **said)
+
+    def _answers(self, table: Table, threshold: float | None = None) -> tuple[Ints, Floats]:
+        calibration = self._calibration(threshold)
+        if len(gaps := table.memo.get("gaps", ())):
+            after = f", from {table.unit} {gaps[0]}. Match the others to their rows with --keep."
+            before = f"{table.source}: no prediction is given for "
+            table.warn(Counted(before, len(gaps), "blank row", after))
+        return calibration.decide(self._scores(table, self._parts.schema.read_features(table)))
+
+    def _calibration(self, threshold: float | None) -> Calibration:
+        check_threshold(threshold, len(self.classes_))
+        stored = self._parts.calibration
+        return stored if threshold is None else replace(stored, threshold=threshold)
+
+    def _scores(self, table: Table, data: Dataset) -> Floats:
+        for novelty in self._parts.fitted.recipe.novelties(data):
+            table.warn(novelty)
+        return self._parts.fitted.scores(data, len(self.classes_))
+
+    def _training_problem(self, data: Any) -> tuple[Matrix, Ints, Floats]:
+        """Return the X, y and weights that the estimator was fitted on, given their table."""
+        table = self._open_training(data)
+        examples = self._parts.schema.read_examples(table)
+        self._insist_on_training_table(table.source, len(examples), examples.fingerprint())
+        weights = fitting_weights(examples, self._parts.report["class_weight"] == "balanced")
+        return self._parts.fitted.recipe.encode(examples.data), examples.codes, weights
+
+    @property
+    def _in_blocks(self) -> bool:
+        """Whether it was trained on blocks, which its fingerprint shows."""
+        return self._parts.fingerprint.startswith(IN_BLOCKS)
+
+    def _insist_on_training_table(self, source: str, rows: int, fingerprint: str) -> None:
+        if fingerprint != self._parts.fingerprint:
+            how = "its values differ" if self._in_blocks else "its values or their order differ"
+            if rows != (before := self._parts.report["rows"]):
+                how = f"it has {rows:,} labelled rows, and that had {before:,}"
+            raise DataError(
+                f"{source} is not the table that the model was trained on: {how}. A certificate is"
+                " about the training data; to score other data, use evaluate."
+            )
