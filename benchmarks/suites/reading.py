@@ -77,12 +77,12 @@ def write_csv(path: Path, rows: int, quoted: bool) -> None:
 
 
 def _read(path: Path) -> float:
-    from separatrix._tables.preprocessor import Recipe, Style
+    from separatrix._tables.preprocessor import Preprocessing, Preprocessor
     from separatrix._tables.readers.reading import open_table
     from separatrix._tables.table import ReadOptions
     from separatrix._training.examples import Roles, read_training
 
     start = perf_counter()
     data = read_training(open_table(path, ReadOptions()), Roles("y"))[1].data
-    Recipe.learn(data, Style()).encode(data)
+    Preprocessor.fit(data, Preprocessing()).transform(data)
     return perf_counter() - start

@@ -16,7 +16,7 @@ import pytest
 from separatrix import LogisticRegression, SeparatrixError, save
 from separatrix._cli.train import _WORDS
 from separatrix._core.certificate import Status
-from separatrix._tables.columns.encoders import Scaling
+from separatrix._core.preprocessing import Scaling
 from separatrix._tables.columns.values import Kind
 from separatrix._training.evaluation import METRICS
 from separatrix._training.procedure import METHODS

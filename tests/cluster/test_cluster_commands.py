@@ -15,11 +15,12 @@ import psutil
 import pytest
 
 import separatrix as sx
+from separatrix._core.preprocessing import Preprocessing
 from separatrix._runtime.cluster import connection
 from separatrix._tables import limits
 from separatrix._tables.blocks import pieces, sampling, sizes
 from separatrix._tables.blocks.stream import open_stream
-from separatrix._tables.preprocessor import Recipe, Style
+from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
 from separatrix._training import block_examples, training, trials
@@ -79,13 +80,16 @@ def test_a_folder_of_csv_files(run, cluster, folder, frame, large, monkeypatch):
     assert 240 < report["holdout"]["rows"] < 360
     assert report["holdout"]["accuracy"] > 0.8
 
-    # The recipe is that of all the rows, and so is the fit.
+    # The preprocessor is that of all the rows, and so is the fit.
     examples = model._parts.schema.read_examples(open_table(frame, ReadOptions()))
-    recipe, whole = model._parts.fitted.recipe, Recipe.learn(examples.data, Style())
-    assert recipe.feature_names() == whole.feature_names()
-    X, names = recipe.encode(examples.data), recipe.feature_names()
+    preprocessor, whole = (
+        model._parts.fitted.preprocessor,
+        Preprocessor.fit(examples.data, Preprocessing()),
+    )
+    assert preprocessor.feature_names() == whole.feature_names()
+    X, names = preprocessor.transform(examples.data), preprocessor.feature_names()
     assert (X[:, 0].mean(), X[:, 0].std()) == pytest.approx((0, 1), abs=1e-12)
-    np.testing.assert_allclose(X[:, 1:], whole.encode(examples.data)[:, 1:], atol=1e-10)
+    np.testing.assert_allclose(X[:, 1:], whole.transform(examples.data)[:, 1:], atol=1e-10)
     assert names[:2] == ["age", "age is missing"]
     expected = sx.LogisticRegression(tol=1e-12).fit(X, examples.codes).certificate_.objective
     assert report["certificate"]["objective"] == pytest.approx(expected, rel=1e-9)

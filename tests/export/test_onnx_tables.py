@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from separatrix import ModelFileError, TableModel, to_onnx, train
-from separatrix._tables.preprocessor import Style
+from separatrix._core.preprocessing import Preprocessing
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
 from separatrix._training.candidate import Candidate
@@ -108,9 +108,9 @@ def test_skewed_columns_are_ranked(shop):
     frame = shop.with_columns(pl.col("amount").abs(), tail=pl.col("amount").abs().reverse() ** 2)
     parts, table = quickly(frame, "bought")._parts, open_table(frame, ReadOptions())
     examples = parts.schema.read_examples(table)
-    candidate = Candidate("svm", {"kernel": "laplacian"}, Style("ranks"))
+    candidate = Candidate("svm", {"kernel": "laplacian"}, Preprocessing("ranks"))
     fitted = candidate.fit(examples.data, examples.codes, examples.weights, {})
-    assert fitted.recipe.has_ranks
+    assert fitted.preprocessor.has_ranks
     beyond = frame.with_columns(pl.col("amount") * 3 - 1)
     assert_frame_agrees(TableModel(replace(parts, fitted=fitted)), pl.concat([frame, beyond]))
 

@@ -108,7 +108,7 @@ def test_the_kept_table_has_every_word_and_cycle_that_files_do_not_store(tmp_pat
     specimen = kept("table_words", tmp_path)
     table = pl.read_csv(specimen.given[0], separator="\t", infer_schema=False).fill_null("")
     encoders = dict(
-        zip(table.columns, load(specimen.path)._parts.fitted.recipe.encoders, strict=False)
+        zip(table.columns, load(specimen.path)._parts.fitted.preprocessor.encoders, strict=False)
     )
     assert set(encoders["category"].levels) == cells.OFTEN_MISSING
     assert set(table["category"]) - cells.OFTEN_MISSING == cells.MISSING

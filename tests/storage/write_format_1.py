@@ -19,10 +19,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import separatrix as sx
+from separatrix._core.preprocessing import Preprocessing
 from separatrix._models.pipeline.bases import Splines
 from separatrix._tables.blocks.pieces import Reading
 from separatrix._tables.blocks.stream import open_stream
-from separatrix._tables.preprocessor import Style
 from separatrix._tables.table import ReadOptions
 from separatrix._training import families
 from tests.helpers import blobs
@@ -117,7 +117,9 @@ def _sparsified(model):
 
 def _trained_on_ranks(path):
     """Only the race picks ranks, and it might pick another model."""
-    family = replace(families.FAMILIES["logistic"], style=lambda _: Style("ranks", baseline=True))
+    family = replace(
+        families.FAMILIES["logistic"], preprocessing=lambda _: Preprocessing("ranks", baseline=True)
+    )
     with patch.dict(families.FAMILIES, logistic=family):
         return sx.train(path, 5, model="logistic", class_weight="balanced", holdout=0.25, **FLAGS)
 

@@ -19,7 +19,7 @@ from separatrix import (
 )
 from separatrix._models.kernel.svc.training import Problem
 from separatrix._runtime import monitor
-from separatrix._tables.preprocessor import Recipe
+from separatrix._tables.preprocessor import Preprocessor
 
 FAST = {"model": "logistic", "tune": False}
 
@@ -86,13 +86,13 @@ def test_shuffled_labels_score_at_chance(moons):
 
 
 def test_held_out_rows_reach_only_the_last_fit(monkeypatch):
-    seen, learn = [], Recipe.learn.__func__
+    seen, fit = [], Preprocessor.fit.__func__
 
-    def spy(cls, data, style):
+    def spy(cls, data, preprocessing):
         seen.append(set(data.values[0].tolist()))
-        return learn(cls, data, style)
+        return fit(cls, data, preprocessing)
 
-    monkeypatch.setattr(Recipe, "learn", classmethod(spy))
+    monkeypatch.setattr(Preprocessor, "fit", classmethod(spy))
     x = np.arange(600) + 0.5
     report = train({"x": x, "y": x % 7 < 3}, "y", model="logistic").report_
     *earlier, last = seen

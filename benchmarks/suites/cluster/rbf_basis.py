@@ -30,7 +30,7 @@ def _accuracies(data: Dataset) -> dict[str, float]:
     found = {"SVC": SVC(C=10).fit(data.X, data.y).score(data.X_test, data.y_test)}
     X = da.from_array(data.X, (5000, -1))
     for centres in _CENTRES:
-        basis = Basis("rbf", centres, scale_gamma(data.X)).learn(data.X, 0)
+        basis = Basis("rbf", centres, scale_gamma(data.X)).fit(data.X, 0)
         features = X.map_blocks(basis.transform, chunks=(X.chunks[0], centres), dtype=float)
         model = LeastSquaresClassifier(alpha=1e-3).fit(features.persist(), data.y)
         found[f"rbf:{centres}"] = model.score(basis.transform(data.X_test), data.y_test)

@@ -106,10 +106,12 @@ def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
 
 
 def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array]:
-    recipe, calibration = model._parts.fitted.recipe, model._parts.calibration
+    preprocessor, calibration = model._parts.fitted.preprocessor, model._parts.calibration
     *steps, last = _checked_steps(model.estimator_)
-    inputs, X = encoded(recipe, model._parts.schema.options.na)
-    is_sparse = any(isinstance(e, SparseEncoder) and not len(e.centre) for e in recipe.encoders)
+    inputs, X = encoded(preprocessor, model._parts.schema.options.na)
+    is_sparse = any(
+        isinstance(e, SparseEncoder) and not len(e.centre) for e in preprocessor.encoders
+    )
     for step in steps:
         X = (
             splines(step, X, is_sparse)

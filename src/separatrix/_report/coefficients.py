@@ -20,7 +20,7 @@ from separatrix._tables.columns.encoders import (
     NumberEncoder,
     SparseEncoder,
 )
-from separatrix._tables.preprocessor import Recipe
+from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import listing
 from separatrix._training.table_model import TableModel
 
@@ -59,7 +59,7 @@ def coefficients_of(model: Any) -> Coefficients | None:
     labels = model.classes_[classifier.classes_].tolist()
     reference = labels[parts.calibration.positive == 0]
     summary = _unscaled(classifier, terms)._summary(reference, 0.95, terms.names, labels)
-    notes = [*summary.notes[1:], units, *_readings(parts.fitted.recipe)]
+    notes = [*summary.notes[1:], units, *_readings(parts.fitted.preprocessor)]
     if terms.centre.any() and "std_error" in summary.columns:
         for row in range(0, len(summary.columns["term"]), len(terms.names) + 1):
             for field in _FIELDS[3:-1]:
@@ -86,7 +86,7 @@ def _unscaled(classifier: LogisticRegression, terms: _Terms) -> LogisticRegressi
 
 def _terms_of(model: TableModel) -> tuple[_Terms, str]:
     """Return the terms, and a sentence on their units."""
-    terms = _columns_of(model._parts.fitted.recipe)
+    terms = _columns_of(model._parts.fitted.preprocessor)
     if not isinstance(model.estimator_, Pipeline):
         return terms, "A coefficient is for one unit of its column, as the table has it."
     basis = model.estimator_[0]
@@ -100,10 +100,10 @@ def _terms_of(model: TableModel) -> tuple[_Terms, str]:
     return _Terms(names, np.zeros(len(names)), np.ones(len(names))), units
 
 
-def _columns_of(recipe: Recipe) -> _Terms:
-    names = recipe.feature_names()
+def _columns_of(preprocessor: Preprocessor) -> _Terms:
+    names = preprocessor.feature_names()
     centre, scale, start = np.zeros(len(names)), np.ones(len(names)), 0
-    for column, encoder in zip(recipe.columns, recipe.encoders, strict=True):
+    for column, encoder in zip(preprocessor.columns, preprocessor.encoders, strict=True):
         end = start + len(encoder.names(column.name))
         number = encoder.trend if isinstance(encoder, DateEncoder) else encoder
         if isinstance(number, NumberEncoder):
@@ -129,17 +129,17 @@ def _ramps_of(splines: Splines, columns: _Terms) -> _Terms:
     )
 
 
-def _readings(recipe: Recipe) -> list[str]:
+def _readings(preprocessor: Preprocessor) -> list[str]:
     """Say what the terms that are not plain numbers are measured from."""
-    pairs = list(zip(recipe.columns, recipe.encoders, strict=True))
+    pairs = list(zip(preprocessor.columns, preprocessor.encoders, strict=True))
     baselines = [
         replace(encoder, baseline=False).names(column.name)[0]
         for column, encoder in pairs
         if isinstance(encoder, CategoryEncoder) and encoder.baseline
     ]
     fills = [f"{c.name}={e.fill:.15g}" for c, e in pairs if isinstance(e, NumberEncoder) and e.flag]
-    dates = [column.name for column in recipe.columns if column.kind == "date"]
-    percentages = [column.name for column in recipe.columns if column.unit == "%"]
+    dates = [column.name for column in preprocessor.columns if column.kind == "date"]
+    percentages = [column.name for column in preprocessor.columns if column.unit == "%"]
     remarks = {
         "Categories are compared with": baselines,
         "A missing number is compared with": fills,

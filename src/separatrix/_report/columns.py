@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from separatrix._report.terminal import LEAST_IMPORTANCE
 from separatrix._tables.columns.encoders import NumberEncoder
 from separatrix._tables.columns.values import YES_NO
-from separatrix._tables.preprocessor import Recipe
+from separatrix._tables.preprocessor import Preprocessor
 
 _MOST_BARS = 16
 _KINDS = {"number": "Numbers", "category": "Categories", "date": "Dates", "sparse": "Sparse pairs"}
@@ -25,10 +25,12 @@ def strongest(importance: Mapping[str, float]) -> dict[str, float]:
     return {name: fall for name, fall in first if fall >= LEAST_IMPORTANCE}
 
 
-def column_groups(recipe: Recipe, dropped: Mapping[str, str]) -> dict[tuple[str, str], list[str]]:
+def column_groups(
+    preprocessor: Preprocessor, dropped: Mapping[str, str]
+) -> dict[tuple[str, str], list[str]]:
     """Return the columns that were treated alike, under a heading and a remark."""
     groups: dict[tuple[str, str], list[str]] = {}
-    for column, encoder in zip(recipe.columns, recipe.encoders, strict=True):
+    for column, encoder in zip(preprocessor.columns, preprocessor.encoders, strict=True):
         kind = "Yes or no" if column.dialect == YES_NO else _KINDS[column.kind]
         gaps = isinstance(encoder, NumberEncoder) and encoder.flag
         groups.setdefault((kind + " with gaps" * gaps, _GAPS * gaps), []).append(column.name)

@@ -61,7 +61,7 @@ def render(run: Run) -> str:
         "mistakes": evidence and worst_mistakes(evidence, parts.schema, report["importance"]),
         "surface": surface_of(report),
         "importance": strongest(report["importance"]),
-        "column_groups": column_groups(parts.fitted.recipe, report["dropped"]),
+        "column_groups": column_groups(parts.fitted.preprocessor, report["dropped"]),
         "version": __version__,
         "today": date.today(),
     }

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._core.errors import DataError
+from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Matrix
 from separatrix._tables.columns.encoders import (
     CategoryEncoder,
     DateEncoder,
     Encoder,
     NumberEncoder,
-    Scaling,
     SparseEncoder,
 )
 from separatrix._tables.columns.values import Categories, Column, Pairs, Values
@@ -22,25 +22,19 @@ from separatrix._tables.table import Counted, counted, listing, quoted
 
 
 @dataclass(frozen=True)
-class Style:
-    """How a model likes its features."""
-
-    scaling: Scaling = "standard"
-    baseline: bool = False  # whether a category's first level has no indicator
-
-
-@dataclass(frozen=True)
-class Recipe:
+class Preprocessor:
     columns: list[Column]
     encoders: list[Encoder]
 
     @classmethod
-    def learn(cls, data: Dataset, style: Style) -> Self:
+    def fit(cls, data: Dataset, preprocessing: Preprocessing) -> Self:
         pairs = zip(data.columns, data.values, strict=True)
-        recipe = cls(data.columns, [_learn(column, values, style) for column, values in pairs])
-        if not recipe.feature_names():
+        preprocessor = cls(
+            data.columns, [_fit(column, values, preprocessing) for column, values in pairs]
+        )
+        if not preprocessor.feature_names():
             raise DataError("No training row has a feature that is not zero. Check the file.")
-        return recipe
+        return preprocessor
 
     def feature_names(self) -> list[str]:
         pairs = zip(self.columns, self.encoders, strict=True)
@@ -66,8 +60,8 @@ class Recipe:
                 spans[name], start = slice(start, start + width), start + width
         return spans
 
-    def encode(self, data: Dataset) -> Matrix:
-        blocks = list(map(_encode, self.columns, self.encoders, data.values))
+    def transform(self, data: Dataset) -> Matrix:
+        blocks = list(map(_transform, self.columns, self.encoders, data.values))
         if any(map(sparse.issparse, blocks)):
             return sparse.hstack([sparse.csr_array(b, dtype=np.float64) for b in blocks], "csr")
         return np.concatenate(blocks, axis=1, dtype=np.float64)
@@ -93,10 +87,10 @@ class Recipe:
         return found
 
 
-def _encode(column: Column, encoder: Any, values: Values) -> Matrix:
+def _transform(column: Column, encoder: Any, values: Values) -> Matrix:
     try:
         with np.errstate(over="raise"):
-            return encoder.encode(values)
+            return encoder.transform(values)
     except FloatingPointError:
         raise DataError(
             f"Column {quoted(column.name)} has a number so far from the others that it overflows"
@@ -104,9 +98,11 @@ def _encode(column: Column, encoder: Any, values: Values) -> Matrix:
         ) from None
 
 
-def _learn(column: Column, values: Values, style: Style) -> Encoder:
+def _fit(column: Column, values: Values, preprocessing: Preprocessing) -> Encoder:
     if isinstance(values, Categories):
-        return CategoryEncoder.learn(values, style.baseline)
+        return CategoryEncoder.fit(values, preprocessing.drop_first)
     if isinstance(values, Pairs):
-        return SparseEncoder.learn(values, style.scaling)
-    return (DateEncoder if column.kind == "date" else NumberEncoder).learn(values, style.scaling)
+        return SparseEncoder.fit(values, preprocessing.scaling)
+    return (DateEncoder if column.kind == "date" else NumberEncoder).fit(
+        values, preprocessing.scaling
+    )

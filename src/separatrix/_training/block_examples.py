@@ -13,7 +13,7 @@ from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._tables.blocks.sampling import mixed
 from separatrix._tables.columns.values import Categories, Values
 from separatrix._tables.dataset import Dataset
-from separatrix._tables.preprocessor import Recipe
+from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import NoRows, Table
 from separatrix._training.examples import Examples, Schema
 
@@ -93,13 +93,17 @@ def _part(examples: Examples, k: int, count: int) -> Examples | None:
     return examples.take(rows) if len(rows) else None
 
 
-def features(blocks: Blocks[Examples], recipe: Recipe, basis: Any, factors: Floats) -> Blocks[Any]:
+def features(
+    blocks: Blocks[Examples], preprocessor: Preprocessor, basis: Any, factors: Floats
+) -> Blocks[Any]:
     """Return the blocks as an estimator takes them. `basis` is a fitted transformer, or None."""
-    return blocks.map(partial(_encoded, recipe, basis, factors))
+    return blocks.map(partial(_encoded, preprocessor, basis, factors))
 
 
-def _encoded(recipe: Recipe, basis: Any, factors: Floats, examples: Examples) -> tuple[Any, ...]:
-    X = recipe.encode(examples.data)
+def _encoded(
+    preprocessor: Preprocessor, basis: Any, factors: Floats, examples: Examples
+) -> tuple[Any, ...]:
+    X = preprocessor.transform(examples.data)
     X = X if basis is None else basis.transform(X)
     return 0, X, examples.codes, examples.weights * factors[examples.codes]
 

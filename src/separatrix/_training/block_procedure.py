@@ -204,24 +204,24 @@ class BlockProcedure:
         share: float,
     ) -> Fitted:
         procedure, family = self.procedure, FAMILIES[candidate.model]
-        recipe = survey.profile.recipe(sample.data, candidate.style)
+        preprocessor = survey.profile.preprocessor(sample.data, candidate.preprocessing)
         factors = class_factors(survey.size.totals, procedure.goal.balanced)
-        width = len(recipe.feature_names())
+        width = len(preprocessor.feature_names())
         basis = None
         if candidate.basis is not None:
             sample = thinned(sample, max(2**24 // width, 2000), generator(procedure.seed))
-            X = recipe.encode(sample.data)
-            basis = candidate.basis.learn(X, procedure.seed)
+            X = preprocessor.transform(sample.data)
+            basis = candidate.basis.fit(X, procedure.seed)
             width = max(width, basis.transform(X[:1]).shape[1])
         blocks = be.divided(blocks, self.stream.most_rows, width)
-        features = be.features(blocks, recipe, basis, factors)
+        features = be.features(blocks, preprocessor, basis, factors)
         if self._may_keep(width):
             features = features.kept()
         estimator = family.build(candidate.params, procedure.optional(share, procedure.verbose))
         if basis is None:
-            estimator.feature_names_in_ = np.array(recipe.feature_names(), object)
+            estimator.feature_names_in_ = np.array(preprocessor.feature_names(), object)
         with classes_called(procedure.goal.classes):
-            return candidate.finished(recipe, basis, estimator.fit(features, None))
+            return candidate.finished(preprocessor, basis, estimator.fit(features, None))
 
 
 def _first(made: tuple[Examples | None, Any]) -> Examples | None:

@@ -8,10 +8,11 @@ import polars as pl
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
+from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.pipeline.bases import Basis
 from separatrix._tables.dataset import Dataset
-from separatrix._tables.preprocessor import Recipe, Style
+from separatrix._tables.preprocessor import Preprocessor
 from separatrix._training.calibration import class_scores
 from separatrix._training.families import FAMILIES, Params
 
@@ -21,7 +22,7 @@ _BLOCK_ROWS = 2**14
 
 @dataclass(frozen=True)
 class Fitted:
-    recipe: Recipe
+    preprocessor: Preprocessor
     estimator: Any  # its classes are places in the table's
 
     @property
@@ -30,7 +31,7 @@ class Fitted:
 
     def scores(self, data: Dataset, n_classes: int) -> Floats:
         blocks = np.array_split(np.arange(data.rows), -(-data.rows // _BLOCK_ROWS))
-        features = (self.recipe.encode(data.take(rows)) for rows in blocks)
+        features = (self.preprocessor.transform(data.take(rows)) for rows in blocks)
         return np.concatenate([class_scores(self.estimator, X, n_classes) for X in features])
 
 
@@ -38,7 +39,7 @@ class Fitted:
 class Candidate:
     model: str
     params: Params
-    style: Style
+    preprocessing: Preprocessing
     basis: Basis | None = None
 
     def with_settings(self, settings: Params) -> Self:
@@ -54,28 +55,31 @@ class Candidate:
             "model": self.model,
             "params": {**self.params, **({} if gamma is None else {"gamma": gamma})},
             "basis": None if self.basis is None else str(self.basis),
-            "scaling": self.style.scaling,
+            "scaling": self.preprocessing.scaling,
         }
 
     def fit(self, data: Dataset, codes: Ints, weights: Floats, optional: Params) -> Fitted:
         """Fit everything on these rows. `optional` holds settings that not every model has."""
-        recipe = Recipe.learn(data, self.style)
-        X, estimator = recipe.encode(data), FAMILIES[self.model].build(self.params, optional)
+        preprocessor = Preprocessor.fit(data, self.preprocessing)
+        X, estimator = (
+            preprocessor.transform(data),
+            FAMILIES[self.model].build(self.params, optional),
+        )
         basis = None
         if self.basis is not None:
-            basis = self.basis.learn(X, optional["random_state"])
+            basis = self.basis.fit(X, optional["random_state"])
             X = basis.transform(X)
         elif FAMILIES[self.model].linear:
-            X = _with_names(X, recipe.feature_names())
-        return self.finished(recipe, basis, estimator.fit(X, codes, sample_weight=weights))
+            X = _with_names(X, preprocessor.feature_names())
+        return self.finished(preprocessor, basis, estimator.fit(X, codes, sample_weight=weights))
 
-    def finished(self, recipe: Recipe, basis: Any, estimator: Any) -> Fitted:
+    def finished(self, preprocessor: Preprocessor, basis: Any, estimator: Any) -> Fitted:
         """Put the parts together, without what belongs to this run and not to the model."""
         vars(estimator).pop("feature_names_in_", None)
         unset = FAMILIES[self.model].build(self.params, {}).get_params()
         estimator.set_params(**{k: unset[k] for k in ("verbose", "max_time") if k in unset})
         steps = [("basis", basis), ("model", estimator)]
-        return Fitted(recipe, estimator if basis is None else Pipeline(steps))
+        return Fitted(preprocessor, estimator if basis is None else Pipeline(steps))
 
 
 def _with_names(X: Matrix, names: list[str]) -> Matrix:

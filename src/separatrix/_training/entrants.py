@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 from scipy import sparse
 
+from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Matrix
 from separatrix._models.pipeline.bases import Basis, varied_columns
 from separatrix._tables.columns.encoders import DateEncoder, NumberEncoder
 from separatrix._tables.dataset import Dataset
-from separatrix._tables.preprocessor import Recipe, Style
+from separatrix._tables.preprocessor import Preprocessor
 from separatrix._training.candidate import Candidate
 from separatrix._training.families import FAMILIES, Axis, Params, gamma_axis
 from separatrix._training.request import Request
@@ -17,7 +18,7 @@ _MOST_SPLINE_FEATURES = 600
 # The Laplacian kernel has no matrix product to speed it, and a network's first layer is dense.
 _MOST_LAPLACIAN_COLUMNS = 300
 _MOST_NETWORK_COLUMNS = 5000
-_UNPENALISED = Style(baseline=True)
+_UNPENALISED = Preprocessing(drop_first=True)
 
 Point = tuple[int, ...]
 
@@ -61,20 +62,26 @@ class Entrant:
 
 
 def line_up(request: Request, data: Dataset) -> list[Entrant]:
-    features: dict[Style, tuple[Recipe, Matrix]] = {}
+    features: dict[Preprocessing, tuple[Preprocessor, Matrix]] = {}
 
-    def features_in(style: Style) -> tuple[Recipe, Matrix]:
-        if style not in features:
-            recipe = Recipe.learn(data, style)
-            features[style] = recipe, recipe.encode(data)
-        return features[style]
+    def features_in(preprocessing: Preprocessing) -> tuple[Preprocessor, Matrix]:
+        if preprocessing not in features:
+            preprocessor = Preprocessor.fit(data, preprocessing)
+            features[preprocessing] = preprocessor, preprocessor.transform(data)
+        return features[preprocessing]
 
     def entrant(model: str, fixed: Params, ranks: bool = False) -> Entrant:
         family = FAMILIES[model]
-        style = Style("ranks") if ranks else family.style(fixed)
-        if style == _UNPENALISED and request.basis is None and _is_tame(features_in(style)[0]):
-            style = replace(style, scaling="raw")  # The same fit, with its intercept's error.
-        X = features_in(style)[1]
+        preprocessing = Preprocessing("ranks") if ranks else family.preprocessing(fixed)
+        if (
+            preprocessing == _UNPENALISED
+            and request.basis is None
+            and _is_tame(features_in(preprocessing)[0])
+        ):
+            preprocessing = replace(
+                preprocessing, scaling="raw"
+            )  # The same fit, with its intercept's error.
+        X = features_in(preprocessing)[1]
         fixed = {**family.defaults(X, fixed), **fixed}
         axes = {name: axis for name, axis in family.axes(X, fixed).items() if name not in fixed}
         basis = request.basis
@@ -82,7 +89,7 @@ def line_up(request: Request, data: Dataset) -> list[Entrant]:
             gammas = gamma_axis(X)
             axes["basis"] = Axis(tuple(map(basis.with_gamma, gammas.values)), gammas.start)
             basis = axes["basis"].values[gammas.start]
-        return Entrant(Candidate(model, fixed, style, basis), axes if request.tune else {})
+        return Entrant(Candidate(model, fixed, preprocessing, basis), axes if request.tune else {})
 
     entrants = []
     for model in request.families():
@@ -90,11 +97,11 @@ def line_up(request: Request, data: Dataset) -> list[Entrant]:
         entrants.append(plain)
         if request.model != "auto" or request.basis is not None:
             continue
-        X = features_in(plain.base.style)[1]
+        X = features_in(plain.base.preprocessing)[1]
         if model == "logistic":
             entrants += _on_splines(plain, X, request.tune)
         elif model == "svm" and not sparse.issparse(X):
-            if features_in(Style("ranks"))[0].has_ranks:
+            if features_in(Preprocessing("ranks"))[0].has_ranks:
                 entrants.append(entrant(model, request.params, ranks=True))
             curved = X.shape[1] <= _MOST_LAPLACIAN_COLUMNS and len(varied_columns(X)) > 0
             if curved and "kernel" not in request.params:
@@ -106,7 +113,7 @@ def line_up(request: Request, data: Dataset) -> list[Entrant]:
     return entrants
 
 
-def _is_tame(standard: Recipe) -> bool:
+def _is_tame(standard: Preprocessor) -> bool:
     """Tell whether the columns can go unscaled at no cost in digits or range."""
     numbers = [e.trend if isinstance(e, DateEncoder) else e for e in standard.encoders]
     return not any(column.kind == "sparse" for column in standard.columns) and all(

@@ -12,10 +12,10 @@ from scipy import sparse
 
 import separatrix
 from separatrix._core.errors import DataError, ParameterError
+from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Matrix
 from separatrix._models.kernel.svc.kernel_arguments import resolve_gamma
 from separatrix._runtime.cluster.blocks import Blocks
-from separatrix._tables.preprocessor import Style
 
 Params = Mapping[str, Any]
 
@@ -54,7 +54,7 @@ class Family:
     axes: Callable[[Matrix, Params], dict[str, Axis]]
     # Settings that suit the features, used even without tuning.
     defaults: Callable[[Matrix, Params], Params] = lambda X, fixed: {}
-    style: Callable[[Params], Style] = lambda fixed: Style()
+    preprocessing: Callable[[Params], Preprocessing] = lambda fixed: Preprocessing()
     # Takes the number of rows. Cuts the work of a trial, repeatably, as a clock would not.
     trial_limits: Callable[[int], Params] = lambda rows: {}
     linear: bool = False  # whether it takes a basis
@@ -142,7 +142,7 @@ FAMILIES = {
         "LogisticRegression",
         lambda X, fixed: {} if _is_unpenalised(fixed) else {"C": powers(1, 5, -6, 6)},
         # Without a penalty, a full set of indicators is collinear with the intercept.
-        style=lambda fixed: Style(baseline=_is_unpenalised(fixed)),
+        preprocessing=lambda fixed: Preprocessing(drop_first=_is_unpenalised(fixed)),
         linear=True,
         warm=True,
     ),
@@ -154,7 +154,9 @@ FAMILIES = {
         _generative_axes,
         _generative_defaults,
         # Counts and durations mean nothing once they are centred.
-        lambda fixed: Style("standard" if fixed.get("family", "gaussian") == "gaussian" else "raw"),
+        lambda fixed: Preprocessing(
+            "standard" if fixed.get("family", "gaussian") == "gaussian" else "raw"
+        ),
         linear=True,
     ),
     "perceptron": Family(
@@ -166,14 +168,14 @@ FAMILIES = {
     "rbm": Family(
         "RBMClassifier",
         lambda X, fixed: {"n_components": Axis((16, 64, 256), 1)},
-        style=lambda fixed: Style("unit"),
+        preprocessing=lambda fixed: Preprocessing("unit"),
         convex=False,
         slow=True,
     ),
     "boltzmann": Family(
         "BoltzmannClassifier",
         _boltzmann_axes,
-        style=lambda fixed: Style("unit"),
+        preprocessing=lambda fixed: Preprocessing("unit"),
         convex=False,
         slow=True,
     ),

@@ -20,12 +20,12 @@ def importance(
     fitted: Fitted, calibration: Calibration, examples: Examples, seed: int
 ) -> dict[str, float]:
     """Return how far the true class's mean probability falls when each column is shuffled."""
-    rng, blocks = generator(seed), fitted.recipe.blocks()
+    rng, blocks = generator(seed), fitted.preprocessor.blocks()
     count = (
         min(len(blocks), _MOST_SPARSE_COLUMNS) if len(examples.data.columns) == 1 else len(blocks)
     )
     examples = sample(examples, int(np.clip(_SCORED_ROWS / count, _FEWEST_ROWS, _MOST_ROWS)), rng)
-    X, n = fitted.recipe.encode(examples.data), len(examples)
+    X, n = fitted.preprocessor.transform(examples.data), len(examples)
     if count < len(blocks):  # Of a wide sparse table, only the fullest columns.
         filled = np.asarray((X != 0).sum(axis=0)).ravel()
         names = sorted(blocks, key=lambda name: -filled[blocks[name]].sum())[:count]

@@ -27,7 +27,7 @@ from separatrix._training.tally import Tally
 @contextmanager
 def stream_for(model: TableModel, data: str, options: ReadOptions) -> Iterator[Stream]:
     """Open a later table as `TableModel` would open it whole."""
-    schema, levels = model._parts.schema, model._parts.fitted.recipe.levels()
+    schema, levels = model._parts.schema, model._parts.fitted.preprocessor.levels()
     with open_stream(data, Reading(options, *schema.hints(levels))) as stream:
         yield stream
 
@@ -55,7 +55,7 @@ def scores_on(stream: Stream, schema: Schema, fitted: Fitted, calibration: Calib
     def examples_of(table: Table) -> Examples | None:
         if (found := labelled(schema, table)) is None:
             return None
-        for novelty in fitted.recipe.novelties(found[1].data):
+        for novelty in fitted.preprocessor.novelties(found[1].data):
             table.warn(novelty)
         return replace(found[1], groups=serial_keys(found[0]).view("i8"))
 
@@ -103,4 +103,4 @@ def _features(
     fitted, balanced = model._parts.fitted, model._parts.report["class_weight"] == "balanced"
     basis = fitted.estimator[:-1] if isinstance(fitted.estimator, Pipeline) else None
     blocks = divided(blocks, most_rows, fitted.classifier.n_features_in_)
-    return features(blocks, fitted.recipe, basis, class_factors(count.totals, balanced))
+    return features(blocks, fitted.preprocessor, basis, class_factors(count.totals, balanced))

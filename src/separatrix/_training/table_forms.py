@@ -58,12 +58,12 @@ def _check_sparse(encoder: Any) -> None:
     require(rising and (encoder.scale > 0).all(), "a sparse column")
 
 
-def _check_columns(schema: Any, recipe: Any) -> None:
+def _check_columns(schema: Any, preprocessor: Any) -> None:
     names = [schema.target, *(column.name for column in schema.columns)]
     require(_are_names(names) and set(names) <= set(schema.layout), "the list of columns")
     require(schema.weight is None or schema.weight in schema.layout, "weight")
-    wanted = [_ENCODERS[column.kind] for column in recipe.columns]
-    require(wanted == [type(encoder).__name__ for encoder in recipe.encoders], "encoders")
+    wanted = [_ENCODERS[column.kind] for column in preprocessor.columns]
+    require(wanted == [type(encoder).__name__ for encoder in preprocessor.encoders], "encoders")
 
 
 def _check_estimator(estimator: Any, width: int, k: int) -> None:
@@ -87,7 +87,7 @@ class _TableModelForm:
         parts = value._parts
         return {
             **{name: getattr(parts.schema, name) for name in self._SCHEMA},
-            "encoders": parts.fitted.recipe.encoders,
+            "encoders": parts.fitted.preprocessor.encoders,
             "estimator": parts.fitted.estimator,
             **{name: getattr(parts.calibration, name) for name in self._CALIBRATION},
             "fingerprint": parts.fingerprint,
@@ -95,7 +95,7 @@ class _TableModelForm:
         }
 
     def rebuild(self, fields: dict[str, Any]) -> Any:
-        from separatrix._tables.preprocessor import Recipe
+        from separatrix._tables.preprocessor import Preprocessor
         from separatrix._training.calibration import Calibration
         from separatrix._training.candidate import Fitted
         from separatrix._training.examples import Schema
@@ -103,18 +103,18 @@ class _TableModelForm:
 
         check_fields(fields, _TABLE_MODEL)
         schema = Schema(**{name: fields[name] for name in self._SCHEMA})
-        recipe = Recipe(schema.columns, fields["encoders"])
+        preprocessor = Preprocessor(schema.columns, fields["encoders"])
         calibration = Calibration(**{name: fields[name] for name in self._CALIBRATION})
         check_classes(schema.classes)
         k = len(schema.classes)
-        _check_columns(schema, recipe)
-        _check_estimator(fields["estimator"], len(recipe.feature_names()), k)
+        _check_columns(schema, preprocessor)
+        _check_estimator(fields["estimator"], len(preprocessor.feature_names()), k)
         check_array(calibration.slopes, "slopes", Field("", "k"), {"k": k})
         require((calibration.slopes > 0).all(), "slopes")
         require(calibration.positive in ((0, 1) if k == 2 else (None,)), "positive")
         require(k == 2 or calibration.threshold is None, "threshold")
         check_report(fields["report"], k)
-        fitted = Fitted(recipe, fields["estimator"])
+        fitted = Fitted(preprocessor, fields["estimator"])
         parts = Parts(schema, fitted, calibration, fields["fingerprint"], fields["report"])
         return class_at(self.home)(parts)
 

@@ -100,7 +100,7 @@ class TableModel:
         return describe(outcome, self.classes_, self._parts.report["metric"])
 
     def _open(self, table: Any, options: ReadOptions | None = None) -> Table:
-        levels = self._parts.fitted.recipe.levels()
+        levels = self._parts.fitted.preprocessor.levels()
         return self._parts.schema.open(table, options or ReadOptions(), levels)
 
     def _open_training(self, table: Any) -> Table:
@@ -125,7 +125,7 @@ class TableModel:
         return stored if threshold is None else replace(stored, threshold=threshold)
 
     def _scores(self, table: Table, data: Dataset) -> Floats:
-        for novelty in self._parts.fitted.recipe.novelties(data):
+        for novelty in self._parts.fitted.preprocessor.novelties(data):
             table.warn(novelty)
         return self._parts.fitted.scores(data, len(self.classes_))
 
@@ -135,7 +135,7 @@ class TableModel:
         examples = self._parts.schema.read_examples(table)
         self._insist_on_training_table(table.source, len(examples), examples.fingerprint())
         weights = fitting_weights(examples, self._parts.report["class_weight"] == "balanced")
-        return self._parts.fitted.recipe.encode(examples.data), examples.codes, weights
+        return self._parts.fitted.preprocessor.transform(examples.data), examples.codes, weights
 
     @property
     def _in_blocks(self) -> bool:

@@ -45,7 +45,7 @@ def _is_score(value: Any) -> bool:
 
 
 def check_report(report: Any, n_classes: int) -> None:
-    from separatrix._tables.columns.encoders import Scaling
+    from separatrix._core.preprocessing import Scaling
     from separatrix._training.evaluation import METRICS
     from separatrix._training.families import FAMILIES
 

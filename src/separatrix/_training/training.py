@@ -160,7 +160,7 @@ def train(
             warn_of_shared_rows(examples, tested)
         result = procedure.run(examples, tested, holdout)
         if tested is not None:
-            for novelty in result.fitted.recipe.novelties(tested.data):
+            for novelty in result.fitted.preprocessor.novelties(tested.data):
                 test.warn(f"In the test table: {novelty}")
         assert result.outcome is None or isinstance(result.outcome, Outcome)
         leave_evidence(opened, result.outcome, test)

@@ -18,7 +18,7 @@ from separatrix._models.kernel.svc.path import PATH_KERNELS
 from separatrix._runtime.cluster.connection import current_client
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
-from separatrix._tables.preprocessor import Recipe
+from separatrix._tables.preprocessor import Preprocessor
 from separatrix._training.calibration import Calibration, class_scores, class_scores_along
 from separatrix._training.candidate import Candidate
 from separatrix._training.evaluation import Outcome
@@ -60,7 +60,7 @@ class _Result(NamedTuple):
 
 
 def _warm_key(candidate: Candidate, fold: int) -> Hashable:
-    return candidate.model, candidate.style, candidate.basis, fold
+    return candidate.model, candidate.preprocessing, candidate.basis, fold
 
 
 def _path_key(candidate: Candidate) -> Hashable:
@@ -70,7 +70,7 @@ def _path_key(candidate: Candidate) -> Hashable:
     plain = candidate.model == "svm" and params["kernel"] in PATH_KERNELS
     if not (plain and isinstance(C, float) and 1e-9 < C < 1e9):
         return None
-    return candidate.style, repr(sorted(params.items()))
+    return candidate.preprocessing, repr(sorted(params.items()))
 
 
 def repeated_rows(examples: Examples) -> Ints:
@@ -110,7 +110,9 @@ class Trials:
         """
         chains: dict[Hashable, list[int]] = {}
         for k, c in enumerate(candidates):
-            key = (c.model, c.style, c.basis) if FAMILIES[c.model].warm else _path_key(c) or k
+            key = (
+                (c.model, c.preprocessing, c.basis) if FAMILIES[c.model].warm else _path_key(c) or k
+            )
             chains.setdefault(key, []).append(k)
         count = len(self._folds)
         results: dict[tuple[int, int], _Result] = {}
@@ -213,17 +215,20 @@ class Trials:
         return [class_scores(estimator, X_test, n_classes)]
 
     def _encoded(self, candidate: Candidate, fold: int) -> tuple[Matrix, Matrix]:
-        """Return a fold's features, by a recipe and basis learnt from its training rows alone."""
-        style, basis = candidate.style, candidate.basis
-        if (style, fold) not in self._features:
+        """Return a fold's features. The preprocessor and basis see its training rows alone."""
+        preprocessing, basis = candidate.preprocessing, candidate.basis
+        if (preprocessing, fold) not in self._features:
             train, test = self._folds[fold]
-            recipe = Recipe.learn(train.data, style)
-            self._features[style, fold] = recipe.encode(train.data), recipe.encode(test.data)
-        X, X_test = self._features[style, fold]
+            preprocessor = Preprocessor.fit(train.data, preprocessing)
+            self._features[preprocessing, fold] = (
+                preprocessor.transform(train.data),
+                preprocessor.transform(test.data),
+            )
+        X, X_test = self._features[preprocessing, fold]
         if basis is None:
             return X, X_test
         # These are large and quick to make, so they are not kept.
-        transformer = basis.learn(X, self._seed)
+        transformer = basis.fit(X, self._seed)
         return transformer.transform(X), transformer.transform(X_test)
 
     def _judge(self, candidate: Candidate, results: list[_Result]) -> Trial:

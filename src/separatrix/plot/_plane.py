@@ -88,7 +88,7 @@ def _of_table(model: Any, table: Any, y: Any) -> Plane:
         return np.asarray(parts.calibration.decide(scores)[0])
 
     def encode(points: Floats) -> Any:
-        return parts.fitted.recipe.encode(as_dataset(points))
+        return parts.fitted.preprocessor.transform(as_dataset(points))
 
     examples = parts.schema.read_examples(model._open(table))
     return Plane(np.column_stack(examples.data.values), examples.codes, names, classify, encode)

@@ -12,12 +12,13 @@ import pytest
 from scipy import sparse
 
 from separatrix import DataError, DataWarning
+from separatrix._core.preprocessing import Preprocessing
 from separatrix._tables.blocks.remarks import Remarks
 from separatrix._tables.blocks.sampling import mixed
 from separatrix._tables.dataset import infer_dataset, read_dataset
 from separatrix._tables.inspection import inspect_table
 from separatrix._tables.labels import match_labels, read_target
-from separatrix._tables.preprocessor import Recipe, Style
+from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
 
@@ -32,9 +33,9 @@ def dataset(data, use=()):
 
 
 def encode_later(training, later):
-    recipe = Recipe.learn(dataset(training)[0], Style())
-    data = read_dataset(table(later), recipe.columns, {name: name for name in later})
-    return recipe, data, recipe.encode(data)
+    preprocessor = Preprocessor.fit(dataset(training)[0], Preprocessing())
+    data = read_dataset(table(later), preprocessor.columns, {name: name for name in later})
+    return preprocessor, data, preprocessor.transform(data)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
@@ -42,7 +43,7 @@ def test_numbers_are_filled_flagged_and_standardised(unit):
     data, _ = dataset({"x": [1.0 * unit, None, 2 * unit, 7 * unit]})
     filled = np.array([1, 2, 2, 7])
     expected = np.column_stack([(filled - filled.mean()) / filled.std(), [0, 1, 0, 0]])
-    np.testing.assert_allclose(Recipe.learn(data, Style()).encode(data), expected)
+    np.testing.assert_allclose(Preprocessor.fit(data, Preprocessing()).transform(data), expected)
 
 
 def test_yes_and_no_in_any_spelling_stay_0_and_1():
@@ -52,18 +53,20 @@ def test_yes_and_no_in_any_spelling_stay_0_and_1():
 
 def test_categories_match_loosely_and_rare_ones_are_pooled():
     training = {"c": ["New York"] * 300 + ["Oslo"] * 300 + ["Lima", "Pune", None]}
-    recipe, data, X = encode_later(training, {"c": ["new  york", "OSLO", "Lima", "Rome", "NA"]})
-    assert recipe.feature_names() == ["c=new york", "c=oslo", "c is rare", "c is missing"]
+    preprocessor, data, X = encode_later(
+        training, {"c": ["new  york", "OSLO", "Lima", "Rome", "NA"]}
+    )
+    assert preprocessor.feature_names() == ["c=new york", "c=oslo", "c is rare", "c is missing"]
     assert X.argmax(axis=1).tolist() == [0, 1, 2, 2, 3]
-    assert recipe.novelties(data) == [
+    assert preprocessor.novelties(data) == [
         "Column 'c' has 1 cell of categories not seen in training: 'rome'."
     ]
 
 
 def test_unseen_categories_of_all_blocks_are_named():
     def remarks(cells):
-        recipe, data, _ = encode_later({"c": ["x", "y"]}, {"c": list(cells)})
-        return Remarks(warnings=recipe.novelties(data))
+        preprocessor, data, _ = encode_later({"c": ["x", "y"]}, {"c": list(cells)})
+        return Remarks(warnings=preprocessor.novelties(data))
 
     start = "Column 'c' has 7 cells of categories not seen in training: "
     assert remarks("bbbx").merged(remarks("aabc")).warnings == [start + "'a', 'b', 'c'."]
@@ -121,8 +124,8 @@ def test_day_numbers_in_place_of_dates_are_explained():
 
 def test_dates_a_week_apart_share_their_weekday():
     days = {"d": ["2024-01-01", "2024-01-08", "2024-01-04"]}
-    recipe, _, X = encode_later(days, days)
-    assert recipe.feature_names() == ["d", "d: cos of week", "d: sin of week"]
+    preprocessor, _, X = encode_later(days, days)
+    assert preprocessor.feature_names() == ["d", "d: cos of week", "d: sin of week"]
     np.testing.assert_allclose(X[0, 1:], X[1, 1:])
     assert abs(X[0, 1:] - X[2, 1:]).max() > 0.5
 
@@ -145,7 +148,7 @@ def test_columns_that_teach_nothing_are_dropped():
 def test_sparse_data_stays_sparse_however_high_its_indices(write):
     opened = table(write("1 1:2\n0 2000000000:-4\n1 7:1 1:1\n"))
     data, _ = infer_dataset(opened, ["features"])
-    X = Recipe.learn(data, Style()).encode(data)
+    X = Preprocessor.fit(data, Preprocessing()).transform(data)
     assert sparse.issparse(X)
     assert X.toarray().tolist() == [[1, 0, 0], [0, 0, -1], [0.5, 1, 0]]
 

@@ -95,7 +95,7 @@ class Basis:
     def __str__(self) -> str:
         return f"{self.kind}:{self.size}"
 
-    def learn(self, X: Matrix, seed: int) -> Any:
+    def fit(self, X: Matrix, seed: int) -> Any:
         """Return a fitted transformer, unless its features would not fit in memory."""
         n, d = X.shape
         if self.kind == "spline":

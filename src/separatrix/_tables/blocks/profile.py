@@ -1,4 +1,4 @@
-"""All that a recipe needs to know of some rows, in a form that merges over blocks."""
+"""All that a preprocessor needs to know of some rows, in a form that merges over blocks."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Floats
 from separatrix._tables.columns.encoders import (
     LEAST_SPREAD,
@@ -16,7 +17,7 @@ from separatrix._tables.columns.encoders import (
 )
 from separatrix._tables.columns.values import Categories, Values
 from separatrix._tables.dataset import Dataset
-from separatrix._tables.preprocessor import Recipe, Style
+from separatrix._tables.preprocessor import Preprocessor
 
 
 class _Numbers(NamedTuple):
@@ -68,8 +69,8 @@ class Profile:
         columns = [a + b if isinstance(a, Counter) else a.merged(b) for a, b in pairs]  # type: ignore[operator,arg-type]
         return Profile(self.rows + other.rows, columns)
 
-    def recipe(self, sample: Dataset, style: Style) -> Recipe:
-        """Return the recipe of all the rows, but for medians and a date's cycles: the `sample`'s.
+    def preprocessor(self, sample: Dataset, preprocessing: Preprocessing) -> Preprocessor:
+        """Return the preprocessor of all rows. Medians and date cycles come from the `sample`.
 
         The scaling must be "standard" or "raw".
         """
@@ -78,20 +79,24 @@ class Profile:
             if isinstance(seen, Counter):
                 levels = sorted(seen)
                 counts = np.array([seen[level] for level in levels], np.int64)
-                encoders.append(CategoryEncoder.of(levels, counts, self.rows, style.baseline))
+                encoders.append(
+                    CategoryEncoder.of(levels, counts, self.rows, preprocessing.drop_first)
+                )
                 continue
             x = np.append(np.asarray(values), [seen.low, seen.high] if seen.cells else [])
-            encoder = self._number_encoder(seen, NumberEncoder.learn(x, "raw"), style)
+            encoder = self._number_encoder(seen, NumberEncoder.fit(x, "raw"), preprocessing)
             is_date = column.kind == "date"
             encoders.append(
-                replace(DateEncoder.learn(x, "raw"), trend=encoder) if is_date else encoder
+                replace(DateEncoder.fit(x, "raw"), trend=encoder) if is_date else encoder
             )
-        return Recipe(sample.columns, encoders)
+        return Preprocessor(sample.columns, encoders)
 
-    def _number_encoder(self, seen: _Numbers, raw: NumberEncoder, style: Style) -> NumberEncoder:
+    def _number_encoder(
+        self, seen: _Numbers, raw: NumberEncoder, preprocessing: Preprocessing
+    ) -> NumberEncoder:
         missing = self.rows - seen.cells
         filled = seen.merged(_Numbers.of(np.array([raw.fill]))._replace(cells=missing))
-        if style.scaling == "raw" or filled.binary:
+        if preprocessing.scaling == "raw" or filled.binary:
             return replace(raw, flag=missing > 0)
         scale = filled.deviation if filled.high - filled.low >= LEAST_SPREAD else 1.0
         return replace(raw, centre=float(filled.mean), scale=float(scale), flag=missing > 0)

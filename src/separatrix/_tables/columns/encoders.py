@@ -1,18 +1,15 @@
 """From one column's values to features. Each encoder is learnt from training rows alone."""
 
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from separatrix._core.preprocessing import Scaling
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._tables.cells import OFTEN_MISSING
 from separatrix._tables.columns.values import Categories, Pairs
-
-# "standard": mean 0 and variance 1. "ranks": the same, after a skewed column has been replaced by
-# its ranks. "unit": from 0 to 1. "raw": as it is.
-Scaling: TypeAlias = Literal["standard", "ranks", "unit", "raw"]
 
 # Numbers that are closer than this count as equal, as dividing by their distance may overflow.
 LEAST_SPREAD = 1e-300
@@ -66,7 +63,7 @@ class NumberEncoder:
     clip: bool  # to the range from 0 to 1
 
     @classmethod
-    def learn(cls, x: Floats, scaling: Scaling) -> Self:
+    def fit(cls, x: Floats, scaling: Scaling) -> Self:
         missing = np.isnan(x)
         # A value that occurs, so that a column of 0 and 1 stays one.
         fill = 0.0 if missing.all() else float(np.quantile(x[~missing], 0.5, method="lower"))
@@ -78,7 +75,7 @@ class NumberEncoder:
     def names(self, column: str) -> list[str]:
         return [column, f"{column} is missing"][: 1 + self.flag]
 
-    def encode(self, x: Floats) -> Floats:
+    def transform(self, x: Floats) -> Floats:
         missing = np.isnan(x)
         x = np.where(missing, self.fill, x) if missing.any() else x
         x = ((np.interp(x, *self.curve) if self.curve.size else x) - self.centre) / self.scale
@@ -94,7 +91,7 @@ class DateEncoder:
     cycles: list[str]
 
     @classmethod
-    def learn(cls, days: Floats, scaling: Scaling) -> Self:
+    def fit(cls, days: Floats, scaling: Scaling) -> Self:
         present = days[~np.isnan(days)]
         span = np.ptp(present) if len(present) else 0.0
         cycles = [
@@ -102,16 +99,16 @@ class DateEncoder:
             for name, period in _CYCLES.items()
             if span >= period and np.ptp(present % period) > 1e-6
         ]
-        return cls(NumberEncoder.learn(days, scaling), cycles)
+        return cls(NumberEncoder.fit(days, scaling), cycles)
 
     def names(self, column: str) -> list[str]:
         waves = [f"{column}: {f} of {cycle}" for cycle in self.cycles for f in ("cos", "sin")]
         return [*self.trend.names(column), *waves]
 
-    def encode(self, days: Floats) -> Floats:
+    def transform(self, days: Floats) -> Floats:
         angles = [2 * np.pi * (days / _CYCLES[cycle] % 1) for cycle in self.cycles]
         waves = [(1 + np.nan_to_num(f(angle))) / 2 for angle in angles for f in (np.cos, np.sin)]
-        return np.column_stack([self.trend.encode(days), *waves])
+        return np.column_stack([self.trend.transform(days), *waves])
 
 
 @dataclass(frozen=True)
@@ -127,7 +124,7 @@ class CategoryEncoder:
     baseline: bool  # whether the first indicator is left out
 
     @classmethod
-    def learn(cls, values: Categories, baseline: bool) -> Self:
+    def fit(cls, values: Categories, baseline: bool) -> Self:
         return cls.of(values.levels, values.counts(), len(values.codes), baseline)
 
     @classmethod
@@ -143,7 +140,7 @@ class CategoryEncoder:
         extras = [f"{column} is rare"] * bool(self.rare) + [f"{column} is missing"] * self.flag
         return ([f"{column}={level}" for level in self.levels] + extras)[self.baseline :]
 
-    def encode(self, values: Categories) -> Floats:
+    def transform(self, values: Categories) -> Floats:
         pooled, missing = len(self.levels), len(self.levels) + bool(self.rare)
         width = missing + self.flag
         place = dict.fromkeys(OFTEN_MISSING - set(self.rare), missing)
@@ -169,7 +166,7 @@ class SparseEncoder:
     clip: bool  # to the range from 0 to 1
 
     @classmethod
-    def learn(cls, values: Pairs, scaling: Scaling) -> Self:
+    def fit(cls, values: Pairs, scaling: Scaling) -> Self:
         used = np.unique(values.matrix.indices)
         X = values.matrix[:, used]
         indices, unit = values.indices[used], scaling == "unit"
@@ -182,7 +179,7 @@ class SparseEncoder:
     def names(self, column: str) -> list[str]:
         return [f"{column}[{index}]" for index in self.indices.tolist()]
 
-    def encode(self, values: Pairs) -> Matrix:
+    def transform(self, values: Pairs) -> Matrix:
         _, theirs, ours = np.intersect1d(values.indices, self.indices, True, return_indices=True)
         shape = (len(values.indices), len(self.indices))
         X = values.matrix @ sparse.csr_array((np.ones(len(ours)), (theirs, ours)), shape)

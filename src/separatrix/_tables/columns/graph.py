@@ -1,4 +1,4 @@
-"""From a table's raw columns to features, as `Recipe.encode` goes."""
+"""From a table's raw columns to features, as `Preprocessor.transform` goes."""
 
 from collections.abc import Collection, Sequence
 
@@ -21,16 +21,16 @@ from separatrix._tables.cells import MISSING, OFTEN_MISSING, TRUTH, key_of
 from separatrix._tables.columns.encoders import CategoryEncoder, NumberEncoder, SparseEncoder
 from separatrix._tables.columns.spellings import number_of, padded, pattern_of
 from separatrix._tables.columns.values import YES_NO, Column
-from separatrix._tables.preprocessor import Recipe
+from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import listing
 
 
-def encoded(recipe: Recipe, na: Sequence[str]) -> tuple[list[Port], Tensor]:
+def encoded(preprocessor: Preprocessor, na: Sequence[str]) -> tuple[list[Port], Tensor]:
     """Return the inputs, in the order of the columns, and the features that they make.
 
     `na` holds the user's own spellings of a missing value.
     """
-    if dates := [column.name for column in recipe.columns if column.kind == "date"]:
+    if dates := [column.name for column in preprocessor.columns if column.kind == "date"]:
         raise ModelFileError(
             f"ONNX cannot parse dates, and the model reads them from {listing(dates)}. Leave"
             " dates out with --drop, or write them as numbers, and train again."
@@ -41,7 +41,7 @@ def encoded(recipe: Recipe, na: Sequence[str]) -> tuple[list[Port], Tensor]:
     places: list[int] = []
     value_places: list[int] = []
     flag_places: list[int] = []
-    for column, encoder in zip(recipe.columns, recipe.encoders, strict=True):
+    for column, encoder in zip(preprocessor.columns, preprocessor.encoders, strict=True):
         stop = start + len(encoder.names(""))
         if isinstance(encoder, NumberEncoder):
             inputs.append(given(column.name, object if column.dialect == YES_NO else np.float64))

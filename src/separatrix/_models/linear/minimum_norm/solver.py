@@ -129,17 +129,17 @@ def _orthonormal(A: Floats) -> Floats:
 def _conjugate(problem: ShortestSolution, monitor: Monitor) -> _Iterates:
     """Yield iterates of conjugate gradients (CGLS), with each direction as a sum of rows too."""
     Z, shares, r = problem.Z, problem.shares, problem.t.copy()
-    (v, multipliers), (direction, recipe), before = _zeros(problem), _zeros(problem), 1.0
+    (v, multipliers), (direction, preprocessor), before = _zeros(problem), _zeros(problem), 1.0
     for step in count(1):
         gradient = Z.transpose_times(shares * r)
         slope = float(gradient @ gradient)
         if not slope > 1e-26 * (shares @ r**2) + 1e-32:  # Steps along mere rounding go astray.
             break
         direction = gradient + slope / before * direction
-        recipe = shares * r + slope / before * recipe
+        preprocessor = shares * r + slope / before * preprocessor
         image, before = Z.times(direction), slope
         length = slope / (shares @ image**2)
-        v, multipliers = v + length * direction, multipliers + length * recipe
+        v, multipliers = v + length * direction, multipliers + length * preprocessor
         r -= length * image
         if step % _CONJUGATE_STEPS == 0 or monitor.out_of_time():
             yield v, multipliers

@@ -71,10 +71,10 @@ def _not_spanned(R: Floats, noise: Floats) -> Ints:
     for j, column in enumerate(R.T):
         k = len(chosen)
         parts = basis[:k] @ column
-        rest, recipe = column - parts @ basis[:k], np.append(-parts @ recipes[:k, :k], 1.0)
+        rest, preprocessor = column - parts @ basis[:k], np.append(-parts @ recipes[:k, :k], 1.0)
         rest -= (basis[:k] @ rest) @ basis[:k]
-        length, error = np.linalg.norm(rest), np.abs(recipe) @ noise[[*chosen, j]]
+        length, error = np.linalg.norm(rest), np.abs(preprocessor) @ noise[[*chosen, j]]
         if length > _RESOLUTION * np.linalg.norm(column) + error and k < len(R):
-            basis[k], recipes[k, : k + 1] = rest / length, recipe / length
+            basis[k], recipes[k, : k + 1] = rest / length, preprocessor / length
             chosen.append(j)
     return np.array(chosen, np.int64)
