@@ -42,14 +42,14 @@ def _separatrix(
 ) -> Array:
     """Score the grid as `train` scores its trials: one path along C a thread."""
     from separatrix import SVC
+    from separatrix._models.kernel.svc.path import class_scores_along
     from separatrix._runtime.threads import parallel_map, thread_count
-    from separatrix._training.calibration import class_scores_along
 
     def path(job: tuple[float, tuple[Array, Array]]) -> list[float]:
         gamma, (trained, tested) = job
         svc, training = SVC(gamma=gamma, n_jobs=1), (X[trained], y[trained], None)
-        found = class_scores_along(svc, Cs, training, X[tested], y.max() + 1)
-        return [np.mean(scores.argmax(axis=1) == y[tested]) for scores in found]
+        found, classes = class_scores_along(svc, Cs, training, X[tested])
+        return [np.mean(classes[scores.argmax(axis=1)] == y[tested]) for scores in found]
 
     jobs = [(gamma, fold) for gamma in gammas for fold in folds]
     scores = np.array(parallel_map(path, jobs, thread_count(None)))

@@ -17,10 +17,10 @@ from separatrix import LogisticRegression, SeparatrixError, save
 from separatrix._cli.train import _WORDS
 from separatrix._core.certificate import Status
 from separatrix._core.preprocessing import Scaling
+from separatrix._models.registry import offered
 from separatrix._tables.columns.values import Kind
 from separatrix._training.evaluation import METRICS
 from separatrix._training.procedure import METHODS
-from separatrix._training.request import MODELS
 from tests.faults.estimators import ESTIMATORS, new, rows
 
 KEPT = Path(__file__).with_name("json_keys.txt")
@@ -64,7 +64,7 @@ def keys(run, write):
 
 def choices():
     for name, values in {
-        "--model": MODELS,
+        "--model": ["auto", *offered()],
         "--metric": [*METRICS, *(metric.replace("_", "-") for metric in METRICS)],
         "--set NAME": _WORDS,
         ".certificate.status": get_args(Status),

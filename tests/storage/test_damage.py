@@ -9,7 +9,7 @@ import pytest
 from separatrix import ModelFileError, load
 from separatrix._formats.model_file import container
 from separatrix._formats.model_file.codec import encode
-from separatrix._operations.model_file import from_bytes
+from separatrix._operations.model_file import from_bytes, to_stored
 from separatrix._report.tuning import rounds_of
 from tests.storage.kept import FOLDER
 from tests.storage.mutations import mutated, objects_in, places, refused_or_usable
@@ -25,7 +25,7 @@ def is_refused(data):
 
 def written(model):
     arrays = {}
-    node = encode(model, arrays, "model")
+    node = encode(to_stored(model), arrays, "model")
     return node, {name: (a.dtype, a.shape, a.tobytes()) for name, a in arrays.items()}
 
 

@@ -17,10 +17,12 @@ from sklearn.base import clone
 import separatrix
 from separatrix import ModelFileError, load, save, verify
 from separatrix._formats.model_file import container, migrations
-from separatrix._operations.catalogue import FORMS
+from separatrix._formats.model_file.schema import CLASSES
+from separatrix._models.registry import specs
 from separatrix._operations.model_file import from_bytes
 from separatrix._tables import cells
-from separatrix._training import evaluation
+from separatrix._training import evaluation, stored_report
+from separatrix._training.stored import StoredTableModel
 from tests.storage.kept import FOLDER, NAMES, answers, kept
 from tests.storage.mutations import objects_in
 from tests.storage.write_format_1 import write
@@ -53,10 +55,12 @@ def test_a_kept_file_can_be_saved_again(specimen, tmp_path):
 
 def test_every_model_and_every_class_of_the_format_has_a_kept_file():
     models = (container.unpack((FOLDER / f"{name}.sepx").read_bytes(), "").model for name in NAMES)
+    classes = [StoredTableModel, *(spec.model for spec in specs().values())]  # declares them all
+    assert set(classes) <= set(CLASSES.values())
     held = {name for model in models for name, _ in objects_in(model)}
     public = {name: getattr(separatrix, name) for name in separatrix.__all__}
     assert held >= {k for k, v in public.items() if hasattr(v, "fit") or hasattr(v, "predict")}
-    assert held == set(FORMS)
+    assert held == set(CLASSES)
 
 
 def test_every_field_is_kept_with_a_value_and_every_flag_both_ways():
@@ -118,7 +122,7 @@ def test_the_kept_table_has_every_word_and_cycle_that_files_do_not_store(tmp_pat
 
 
 def test_a_metric_that_is_added_is_not_required_of_a_kept_file(monkeypatch):
-    monkeypatch.setattr(evaluation, "METRICS", (*evaluation.METRICS, "brier"))
+    monkeypatch.setattr(stored_report, "METRICS", (*evaluation.METRICS, "brier"))
     assert "brier" not in load(FOLDER / "table.sepx").report_["holdout"]
 
 

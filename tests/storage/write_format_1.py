@@ -21,10 +21,10 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 import separatrix as sx
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._models.pipeline.bases import Splines
+from separatrix._models.registry import offered, specs
 from separatrix._tables.blocks.pieces import Reading
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.table import ReadOptions
-from separatrix._training import families
 from tests.helpers import blobs
 from tests.storage.kept import FOLDER, answers, arguments
 
@@ -116,11 +116,10 @@ def _sparsified(model):
 
 
 def _trained_on_ranks(path):
-    """Only the race picks ranks, and it might pick another model."""
-    family = replace(
-        families.FAMILIES["logistic"], preprocessing=lambda _: Preprocessing("ranks", baseline=True)
-    )
-    with patch.dict(families.FAMILIES, logistic=family):
+    """Only the search picks ranks, and it might pick another model."""
+    spec = offered()["logistic"]
+    space = replace(spec.search, preprocessing=lambda _: Preprocessing("ranks", drop_first=True))
+    with patch.dict(specs(), {spec.name: replace(spec, search=space)}):
         return sx.train(path, 5, model="logistic", class_weight="balanced", holdout=0.25, **FLAGS)
 
 

@@ -1,24 +1,23 @@
-"""What our estimators have in common, and what the linear ones do."""
+"""The base class of our scikit-learn estimators."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Generic, TypeVar
 
-import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import BaseEstimator
 
 from separatrix._core.certificate import Certificate
-from separatrix._core.types import Array, Floats
-from separatrix._models.block_inputs import BlockwiseClassifier, blockwise
-from separatrix._models.inputs import as_scikit_learn_sparse, check_features
-from separatrix._models.parameters import Rule, check_parameters
-from separatrix._numerics.rows import in_layout
+from separatrix._models.fitted import FittedModel
+from separatrix._models.parameters import check_parameters
+
+M = TypeVar("M", bound=FittedModel)
 
 
-class Certified(BaseEstimator):
-    """An estimator that takes sparse input, and counts as fitted once it has a certificate."""
+class Certified(BaseEstimator, Generic[M]):
+    """Wraps a fitted model. It takes sparse input, and counts as fitted once it has a certificate.
 
+    The fitted attributes are the state, as in scikit-learn, so a change to one takes effect.
+    """
+
+    _model_class: type[M]
     certificate_: Certificate
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -29,57 +28,15 @@ class Certified(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _begin_fit(self, rules: Mapping[str, Rule]) -> None:
-        """Check the arguments, and see that a fit that fails leaves no half-model behind."""
-        check_parameters(self, rules)
+    @property
+    def _model(self) -> M:
+        """The fitted model that the attributes describe now. It shares their arrays."""
+        return self._model_class.from_estimator(self)
+
+    def _check_parameters(self) -> None:
+        check_parameters(type(self).__name__, vars(self), self._model_class.RULES)
+
+    def _begin_fit(self) -> None:
+        """Check the arguments, and see that a fit that fails leaves no half-fitted model."""
+        self._check_parameters()
         self.__dict__.pop("certificate_", None)
-
-
-class LinearModel(Certified):
-    coef_: Any
-    intercept_: Any
-
-    def _linear_scores(self, X: Any) -> Floats:
-        scores = check_features(self, X, fitting=False) @ self.coef_.T
-        return np.asarray(
-            (scores.toarray() if sparse.issparse(scores) else scores) + self.intercept_
-        )
-
-
-class LinearClassifier(BlockwiseClassifier, LinearModel):
-    """`coef_` has a row for each class, or with two classes one row, for the second."""
-
-    classes_: Array
-
-    @blockwise
-    def decision_function(self, X: Any) -> Floats:
-        """Return a score for each class, or with two classes the score of the second."""
-        scores = self._linear_scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    @blockwise
-    def predict(self, X: Any) -> Array:
-        """Return the class with the largest score."""
-        scores = self.decision_function(X)
-        winners = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
-        return np.asarray(self.classes_[winners])
-
-
-class SparsifiableClassifier(LinearClassifier):
-    def sparsify(self) -> Self:
-        """Hold `coef_` as a sparse matrix, which saves memory where most weights are zero."""
-        check_is_fitted(self)
-        self.coef_ = as_scikit_learn_sparse(self.coef_)
-        return self
-
-    def densify(self) -> Self:
-        """Hold `coef_` as an array again."""
-        check_is_fitted(self)
-        self.coef_ = in_layout(self.coef_, as_sparse=False)
-        return self
-
-
-class LinearRegressor(RegressorMixin, LinearModel):
-    def predict(self, X: Any) -> Floats:
-        """Return the fitted values."""
-        return self._linear_scores(X)

@@ -14,6 +14,7 @@ from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints
 from separatrix._models import inputs
 from separatrix._models.inputs import Labels
+from separatrix._models.matrices import check_finite
 from separatrix._numerics.block_data import Block, Data, Extent
 from separatrix._runtime.cluster.arrays import by_rows, is_dask, mapped, row_blocks
 from separatrix._runtime.cluster.blocks import Blocks
@@ -127,7 +128,7 @@ def _surveyed(measure: bool, allow_nan: bool, blocks: int, given: Given) -> _Cen
             return None
         X, labels = np.asarray(X, np.float64), inputs.check_target(y, len(X))
         if not allow_nan:
-            inputs.check_finite(X)
+            check_finite(X)
         s = inputs.check_weights(sample_weight, len(X), may_vanish=True)
     extent = Extent.of(X if s.all() else X[s > 0]) if measure and s.any() else None
     (n, d), samples = X.shape, []

@@ -56,12 +56,15 @@ _COMMON = {
 }
 
 
-def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
-    """Raise `ParameterError` at the first argument that breaks its rule."""
-    given = vars(estimator)
-    for name, rule in {**_COMMON, **rules}.items():
-        if name in given and not rule.allows(given[name]):
+def common(*names: str) -> dict[str, Rule]:
+    return {name: _COMMON[name] for name in names}
+
+
+def check_parameters(owner: str, params: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
+    """Raise `ParameterError` at the first of `params` that breaks its rule."""
+    for name, rule in rules.items():
+        if name in params and not rule.allows(params[name]):
             raise ParameterError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.words}."
-                f" Got {given[name]!r} instead."
+                f"The {name!r} parameter of {owner} must be {rule.words}."
+                f" Got {params[name]!r} instead."
             )

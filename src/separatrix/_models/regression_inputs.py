@@ -8,7 +8,8 @@ from sklearn.utils.validation import column_or_1d
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.inputs import as_data_error, check_features, check_finite, check_weights
+from separatrix._models.inputs import as_data_error, check_features, check_weights
+from separatrix._models.matrices import check_finite
 
 
 class Sample(NamedTuple):

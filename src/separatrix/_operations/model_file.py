@@ -3,6 +3,7 @@
 import os
 import re
 import reprlib
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ from separatrix._formats.files import replacing
 from separatrix._formats.model_file.codec import decode, encode
 from separatrix._formats.model_file.container import damaged, pack, unpack
 from separatrix._formats.model_file.migrations import upgraded
-from separatrix._formats.model_file.patterns import Invalid, require
-from separatrix._models.pipeline.forms import last_step
+from separatrix._formats.model_file.schema import Invalid, require
+from separatrix._models.fitted import FittedModel
+from separatrix._models.pipeline.model import FittedPipeline, as_fitted, last_step
+from separatrix._models.registry import specs
 from separatrix._version import __version__
 
-# What a check raises when it meets a value of a kind that it never imagined.
-_MISFITS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+# What a check raises when it meets a value of a kind that it did not expect.
+_UNEXPECTED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -49,19 +52,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ...     load(f"{folder}/model.sepx").predict([[1]]).tolist()
     ['b']
     """
-    if not (hasattr(last_step(model), "predict") or hasattr(last_step(model), "transform")):
-        raise ModelFileError(f"save takes a fitted model, then a path; got {type(model).__name__}.")
-    if hasattr(model, "fit"):
-        from sklearn.utils.validation import check_is_fitted
-
-        check_is_fitted(model)
-    if callable(getattr(last_step(model), "kernel", None)):
-        raise ModelFileError(
-            "A model file holds no code, so a callable kernel cannot be saved. Use"
-            ' kernel="precomputed", or pickle.'
-        )
     arrays: dict[str, Array] = {}
-    node = encode(model, arrays, "model")
+    node = encode(to_stored(model), arrays, "model")
     try:
         _rebuilt(node, dict(arrays))  # Now is the time to learn that it would not open.
     except Invalid as error:
@@ -124,18 +116,45 @@ def _release(version: str) -> list[int]:
     return [int(number) for number in re.findall("[0-9]{1,9}", version)[:3]]
 
 
+def to_stored(model: Any) -> Any:
+    """Return the dataclass that stands for a model in a file."""
+    if hasattr(model, "_to_stored"):  # A TableModel. Importing the class would load Polars.
+        return model._to_stored()
+    if not (hasattr(last_step(model), "predict") or hasattr(last_step(model), "transform")):
+        raise ModelFileError(f"save takes a fitted model, then a path; got {type(model).__name__}.")
+    if hasattr(model, "fit"):
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(model)
+    fitted = as_fitted(model)
+    if isinstance(last := last_step(fitted), FittedModel):
+        last.check_savable()
+    return fitted
+
+
+def _import_class(name: str) -> object:
+    """Import what declares this stored class, and with it the classes of its fields."""
+    if name == "TableModel":
+        return import_module("separatrix._training.stored")
+    return name in specs() and specs()[name].model
+
+
 def _rebuilt(node: Any, arrays: dict[str, Array], format_number: int | None = None) -> Any:
-    """Return the model, or raise `Invalid`."""
+    """Return the estimator, Pipeline or TableModel, or raise `Invalid`."""
     try:
         if format_number is not None:
             node = upgraded(node, arrays, format_number)
         with np.errstate(all="ignore"):
-            model = decode(node, arrays)
+            found = decode(node, arrays, _import_class)
+            if hasattr(found, "to_table_model"):
+                model = found.to_table_model()
+            elif isinstance(found, FittedModel | FittedPipeline):
+                model = found.to_estimator()
+            else:
+                raise Invalid("it is not a Separatrix model")
     except ParameterError as error:
         raise Invalid(f"a parameter is not valid ({str(error)[:300]})") from None
-    except _MISFITS as error:
+    except _UNEXPECTED as error:
         raise Invalid(f"its parts do not fit together ({repr(error)[:200]})") from error
-    if not hasattr(last_step(model), "certificate_"):
-        raise Invalid("it is not a Separatrix model")
     require(not arrays, "the list of tensors")
     return model

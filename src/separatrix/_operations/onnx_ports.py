@@ -1,6 +1,6 @@
 """The inputs and outputs of each kind of model. Their names and types are public."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-import separatrix
 from separatrix._core.errors import ModelFileError
 from separatrix._core.types import Array
-from separatrix._formats.onnx.algebra import by_largest, product, softmax
+from separatrix._formats.onnx.algebra import softmax
 from separatrix._formats.onnx.tensors import (
     Answers,
     Port,
@@ -20,57 +19,18 @@ from separatrix._formats.onnx.tensors import (
     filled,
     given,
     joined,
+    numbers_output,
     op,
     refusing,
     where,
 )
-from separatrix._models.generative.graph import generative_answers, with_text
-from separatrix._models.kernel.svc.graph import check_kernel, svc_answers
-from separatrix._models.neural import graph as networks
+from separatrix._models.fitted import LOWEST_SCORE, RUNNER_UP_SCORE
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.pipeline.graph import TRANSFORMERS, splines
+from separatrix._models.registry import spec_of, specs
 from separatrix._tables.columns.encoders import SparseEncoder
 from separatrix._tables.columns.graph import encoded
-from separatrix._training.calibration import _HOPELESS, _LEAD
 from separatrix._training.table_model import TableModel
-
-
-def _linear_scores(model: Any, X: Tensor) -> Tensor:
-    return product(X, model.coef_.reshape(-1, model.n_features_in_)) + constant(model.intercept_)
-
-
-def _linear_answers(model: Any, X: Tensor) -> Answers:
-    probable = hasattr(model, "predict_proba")
-    return by_largest(_linear_scores(model, X), model.coef_.shape[0], probable)
-
-
-def _linear_prediction(model: Any, X: Tensor) -> Port:
-    return _numbers("prediction", _linear_scores(model, X), 1)
-
-
-def _network_prediction(model: Any, X: Tensor) -> Port:
-    f = networks.network_scores(model, X)
-    f = op("Exp", f) if model.out_activation_ == "exp" else f
-    return _numbers("prediction", f, model.n_outputs_)
-
-
-# By the names that `separatrix` exports.
-CLASSIFIERS: dict[str, Callable[[Any, Tensor], Answers]] = {
-    "SVC": svc_answers,
-    "LinearSVC": _linear_answers,
-    "LogisticRegression": _linear_answers,
-    "LeastSquaresClassifier": _linear_answers,
-    "Perceptron": _linear_answers,
-    "GenerativeClassifier": generative_answers,
-    "MLPClassifier": networks.network_answers,
-    "RBMClassifier": networks.rbm_answers,
-    "BoltzmannClassifier": networks.boltzmann_answers,
-}
-REGRESSORS: dict[str, Callable[[Any, Tensor], Port]] = {
-    "MinimumNormRegressor": _linear_prediction,
-    "DropoutRegressor": _linear_prediction,
-    "MLPRegressor": _network_prediction,
-}
 
 
 def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
@@ -78,9 +38,9 @@ def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
     if isinstance(model, TableModel):
         return _table_ports(model)
     steps = _checked_steps(model)
-    last, name = steps[-1], type(steps[-1]).__name__
-    if len(steps) == 1 and getattr(last, "_words", None):
-        inputs, X = with_text(last)
+    spec, last = specs()[type(steps[-1]).__name__], steps[-1]._model
+    if len(steps) == 1 and spec.graph_inputs is not None:
+        inputs, X = spec.graph_inputs(last)
     else:
         inputs = [given("X", np.float64, int(steps[0].n_features_in_))]
         X = inputs[0].tensor
@@ -89,20 +49,18 @@ def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
     else:
         X = refusing(X, op("IsNaN", X) | op("IsInf", X), "X holds NaN or an infinite value")
     for step in steps[:-1]:
-        X = TRANSFORMERS[type(step)](step, X)
+        X = _transformed(step, X)
 
-    if name in REGRESSORS:
-        return inputs, [REGRESSORS[name](last, X)], None
-    if name not in CLASSIFIERS:
-        features = TRANSFORMERS[type(last)](last, X)
-        return inputs, [Port("features", features, np.float64, (len(last.components_),))], None
-    answers, classes = CLASSIFIERS[name](last, X), _plain(last.classes_)
+    answers = spec.graph(last, X)
+    if isinstance(answers, Port):
+        return inputs, [answers], None
+    classes = _plain(last.classes)
     outputs = [_label(answers.winner, classes)]
-    if getattr(last, "_multilabel", False):
+    if last.is_multilabel:
         outputs = [Port("label", answers.winner, np.int64, classes.shape)]
     if answers.probabilities is not None:
-        outputs.append(_numbers("probabilities", answers.probabilities, len(classes)))
-    return inputs, [*outputs, _numbers("scores", answers.scores, answers.columns)], classes
+        outputs.append(numbers_output("probabilities", answers.probabilities, len(classes)))
+    return inputs, [*outputs, numbers_output("scores", answers.scores, answers.columns)], classes
 
 
 def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array]:
@@ -113,34 +71,40 @@ def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array]:
         isinstance(e, SparseEncoder) and not len(e.centre) for e in preprocessor.encoders
     )
     for step in steps:
-        X = (
-            splines(step, X, is_sparse)
-            if isinstance(step, Splines)
-            else TRANSFORMERS[type(step)](step, X)
-        )
-    name, classes = type(last).__name__, _plain(model.classes_)
-    if name == "GenerativeClassifier":
-        answers = generative_answers(last, X, complete=True)
-    else:
-        answers = CLASSIFIERS[name](last, X)
+        X = splines(step, X, is_sparse) if isinstance(step, Splines) else _transformed(step, X)
+    answers = specs()[type(last).__name__].graph(last._model, X.complete())
+    assert isinstance(answers, Answers)
+    classes = _plain(model.classes_)
 
     winner = constant(last.classes_).take(answers.winner)
     scores = _class_scores(answers, last.classes_, len(classes))
     p = softmax(constant(calibration.slopes).take(winner).new_axis() * scores)
     if calibration.threshold is not None and (positive := calibration.positive) is not None:
         winner = where(p.take(positive) >= float(calibration.threshold), positive, 1 - positive)
-    return inputs, [_label(winner, classes), _numbers("probabilities", p, len(classes))], classes
+    return (
+        inputs,
+        [_label(winner, classes), numbers_output("probabilities", p, len(classes))],
+        classes,
+    )
 
 
 def _class_scores(answers: Answers, known: Array, k: int) -> Tensor:
-    """Follow `calibration.class_scores`: 0 for the winner, and below 0 for the others."""
+    """Follow `FittedClassifier.class_scores`: 0 for the winner, and below 0 for the others."""
     own = answers.scores if answers.margins is None else answers.margins
     own = joined([filled(own, 1), own]) if len(known) == 2 else own
-    behind = op("Clip", own - own.reduce("Max").new_axis(), _HOPELESS, -_LEAD)
+    behind = op("Clip", own - own.reduce("Max").new_axis(), LOWEST_SCORE, RUNNER_UP_SCORE)
     scores = where(answers.winner.new_axis().equals(np.arange(len(known))), 0.0, behind)
     places = np.full(k, len(known))
     places[known] = np.arange(len(known))
-    return joined([scores, filled(own, 1, _HOPELESS)]).take(places)
+    return joined([scores, filled(own, 1, LOWEST_SCORE)]).take(places)
+
+
+def _transformed(step: Any, X: Tensor) -> Tensor:
+    if (spec := spec_of(step)) is None:
+        return TRANSFORMERS[type(step)](step, X)
+    features = spec.graph(step._model, X)
+    assert isinstance(features, Port)
+    return features.tensor
 
 
 def _steps(model: Any) -> Iterator[Any]:
@@ -156,23 +120,22 @@ def _checked_steps(model: Any) -> Sequence[Any]:
     """Return the steps of a pipeline, or the one model. A subclass may predict otherwise."""
     steps = list(_steps(model)) or [model]
     kind = type(steps[-1])
-    is_ours = kind.__name__ in (*CLASSIFIERS, *REGRESSORS, "BernoulliRBM")
-    if not (is_ours and getattr(separatrix, kind.__name__) is kind):
+    if spec_of(steps[-1], exact=True) is None:
         raise ModelFileError(
             "to_onnx takes a TableModel, one of Separatrix's own estimators, or a Pipeline that"
             f" ends in one; got {kind.__module__}.{kind.__name__}."
         )
     for step in steps[:-1]:
-        if type(step) not in TRANSFORMERS:
+        is_ours = spec_of(step, exact=True) is not None and hasattr(step, "transform")
+        if not (is_ours or type(step) in TRANSFORMERS):
             known = ", ".join(k.__name__ for k in TRANSFORMERS if k is not Splines)
             raise ModelFileError(
-                f"The pipeline's {type(step).__name__} cannot be exported; {known} can. Apply"
-                " that step yourself, and export the rest."
+                f"The pipeline's {type(step).__name__} cannot be exported; {known},"
+                " BernoulliRBM can. Apply that step yourself, and export the rest."
             )
     for step in steps:
         check_is_fitted(step)
-    if kind.__name__ == "SVC":
-        check_kernel(steps[-1])
+    steps[-1]._model.check_savable()
     return steps
 
 
@@ -188,10 +151,3 @@ def _plain(classes: Array) -> Array:
 
 def _label(winner: Tensor, classes: Array) -> Port:
     return Port("label", constant(classes).take(winner), classes.dtype)
-
-
-def _numbers(name: str, values: Tensor, columns: int) -> Port:
-    """Return an output that, as in scikit-learn, is a vector if it has one column."""
-    if columns == 1:
-        return Port(name, values.take(0), np.float64)
-    return Port(name, values, np.float64, (int(columns),))

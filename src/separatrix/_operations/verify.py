@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -10,24 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._core.certificate import Certificate, combine
 from separatrix._core.errors import ParameterError
-
-# Module NAME of this package has a function NAME(model, X, y, sample_weight), which returns a
-# certificate for each subproblem. It is imported when needed, as each loads its own solver.
-_VERIFIERS = {
-    "BernoulliRBM": "verify_boltzmann",
-    "BoltzmannClassifier": "verify_boltzmann",
-    "DropoutRegressor": "verify_dropout",
-    "GenerativeClassifier": "verify_generative",
-    "LeastSquaresClassifier": "verify_least_squares",
-    "LinearSVC": "verify_linear_svc",
-    "LogisticRegression": "verify_logistic",
-    "MLPClassifier": "verify_network",
-    "MLPRegressor": "verify_network",
-    "MinimumNormRegressor": "verify_minimum_norm",
-    "Perceptron": "verify_perceptron",
-    "RBMClassifier": "verify_boltzmann",
-    "SVC": "verify_svc",
-}
+from separatrix._models.pipeline.model import last_step
+from separatrix._models.registry import spec_of
 
 
 def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
@@ -71,15 +54,12 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
             from separatrix._training.streaming import training_blocks
 
             with training_blocks(model, X) as blocks:
-                return verify(model._parts.fitted.classifier, blocks)
+                return verify(last_step(model.estimator_), blocks)
         return verify(model.estimator_, *model._training_problem(X))
     if isinstance(model, Pipeline):
         return verify(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y, sample_weight)
-    ours = (cls for cls in type(model).__mro__ if cls.__module__.startswith("separatrix."))
-    name = next((_VERIFIERS[cls.__name__] for cls in ours if cls.__name__ in _VERIFIERS), None)
-    if name is None:
+    if (spec := spec_of(model)) is None:
         raise TypeError(f"verify takes a Separatrix model, not {type(model).__name__}.")
     check_is_fitted(model)
-    verifier = getattr(import_module(f"{__package__}.{name}"), name)
-    certificate = combine(verifier(model, X, y, sample_weight), time.perf_counter() - start)
+    certificate = combine(spec.verifier(model, X, y, sample_weight), time.perf_counter() - start)
     return replace(certificate, iterations=model.certificate_.iterations)

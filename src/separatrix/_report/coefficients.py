@@ -11,8 +11,9 @@ from sklearn.preprocessing import PolynomialFeatures
 from separatrix._core.types import Floats
 from separatrix._models.linear.logistic.estimator import LogisticRegression
 from separatrix._models.linear.logistic.summary import Summary
-from separatrix._models.linear.penalised import NEVER
+from separatrix._models.linear.model import NEVER
 from separatrix._models.pipeline.bases import Splines
+from separatrix._models.pipeline.model import last_step
 from separatrix._report.terminal import span
 from separatrix._tables.columns.encoders import (
     CategoryEncoder,
@@ -48,7 +49,7 @@ class _Terms(NamedTuple):
 
 def coefficients_of(model: Any) -> Coefficients | None:
     """Take a `TableModel` or a bare estimator. Under a penalty, there is no table to trust."""
-    classifier = model._parts.fitted.classifier if isinstance(model, TableModel) else model
+    classifier = last_step(model.estimator_) if isinstance(model, TableModel) else model
     if not isinstance(classifier, LogisticRegression) or classifier._penalised:
         return None
     if classifier is model:

@@ -9,6 +9,9 @@ from scipy import sparse
 from separatrix._core.errors import DataError
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Matrix
+from separatrix._formats.model_file.schema import (
+    require,
+)
 from separatrix._tables.columns.encoders import (
     CategoryEncoder,
     DateEncoder,
@@ -35,6 +38,16 @@ class Preprocessor:
         if not preprocessor.feature_names():
             raise DataError("No training row has a feature that is not zero. Check the file.")
         return preprocessor
+
+    def check(self) -> None:
+        """Check that each encoder from a model file is of its column's kind."""
+        kinds = {
+            "number": NumberEncoder,
+            "category": CategoryEncoder,
+            "date": DateEncoder,
+            "sparse": SparseEncoder,
+        }
+        require([kinds[c.kind] for c in self.columns] == list(map(type, self.encoders)), "encoders")
 
     def feature_names(self) -> list[str]:
         pairs = zip(self.columns, self.encoders, strict=True)

@@ -10,6 +10,10 @@ import polars as pl
 
 from separatrix._core.errors import DataError, DataWarning, ParameterError
 from separatrix._core.types import Ints
+from separatrix._formats.model_file.schema import (
+    Text,
+    stored,
+)
 
 # The type of the one feature column of a LIBSVM file.
 SPARSE = pl.List(pl.Struct({"index": pl.Int64, "value": pl.Float64}))
@@ -56,6 +60,7 @@ class Counted(str):
         return Counted(self.before, number, self.noun, self.after, names)
 
 
+@stored("ReadOptions", omit=["categorical"])
 @dataclass(frozen=True)
 class ReadOptions:
     """What the user says about a file. Whatever is left out is inferred."""
@@ -68,7 +73,7 @@ class ReadOptions:
     dates: str | None = None
     na: Sequence[str] = ()
     categorical: Sequence[str] = ()
-    numeric: Sequence[str] = ()
+    numeric: Sequence[Text] = ()
 
     def __post_init__(self) -> None:
         for name in ("na", "categorical", "numeric"):

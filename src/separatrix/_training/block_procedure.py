@@ -12,6 +12,7 @@ import numpy as np
 
 from separatrix._core.types import Array
 from separatrix._models.class_names import classes_called
+from separatrix._models.registry import offered
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._runtime.cluster.connection import worker_memory
 from separatrix._tables.blocks.pieces import ParquetPiece, Reading
@@ -27,7 +28,6 @@ from separatrix._training import block_examples as be
 from separatrix._training.candidate import Candidate, Fitted
 from separatrix._training.evaluation import Scores
 from separatrix._training.examples import Examples, Roles, Schema, insist
-from separatrix._training.families import FAMILIES
 from separatrix._training.goal import class_factors
 from separatrix._training.importance import importance
 from separatrix._training.procedure import (
@@ -203,7 +203,7 @@ class BlockProcedure:
         sample: Examples,
         share: float,
     ) -> Fitted:
-        procedure, family = self.procedure, FAMILIES[candidate.model]
+        procedure, family = self.procedure, offered()[candidate.model]
         preprocessor = survey.profile.preprocessor(sample.data, candidate.preprocessing)
         factors = class_factors(survey.size.totals, procedure.goal.balanced)
         width = len(preprocessor.feature_names())

@@ -5,65 +5,30 @@ has its own, which allows for a rare class. There is no offset, so the most prob
 always the one that the classifier predicts.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import optimize
 from scipy.special import softmax
-from sklearn.pipeline import Pipeline
 
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.kernel.svc.estimator import SVC
-from separatrix._models.kernel.svc.pairwise import as_square, winners_of
-from separatrix._models.kernel.svc.path import scores_along
+from separatrix._models.fitted import LOWEST_SCORE
+from separatrix._models.pipeline.model import last_step
 
-_HOPELESS = -1e6
-_LEAD = 1e-9
 # The standard deviation of a weak prior on the slope's logarithm, which keeps the slope finite.
 _PRIOR_WIDTH = 1.5
 
 
-def class_scores(estimator: Any, X: Matrix, n_classes: int) -> Floats:
-    """Return a score for each class: 0 for the predicted one, and below 0 for the others."""
-    if isinstance(estimator, Pipeline):
-        return class_scores(estimator[-1], estimator[:-1].transform(X), n_classes)
-    if isinstance(estimator, SVC):
-        own = estimator._scores(X, lambda pairs: _worst_margins(pairs, len(estimator.classes_)))
-        return _from_the_best(own, estimator.classes_[estimator._class_order], n_classes)
-    if hasattr(estimator, "decision_function"):
-        own = estimator.decision_function(X)
-    else:
-        own = estimator.predict_log_proba(X)
-    if own.ndim == 1:
-        own = np.column_stack([np.zeros(len(own)), own])
-    return _from_the_best(own, estimator.classes_, n_classes)
+def class_scores(model: Any, X: Matrix, n_classes: int) -> Floats:
+    return with_all_classes(model.class_scores(X), last_step(model).classes, n_classes)
 
 
-def class_scores_along(
-    svc: SVC, Cs: Sequence[float], training: tuple[Any, Any, Any], X: Matrix, n_classes: int
-) -> list[Floats]:
-    """Return the `class_scores` of X that an SVM would have at each C, once fitted."""
-    path, classes = scores_along(svc, Cs, training, X, _worst_margins)
-    return [_from_the_best(own, classes, n_classes) for own in path]
-
-
-def _from_the_best(own: Floats, classes: Ints, n_classes: int) -> Floats:
-    # A fold may lack a class.
-    scores = np.full((len(own), n_classes), _HOPELESS)
-    scores[:, classes] = np.clip(own - own.max(axis=1, keepdims=True), _HOPELESS, -_LEAD)
-    scores[np.arange(len(own)), classes[own.argmax(axis=1)]] = 0
+def with_all_classes(own: Floats, classes: Ints, n_classes: int) -> Floats:
+    """A fold may lack a class."""
+    scores = np.full((len(own), n_classes), LOWEST_SCORE)
+    scores[:, classes] = own
     return scores
-
-
-def _worst_margins(pairs: Floats, k: int) -> Floats:
-    """Score a class by its closest pair. Votes are too coarse to say how sure a prediction is."""
-    if k == 2:
-        return np.column_stack([pairs[:, 0], np.zeros(len(pairs))])
-    worst = (as_square(pairs, k) + np.diag(np.full(k, np.inf))).min(axis=2)
-    worst[np.arange(len(worst)), winners_of(pairs, k)] = worst.max(axis=1) + _LEAD
-    return np.asarray(worst)
 
 
 @dataclass(frozen=True)

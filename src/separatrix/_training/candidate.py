@@ -11,10 +11,12 @@ from sklearn.pipeline import Pipeline
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.pipeline.bases import Basis
+from separatrix._models.pipeline.model import as_fitted
+from separatrix._models.registry import offered
+from separatrix._models.search import Params
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._training.calibration import class_scores
-from separatrix._training.families import FAMILIES, Params
 
 # Rows encoded at a time, which bounds the memory of a prediction.
 _BLOCK_ROWS = 2**14
@@ -23,16 +25,12 @@ _BLOCK_ROWS = 2**14
 @dataclass(frozen=True)
 class Fitted:
     preprocessor: Preprocessor
-    estimator: Any  # its classes are places in the table's
-
-    @property
-    def classifier(self) -> Any:
-        return self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
+    model: Any  # its classes are places in the table's
 
     def scores(self, data: Dataset, n_classes: int) -> Floats:
         blocks = np.array_split(np.arange(data.rows), -(-data.rows // _BLOCK_ROWS))
         features = (self.preprocessor.transform(data.take(rows)) for rows in blocks)
-        return np.concatenate([class_scores(self.estimator, X, n_classes) for X in features])
+        return np.concatenate([class_scores(self.model, X, n_classes) for X in features])
 
 
 @dataclass(frozen=True)
@@ -63,23 +61,23 @@ class Candidate:
         preprocessor = Preprocessor.fit(data, self.preprocessing)
         X, estimator = (
             preprocessor.transform(data),
-            FAMILIES[self.model].build(self.params, optional),
+            offered()[self.model].build(self.params, optional),
         )
         basis = None
         if self.basis is not None:
             basis = self.basis.fit(X, optional["random_state"])
             X = basis.transform(X)
-        elif FAMILIES[self.model].linear:
+        elif offered()[self.model].search.takes_basis:
             X = _with_names(X, preprocessor.feature_names())
         return self.finished(preprocessor, basis, estimator.fit(X, codes, sample_weight=weights))
 
     def finished(self, preprocessor: Preprocessor, basis: Any, estimator: Any) -> Fitted:
         """Put the parts together, without what belongs to this run and not to the model."""
         vars(estimator).pop("feature_names_in_", None)
-        unset = FAMILIES[self.model].build(self.params, {}).get_params()
+        unset = offered()[self.model].build(self.params, {}).get_params()
         estimator.set_params(**{k: unset[k] for k in ("verbose", "max_time") if k in unset})
         steps = [("basis", basis), ("model", estimator)]
-        return Fitted(preprocessor, estimator if basis is None else Pipeline(steps))
+        return Fitted(preprocessor, as_fitted(estimator if basis is None else Pipeline(steps)))
 
 
 def _with_names(X: Matrix, names: list[str]) -> Matrix:

@@ -2,22 +2,20 @@
 
 from dataclasses import dataclass, replace
 
-from scipy import sparse
-
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Matrix
-from separatrix._models.pipeline.bases import Basis, varied_columns
+from separatrix._models.kernel.svc.search import gamma_axis
+from separatrix._models.pipeline.bases import Basis
+from separatrix._models.registry import offered
+from separatrix._models.search import Axis, Params
+from separatrix._numerics.columns import non_binary_columns
 from separatrix._tables.columns.encoders import DateEncoder, NumberEncoder
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._training.candidate import Candidate
-from separatrix._training.families import FAMILIES, Axis, Params, gamma_axis
 from separatrix._training.request import Request
 
 _MOST_SPLINE_FEATURES = 600
-# The Laplacian kernel has no matrix product to speed it, and a network's first layer is dense.
-_MOST_LAPLACIAN_COLUMNS = 300
-_MOST_NETWORK_COLUMNS = 5000
 _UNPENALISED = Preprocessing(drop_first=True)
 
 Point = tuple[int, ...]
@@ -50,8 +48,10 @@ class Entrant:
         """Return the point, a step along each axis, and a step that trades C against gamma."""
         names = list(self.axes)
         steps = [[int(name == moved) for name in names] for moved in names]
-        if {"C", "gamma"} <= set(names):
-            steps.append([{"C": 1, "gamma": -1}.get(name, 0) for name in names])
+        joint = offered()[self.base.model].search.joint_steps
+        steps += [
+            [step.get(name, 0) for name in names] for step in joint if set(step) <= set(names)
+        ]
         sizes = [len(axis.values) for axis in self.axes.values()]
         near = [
             tuple(k + sign * step for k, step in zip(point, direction, strict=True))
@@ -71,7 +71,7 @@ def line_up(request: Request, data: Dataset) -> list[Entrant]:
         return features[preprocessing]
 
     def entrant(model: str, fixed: Params, ranks: bool = False) -> Entrant:
-        family = FAMILIES[model]
+        family = offered()[model].search
         preprocessing = Preprocessing("ranks") if ranks else family.preprocessing(fixed)
         if (
             preprocessing == _UNPENALISED
@@ -98,18 +98,14 @@ def line_up(request: Request, data: Dataset) -> list[Entrant]:
         if request.model != "auto" or request.basis is not None:
             continue
         X = features_in(plain.base.preprocessing)[1]
-        if model == "logistic":
-            entrants += _on_splines(plain, X, request.tune)
-        elif model == "svm" and not sparse.issparse(X):
-            if features_in(Preprocessing("ranks"))[0].has_ranks:
-                entrants.append(entrant(model, request.params, ranks=True))
-            curved = X.shape[1] <= _MOST_LAPLACIAN_COLUMNS and len(varied_columns(X)) > 0
-            if curved and "kernel" not in request.params:
-                entrants.append(
-                    entrant(model, {"kernel": "laplacian", **request.params}, ranks=True)
-                )
-        elif model == "mlp" and X.shape[1] > _MOST_NETWORK_COLUMNS and len(entrants) > 1:
+        space = offered()[model].search
+        if X.shape[1] > space.auto_max_features and len(entrants) > 1:
             entrants.pop()
+        if space.auto_splines:
+            entrants += _on_splines(plain, X, request.tune)
+        for settings in space.auto_on_ranks(X, request.params):
+            if settings or features_in(Preprocessing("ranks"))[0].has_ranks:
+                entrants.append(entrant(model, {**settings, **request.params}, ranks=True))
     return entrants
 
 
@@ -124,7 +120,7 @@ def _is_tame(standard: Preprocessor) -> bool:
 
 
 def _on_splines(plain: Entrant, X: Matrix, tune: bool) -> list[Entrant]:
-    columns = 0 if X.shape[1] > 10 * _MOST_SPLINE_FEATURES else len(varied_columns(X))
+    columns = 0 if X.shape[1] > 10 * _MOST_SPLINE_FEATURES else len(non_binary_columns(X))
     bases = [
         Basis("spline", k) for k in (4, 8, 16, 32, 64) if 0 < columns * k <= _MOST_SPLINE_FEATURES
     ]

@@ -33,7 +33,7 @@ def importance(
 
     def own_probability(tables: list[Matrix]) -> Floats:
         stacked = sparse.vstack(tables, "csr") if sparse.issparse(X) else np.vstack(tables)
-        scores = class_scores(fitted.estimator, stacked, len(calibration.slopes))
+        scores = class_scores(fitted.model, stacked, len(calibration.slopes))
         p = calibration.probabilities(scores).reshape(len(tables), n, -1)
         return np.asarray(np.average(p[:, np.arange(n), examples.codes], 1, examples.weights))
 

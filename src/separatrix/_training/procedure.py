@@ -10,12 +10,12 @@ from typing import Any
 from separatrix._core.errors import DataError, NotSeparableError, SeparationError
 from separatrix._core.types import Floats
 from separatrix._models.class_names import classes_called
+from separatrix._models.registry import offered
 from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._training.calibration import Calibration
 from separatrix._training.candidate import Fitted
 from separatrix._training.evaluation import Outcome, Scores
 from separatrix._training.examples import Examples
-from separatrix._training.families import FAMILIES
 from separatrix._training.goal import Goal
 from separatrix._training.importance import importance
 from separatrix._training.request import Request
@@ -102,7 +102,7 @@ class Procedure:
         rng = generator(self.seed)
         # Five more searches would leave the real one little of a limited time.
         can_nest = share is None and examples.times is None and math.isinf(self.clock.seconds_left)
-        can_nest &= not any(FAMILIES[name].slow for name in self.request.families())
+        can_nest &= not any(offered()[name].search.slow for name in self.request.families())
         if can_nest and len(examples) <= _NESTED_UP_TO:
             method, splits = NESTED, folds(examples, FOLDS, rng)
         else:

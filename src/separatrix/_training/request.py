@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._core.errors import ParameterError
+from separatrix._core.errors import DataError, ParameterError
 from separatrix._models.pipeline.bases import Basis
+from separatrix._models.registry import offered
+from separatrix._models.search import Params
+from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._tables.blocks import sizes
-from separatrix._training.families import BLOCKWISE, FAMILIES, Params
-
-MODELS = ("auto", *FAMILIES)
-# In order of preference, where scores tie.
-_RACED = ("logistic", "generative", "svm", "mlp")
 
 
 @dataclass(frozen=True)
@@ -27,8 +25,8 @@ class Request:
 
     @classmethod
     def checked(cls, model: str, params: Params, basis: str | None, tune: bool) -> "Request":
-        if model not in MODELS:
-            raise ParameterError(f"--model must be one of {', '.join(MODELS)}; not {model!r}.")
+        if model not in (models := ("auto", *offered())):
+            raise ParameterError(f"--model must be one of {', '.join(models)}; not {model!r}.")
         if not (isinstance(params, Mapping) and all(isinstance(name, str) for name in params)):
             raise ParameterError(f"params must be a dict such as {{'C': 10}}, not {params!r}.")
         params, parsed = dict(params), None if basis is None else Basis.parse(basis)
@@ -43,8 +41,10 @@ class Request:
             parsed = parsed.with_gamma(params.pop("gamma"))
         request = cls(model, params, parsed, tune)
         if not request.families():
-            if parsed is not None and model != "auto" and not FAMILIES[model].linear:
-                linear = ", ".join(name for name, family in FAMILIES.items() if family.linear)
+            if parsed is not None and model != "auto" and not offered()[model].search.takes_basis:
+                linear = ", ".join(
+                    name for name, spec in offered().items() if spec.search.takes_basis
+                )
                 raise ParameterError(f"--basis goes before a linear --model: {linear}.")
             if model == "auto":
                 tried = "tries" if parsed is None else "tries on a basis"
@@ -52,7 +52,7 @@ class Request:
                     f"No model that auto {tried} has the settings {', '.join(params)}. Check their"
                     " names, or give --model."
                 )
-            known = FAMILIES[model].settings
+            known = offered()[model].parameters
             unknown = next(name for name in params if name not in known)
             raise ParameterError(f"{model} has no setting {unknown!r}. It has {', '.join(known)}.")
         return request
@@ -74,24 +74,35 @@ class Request:
     def for_blocks(self, source: str) -> "Request":
         request = replace(self, in_blocks=True)
         if not request.families():
+            blockwise = ", ".join(
+                name for name, spec in offered().items() if spec.search.takes_blocks
+            )
             raise ParameterError(
                 f"{source} is too large to read whole, and {' or '.join(self.families())} needs all"
-                f" the rows at once. In blocks, --model is one of {', '.join(BLOCKWISE)}; and"
+                f" the rows at once. In blocks, --model is one of {blockwise}; and"
                 " --basis rbf:CENTRES approximates a kernel."
             )
         for name in request.families():
-            FAMILIES[name].check_for_blocks(self.params)
+            with suppress(
+                DataError
+            ):  # A fit refuses its settings before it finds there are no rows.
+                offered()[name].build(self.params, {}).fit(Blocks([]), None)
         return request
 
     def families(self) -> list[str]:
         """Return those that can do all that is asked."""
         return [
             name
-            for name in (_RACED if self.model == "auto" else [self.model])
-            if set(self.params) <= set(FAMILIES[name].settings)
-            and (self.basis is None or FAMILIES[name].linear)
-            and (name in BLOCKWISE or not self.in_blocks)
+            for name in (_auto_models() if self.model == "auto" else [self.model])
+            if set(self.params) <= set(offered()[name].parameters)
+            and (self.basis is None or offered()[name].search.takes_basis)
+            and (offered()[name].search.takes_blocks or not self.in_blocks)
         ]
+
+
+def _auto_models() -> list[str]:
+    ranks = {name: spec.search.auto_rank for name, spec in offered().items()}
+    return [name for _, name in sorted((r, name) for name, r in ranks.items() if r is not None)]
 
 
 def _plain(name: str, value: Any) -> Any:

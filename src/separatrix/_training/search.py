@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from separatrix._models.registry import offered
 from separatrix._runtime.monitor import Monitor
 from separatrix._training.calibration import Calibration
 from separatrix._training.candidate import Candidate
 from separatrix._training.entrants import Entrant, Point, line_up
 from separatrix._training.examples import Examples
-from separatrix._training.families import FAMILIES
 from separatrix._training.goal import Goal
 from separatrix._training.request import Request
 from separatrix._training.splits import Split, folds, generator, sample
@@ -46,12 +46,16 @@ class Runner:
     history: list[Trial] = field(default_factory=list)
 
     def untried(self, on_probation: bool) -> list[Point]:
-        if on_probation and not FAMILIES[self.entrant.base.model].convex:
+        if on_probation and not offered()[self.entrant.base.model].search.convex:
             # A network is dear to tune, so it must first last a rung as it is.
             return [self.point] * (self.point not in self.tried)
         points = self.entrant.around(self.point)
         # Where nothing has been learnt there is no slope to climb, so look far as well as near.
-        if self.best is not None and self.best.blind and self.entrant.base.model == "svm":
+        if (
+            self.best is not None
+            and self.best.blind
+            and offered()[self.entrant.base.model].search.has_plateaus
+        ):
             points += self.entrant.across(self.point)
         return [point for point in dict.fromkeys(points) if point not in self.tried]
 
@@ -162,4 +166,6 @@ def _forecast(trial: Trial | None, rows: int) -> float:
     """Return the seconds that a fit on that many rows may take."""
     if trial is None or trial.error:
         return math.inf
-    return float(trial.seconds * (rows / trial.rows) ** FAMILIES[trial.candidate.model].growth)
+    return float(
+        trial.seconds * (rows / trial.rows) ** offered()[trial.candidate.model].search.time_exponent
+    )

@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from separatrix._core.errors import DataError
+from separatrix._models.pipeline.model import last_step
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._tables.blocks.pieces import Reading
 from separatrix._tables.blocks.sampling import serial_keys
@@ -101,6 +102,6 @@ def _features(
 ) -> Blocks[Any]:
     model._insist_on_training_table(source, count.rows, count.fingerprint)
     fitted, balanced = model._parts.fitted, model._parts.report["class_weight"] == "balanced"
-    basis = fitted.estimator[:-1] if isinstance(fitted.estimator, Pipeline) else None
-    blocks = divided(blocks, most_rows, fitted.classifier.n_features_in_)
+    basis = model.estimator_[:-1] if isinstance(model.estimator_, Pipeline) else None
+    blocks = divided(blocks, most_rows, last_step(fitted.model).n_features)
     return features(blocks, fitted.preprocessor, basis, class_factors(count.totals, balanced))

@@ -9,6 +9,7 @@ import numpy as np
 from separatrix._core.certificate import Certificate
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._models.pipeline.model import as_fitted, last_step
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.table import Counted, ReadOptions, Table
 from separatrix._training.block_examples import IN_BLOCKS
@@ -57,7 +58,21 @@ class TableModel:
     """
 
     def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+        self._own_parts = parts
+        self._estimator: Any = None
+
+    @property
+    def _parts(self) -> Parts:
+        """Once `estimator_` has been handed out, a change to it takes effect."""
+        parts = self._own_parts
+        if self._estimator is None:
+            return parts
+        return replace(parts, fitted=replace(parts.fitted, model=as_fitted(self._estimator)))
+
+    def _to_stored(self) -> Any:
+        from separatrix._training.stored import StoredTableModel
+
+        return StoredTableModel.of(self._parts)
 
     def __repr__(self) -> str:
         report = self._parts.report
@@ -69,11 +84,13 @@ class TableModel:
 
     @property
     def estimator_(self) -> Any:
-        return self._parts.fitted.estimator
+        if self._estimator is None:
+            self._estimator = self._own_parts.fitted.model.to_estimator()
+        return self._estimator
 
     @property
     def certificate_(self) -> Certificate:
-        certificate: Certificate = self._parts.fitted.classifier.certificate_
+        certificate: Certificate = last_step(self._parts.fitted.model).certificate
         return certificate
 
     @property

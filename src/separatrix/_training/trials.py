@@ -14,16 +14,16 @@ from scipy import sparse
 from separatrix._core.errors import ParameterError, SeparatrixError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.class_names import classes_called
-from separatrix._models.kernel.svc.path import PATH_KERNELS
+from separatrix._models.pipeline.model import as_fitted
+from separatrix._models.registry import offered
 from separatrix._runtime.cluster.connection import current_client
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
 from separatrix._tables.preprocessor import Preprocessor
-from separatrix._training.calibration import Calibration, class_scores, class_scores_along
+from separatrix._training.calibration import Calibration, class_scores, with_all_classes
 from separatrix._training.candidate import Candidate
 from separatrix._training.evaluation import Outcome
 from separatrix._training.examples import Examples
-from separatrix._training.families import FAMILIES
 from separatrix._training.goal import Goal
 
 _OUT_OF_TIME = "--max-time came first."
@@ -65,12 +65,11 @@ def _warm_key(candidate: Candidate, fold: int) -> Hashable:
 
 def _path_key(candidate: Candidate) -> Hashable:
     """Return what SVMs share if they can be solved one C after another, or else None."""
-    params = {"kernel": "rbf", **candidate.params}
-    C = params.pop("C", None)
-    plain = candidate.model == "svm" and params["kernel"] in PATH_KERNELS
-    if not (plain and isinstance(C, float) and 1e-9 < C < 1e9):
+    path = offered()[candidate.model].search.path
+    if path is None or not path.applies(candidate.params):
         return None
-    return candidate.preprocessing, repr(sorted(params.items()))
+    others = sorted(item for item in candidate.params.items() if item[0] != path.parameter)
+    return candidate.model, candidate.preprocessing, repr(others)
 
 
 def repeated_rows(examples: Examples) -> Ints:
@@ -111,7 +110,9 @@ class Trials:
         chains: dict[Hashable, list[int]] = {}
         for k, c in enumerate(candidates):
             key = (
-                (c.model, c.preprocessing, c.basis) if FAMILIES[c.model].warm else _path_key(c) or k
+                (c.model, c.preprocessing, c.basis)
+                if offered()[c.model].search.warm_start
+                else _path_key(c) or k
             )
             chains.setdefault(key, []).append(k)
         count = len(self._folds)
@@ -169,11 +170,13 @@ class Trials:
         if self._monitor.out_of_time():
             return [_Result(None, error=_OUT_OF_TIME)] * len(group)
         first, train = group[0], self._folds[fold].train
-        family, left = FAMILIES[first.model], max(self._monitor.seconds_left, 1e-3)
+        family, left = offered()[first.model], max(self._monitor.seconds_left, 1e-3)
         optional = {"random_state": self._seed, "n_jobs": 1, "max_time": left}
         try:
             X, X_test = self._encoded(first, fold)
-            estimator = family.build(first.params, {**optional, **family.trial_limits(len(train))})
+            estimator = family.build(
+                first.params, {**optional, **family.search.trial_limits(len(train))}
+            )
             # The rows that have a twin are scored after the test rows.
             echoes, tested = self._echoes[: None if fold == 0 else 0], X_test.shape[0]
             if len(echoes):
@@ -202,17 +205,18 @@ class Trials:
         X_test: Matrix,
     ) -> list[Floats]:
         first, n_classes = group[0], self._goal.n_classes
-        if _path_key(first):
-            Cs = sorted({candidate.params["C"] for candidate in group})
-            path = class_scores_along(estimator, Cs, training, X_test, n_classes)
-            return [path[Cs.index(candidate.params["C"])] for candidate in group]
-        if FAMILIES[first.model].warm:
+        if _path_key(first) and (path := offered()[first.model].search.path):
+            values = sorted({candidate.params[path.parameter] for candidate in group})
+            found, classes = path.scores(estimator, values, training, X_test)
+            own = (found[values.index(candidate.params[path.parameter])] for candidate in group)
+            return [with_all_classes(scores, classes, n_classes) for scores in own]
+        if offered()[first.model].search.warm_start:
             params = {**estimator.get_params(), "warm_start": True}
             estimator = self._warm.setdefault(_warm_key(first, fold), estimator).set_params(
                 **params
             )
         estimator.fit(*training[:2], sample_weight=training[2])
-        return [class_scores(estimator, X_test, n_classes)]
+        return [class_scores(as_fitted(estimator), X_test, n_classes)]
 
     def _encoded(self, candidate: Candidate, fold: int) -> tuple[Matrix, Matrix]:
         """Return a fold's features. The preprocessor and basis see its training rows alone."""
@@ -241,7 +245,7 @@ class Trials:
         outcome = Outcome.of(self._tested, scores, calibration)
         merit, score = self._goal.judge(outcome)
         merit += self._echo_weight * results[0].recall
-        if not FAMILIES[candidate.model].convex:
+        if not offered()[candidate.model].search.convex:
             # To beat a model with a proof, it must lead by about half a standard error.
             merit -= np.sqrt(self.resolution) / 5
         chance = 1 / len(np.unique(outcome.codes))

@@ -9,7 +9,8 @@ from sklearn.utils.validation import check_array
 
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Floats, Ints
-from separatrix._models.inputs import as_data_error, check_structure, encode_known
+from separatrix._models.inputs import as_data_error, encode_known
+from separatrix._models.matrices import check_structure
 from separatrix._numerics.rows import in_layout
 from separatrix.plot._models import is_table_model, steps_of
 

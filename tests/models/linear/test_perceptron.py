@@ -241,5 +241,9 @@ def test_verify_trusts_no_infeasible_multipliers():
     with pytest.raises(DataError, match="60 training rows"):
         verify(model, X[:50], y[:50])
     # With zero weights the loss is 60, which these multipliers would seem to prove optimal.
-    model.coef_[:], model.intercept_[:], model._dual = 0, 0, sparse.csr_array(np.ones((1, 60)))
+    model.coef_[:], model.intercept_[:], model._multipliers = (
+        0,
+        0,
+        sparse.csr_array(np.ones((1, 60))),
+    )
     assert verify(model, X, y).status == "stopped"

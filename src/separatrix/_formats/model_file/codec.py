@@ -13,15 +13,17 @@ from scipy import sparse
 
 from separatrix._core.errors import ModelFileError
 from separatrix._core.types import Array
-from separatrix._formats.model_file.forms import INTEGERS
-from separatrix._formats.model_file.patterns import (
-    is_count,
-    is_scalar,
-    matches,
+from separatrix._formats.model_file.schema import (
+    CLASSES,
+    INTEGERS,
+    Count,
+    Scalar,
+    conforms,
+    rebuild,
     require,
     require_known,
+    take_apart,
 )
-from separatrix._operations.catalogue import form_named, form_of
 
 # A few bytes can declare an empty array of any length, or pad short labels to a long one's width.
 _LONGEST_AXIS, _MOST_CHARACTERS = 2**31, 2**26
@@ -64,10 +66,9 @@ def encode(value: Any, arrays: dict[str, Array], path: str) -> Any:
         return {"csr": each([X.data, X.indices, X.indptr, *X.shape])}
     if isinstance(value, np.random.RandomState) and _is_mersenne(value):
         return {"random_state": each(value.get_state())}
-    if (found := form_of(value)) is not None:
-        name, form = found
-        fields = {k: encode(v, arrays, f"{path}.{k}") for k, v in form.fields_of(value).items()}
-        return {"object": [name, fields]}
+    if (found := take_apart(value)) is not None:
+        name, fields = found
+        return {"object": [name, {k: encode(v, arrays, f"{path}.{k}") for k, v in fields.items()}]}
     raise ModelFileError(
         f"A model file holds only plain numbers and text, so {path.removeprefix('model.')}"
         f" (a {type(value).__name__}) cannot be saved. Use pickle for such a model."
@@ -78,10 +79,13 @@ def _is_mersenne(state: Any) -> bool:
     return bool(state.get_state(legacy=False)["bit_generator"] == "MT19937")
 
 
-def decode(node: Any, arrays: dict[str, Array]) -> Any:
-    """Undo `encode`. Each tensor is taken out of `arrays`, so none can be multiplied."""
+def decode(node: Any, arrays: dict[str, Array], import_class: Callable[[str], object]) -> Any:
+    """Undo `encode`. Each tensor is taken out of `arrays`, so none can be used twice.
+
+    `import_class` is given each class name, to import the module that declares it as stored.
+    """
     if isinstance(node, list):
-        return [decode(item, arrays) for item in node]
+        return [decode(item, arrays, import_class) for item in node]
     if not isinstance(node, dict):
         require(not isinstance(node, int) or abs(node) < 2**1000, "a number past float64's range")
         return node
@@ -90,7 +94,10 @@ def decode(node: Any, arrays: dict[str, Array]) -> Any:
     if tag == "object":
         require(isinstance(content, list), "an object")
         name, fields = content
-        return form_named(name).rebuild({k: decode(v, arrays) for k, v in fields.items()})
+        import_class(name)
+        require_known([name], CLASSES, "class")
+        fields = {k: decode(v, arrays, import_class) for k, v in fields.items()}
+        return rebuild(CLASSES[name], fields)
     if tag == "array":
         require(content in arrays, "the name of a tensor")
         array = arrays.pop(content)
@@ -102,37 +109,39 @@ def decode(node: Any, arrays: dict[str, Array]) -> Any:
         return float(content)
     require_known([tag], _FROM_LISTS, "tag")
     require(isinstance(content, list), f"a {tag}")
-    return _FROM_LISTS[tag](*decode(content, arrays))
+    return _FROM_LISTS[tag](*decode(content, arrays, import_class))
 
 
 def _dict(*pairs: Any) -> dict[Any, Any]:
-    require(all(isinstance(pair, list) and is_scalar(pair[0]) for pair in pairs), "a dict")
+    require(all(isinstance(pair, list) and isinstance(pair[0], Scalar) for pair in pairs), "a dict")
     return dict(pairs)
 
 
 def _labels(dtype: str, cells: Any) -> Array:
     require(re.fullmatch(r"U|\|O|[<>][Mm]8(\[\w+\])?", dtype), "a label type")
-    require(matches(cells, [{"U": str, "|O": is_scalar}.get(dtype, int)]), "a label")
+    require(conforms(cells, {"U": list[str], "|O": list[Scalar]}.get(dtype, list[int])), "a label")
     if dtype == "U":
         require(len(cells) * max(map(len, cells), default=0) < _MOST_CHARACTERS, "a label's length")
     return np.array(cells, dtype)
 
 
 def _random_state(
-    name: str, key: Any, place: int, has_spare: int, spare: float
+    name: str, key: Any, position: int, has_spare: int, spare: float
 ) -> np.random.RandomState:
     sound = name == "MT19937" and key.dtype == np.uint32 and key.shape == (624,)
     # From all zeros the generator gives only zeros, and a draw by rejection would never end.
-    require(sound and key[1:].any() and is_count(place) and place <= 624, "a random state")
+    require(
+        sound and key[1:].any() and conforms(position, Count) and position <= 624, "a random state"
+    )
     state = np.random.RandomState(0)
-    state.set_state((name, key, place, has_spare, spare))
+    state.set_state((name, key, position, has_spare, spare))
     return state
 
 
 def _sparse(values: Array, columns: Array, starts: Array, n: int, d: int) -> Any:
     """SciPy's own compiled loops trust a matrix, so it is checked before SciPy sees it."""
-    require(matches([values, columns, starts], [np.ndarray]), "a sparse matrix")
-    require(is_count(n) and is_count(d), "the shape of a sparse matrix")
+    require(conforms([values, columns, starts], list[np.ndarray]), "a sparse matrix")
+    require(conforms([n, d], list[Count]), "the shape of a sparse matrix")
     require({columns.dtype.name, starts.dtype.name} <= set(INTEGERS), "the type of sparse indices")
     require(values.ndim == 1 and columns.shape == values.shape, "the length of a sparse matrix")
     ends = starts.shape == (n + 1,) and starts[0] == 0 and starts[-1] == len(values)

@@ -4,22 +4,28 @@ import hashlib
 import json
 import reprlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypedDict
 
 import numpy as np
 import safetensors.numpy
+from msgspec import Meta
 from safetensors import SafetensorError
 
 from separatrix._core.errors import ModelFileError
 from separatrix._core.types import Array
 from separatrix._formats.model_file.migrations import present_format
-from separatrix._formats.model_file.patterns import is_count, matches
+from separatrix._formats.model_file.schema import conforms
 from separatrix._version import __version__
 
-# Every format keeps these two where they are, so that any release can tell a newer file.
-_STAMP = {"format": lambda number: is_count(number) and number >= 1, "writer": str}
 # safetensors takes no larger header. Besides its name, a tensor adds a line of about this length.
 _LARGEST_HEADER, _TENSOR_LINE = 10**8, 200
+
+
+class _Version(TypedDict):
+    """Every format keeps these two where they are, so that any release can tell a newer file."""
+
+    format: Annotated[int, Meta(ge=1, lt=2**62)]
+    writer: str
 
 
 class Contents(NamedTuple):
@@ -30,8 +36,8 @@ class Contents(NamedTuple):
 
 
 def pack(model: Any, arrays: Mapping[str, Array]) -> bytes:
-    stamp = {"format": present_format(), "writer": __version__}
-    document = json.dumps({**stamp, "model": model}, allow_nan=False)
+    version = _Version(format=present_format(), writer=__version__)
+    document = json.dumps({**version, "model": model}, allow_nan=False)
     if len(json.dumps([document, *arrays])) + _TENSOR_LINE * (len(arrays) + 1) > _LARGEST_HEADER:
         raise ModelFileError(
             "The model's column names, categories and labels take over 100 MB, which is more than"
@@ -58,7 +64,7 @@ def unpack(data: bytes, source: str) -> Contents:
     try:
         metadata = json.loads(data[8 : 8 + size])["__metadata__"]
         document = json.loads(metadata["separatrix"])
-        if not matches(document, _STAMP):
+        if not conforms(document, _Version):
             raise damaged(source, "it does not say which format it has")
         number, writer = document["format"], document["writer"]
         # This comes first, since a later format may have other tensors or another checksum.

@@ -1,7 +1,7 @@
 """From a file of any earlier format to the present one.
 
-The forms know the present format alone. To add, rename or remove a field, or change its meaning,
-append a function to `UPGRADES`, which raises the format's number by one.
+The stored classes know the present format alone. To add, rename or remove a field, or change its
+meaning, append a function to `UPGRADES`, which raises the format's number by one.
 """
 
 from collections.abc import Callable

@@ -26,6 +26,7 @@ class Tensor:
     attributes: dict[str, Any] = field(default_factory=dict)
     name: str = ""  # of the operator, which a runtime quotes when it fails
     width: int = 0  # the numbers that a row takes, where that may be many
+    is_complete: bool = False  # whether it is known to have no missing cell
     in_loop: bool = False  # whether it changes from one step of a loop to the next
     serial: int = field(default_factory=_serials.__next__)
 
@@ -101,6 +102,10 @@ class Tensor:
         """Declare the numbers that a row takes here, so that the graph may work in blocks."""
         return replace(op("Identity", self), width=numbers)
 
+    def complete(self) -> "Tensor":
+        """Declare that no cell is missing, which lets some models make a smaller graph."""
+        return replace(op("Identity", self), is_complete=True)
+
 
 class Port(NamedTuple):
     """An input or output of the graph. Its `shape` leaves out the rows."""
@@ -123,6 +128,13 @@ class Answers(NamedTuple):
 
 def given(name: str, dtype: Any, *shape: int | str) -> Port:
     return Port(name, Tensor("Input"), dtype, shape)
+
+
+def numbers_output(name: str, values: Tensor, columns: int) -> Port:
+    """Return an output that, as in scikit-learn, is a vector if it has one column."""
+    if columns == 1:
+        return Port(name, values.take(0), np.float64)
+    return Port(name, values, np.float64, (int(columns),))
 
 
 def op(operator: str, *inputs: Any, **attributes: Any) -> Tensor:

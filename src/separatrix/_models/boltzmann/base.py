@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
@@ -13,12 +13,10 @@ from sklearn.utils import check_random_state
 from separatrix._core.certificate import Certificate, Status
 from separatrix._core.errors import DataError, DataWarning, ParameterError
 from separatrix._core.types import Array, Floats, Matrix
-from separatrix._models import parameters as rules
-from separatrix._models.base import Certified
+from separatrix._models.base import Certified, M
 from separatrix._models.boltzmann.machine import MOST_STATES, Machine
 from separatrix._models.boltzmann.solvers.exact import train_exactly
 from separatrix._models.boltzmann.solvers.problem import (
-    OBJECTIVES,
     TOLERANCE,
     Fit,
     Problem,
@@ -35,22 +33,13 @@ from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
 
-RULES = {
-    "n_components": rules.whole(1),
-    "learning_rate": rules.POSITIVE,
-    "batch_size": rules.whole(1),
-    "n_iter": rules.whole(0),
-    "method": rules.one_of("pcd", "cd", "exact"),
-    "gibbs_steps": rules.whole(1),
-}
-
 # How far outside [0, 1] rounding can leave a scaled value, even in float32.
 _ROUNDING = 1e-6
 # What n_iter=None comes to.
 _EXACT_STEPS, _LEAST_EPOCHS, _LEAST_STEPS = 200, 10, 1500
 
 
-class BoltzmannEstimator(Certified):
+class BoltzmannEstimator(Certified[M]):
     n_components: int
     learning_rate: float
     batch_size: int
@@ -149,14 +138,9 @@ class BoltzmannEstimator(Certified):
         )
 
 
-class JointClassifier(ClassifierMixin, BoltzmannEstimator):
+class JointClassifier(ClassifierMixin, BoltzmannEstimator[M]):
     """A machine over inputs and label, which predicts the label that makes a row likeliest."""
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **RULES,
-        "n_iter": rules.NONE | rules.whole(0),
-        "objective": rules.one_of(*OBJECTIVES),
-    }
     n_iter: int | None
     objective: str
     classes_: Array
@@ -172,7 +156,7 @@ class JointClassifier(ClassifierMixin, BoltzmannEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train from new random weights. A sample weight scales its row's gradient."""
-        self._begin_fit(self._rules)
+        self._begin_fit()
         X = self._checked(X, fitting=True)
         labels = check_labels(y, X.shape[0], sample_weight)
         self.classes_ = labels.classes

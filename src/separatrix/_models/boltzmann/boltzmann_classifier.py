@@ -1,13 +1,13 @@
 """The unrestricted Boltzmann machine over inputs and label."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from separatrix._core.errors import ParameterError
-from separatrix._models import parameters as rules
 from separatrix._models.boltzmann.base import JointClassifier
 from separatrix._models.boltzmann.machine import Machine
+from separatrix._models.boltzmann.model import BoltzmannClassifierModel
 from separatrix._models.boltzmann.solvers.problem import Problem
 from separatrix._models.boltzmann.unrestricted import MOST_ENUMERATED_HIDDEN, Unrestricted
 
@@ -15,7 +15,7 @@ from separatrix._models.boltzmann.unrestricted import MOST_ENUMERATED_HIDDEN, Un
 _QUICK_TERMS = 2**17
 
 
-class BoltzmannClassifier(JointClassifier):
+class BoltzmannClassifier(JointClassifier[BoltzmannClassifierModel]):
     """Boltzmann machine over inputs, a one-hot label and hidden units, with every coupling.
 
     Inputs x lie in [0, 1]. The exponent of `RBMClassifier` gains ½ vᵀAv + ½ hᵀBh, where v is x
@@ -56,10 +56,7 @@ n_iter_, classes_, n_features_in_, feature_names_in_
     1.0
     """
 
-    _rules: ClassVar = {
-        **JointClassifier._rules,
-        "method": rules.one_of("auto", "pcd", "cd", "exact"),
-    }
+    _model_class = BoltzmannClassifierModel
 
     def __init__(
         self,

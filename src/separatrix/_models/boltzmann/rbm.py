@@ -10,13 +10,14 @@ from separatrix._core.certificate import Limit
 from separatrix._core.errors import ParameterError
 from separatrix._core.types import Array, Floats, Matrix
 from separatrix._models import parameters as rules
-from separatrix._models.boltzmann.base import RULES, BoltzmannEstimator, generator
+from separatrix._models.boltzmann.base import BoltzmannEstimator, generator
 from separatrix._models.boltzmann.density import (
     annealed_log_partition,
     pseudo_likelihood,
     sample_inputs,
 )
 from separatrix._models.boltzmann.machine import MOST_STATES
+from separatrix._models.boltzmann.model import RBMModel
 from separatrix._models.boltzmann.restricted import Restricted
 from separatrix._models.boltzmann.solvers.exact import train_exactly
 from separatrix._models.boltzmann.solvers.problem import Problem, dense_rows, map_blocks
@@ -29,7 +30,7 @@ from separatrix._runtime.memory import require_memory
 from separatrix._runtime.threads import single_threaded_blas, thread_count
 
 
-class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannEstimator):
+class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannEstimator[RBMModel]):
     """Restricted Boltzmann machine with binary units, trained for the likelihood of its inputs.
 
     Inputs lie in [0, 1]. A state has probability proportional to exp(cᵀv + dᵀh + hᵀWv).
@@ -86,6 +87,8 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
     [0.375, 0.125]
     """
 
+    _model_class = RBMModel
+
     components_: Floats
     intercept_hidden_: Floats
     intercept_visible_: Floats
@@ -123,7 +126,7 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train from new random weights. A sample weight scales its row's gradient."""
-        self._begin_fit(RULES)
+        self._begin_fit()
         X = self._checked(X, fitting=True)
         self._start(X)
         warn_if_stopped(self, self._learn(X, sample_weight, self.n_iter, self.batch_size))
@@ -131,7 +134,7 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one step, with all of X as the batch. The certificate is then about that batch."""
-        rules.check_parameters(self, RULES)
+        self._check_parameters()
         first = not self.__sklearn_is_fitted__()
         if not first and self.n_components != len(self.components_):
             raise ParameterError(

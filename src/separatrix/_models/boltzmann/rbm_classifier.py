@@ -3,10 +3,11 @@
 from typing import Any
 
 from separatrix._models.boltzmann.base import JointClassifier
+from separatrix._models.boltzmann.model import RBMClassifierModel
 from separatrix._models.boltzmann.restricted import Restricted
 
 
-class RBMClassifier(JointClassifier):
+class RBMClassifier(JointClassifier[RBMClassifierModel]):
     """Restricted Boltzmann machine whose visible units are the inputs and a one-hot label.
 
     Inputs x lie in [0, 1]. With label k and hidden units h, a state has probability proportional
@@ -70,6 +71,8 @@ class RBMClassifier(JointClassifier):
     >>> RBMClassifier(random_state=0).fit(X, y).predict([[0, 1], [1, 1]]).tolist()
     ['differ', 'same']
     """
+
+    _model_class = RBMClassifierModel
 
     def __init__(
         self,

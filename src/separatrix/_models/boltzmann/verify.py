@@ -15,7 +15,7 @@ _RELATIVE_ROUNDING, _ABSOLUTE_ROUNDING = 1e-9, 1e-11
 
 
 def verify_boltzmann(
-    model: BoltzmannEstimator, X: Any, y: Any, sample_weight: Any
+    model: BoltzmannEstimator[Any], X: Any, y: Any, sample_weight: Any
 ) -> list[Certificate]:
     """Return one certificate, which is "stopped" unless it bears out the model's own."""
     X = model._checked(X, fitting=False)

@@ -5,21 +5,23 @@ of every column. The category 0 is counted by subtraction, which keeps sparse in
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._formats.model_file.schema import INTEGERS, Shaped, stored
 from separatrix._models.generative.cells import Cells, Classes, with_stored
 from separatrix._models.generative.density import Density, Options
 
 
+@stored("GenerativeFrequencies")
 @dataclass(frozen=True)
 class Frequencies:
-    columns: Ints  # of each category
-    values: Floats
-    counts: Floats  # (classes, categories)
+    columns: Annotated[Ints, Shaped("c", INTEGERS)]  # of each category
+    values: Annotated[Floats, Shaped("c")]
+    counts: Annotated[Floats, Shaped("k c", ge=0)]
 
     def merged(self, other: "Frequencies") -> "Frequencies":
         parts = [(part.columns + 1j * part.values, part.counts) for part in (self, other)]
@@ -37,11 +39,12 @@ def _entries(cells: Cells) -> tuple[Matrix, Array]:
     return with_stored(X, np.ones(X.nnz)), X.indices + 1j * X.data
 
 
+@stored("GenerativeCategorical")
 @dataclass(frozen=True)
 class Categorical(Density):
-    columns: Ints
-    values: Floats
-    shares: Floats  # (classes, categories)
+    columns: Annotated[Ints, Shaped("c", INTEGERS)]
+    values: Annotated[Floats, Shaped("c")]
+    shares: Annotated[Floats, Shaped("k c", gt=0)]
 
     @classmethod
     def summarise(cls, cells: Cells, classes: Classes, options: Options) -> Frequencies:

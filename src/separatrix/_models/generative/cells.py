@@ -11,7 +11,7 @@ from separatrix._numerics.rows import in_layout
 from separatrix._runtime.cached import cached_property
 
 
-def stored(X: Matrix) -> Floats:
+def stored_values(X: Matrix) -> Floats:
     """Return the numbers that a matrix holds, without its implicit zeros."""
     return np.asarray(X.data if sparse.issparse(X) else X)
 
@@ -38,16 +38,16 @@ class Cells:
     @classmethod
     def of(cls, X: Matrix) -> "Cells":
         """Read NaN as missing."""
-        gaps = np.isnan(stored(X))
+        gaps = np.isnan(stored_values(X))
         if not gaps.any():
             return cls(X, sparse.csr_array(X.shape))
         missing = sparse.csr_array(with_stored(X, gaps.astype(np.float64)), copy=True)
         missing.eliminate_zeros()
-        return cls(with_stored(X, np.where(gaps, 0.0, stored(X))), missing)
+        return cls(with_stored(X, np.where(gaps, 0.0, stored_values(X))), missing)
 
     def map(self, function: Callable[[Floats], Floats]) -> Matrix:
         """Apply a function that keeps 0 at 0 to each cell."""
-        return with_stored(self.values, function(stored(self.values)))
+        return with_stored(self.values, function(stored_values(self.values)))
 
     def blanked(self, X: Matrix) -> Matrix:
         """Zero the cells of X that are missing here. X may be overwritten."""

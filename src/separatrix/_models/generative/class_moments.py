@@ -6,17 +6,19 @@ measured in `unit`, a power of two for each column, so that squares neither over
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Floats, Ints
+from separatrix._formats.model_file.schema import Shaped, stored
 from separatrix._models.generative.cells import (
     Cells,
     Classes,
     by_column,
     ratio,
-    stored,
+    stored_values,
     with_stored,
 )
 from separatrix._numerics.rows import in_layout
@@ -24,18 +26,19 @@ from separatrix._numerics.rows import in_layout
 _BLOCK_NUMBERS = 2**19
 
 
+@stored("GenerativeMoments")
 @dataclass(frozen=True)
 class Moments:
     """With r = x − mean, and r = 0 and o = 0 in a missing cell (o = 1 otherwise)."""
 
-    unit: Floats  # (columns,)
-    counts: Floats  # (classes, columns): Σ s o
-    means: Floats  # (classes, columns)
-    squares: Floats  # (classes, columns): Σ s r²
-    scatter: Floats | None  # (1 or classes, columns, columns): Σ s r rᵀ; None if diagonal
+    unit: Annotated[Floats, Shaped("d", gt=0)]
+    counts: Annotated[Floats, Shaped("k d", ge=0)]  # Σ s o
+    means: Annotated[Floats, Shaped("k d")]
+    squares: Annotated[Floats, Shaped("k d", ge=0)]  # Σ s r²
+    scatter: Annotated[Floats | None, Shaped("g d d")]  # Σ s r rᵀ; None if diagonal
     # These two are (classes, columns, columns), and kept only once a cell has been missing.
-    pair_counts: Floats | None  # Σ s o oᵀ
-    pair_sums: Floats | None  # Σ s r oᵀ
+    pair_counts: Annotated[Floats | None, Shaped("k d d", ge=0)]  # Σ s o oᵀ
+    pair_sums: Annotated[Floats | None, Shaped("k d d")]  # Σ s r oᵀ
 
     def merged(self, other: "Moments") -> "Moments":
         unit = np.maximum(self.unit, other.unit)
@@ -90,7 +93,7 @@ def class_moments(cells: Cells, classes: Classes, groups: int | None) -> Moments
     ends = (np.ravel(in_layout(end, as_sparse=False)) for end in (X.min(axis=0), X.max(axis=0)))
     largest = np.maximum(*map(np.abs, ends))
     unit = np.ldexp(0.5, np.frexp(np.maximum(largest, np.finfo(float).tiny))[1])
-    X = with_stored(X, stored(X) / by_column(X, unit))
+    X = with_stored(X, stored_values(X) / by_column(X, unit))
     counts = classes.weight_outside(cells.missing)
     rough = ratio(classes.sums(X), counts)
 
@@ -103,7 +106,7 @@ def class_moments(cells: Cells, classes: Classes, groups: int | None) -> Moments
     else:
         zeros, R = np.zeros_like(counts), cells.blanked(X - rough[classes.codes])
     correction = ratio(classes.sums(R) - zeros * rough, counts)
-    squares = classes.sums(with_stored(R, np.square(stored(R), out=stored(R))))
+    squares = classes.sums(with_stored(R, np.square(stored_values(R), out=stored_values(R))))
     squares = np.maximum(squares + zeros * rough**2 - counts * correction**2, 0)
     moments = Moments(unit, counts, rough + correction, squares, None, None, None)
     return (

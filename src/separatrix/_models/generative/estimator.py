@@ -33,7 +33,8 @@ from separatrix._models.generative.inputs import (
     summary_of,
     summary_of_blocks,
 )
-from separatrix._models.generative.solver import FAMILIES, Mixture, Summary, estimate
+from separatrix._models.generative.model import GenerativeModel
+from separatrix._models.generative.solver import Mixture, Summary, estimate
 from separatrix._models.inputs import (
     check_classes,
     check_labels,
@@ -48,28 +49,7 @@ from separatrix._runtime.memory import require_memory
 _LEAST_ALPHA = 1e-10
 
 
-def _list_of(words: str, rule: rules.Rule) -> rules.Rule:
-    def allows(values: Any) -> bool:
-        is_list = isinstance(values, list | tuple) or getattr(values, "ndim", 0) == 1
-        return is_list and all(map(rule.allows, values))
-
-    return rules.Rule(words, allows)
-
-
-_FAMILY = rules.one_of(*FAMILIES)
-_RULES = {
-    "family": _FAMILY | _list_of("a list of those, one for each column", _FAMILY),
-    "covariance": rules.one_of("shared", "per-class"),
-    "diagonal": rules.FLAG,
-    "shrinkage": rules.NONE
-    | rules.one_of("auto")
-    | rules.number("a number from 0 to 1", lambda v: 0 <= v <= 1),
-    "alpha": rules.NOT_NEGATIVE,
-    "priors": rules.NONE | _list_of("a list of probabilities", rules.NOT_NEGATIVE),
-}
-
-
-class GenerativeClassifier(BlockwiseClassifier, Certified):
+class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
     """A density for each class, fitted in one pass, and Bayes' rule to choose among them.
 
     It covers linear and quadratic discriminant analysis and naive Bayes, and mixes families by
@@ -119,6 +99,8 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
     'optimal'
     """
 
+    _model_class = GenerativeModel
+
     classes_: Array
     _mixture: Mixture
     _summary: Summary
@@ -153,7 +135,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row."""
-        self._begin_fit(_RULES)
+        self._begin_fit()
         if in_blocks(X):
             start = time.perf_counter()
             data, labels = read_blocks(self, (X, y, sample_weight), fitting=True, allow_nan=True)
@@ -169,7 +151,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified):
 
         The first call must list all the `classes`. A call that fails changes nothing.
         """
-        rules.check_parameters(self, _RULES)
+        self._check_parameters()
         refuse_dask(X, "partial_fit")
         first = not self.__sklearn_is_fitted__()
         classes = check_classes(self, classes)

@@ -5,19 +5,20 @@ of a covariance are raised to `FLOOR`, which gives the likeliest one that has no
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Floats, Ints
+from separatrix._formats.model_file.schema import Shaped, stored
 from separatrix._models.generative.cells import (
     Cells,
     Classes,
     by_column,
     log_or_zero,
     ratio,
-    stored,
+    stored_values,
     with_stored,
 )
 from separatrix._models.generative.class_moments import Moments, class_moments, grouped
@@ -29,12 +30,13 @@ from separatrix._runtime.cached import cached_property
 _BLOCK_NUMBERS = 2**19
 
 
+@stored("GenerativeGaussian")
 @dataclass(frozen=True)
 class Gaussian(Density):
-    means: Floats  # (classes, columns)
-    centre: Floats
-    spread: Floats
-    covariance: Floats  # of z: (1 or classes, columns, columns), or (…, columns) if diagonal
+    means: Annotated[Floats, Shaped("k d")]
+    centre: Annotated[Floats, Shaped("d")]
+    spread: Annotated[Floats, Shaped("d", ge=0)]
+    covariance: Annotated[Floats, Shaped("g d | g d d")]
 
     @classmethod
     def summarise(cls, cells: Cells, classes: Classes, options: Options) -> Moments:
@@ -183,11 +185,11 @@ class Gaussian(Density):
         if sparse.issparse(cells.values):  # Only a column that is mostly filled has an offset.
             shift = np.where(np.abs(shift) > self.spread, shift, 0.0)
         Z = shifted(cells.values, shift)
-        Z = cells.blanked(with_stored(Z, stored(Z) * by_column(Z, self._inverse_spread)))
+        Z = cells.blanked(with_stored(Z, stored_values(Z) * by_column(Z, self._inverse_spread)))
         means = (self.means - shift) * self._inverse_spread
         scores = Cells(Z, cells.missing).linear_scores(P * means, -P * means**2 / 2 - log_roots)
         if not self.is_linear:
-            scores -= with_stored(Z, np.square(stored(Z))) @ P.T / 2
+            scores -= with_stored(Z, np.square(stored_values(Z))) @ P.T / 2
         return scores
 
     def sample(self, code: int, n: int, width: int, rng: np.random.RandomState) -> Floats:

@@ -1,4 +1,4 @@
-"""Bayes' rule on exponential families, with missing cells summed out as in `_math/generative`."""
+"""Bayes' rule on exponential families, with missing cells summed out."""
 
 from typing import Any
 
@@ -20,23 +20,25 @@ from separatrix._formats.onnx.tensors import (
 from separatrix._models.generative.categorical import Categorical
 from separatrix._models.generative.gaussian import Gaussian
 from separatrix._models.generative.independent import Bernoulli, Gamma, Multinomial
+from separatrix._models.generative.model import GenerativeModel
 
 
-def with_text(model: Any) -> tuple[list[Port], Tensor]:
-    """Return the inputs of a model that has columns of text, and all its columns as numbers."""
-    worded = sorted(model._words)
-    plain = np.setdiff1d(np.arange(model.n_features_in_), worded).tolist()
+def graph_inputs(model: GenerativeModel) -> tuple[list[Port], Tensor]:
+    """Return an input of numbers and one of text, as needed, and all columns as numbers."""
+    worded = sorted(model.words)
+    plain = np.setdiff1d(np.arange(model.n_features), worded).tolist()
     inputs = [given("X", np.float64, len(plain))] if plain else []
+    if not worded:
+        return inputs, inputs[0].tensor
     text = given("text", object, len(worded))
     # No category is numbered −1, so a word never seen is summed out.
-    codes = [places_in(model._words[j], text.tensor.take([at]), -1) for at, j in enumerate(worded)]
+    codes = [places_in(model.words[j], text.tensor.take([at]), -1) for at, j in enumerate(worded)]
     X = joined([*(port.tensor for port in inputs), joined(codes).floats()])
     return [*inputs, text], X.take(np.argsort(plain + worded))
 
 
-def generative_answers(model: Any, X: Tensor, complete: bool = False) -> Answers:
-    """`complete` promises that no cell is missing, which makes for a smaller graph."""
-    mixture = model._mixture
+def generative_graph(model: GenerativeModel, X: Tensor) -> Answers:
+    mixture = model.mixture
     parts = []
     for name, density in mixture.densities.items():
         cells = X.take(np.flatnonzero(mixture.families == name))
@@ -44,10 +46,10 @@ def generative_answers(model: Any, X: Tensor, complete: bool = False) -> Answers
             found = cells.take(density.columns).equals(density.values).floats()
             parts.append(product(found.wide(len(density.values)), np.log(density.shares)))
         elif isinstance(density, Gaussian):
-            parts.append(_gaussian_scores(density, cells, complete))
+            parts.append(_gaussian_scores(density, cells, X.is_complete))
         else:
             parts.append(_summed_scores(name, density, cells))
-    return by_posterior(op("Sum", *parts) + mixture.log_priors, len(model.classes_))
+    return by_posterior(op("Sum", *parts) + mixture.log_priors, len(model.classes))
 
 
 def _summed_scores(name: str, density: Any, X: Tensor) -> Tensor:

@@ -2,21 +2,25 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy.special import digamma, gammaln, polygamma
 
 from separatrix._core.types import Array, Floats
+from separatrix._formats.model_file.schema import Shaped, stored
 from separatrix._models.generative.cells import Cells, Classes, log_or_zero, ratio
 from separatrix._models.generative.density import FLOOR, Density, Options, relative_distance
 
 
+@stored("GenerativeTally")
 @dataclass(frozen=True)
 class Tally:
-    counts: Floats  # (classes, columns): the weight of the observed cells
-    sums: Floats  # (classes, columns)
-    base: Floats  # (columns,): the sum, over all classes, of what else the density depends on
+    counts: Annotated[Floats, Shaped("k d", ge=0)]  # the weight of the observed cells
+    sums: Annotated[Floats, Shaped("k d", ge=0)]
+    base: Annotated[
+        Floats, Shaped("d")
+    ]  # the sum, over all classes, of what else the density depends on
 
     @classmethod
     def of(cls, cells: Cells, classes: Classes, base: Floats | None = None) -> "Tally":
@@ -60,9 +64,12 @@ class _Summed(Density):
         return theta, terms.sum(axis=1)
 
 
+@stored("GenerativeBernoulli")
 @dataclass(frozen=True)
 class Bernoulli(_Summed):
-    odds: Floats  # of a 1; unlike a probability, precise at both ends
+    odds: Annotated[
+        Floats, Shaped("k d", gt=0)
+    ]  # of a 1; unlike a probability, precise at both ends
 
     domain = "only 0 and 1"
 
@@ -96,11 +103,12 @@ def _log_factorials(cells: Cells, classes: Classes) -> Floats:
     return np.asarray(classes.weights @ cells.map(lambda x: gammaln(x + 1)))
 
 
+@stored("GenerativePoisson")
 @dataclass(frozen=True)
 class Poisson(_Summed):
     """Each class gets α further events, at the pooled rate. A column with no event is ignored."""
 
-    rates: Floats
+    rates: Annotated[Floats, Shaped("k d", ge=0)]
 
     @classmethod
     def summarise(cls, cells: Cells, classes: Classes, options: Options) -> Tally:
@@ -127,12 +135,13 @@ class Poisson(_Summed):
         return rng.poisson(self.rates[code], (n, width)).astype(np.float64)
 
 
+@stored("GenerativeMultinomial")
 @dataclass(frozen=True)
 class Multinomial(_Summed):
     """All its columns share out one total, which says nothing about the class."""
 
-    shares: Floats
-    length: Floats  # (1,): the mean total, for sampling
+    shares: Annotated[Floats, Shaped("k d", gt=0)]
+    length: Annotated[Floats, Shaped("1", ge=0)]  # the mean total, for sampling
 
     @classmethod
     def summarise(cls, cells: Cells, classes: Classes, options: Options) -> Tally:
@@ -173,12 +182,13 @@ class Multinomial(_Summed):
         return rng.poisson(rates, (n, width)).astype(np.float64)
 
 
+@stored("GenerativeExponential")
 @dataclass(frozen=True)
 class Exponential(_Summed):
     """A gamma density of shape 1. A column that is all zero is ignored."""
 
-    means: Floats
-    shapes: Floats  # (columns,)
+    means: Annotated[Floats, Shaped("k d", ge=0)]
+    shapes: Annotated[Floats, Shaped("d", gt=0)]
 
     @classmethod
     def estimate(cls, tally: Tally, options: Options) -> Self:
@@ -197,6 +207,7 @@ class Exponential(_Summed):
         return np.asarray(rng.gamma(self.shapes, self.means[code] / self.shapes, (n, width)))
 
 
+@stored("GenerativeGamma")
 @dataclass(frozen=True)
 class Gamma(Exponential):
     """Each column has one shape, which the classes share."""

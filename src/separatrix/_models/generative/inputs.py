@@ -7,7 +7,7 @@ from scipy import sparse
 
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._models.generative.cells import Classes, stored, with_stored
+from separatrix._models.generative.cells import Classes, stored_values, with_stored
 from separatrix._models.generative.density import Options
 from separatrix._models.generative.solver import FAMILIES, Summary, split, summarise
 from separatrix._models.inputs import as_matrix, check_names, check_width
@@ -76,7 +76,7 @@ def as_numbers(
     if X.dtype == object or words:
         X, words = _encoded(estimator, X, families, words, learn)
     for name, columns, part in split(X, families):
-        family, values = FAMILIES[name], stored(part)
+        family, values = FAMILIES[name], stored_values(part)
         bad = ~(family.allows(values) | np.isnan(values)) | np.isinf(values)
         if sparse.issparse(part) and not family.allows(np.zeros(1))[0]:
             _refuse_implicit_zeros(estimator, part, name, columns)
@@ -155,7 +155,7 @@ def check_size(X: Matrix, families: Array, k: int, options: Options, had_gaps: b
             )
         if name != "gaussian" or options.diagonal:
             continue
-        d, gaps = len(columns), had_gaps or bool(np.isnan(stored(part)).any())
+        d, gaps = len(columns), had_gaps or bool(np.isnan(stored_values(part)).any())
         what = f"A full covariance of {d:,} columns"
         advice = 'Use diagonal=True, or for counts family="multinomial"; both keep sparse X sparse.'
         if d > _WIDEST_COVARIANCE:
@@ -164,7 +164,7 @@ def check_size(X: Matrix, families: Array, k: int, options: Options, had_gaps: b
 
 
 def _categories_at_most(X: Matrix, k: int) -> int:
-    values = stored(X)
+    values = stored_values(X)
     if k * values.size < 2**24:  # too few to be worth counting
         return int(values.size)
     return int(min(values.size, len(np.unique(values)) * X.shape[1]))

@@ -8,12 +8,13 @@ block, merge the summaries in any order, and `estimate` once.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._formats.model_file.schema import Shaped, stored
 from separatrix._models.generative.categorical import Categorical
 from separatrix._models.generative.cells import Cells, Classes, log_or_zero
 from separatrix._models.generative.density import Density, Options
@@ -45,11 +46,12 @@ def split(X: Matrix, families: Array) -> Iterator[tuple[str, Ints, Matrix]]:
             yield name, columns, X if len(columns) == len(families) else X[:, columns]
 
 
+@stored("GenerativeSummary")
 @dataclass(frozen=True)
 class Summary:
     """All that the fit needs to know about some rows."""
 
-    totals: Floats  # the weight of each class
+    totals: Annotated[Floats, Shaped("k", ge=0)]  # the weight of each class
     statistics: dict[str, Any]  # by family
     incomplete: list[str]  # the families that have had a missing cell
 
@@ -70,12 +72,13 @@ def summarise(X: Matrix, families: Array, classes: Classes, options: Options) ->
     return Summary(classes.totals, statistics, incomplete)
 
 
+@stored("GenerativeMixture")
 @dataclass(frozen=True)
 class Mixture:
     """The joint distribution of a row and its class."""
 
-    families: Array  # the name of each column's family
-    priors: Floats
+    families: Annotated[Array, Shaped("d", None)]  # the name of each column's family
+    priors: Annotated[Floats, Shaped("k", ge=0)]
     densities: dict[str, Density]
 
     @property

@@ -11,6 +11,7 @@ import numpy as np
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints, Matrix
+from separatrix._formats.model_file.schema import Count, Finite, Sizes, require, stored
 from separatrix._models.kernel.sweep import (
     LAPLACIAN,
     LAPLACIAN_BY_EXCESS,
@@ -51,14 +52,18 @@ _LARGEST_NORM_FOR_PRODUCTS = 1e5
 _LARGEST_VALUE = 1e304
 
 
+@stored("Kernel")
 @dataclass(frozen=True)
 class Kernel:
     """A kernel as the user names it, with γ resolved to a number."""
 
     name: str
-    gamma: float
-    degree: int
-    coef0: float
+    gamma: Finite
+    degree: Count
+    coef0: Finite
+
+    def check(self, sizes: Sizes) -> None:
+        require(self.name in KINDS and self.gamma >= 0 and self.degree < 2**31, "kernel")
 
     @property
     def is_positive_semidefinite(self) -> bool | None:

@@ -6,17 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._models.base import SparsifiableClassifier
+from separatrix._models.base import M
 from separatrix._models.block_inputs import in_blocks, read_blocks
 from separatrix._models.inputs import Labels, check_features, check_labels
+from separatrix._models.linear.base import SparsifiableClassifier
+from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
 from separatrix._numerics.block_data import Data
 from separatrix._numerics.moments import column_moments
 from separatrix._numerics.rows import in_layout
 from separatrix._runtime.memory import require_memory
-
-# The score of a class whose rows all have zero weight. It never wins, and fits in a float32.
-NEVER = -1e30
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def holds_fixed_values(model: Any, lines: Ints) -> bool:
     )
 
 
-class PenalisedClassifier(SparsifiableClassifier):
+class PenalisedClassifier(SparsifiableClassifier[M]):
     # How many numbers a fit holds at least, for each line of `coef_` and each row or column.
     _COPIES: ClassVar[int]
     class_weight: Any

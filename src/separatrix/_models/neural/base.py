@@ -2,10 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -15,18 +15,18 @@ from sklearn.utils import check_random_state
 from separatrix._core.certificate import Certificate, Limit, Status
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models import parameters as rules
-from separatrix._models.base import Certified
+from separatrix._models.base import Certified, M
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import as_data_error, check_features
-from separatrix._models.neural.layers import UNITS, Network, parameter_count, random_layer
+from separatrix._models.neural.layers import Network, parameter_count, random_layer
 from separatrix._models.neural.losses import Targets
+from separatrix._models.neural.model import Optimiser, as_sizes
 from separatrix._models.neural.objective import Objective, scores
 from separatrix._models.neural.solvers.gauss_newton import gauss_newton
 from separatrix._models.neural.solvers.lbfgs import lbfgs
 from separatrix._models.neural.solvers.minibatches import Regularisers
 from separatrix._models.neural.solvers.run import Run, diverged, has_exploded
-from separatrix._models.neural.solvers.stochastic import Optimiser, Schedule, train
+from separatrix._models.neural.solvers.stochastic import Schedule, train
 from separatrix._models.rollback import unchanged_on_failure
 from separatrix._numerics.updates import Rule
 from separatrix._runtime.memory import require_memory
@@ -35,34 +35,6 @@ from separatrix._runtime.threads import single_threaded_blas, thread_count
 
 FLOAT_TYPES = (np.float64, np.float32)
 _AUTO_BATCH = 200
-_SHARE = rules.number("a number from 0 to below 1", lambda v: 0 <= v < 1)
-
-
-def _as_sizes(setting: Any) -> list[Any]:
-    # An iterator would be spent by the first look at it, and a set has no order.
-    is_list = np.iterable(setting) and not isinstance(setting, str | Iterator | Set | Mapping)
-    return list(setting) if is_list else [setting]
-
-
-RULES = {
-    "hidden_layer_sizes": rules.Rule(
-        "a list of whole numbers from 1, one a layer",
-        lambda v: all(map(rules.whole(1).allows, _as_sizes(v))),
-    ),
-    "activation": rules.one_of(*UNITS),
-    "solver": rules.one_of("adam", "sgd", "lbfgs", "newton"),
-    "batch_size": rules.one_of("auto") | rules.whole(1),
-    "learning_rate": rules.one_of("constant", "invscaling", "adaptive"),
-    "momentum": rules.number("a number from 0 to 1", lambda v: 0 <= v <= 1),
-    "n_iter_no_change": rules.whole(1) | rules.number("inf", lambda v: v == math.inf),
-    "max_norm": rules.NONE | rules.POSITIVE_OR_INFINITE,
-    **dict.fromkeys(["alpha", "power_t", "tol"], rules.NOT_NEGATIVE),
-    **dict.fromkeys(["learning_rate_init", "epsilon"], rules.POSITIVE),
-    **dict.fromkeys(["max_iter", "max_fun"], rules.whole(1)),
-    **dict.fromkeys(["nesterovs_momentum", "early_stopping"], rules.FLAG),
-    **dict.fromkeys(["validation_fraction", "beta_1", "beta_2"], _SHARE),
-    **dict.fromkeys(["dropout", "input_dropout"], _SHARE),
-}
 
 
 class Examples(NamedTuple):
@@ -71,7 +43,7 @@ class Examples(NamedTuple):
     outputs: int
 
 
-def is_stochastic(model: "MultilayerPerceptron") -> bool:
+def is_stochastic(model: "MultilayerPerceptron[Any]") -> bool:
     return model.solver in ("adam", "sgd")
 
 
@@ -81,10 +53,9 @@ def finite_outputs(f: Floats) -> Floats:
     return f
 
 
-class MultilayerPerceptron(Certified):
+class MultilayerPerceptron(Certified[M]):
     """The fitted state is `coefs_` and `intercepts_`, so changes to those take effect."""
 
-    _rules: ClassVar[dict[str, rules.Rule]]
     # Hidden layers for the first fit to start from, which `to_network` takes from RBMs.
     _pretrained: tuple[Floats, ...] = ()
 
@@ -107,7 +78,7 @@ class MultilayerPerceptron(Certified):
         self._check_arguments()
         continuing = bool(self.warm_start) and self.__sklearn_is_fitted__()
         if not continuing:
-            self._begin_fit({})
+            self._begin_fit()
         with unchanged_on_failure(self):
             X = check_features(self, X, fitting=not continuing, dtype=FLOAT_TYPES)
             examples = self._learn_targets(y, X.shape[0], sample_weight, continuing)
@@ -139,7 +110,7 @@ class MultilayerPerceptron(Certified):
         return check_features(self, X, fitting=fitting, dtype=FLOAT_TYPES)
 
     def _check_arguments(self) -> None:
-        rules.check_parameters(self, self._rules)
+        self._check_parameters()
         for name in ("dropout", "input_dropout", "max_norm", "early_stopping"):
             if getattr(self, name) and not is_stochastic(self):
                 raise ParameterError(f"{name} needs solver='adam' or 'sgd', not {self.solver!r}.")
@@ -148,7 +119,7 @@ class MultilayerPerceptron(Certified):
 
     @property
     def _hidden(self) -> tuple[int, ...]:
-        return tuple(map(int, _as_sizes(self.hidden_layer_sizes)))
+        return tuple(map(int, as_sizes(self.hidden_layer_sizes)))
 
     @property
     def _network(self) -> Network:

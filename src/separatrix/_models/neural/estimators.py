@@ -1,7 +1,7 @@
 """Layered networks for classification and regression."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -11,7 +11,6 @@ from sklearn.utils.metaestimators import available_if
 
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats
-from separatrix._models import parameters as rules
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import (
     check_classes,
@@ -22,13 +21,13 @@ from separatrix._models.inputs import (
     require_classes,
 )
 from separatrix._models.neural.base import (
-    RULES,
     Examples,
     MultilayerPerceptron,
     finite_outputs,
     is_stochastic,
 )
 from separatrix._models.neural.losses import Targets
+from separatrix._models.neural.model import MLPClassifierModel, MLPRegressorModel
 from separatrix._models.neural.targets import check_indicators, check_numbers, is_multilabel
 from separatrix._models.rollback import unchanged_on_failure
 
@@ -37,7 +36,7 @@ def _has_probabilities(model: "MLPClassifier") -> bool:
     return bool(model.loss == "log")
 
 
-class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
+class MLPClassifier(ClassifierMixin, MultilayerPerceptron[MLPClassifierModel]):
     """A layered network that classifies, with dropout and class weights.
 
     It minimises the mean loss plus ½ α Σ ‖W‖² over the summed weight of a batch. Its weights are
@@ -118,7 +117,8 @@ feature_names_in_
     'stationary'
     """
 
-    _rules: ClassVar = {**RULES, "loss": rules.one_of("log", "hinge", "squared")}
+    _model_class = MLPClassifierModel
+
     classes_: Array
 
     def __init__(
@@ -262,7 +262,7 @@ feature_names_in_
         return float(np.average(right.all(axis=1), weights=weights))
 
 
-class MLPRegressor(RegressorMixin, MultilayerPerceptron):
+class MLPRegressor(RegressorMixin, MultilayerPerceptron[MLPRegressorModel]):
     """A layered network that predicts one number or several.
 
     Parameters
@@ -292,7 +292,7 @@ feature_names_in_
     [0.84]
     """
 
-    _rules: ClassVar = {**RULES, "loss": rules.one_of("squared_error", "poisson")}
+    _model_class = MLPRegressorModel
 
     def __init__(
         self,

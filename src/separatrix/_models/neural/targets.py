@@ -8,7 +8,8 @@ from sklearn.utils.validation import check_array
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats
-from separatrix._models.inputs import as_data_error, check_finite, refuse_dask
+from separatrix._models.inputs import as_data_error, refuse_dask
+from separatrix._models.matrices import check_finite
 
 
 def is_multilabel(y: Any) -> bool:

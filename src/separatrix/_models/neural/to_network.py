@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Floats
-from separatrix._models.linear.penalised import NEVER
+from separatrix._models.linear.model import NEVER
 from separatrix._models.neural.conversion import deepened, layer_of, rbm_classifier_layers
 from separatrix._models.neural.estimators import MLPClassifier
 from separatrix._models.neural.layers import Network, parameter_count

@@ -12,7 +12,7 @@ from separatrix._runtime.threads import single_threaded_blas
 
 
 def verify_network(
-    model: MultilayerPerceptron, X: Any, y: Any, sample_weight: Any
+    model: MultilayerPerceptron[Any], X: Any, y: Any, sample_weight: Any
 ) -> list[Certificate]:
     """Return the model's status if its objective, gradient and max-norm are as it claims."""
     X = check_features(model, X, fitting=False, dtype=FLOAT_TYPES)

@@ -14,6 +14,8 @@ from sklearn.preprocessing import PolynomialFeatures
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Floats, Matrix
 from separatrix._models.parameters import POSITIVE
+from separatrix._models.pipeline.transformers import FittedSplines
+from separatrix._numerics.columns import non_binary_columns
 from separatrix._runtime.memory import require_memory
 
 _MOST_FEATURES = 50_000
@@ -34,7 +36,7 @@ class Splines(TransformerMixin, BaseEstimator):
         columns: list[int] = []
         knots: list[tuple[float, float]] = []
         X = sparse.csc_array(X) if sparse.issparse(X) else X
-        for j in varied_columns(X):
+        for j in non_binary_columns(X):
             distinct = np.unique(_column(X, j))
             places = np.linspace(0, len(distinct) - 1, min(self.n_knots, len(distinct)))
             at = distinct[np.round(places).astype(int)]
@@ -45,24 +47,7 @@ class Splines(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Matrix) -> Matrix:
-        plain = np.setdiff1d(np.arange(X.shape[1]), self.columns_)
-        (low, high), ramps = self.knots_.T, X[:, self.columns_]
-        if not sparse.issparse(X):
-            return np.hstack([X[:, plain], np.clip((ramps - low) / (high - low), 0, 1)])
-        # Less its value at 0, which the intercept takes up, a ramp keeps the zeros.
-        low, high = low[ramps.indices], high[ramps.indices]
-        ramps.data = (np.clip(ramps.data, low, high) - np.clip(0, low, high)) / (high - low)
-        ramps.eliminate_zeros()
-        return sparse.hstack([X[:, plain], ramps], "csr")
-
-
-def varied_columns(X: Matrix) -> list[int]:
-    """Return the columns that have a value between their least and their greatest."""
-    if sparse.issparse(X):
-        X = sparse.csc_array(X)
-        counted = np.flatnonzero(np.diff(X.indptr) > 1).tolist()
-        return [j for j in counted if len({0.0, *X.data[X.indptr[j] : X.indptr[j + 1]]}) > 2]
-    return np.flatnonzero(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)).tolist()
+        return FittedSplines.from_estimator(self).transform(X)
 
 
 def _column(X: Matrix, j: int) -> Floats:

@@ -1,7 +1,6 @@
 """The steps of a pipeline before its last."""
 
 from collections.abc import Callable
-from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,10 @@ from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScal
 
 from separatrix._core.errors import ModelFileError
 from separatrix._formats.onnx.algebra import product, ramps
-from separatrix._formats.onnx.tensors import Tensor, filled, joined, op, where
-from separatrix._models.boltzmann.rbm import BernoulliRBM
+from separatrix._formats.onnx.tensors import Tensor, filled, joined, where
 from separatrix._models.kernel.graph import kernel_matrix
-from separatrix._models.neural.graph import hidden_fields
 from separatrix._models.pipeline.bases import Splines
+from separatrix._models.pipeline.transformers import FittedNystroem, FittedPolynomial
 
 
 def _standardised(scaler: Any, X: Tensor) -> Tensor:
@@ -28,24 +26,17 @@ def _rescaled(scaler: Any, X: Tensor) -> Tensor:
     return where(x < low, low, where(x > high, high, x)) if scaler.clip else x
 
 
-def _monomials(basis: Any, X: Tensor) -> Tensor:
-    least, most = np.ravel(basis.degree).tolist() if np.ndim(basis.degree) else (1, basis.degree)
-    choose = combinations if basis.interaction_only else combinations_with_replacement
-    parts = [filled(X, 1, 1.0)] if basis.include_bias else []
-    for degree in range(max(least, 1), most + 1):
-        if terms := list(choose(range(basis.n_features_in_), degree)):
-            parts.append(X.take(terms).wide(degree * len(terms)).reduce("Prod"))
-    return joined(parts)
+def _monomials(basis: FittedPolynomial, X: Tensor) -> Tensor:
+    bias = [filled(X, 1, 1.0)] if basis.param("include_bias") else []
+    return joined(bias + [X.take(m).wide(m.size).reduce("Prod") for m in basis.monomials()])
 
 
-def _radial(basis: Any, X: Tensor) -> Tensor:
-    if basis.kernel != "rbf":
+def _radial(basis: FittedNystroem, X: Tensor) -> Tensor:
+    if (kernel := basis.param("kernel")) != "rbf":
         raise ModelFileError(
-            f"Nystroem with kernel={basis.kernel!r} cannot be exported. Use kernel='rbf'."
+            f"Nystroem with kernel={kernel!r} cannot be exported. Use kernel='rbf'."
         )
-    gamma = (basis.kernel_params or {}).get("gamma") if basis.gamma is None else basis.gamma
-    gamma = 1 / basis.n_features_in_ if gamma is None else gamma
-    return product(kernel_matrix(X, basis.components_, "rbf", gamma), basis.normalization_)
+    return product(kernel_matrix(X, basis.centres, "rbf", basis.gamma), basis.normalisation)
 
 
 def splines(basis: Any, X: Tensor, from_zero: bool = False) -> Tensor:
@@ -58,11 +49,11 @@ def splines(basis: Any, X: Tensor, from_zero: bool = False) -> Tensor:
     return joined([X.take(plain), climbs])
 
 
+# These take scikit-learn's objects, since a graph may hold a step that a model file cannot.
 TRANSFORMERS: dict[type, Callable[[Any, Tensor], Tensor]] = {
     StandardScaler: _standardised,
     MinMaxScaler: _rescaled,
-    PolynomialFeatures: _monomials,
-    Nystroem: _radial,
+    PolynomialFeatures: lambda step, X: _monomials(FittedPolynomial.from_estimator(step), X),
+    Nystroem: lambda step, X: _radial(FittedNystroem.from_estimator(step), X),
     Splines: splines,
-    BernoulliRBM: lambda rbm, X: op("Sigmoid", hidden_fields(rbm, X)),
 }

@@ -1,13 +1,23 @@
 """From one column's values to features. Each encoder is learnt from training rows alone."""
 
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from separatrix._core.preprocessing import Scaling
 from separatrix._core.types import Floats, Ints, Matrix
+from separatrix._formats.model_file.schema import (
+    INTEGERS,
+    Finite,
+    Positive,
+    Shaped,
+    Sizes,
+    Text,
+    require,
+    stored,
+)
 from separatrix._tables.cells import OFTEN_MISSING
 from separatrix._tables.columns.values import Categories, Pairs
 
@@ -19,7 +29,8 @@ _LEAST_COUNT = 5
 # LIBSVM data with more non-zeros than this is a dense table, and is centred like one.
 _DENSE_ABOVE = 0.5
 # A model file stores only their names, so a change to a period changes the format.
-_CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
+Cycle: TypeAlias = Literal["year", "week", "day"]
+_CYCLES: dict[Cycle, float] = {"year": 365.2425, "week": 7.0, "day": 1.0}
 
 
 def _centre_and_scale(X: Floats, scaling: Scaling) -> tuple[Floats, Floats]:
@@ -51,16 +62,20 @@ def _rank_curve(x: Floats) -> Floats:
     return np.array([values, sum(ends) / (2 * len(x))])
 
 
+@stored("NumberEncoder")
 @dataclass(frozen=True)
 class NumberEncoder:
     """Fill a missing x, follow the `curve` if any, centre and scale; then perhaps flag the gap."""
 
-    fill: float
-    curve: Floats  # points (x, y) as columns, joined by straight lines
-    centre: float
-    scale: float
+    fill: Finite
+    curve: Annotated[Floats, Shaped("2 *")]  # points (x, y) as columns, joined by straight lines
+    centre: Finite
+    scale: Positive
     flag: bool
     clip: bool  # to the range from 0 to 1
+
+    def check(self, sizes: Sizes) -> None:
+        require((np.diff(self.curve[0]) > 0).all(), "curve")
 
     @classmethod
     def fit(cls, x: Floats, scaling: Scaling) -> Self:
@@ -83,12 +98,13 @@ class NumberEncoder:
         return np.column_stack([x, missing]) if self.flag else x[:, None]
 
 
+@stored("DateEncoder")
 @dataclass(frozen=True)
 class DateEncoder:
     """The date as a number, and a point on a circle for each cycle that the dates cover."""
 
     trend: NumberEncoder
-    cycles: list[str]
+    cycles: list[Cycle]
 
     @classmethod
     def fit(cls, days: Floats, scaling: Scaling) -> Self:
@@ -111,6 +127,7 @@ class DateEncoder:
         return np.column_stack([self.trend.transform(days), *waves])
 
 
+@stored("CategoryEncoder")
 @dataclass(frozen=True)
 class CategoryEncoder:
     """An indicator for each level, one for all `rare` ones, and one for a missing cell.
@@ -118,10 +135,14 @@ class CategoryEncoder:
     A level never seen counts as rare, and sets no indicator if there were none.
     """
 
-    levels: list[str]
-    rare: list[str]
+    levels: list[Text]
+    rare: list[Text]
     flag: bool
     baseline: bool  # whether the first indicator is left out
+
+    def check(self, sizes: Sizes) -> None:
+        require(len(set(self.levels)) == len(self.levels), "levels")
+        require(len(set(self.rare)) == len(self.rare), "rare")
 
     @classmethod
     def fit(cls, values: Categories, baseline: bool) -> Self:
@@ -156,14 +177,19 @@ class CategoryEncoder:
         return [values.levels[k] for k in new], int(np.isin(values.codes, new).sum())
 
 
+@stored("SparseEncoder")
 @dataclass(frozen=True)
 class SparseEncoder:
     """A feature for each index seen in training. It stays sparse if `centre` is empty."""
 
-    indices: Ints
-    centre: Floats
-    scale: Floats
+    indices: Annotated[Ints, Shaped("d", INTEGERS)]
+    centre: Annotated[Floats, Shaped("c")]
+    scale: Annotated[Floats, Shaped("d", gt=0)]
     clip: bool  # to the range from 0 to 1
+
+    def check(self, sizes: Sizes) -> None:
+        require(sizes["c"] in (0, sizes["d"]), "the shape of centre")
+        require((self.indices[1:] > self.indices[:-1]).all(), "a sparse column")
 
     @classmethod
     def fit(cls, values: Pairs, scaling: Scaling) -> Self:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._formats.model_file.schema import Sizes, Text, require, stored
 from separatrix._tables.cells import TRUTH, as_text, blank_out, key_of, without_missing
 from separatrix._tables.columns.dates import days_of, read_dates
 from separatrix._tables.columns.numbers import TIME, Numbers, is_currency, read_numbers
@@ -20,15 +21,20 @@ Kind: TypeAlias = Literal["number", "category", "date", "sparse"]
 YES_NO = "yes/no"
 
 
+@stored("Column")
 @dataclass(frozen=True)
 class Column:
     """How a column was read in training, and so how it is read later."""
 
-    name: str
+    name: Text
     kind: Kind
     # Its decimal mark, its date order, YES_NO, or "NA" where that is a category.
     dialect: str = ""
-    unit: str = ""
+    unit: Text = ""
+
+    def check(self, sizes: Sizes) -> None:
+        dialects = {"number": (".", ",", YES_NO), "category": ("NA",), "date": ("dmy", "mdy")}
+        require(self.dialect in ("", *dialects.get(self.kind, ())), "a column's dialect")
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,6 @@ from separatrix._runtime.threads import parallel_map, single_threaded_blas
 
 R = TypeVar("R")
 
-OBJECTIVES = ("hybrid", "discriminative", "generative")
 # Exact training is stationary when no derivative is larger.
 TOLERANCE = 1e-6
 

@@ -13,9 +13,10 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._models.inputs import as_scikit_learn_sparse, canonical
+from separatrix._models.inputs import as_scikit_learn_sparse
 from separatrix._models.kernel.kernels import Kernel
 from separatrix._models.kernel.svc.machine import Machine
+from separatrix._models.matrices import canonical
 
 
 def _layout(owners: Ints, k: int) -> tuple[Array, Floats, float]:

@@ -12,14 +12,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._models import parameters as rules
 from separatrix._models.base import Certified
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import (
     as_scikit_learn_sparse,
     check_features,
 )
-from separatrix._models.kernel.kernels import KINDS
 from separatrix._models.kernel.svc.attributes import machine_of
 from separatrix._models.kernel.svc.calibration import probabilities
 from separatrix._models.kernel.svc.kernel_arguments import (
@@ -28,25 +26,10 @@ from separatrix._models.kernel.svc.kernel_arguments import (
     check_objects,
     kernel_blocks,
 )
+from separatrix._models.kernel.svc.model import SVCModel
 from separatrix._models.kernel.svc.pairwise import agreeing_with, pairs_after, tally, winners_of
 from separatrix._models.kernel.svc.training import train
 from separatrix._runtime.threads import thread_count
-
-_RULES = {
-    "C": rules.POSITIVE_OR_INFINITE,
-    "kernel": rules.one_of(*KINDS) | rules.Rule("a function", callable),
-    "degree": rules.whole(0),
-    "gamma": rules.one_of("scale", "auto") | rules.NOT_NEGATIVE,
-    "coef0": rules.FINITE,
-    "shrinking": rules.FLAG,
-    # "deprecated" is what scikit-learn's get_params() gives for off.
-    "probability": rules.Rule(rules.FLAG.words, (rules.FLAG | rules.one_of("deprecated")).allows),
-    "tol": rules.POSITIVE,
-    "cache_size": rules.NONE | rules.POSITIVE,
-    "max_iter": rules.whole(-1),
-    "decision_function_shape": rules.one_of("ovr", "ovo"),
-    "break_ties": rules.FLAG,
-}
 
 
 def _has_probabilities(svc: "SVC") -> bool:
@@ -55,7 +38,7 @@ def _has_probabilities(svc: "SVC") -> bool:
     return True
 
 
-class SVC(ClassifierMixin, Certified):
+class SVC(ClassifierMixin, Certified[SVCModel]):
     """Kernel support vector classifier, with a certified duality gap.
 
     It minimises ½‖a‖² + C Σ s max(0, 1 − y f(x)) for each pair of classes, and predicts by their
@@ -118,7 +101,8 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
     'optimal'
     """
 
-    _rules = _RULES
+    _model_class = SVCModel
+
     # Set by `train`.
     _class_order: Ints
     classes_: Array
@@ -178,7 +162,7 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
 
         The folds for probabilities are the exception: they keep each row whole.
         """
-        self._begin_fit(_RULES)
+        self._begin_fit()
         warn_if_stopped(self, train(self, X, y, sample_weight))
         return self
 

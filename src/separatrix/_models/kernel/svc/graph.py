@@ -1,32 +1,22 @@
-"""The kernel SVM. Votes and probabilities follow `_math/pairwise.py`.
+"""The kernel SVM. Votes and probabilities follow `pairwise.py`.
 
 As there, classes are numbered by their first appearance in training, which settles ties.
 """
 
-from typing import Any
-
 import numpy as np
 
-from separatrix._core.errors import ModelFileError
 from separatrix._core.types import Floats
 from separatrix._formats.onnx.algebra import eliminated, product
 from separatrix._formats.onnx.tensors import Answers, Tensor, constant, filled, joined, op, where
 from separatrix._models.kernel.graph import kernel_matrix
 from separatrix._models.kernel.svc.calibration import _CERTAIN
+from separatrix._models.kernel.svc.model import SVCModel
 from separatrix._models.kernel.svc.pairwise import _SUREST, pairs_after, pairs_of
 from separatrix._numerics.rows import in_layout
 
 
-def check_kernel(svc: Any) -> None:
-    if callable(svc.kernel):
-        raise ModelFileError(
-            "ONNX holds no Python code, so an SVC with a callable kernel cannot be exported. Use"
-            ' kernel="precomputed", and give the graph the kernel\'s values.'
-        )
-
-
-def svc_answers(svc: Any, X: Tensor) -> Answers:
-    k, order = len(svc.classes_), svc._class_order
+def svc_graph(svc: SVCModel, X: Tensor) -> Answers:
+    k, order = len(svc.classes), svc.class_order
     back, (places, signs) = np.argsort(order), pairs_after(order)
     by_pair = _pair_scores(svc, X)
     # With two classes the public score has the other sign, which favours the second.
@@ -39,32 +29,32 @@ def svc_answers(svc: Any, X: Tensor) -> Answers:
     is_first = first.new_axis().equals(np.arange(k))
 
     winner, p = constant(order).take(first), None
-    if svc._wants_probabilities and len(svc.probA_):
-        slopes, offsets = -svc.probA_[places], -svc.probB_[places] * signs
+    if len(svc.sigmoid_a) and svc.param("probability") not in (False, "deprecated"):
+        slopes, offsets = -svc.sigmoid_a[places], -svc.sigmoid_b[places] * signs
         p = _agreeing_with(_coupled(pairs, slopes, offsets, k), is_first, k).take(back)
     if k == 2:
         return Answers(winner, by_pair, 1, p)
     worst = (square + np.diag(np.full(k, np.inf))).reduce("Min")
     margins = where(is_first, worst.reduce("Max").new_axis() + 1e-9, worst).take(back)
-    if svc.decision_function_shape == "ovr":
+    if svc.param("decision_function_shape") == "ovr":
         return Answers(winner, tally.take(back), k, p, margins)
     return Answers(winner, by_pair, len(places), p, margins)
 
 
-def _pair_scores(svc: Any, X: Tensor) -> Tensor:
+def _pair_scores(svc: SVCModel, X: Tensor) -> Tensor:
     """Return the scores that scikit-learn's attributes define, one for each pair of classes."""
-    kernel, k, intercepts = svc._kernel, len(svc.classes_), constant(svc.intercept_)
+    kernel, k, intercepts = svc.kernel, len(svc.classes), constant(svc.intercept)
     if kernel.name == "linear":
-        return product(X, svc.coef_) + intercepts
-    if len(svc.support_) == 0:
-        return filled(X, len(svc.intercept_), intercepts)
+        return product(X, svc.coef) + intercepts
+    if len(svc.support) == 0:
+        return filled(X, len(svc.intercept), intercepts)
     if kernel.name == "precomputed":
-        K = X.take(svc.support_)
+        K = X.take(svc.support)
     else:
         settings = kernel.name, kernel.gamma, kernel.degree, kernel.coef0
-        K = kernel_matrix(X, svc.support_vectors_, *settings)
-    dual = in_layout(svc.dual_coef_, as_sparse=False)
-    members = np.split(np.arange(dual.shape[1]), np.cumsum(svc.n_support_)[:-1])
+        K = kernel_matrix(X, svc.support_vectors, *settings)
+    dual = in_layout(svc.dual_coef, as_sparse=False)
+    members = np.split(np.arange(dual.shape[1]), np.cumsum(svc.support_counts)[:-1])
     # Each class's vectors pull in its pair with each of the k − 1 others.
     pulls = joined([product(K.take(own), dual[:, own]) for own in members])
     i, j = pairs_of(k)

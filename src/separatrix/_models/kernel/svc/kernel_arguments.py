@@ -9,7 +9,8 @@ from sklearn.utils import _safe_indexing
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Matrix
-from separatrix._models.inputs import as_data_error, check_finite, check_names, check_width
+from separatrix._models.inputs import as_data_error, check_names, check_width
+from separatrix._models.matrices import check_finite
 from separatrix._runtime.threads import parallel_map
 
 _BLOCK_NUMBERS = 2**17

@@ -10,15 +10,25 @@ from typing import Any
 import numpy as np
 
 from separatrix._core.types import Array, Floats
+from separatrix._models.fitted import relative_to_best
 from separatrix._models.inputs import check_features, check_labels
 from separatrix._models.kernel.expansion import expansion, in_blocks
 from separatrix._models.kernel.kernels import FeatureSpace
+from separatrix._models.kernel.svc.model import worst_margins
 from separatrix._models.kernel.svc.training import Problem, bounds
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import single_threaded_blas
 
 # The linear kernel has weights, which are quicker to score by.
 PATH_KERNELS = ("rbf", "laplacian", "poly", "sigmoid")
+
+
+def class_scores_along(
+    svc: Any, Cs: Sequence[float], training: tuple[Any, Any, Any], X_test: Any
+) -> tuple[list[Floats], Array]:
+    """Return the `class_scores` of `X_test` at each C, and the classes of their columns."""
+    path, classes = scores_along(svc, Cs, training, X_test, worst_margins)
+    return [relative_to_best(scores) for scores in path], classes
 
 
 def scores_along(
@@ -34,7 +44,7 @@ def scores_along(
     by C and row, and the classes in the order of those pairs.
     """
     X, y, sample_weight = training
-    svc._begin_fit(svc._rules)
+    svc._begin_fit()
     X, X_test = (check_features(svc, rows, fitting=True) for rows in (X, X_test))
     labels = check_labels(y, X.shape[0], sample_weight, svc.class_weight)
     with single_threaded_blas():

@@ -5,32 +5,19 @@ from typing import Any, Self
 import numpy as np
 
 from separatrix._core.errors import DataError
-from separatrix._models import parameters as rules
-from separatrix._models.base import LinearRegressor
 from separatrix._models.convergence import warn_if_stopped
+from separatrix._models.linear.base import LinearRegressor
+from separatrix._models.linear.dropout.model import DropoutModel
 from separatrix._models.linear.dropout.solver import Dropout
 from separatrix._models.regression_inputs import check_representable, check_sample, generator
 from separatrix._runtime.monitor import monitored
 from separatrix._runtime.threads import single_threaded_blas
 
-_SHARE = rules.number("a number above 0 and at most 1", lambda v: 0 < v <= 1)
-
-
-def _are_shares(values: Any) -> bool:
-    return np.ndim(np.array(values, dtype=object)) == 1 and all(map(_SHARE.allows, values))
-
-
-_RULES = {
-    "keep": _SHARE | rules.Rule("one such number for each column", _are_shares),
-    "solver": rules.one_of("exact", "incremental"),
-    "tol": rules.NONE | rules.POSITIVE,
-    "max_iter": rules.whole(1),
-}
 # Under random masks, each further digit of the gap takes ten times the steps.
 _DEFAULT_TOL = {"exact": 1e-6, "incremental": 1e-4}
 
 
-class DropoutRegressor(LinearRegressor):
+class DropoutRegressor(LinearRegressor[DropoutModel]):
     """Linear regression in which each input is kept with some probability, afresh at each step.
 
     It minimises the squared loss averaged over all masks, which is ridge regression with the
@@ -77,6 +64,8 @@ class DropoutRegressor(LinearRegressor):
     ([3.0], 1.0)
     """
 
+    _model_class = DropoutModel
+
     def __init__(
         self,
         *,
@@ -100,7 +89,7 @@ class DropoutRegressor(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row."""
-        self._begin_fit(_RULES)
+        self._begin_fit()
         problem = self._problem(X, y, sample_weight, fitting=True)
         with (
             single_threaded_blas(),

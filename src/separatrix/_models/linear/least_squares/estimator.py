@@ -10,12 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 from separatrix._core.certificate import Certificate
 from separatrix._core.errors import DataError, DataWarning
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._models import parameters as rules
-from separatrix._models.base import LinearClassifier
 from separatrix._models.block_inputs import in_blocks, read_blocks
 from separatrix._models.class_names import names_of
 from separatrix._models.inputs import Labels, check_features, check_labels
+from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.linear.blocks.ridge import equivalent_rows
+from separatrix._models.linear.least_squares.model import LeastSquaresModel
 from separatrix._models.linear.ridge import LARGEST_FACTOR, MOST_STEPS, RidgeFit, solve_ridge
 from separatrix._numerics.block_data import Block, Data
 from separatrix._runtime.background import blas_for
@@ -24,7 +24,6 @@ from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import monitored
 from separatrix._runtime.threads import single_threaded_blas
 
-_RULES = {"alpha": rules.NOT_NEGATIVE}
 _ADVICE = {
     "max_time": "reached max_time. Raise it to finish",
     "max_iter": f"had not finished after {MOST_STEPS} steps. Raise alpha",
@@ -32,7 +31,7 @@ _ADVICE = {
 }
 
 
-class LeastSquaresClassifier(LinearClassifier):
+class LeastSquaresClassifier(LinearClassifier[LeastSquaresModel]):
     """Linear regression on class indicators, which predicts the class of largest score.
 
     It minimises ½ Σ s ‖A x + b − e(y)‖² + ½ α ‖A‖², where e(y) is 1 for a row's class and 0 for
@@ -70,6 +69,8 @@ class LeastSquaresClassifier(LinearClassifier):
     'optimal'
     """
 
+    _model_class = LeastSquaresModel
+
     def __init__(
         self, *, alpha: float = 0.0, max_time: float | None = None, verbose: bool | int = False
     ) -> None:
@@ -79,7 +80,7 @@ class LeastSquaresClassifier(LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row."""
-        self._begin_fit(_RULES)
+        self._begin_fit()
         with monitored("Fitting least squares", bool(self.verbose), self.max_time) as monitor:
             if in_blocks(X):
                 data, labels = read_blocks(self, (X, y, sample_weight), fitting=True)

@@ -11,15 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._core.errors import DataWarning, ParameterError, SeparationError
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._models import parameters as rules
 from separatrix._models.block_inputs import blockwise, refuse_settings
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.linear.blocks.newton import fit_logistic_in_blocks
+from separatrix._models.linear.logistic.model import SKLEARN_SOLVERS, LogisticModel
 from separatrix._models.linear.logistic.solver import fit_logistic
 from separatrix._models.linear.logistic.summary import LogisticSummary, Summary, summarise
+from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
 from separatrix._models.linear.penalised import (
-    NEVER,
     BlockTraining,
     Lines,
     PenalisedClassifier,
@@ -28,26 +28,10 @@ from separatrix._models.linear.penalised import (
 from separatrix._runtime.monitor import monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
 
-_OUR_SOLVERS = ("auto", "newton", "newton-cg", "newton-diagonal")
-_THEIR_SOLVERS = {
-    "newton-cholesky": "newton",
-    **dict.fromkeys(["lbfgs", "liblinear", "sag", "saga"], "auto"),
-}
-_RULES = {
-    "penalty": rules.one_of("l1", "l2", "elasticnet", "deprecated") | rules.NONE,
-    "C": rules.POSITIVE_OR_INFINITE,
-    "l1_ratio": rules.number("a number from 0 to 1", lambda v: 0 <= v <= 1) | rules.NONE,
-    "dual": rules.FLAG,
-    "tol": rules.NOT_NEGATIVE,
-    "intercept_scaling": rules.POSITIVE,
-    "solver": rules.one_of(*_OUR_SOLVERS, *_THEIR_SOLVERS),
-    "max_iter": rules.whole(0),
-    "firth": rules.FLAG,
-}
 _MOST_NAMES = 10
 
 
-class LogisticRegression(PenalisedClassifier):
+class LogisticRegression(PenalisedClassifier[LogisticModel]):
     """Binary and multinomial logistic regression, with a certified duality gap.
 
     It minimises C Σ s (−log p(y | x)) + ½ (1 − r) ‖A‖² + r ‖A‖₁, with r the `l1_ratio` and the
@@ -111,6 +95,8 @@ class LogisticRegression(PenalisedClassifier):
     'optimal'
     """
 
+    _model_class = LogisticModel
+
     _COPIES = 5
 
     def __init__(
@@ -152,7 +138,7 @@ class LogisticRegression(PenalisedClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row."""
-        self._begin_fit(_RULES)
+        self._begin_fit()
         settings = self._settings()
         training, labels = self._training(X, y, sample_weight, settings)
         with (
@@ -259,7 +245,7 @@ class LogisticRegression(PenalisedClassifier):
             tol=float(self.tol),
             max_iter=int(self.max_iter),
             threads=thread_count(self.n_jobs),
-            method=_THEIR_SOLVERS.get(self.solver, self.solver),
+            method=SKLEARN_SOLVERS.get(self.solver, self.solver),
         )
 
     def _check_block_settings(self, settings: Settings) -> None:

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from separatrix._models import parameters as rules
-from separatrix._models.base import LinearRegressor
 from separatrix._models.convergence import warn_if_stopped
+from separatrix._models.linear.base import LinearRegressor
+from separatrix._models.linear.minimum_norm.model import MinimumNormModel
 from separatrix._models.linear.minimum_norm.optimality import ShortestSolution
 from separatrix._models.linear.minimum_norm.solver import solve_minimum_norm
 from separatrix._models.regression_inputs import check_representable, check_sample, generator
@@ -14,14 +14,8 @@ from separatrix._runtime.background import factoring
 from separatrix._runtime.monitor import monitored
 from separatrix._runtime.threads import single_threaded_blas
 
-_RULES = {
-    "solver": rules.one_of("direct", "incremental"),
-    "tol": rules.POSITIVE,
-    "max_iter": rules.whole(1),
-}
 
-
-class MinimumNormRegressor(LinearRegressor):
+class MinimumNormRegressor(LinearRegressor[MinimumNormModel]):
     """The shortest weights that fit the data as well as any can.
 
     With independent rows and more columns than rows, that is the interpolant Xᵀ(X Xᵀ)⁻¹y;
@@ -66,6 +60,8 @@ class MinimumNormRegressor(LinearRegressor):
     ([1.0, 2.0], 'optimal')
     """
 
+    _model_class = MinimumNormModel
+
     def __init__(
         self,
         *,
@@ -87,7 +83,7 @@ class MinimumNormRegressor(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row."""
-        self._begin_fit(_RULES)
+        self._begin_fit()
         X, y, weights, rows, n = check_sample(self, X, y, sample_weight, fitting=True)
         rng = generator(self.random_state) if self.solver == "incremental" else None
         with (

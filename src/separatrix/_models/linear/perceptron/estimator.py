@@ -13,13 +13,13 @@ from separatrix._core.certificate import Limit, combine
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models import inputs
-from separatrix._models import parameters as rules
-from separatrix._models.base import SparsifiableClassifier
 from separatrix._models.class_names import names_of
 from separatrix._models.convergence import warn_if_stopped
-from separatrix._models.linear.penalised import NEVER
+from separatrix._models.linear.base import SparsifiableClassifier
+from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.perceptron.hebbian import Plan, learn
 from separatrix._models.linear.perceptron.loss import DEFAULT_GAP, HebbianLoss
+from separatrix._models.linear.perceptron.model import PerceptronModel
 from separatrix._models.linear.perceptron.programme import HebbianProgramme
 from separatrix._models.linear.perceptron.solver import (
     ClassFit,
@@ -33,18 +33,6 @@ from separatrix._numerics.rows import in_layout
 from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
 
-_RULES = {
-    "penalty": rules.Rule("None (LinearSVC is this loss with a penalty)", rules.NONE.allows),
-    "alpha": rules.NOT_NEGATIVE,
-    "l1_ratio": rules.number("a number from 0 to 1", lambda v: 0 <= v <= 1),
-    "max_iter": rules.whole(1),
-    "tol": rules.NONE | rules.NOT_NEGATIVE,
-    "eta0": rules.POSITIVE,
-    "early_stopping": rules.FLAG,
-    "validation_fraction": rules.number("a number between 0 and 1", lambda v: 0 < v < 1),
-    "n_iter_no_change": rules.whole(1),
-    "solver": rules.one_of("incremental", "lp"),
-}
 # Below this many numbers an epoch is mostly Python, and threads would only contend for it.
 _THREADED_FROM = 50_000
 
@@ -58,7 +46,7 @@ def _takes_steps(model: "Perceptron") -> bool:
     return True
 
 
-class Perceptron(SparsifiableClassifier):
+class Perceptron(SparsifiableClassifier[PerceptronModel]):
     """Hebbian learning with a margin of 1, by incremental steps or by linear programme.
 
     It lowers Σ s max(0, 1 − y f(x)), which can reach zero exactly when a hyperplane separates
@@ -122,6 +110,8 @@ class Perceptron(SparsifiableClassifier):
     ('optimal', 2.0)
     """
 
+    _model_class = PerceptronModel
+
     # The columns' means and deviations over all rows seen, and those rows' total weight.
     _moments: Floats
     _weight_seen: float
@@ -179,7 +169,7 @@ class Perceptron(SparsifiableClassifier):
     ) -> Self:
         """Fit the model; the incremental solver starts from `coef_init` and `intercept_init`."""
         warm = self.__sklearn_is_fitted__()
-        self._begin_fit(_RULES)
+        self._begin_fit()
         if self.early_stopping and self.solver == "lp":
             raise ParameterError("early_stopping=True needs solver='incremental'.")
         X = inputs.check_features(self, X, fitting=True)
@@ -199,7 +189,7 @@ class Perceptron(SparsifiableClassifier):
         Columns are standardised by all the rows seen so far. The certificate is ``"trained"``,
         with the loss on these rows.
         """
-        rules.check_parameters(self, _RULES)
+        self._check_parameters()
         if self.early_stopping or isinstance(self.class_weight, str):
             name = "early_stopping=True" if self.early_stopping else "class_weight='balanced'"
             raise ParameterError(f"{name} needs all the rows at once. Use fit, not partial_fit.")
@@ -254,7 +244,7 @@ class Perceptron(SparsifiableClassifier):
             raise DataError("The loss overflows float64. Scale the weights, or eta0, down.")
         self.coef_ = np.array([fit.coef for fit in fits])
         self.intercept_ = np.array([fit.intercept for fit in fits])
-        self._dual = _multipliers(fits, rows, n) if self.solver == "lp" else None
+        self._multipliers = _multipliers(fits, rows, n) if self.solver == "lp" else None
         self._history = _summed_losses(fits)
         self.n_iter_ = max(1, *(fit.certificate.iterations for fit in fits))
         self.t_ += float(len(self._history) * n)

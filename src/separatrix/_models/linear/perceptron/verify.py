@@ -21,14 +21,14 @@ def verify_perceptron(model: Perceptron, X: Any, y: Any, sample_weight: Any) -> 
     weights = check_weights(check_weights(sample_weight, n) * model._class_weight[codes], n)
     rows = np.flatnonzero(weights)
     loss = HebbianLoss(X[rows], weights[rows], bool(model.fit_intercept))
-    if model._dual is not None:
-        check_row_count(model._dual.shape[1], n)
+    if model._multipliers is not None:
+        check_row_count(model._multipliers.shape[1], n)
 
     parts = []
     for place, (a, b) in enumerate(zip(coef, model.intercept_, strict=True)):
         signs = np.where(codes[rows] == (1 if len(coef) == 1 else place), 1.0, -1.0)
-        if model._dual is not None:
-            alpha = model._dual[[place]].toarray()[0, rows]
+        if model._multipliers is not None:
+            alpha = model._multipliers[[place]].toarray()[0, rows]
             part = loss.with_bound(signs, a, b, alpha, model._gap_tol)
         else:
             # A loss above zero refutes a claim of "optimal", and is no news to one of "trained".

@@ -10,8 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats
-from separatrix._models.inputs import as_matrix, check_finite, check_labels, refuse_dask
+from separatrix._models.inputs import as_matrix, check_labels, refuse_dask
 from separatrix._models.linear.separation.widest_margin import TOL, widest
+from separatrix._models.matrices import check_finite
 from separatrix._numerics.separability import Witness, hyperplane_or_witness
 from separatrix._runtime.threads import single_threaded_blas
 

@@ -6,30 +6,19 @@ import numpy as np
 
 from separatrix._core.certificate import combine
 from separatrix._core.errors import ParameterError
-from separatrix._models import parameters as rules
 from separatrix._models.block_inputs import refuse_settings
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.linear.blocks.newton import fit_svms_in_blocks
 from separatrix._models.linear.newton.problem import Settings
 from separatrix._models.linear.penalised import BlockTraining, PenalisedClassifier
+from separatrix._models.linear.svm.model import LinearSVCModel
 from separatrix._models.linear.svm.solver import fit_svms
 from separatrix._numerics.rows import in_layout
 from separatrix._runtime.monitor import monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
 
-_RULES = {
-    "penalty": rules.one_of("l1", "l2"),
-    "loss": rules.one_of("hinge", "squared_hinge"),
-    "dual": rules.one_of("auto") | rules.FLAG,
-    "tol": rules.POSITIVE,
-    "C": rules.POSITIVE,
-    "multi_class": rules.one_of("ovr", "crammer_singer"),
-    "intercept_scaling": rules.POSITIVE,
-    "max_iter": rules.whole(0),
-}
 
-
-class LinearSVC(PenalisedClassifier):
+class LinearSVC(PenalisedClassifier[LinearSVCModel]):
     """Linear support vector classifier, with a free intercept and a certified duality gap.
 
     It minimises ½‖a‖² + C Σ s max(0, 1 − y f(x))², for each class against the rest. With the
@@ -82,6 +71,8 @@ class LinearSVC(PenalisedClassifier):
     ([0, 0, 1, 1], 'optimal')
     """
 
+    _model_class = LinearSVCModel
+
     _COPIES = 3
 
     def __init__(
@@ -119,7 +110,7 @@ class LinearSVC(PenalisedClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row."""
-        self._begin_fit(_RULES)
+        self._begin_fit()
         settings = self._settings()
         training, labels = self._training(X, y, sample_weight, settings)
         with (

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from separatrix._core.types import Floats, Ints
+from separatrix._core.types import Ints
 from separatrix._models.neural.layers import Network
+from separatrix._models.neural.model import Optimiser
 from separatrix._models.neural.objective import Objective
 from separatrix._models.neural.solvers.minibatches import Minibatches, Regularisers
 from separatrix._models.neural.solvers.run import Run, diverged
@@ -19,18 +20,6 @@ from separatrix._numerics.updates import Rule
 from separatrix._runtime.monitor import Monitor
 
 _LEAST_RATE = 1e-6
-
-
-@dataclass
-class Optimiser:
-    """What one call of `partial_fit` leaves for the next."""
-
-    adam: bool
-    moments: Floats  # two rows, each like θ
-    steps: int = 0
-    slowing: float = 1.0  # the schedule's factor on the rate
-    stalls: int = 0
-    best: float = math.inf  # the least loss, or minus the best validation score
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,50 @@
+"""The ONNX graphs of the Boltzmann machines."""
+
+import numpy as np
+
+from separatrix._core.errors import ModelFileError
+from separatrix._formats.onnx.algebra import by_posterior, product, softplus, unit_clipped
+from separatrix._formats.onnx.tensors import Answers, Port, Tensor, constant, op
+from separatrix._models.boltzmann.model import (
+    BoltzmannClassifierModel,
+    MachineModel,
+    RBMClassifierModel,
+    RBMModel,
+)
+from separatrix._models.boltzmann.units import bit_patterns
+from separatrix._models.boltzmann.unrestricted import MOST_ENUMERATED_HIDDEN
+
+
+def hidden_fields(machine: MachineModel, X: Tensor) -> Tensor:
+    return product(unit_clipped(X), machine.components) + constant(machine.intercept_hidden)
+
+
+def rbm_graph(model: RBMModel, X: Tensor) -> Port:
+    return Port(
+        "features", op("Sigmoid", hidden_fields(model, X)), np.float64, (len(model.components),)
+    )
+
+
+def rbm_classifier_graph(model: RBMClassifierModel, X: Tensor) -> Answers:
+    U = model.label_components.T
+    fields = (hidden_fields(model, X).new_axis(1) + U).wide(U.size)
+    return _by_log_weights(softplus(fields).sum() + model.intercept_label, len(U))
+
+
+def boltzmann_graph(model: BoltzmannClassifierModel, X: Tensor) -> Answers:
+    (hidden, d), k = model.components.shape, len(model.classes)
+    if hidden > MOST_ENUMERATED_HIDDEN:
+        raise ModelFileError(
+            f"A BoltzmannClassifier of {hidden} hidden units is too large to enumerate, so it"
+            f" cannot be exported. Use n_components={MOST_ENUMERATED_HIDDEN} or fewer, or"
+            " RBMClassifier."
+        )
+    H = bit_patterns(np.arange(1 << hidden), hidden)
+    fixed = (H @ model.label_components).T + np.sum(H @ model.hidden_couplings * H, axis=1) / 2
+    states = (product(hidden_fields(model, X), H).new_axis(1) + fixed).wide(fixed.size)
+    direct = product(unit_clipped(X), model.visible_couplings[d:, :d]) + model.intercept_label
+    return _by_log_weights(direct + states.reduce("LogSumExp"), k)
+
+
+def _by_log_weights(logs: Tensor, k: int) -> Answers:
+    return by_posterior(op("LogSoftmax", logs, axis=1), k)

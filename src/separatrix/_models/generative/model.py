@@ -1,0 +1,121 @@
+"""A fitted generative classifier."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from separatrix._formats.model_file.schema import (
+    Sizes,
+    check_fields,
+    require,
+    stored,
+)
+from separatrix._models import parameters as rules
+from separatrix._models.fitted import (
+    FittedClassifier,
+)
+from separatrix._models.generative.categorical import Frequencies
+from separatrix._models.generative.class_moments import Moments
+from separatrix._models.generative.independent import Tally
+from separatrix._models.generative.solver import FAMILIES, Mixture, Summary
+
+
+def _list_of(words: str, rule: rules.Rule) -> rules.Rule:
+    def allows(values: Any) -> bool:
+        is_list = isinstance(values, list | tuple) or getattr(values, "ndim", 0) == 1
+        return is_list and all(map(rule.allows, values))
+
+    return rules.Rule(words, allows)
+
+
+_FAMILY = rules.one_of(*FAMILIES)
+_RULES = {
+    "family": _FAMILY | _list_of("a list of those, one for each column", _FAMILY),
+    "covariance": rules.one_of("shared", "per-class"),
+    "diagonal": rules.FLAG,
+    "shrinkage": rules.NONE
+    | rules.one_of("auto")
+    | rules.number("a number from 0 to 1", lambda v: 0 <= v <= 1),
+    "alpha": rules.NOT_NEGATIVE,
+    "priors": rules.NONE | _list_of("a list of probabilities", rules.NOT_NEGATIVE),
+}
+
+
+_STATISTICS = {"gaussian": Moments, "categorical": Frequencies}
+
+
+@stored("GenerativeClassifier")
+@dataclass(frozen=True, kw_only=True, eq=False)
+class GenerativeModel(FittedClassifier):
+    RULES = _RULES
+    ATTRIBUTES: ClassVar = {"mixture": "_mixture", "summary": "_summary", "words": "_words"}
+
+    mixture: Mixture
+    summary: Summary
+    words: dict[int, list[str]]  # by column, the text that its category numbers stand for
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        mixture, summary = self.mixture, self.summary
+        _check_part(mixture, Mixture, sizes)
+        _check_part(summary, Summary, sizes)
+        require(mixture.families.dtype.kind == "U", "families")
+        require(summary.totals.any(), "totals")
+        _require_ones(mixture.priors.sum(), "priors")
+        names = set(mixture.families.tolist())
+        require(names == set(mixture.densities) == set(summary.statistics), "families")
+        require(names <= set(FAMILIES), "families")
+        require(names.issuperset(summary.incomplete), "incomplete")
+        for j, known in self.words.items():
+            require(0 <= j < sizes["d"] and mixture.families[j] == "categorical", "words")
+            require(len(set(known)) == len(known), "words")
+        for name in names:
+            self._check_family(name)
+
+    def _check_family(self, name: str) -> None:
+        columns = np.flatnonzero(self.mixture.families == name)
+        density: Any = self.mixture.densities[name]
+        statistics, sizes = (
+            self.summary.statistics[name],
+            {"k": len(self.classes), "d": len(columns)},
+        )
+        _check_part(density, FAMILIES[name], sizes)
+        _check_part(statistics, _STATISTICS.get(name, Tally), sizes)
+        if name == "gaussian":
+            _check_gaussian(density, statistics, sizes)
+        elif name == "categorical":
+            _check_categories(density, columns, self.words)
+            _check_categories(statistics, columns, self.words)
+            owners = density.columns
+            _require_ones([np.bincount(owners, row)[owners] for row in density.shares], "shares")
+        elif name == "multinomial":
+            _require_ones(density.shares.sum(axis=1), "shares")
+
+
+def _check_part(part: Any, cls: type, sizes: Sizes) -> None:
+    """Check that a nested object has this class, and shapes that agree with `sizes`."""
+    require(type(part) is cls, f"a record that should be {cls.__name__}")
+    check_fields(cls, vars(part), sizes)
+
+
+def _require_ones(totals: Any, what: str) -> None:
+    require(np.allclose(totals, 1, rtol=0, atol=1e-8), f"the sum of {what}")
+
+
+def _check_gaussian(density: Any, moments: Any, sizes: Mapping[str, int]) -> None:
+    require(sizes["g"] in (1, sizes["k"]), "the number of covariances")
+    require(density.is_joint == (moments.scatter is not None), "scatter")
+    require((moments.pair_counts is None) == (moments.pair_sums is None), "pair_sums")
+    S = density.covariance
+    require(((S.diagonal(axis1=1, axis2=2) if density.is_joint else S) > -1e-6).all(), "covariance")
+
+
+def _check_categories(record: Any, columns: Any, words: Mapping[int, Any]) -> None:
+    owners, values = record.columns, record.values
+    require(((owners >= 0) & (owners < len(columns))).all(), "the columns of categories")
+    keys = owners + 1j * values
+    require(np.array_equal(keys, np.unique(keys)), "the order of categories")
+    for j, known in words.items():
+        require(np.isin(values[columns[owners] == j], np.arange(len(known))).all(), "words")

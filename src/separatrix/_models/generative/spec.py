@@ -1,0 +1,24 @@
+"""Where the parts of `GenerativeClassifier` are."""
+
+from separatrix._models.spec import ModelSpec
+
+SPECS = [
+    ModelSpec(
+        name="GenerativeClassifier",
+        package=__package__,
+        estimator="estimator:GenerativeClassifier",
+        model="model:GenerativeModel",
+        verifier="verify:verify_generative",
+        graph="graph:generative_graph",
+        graph_inputs="graph:graph_inputs",
+        task="classification",
+        option="generative",
+        search="search:SPACE",
+        variants={
+            "generative": {},
+            "generative-per-class": {"covariance": "per-class", "shrinkage": "auto"},
+            "generative-diagonal": {"diagonal": True},
+            "generative-categorical": {"family": "categorical"},
+        },
+    ),
+]

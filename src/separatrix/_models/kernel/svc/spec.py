@@ -1,0 +1,23 @@
+"""Where the parts of `SVC` are."""
+
+from separatrix._models.spec import ModelSpec
+
+SPECS = [
+    ModelSpec(
+        name="SVC",
+        package=__package__,
+        estimator="estimator:SVC",
+        model="model:SVCModel",
+        verifier="verify:verify_svc",
+        graph="graph:svc_graph",
+        task="classification",
+        option="svm",
+        search="search:SPACE",
+        variants={
+            "svc": {},
+            "svc-linear": {"kernel": "linear"},
+            "svc-poly": {"kernel": "poly"},
+            "svc-laplacian": {"kernel": "laplacian"},
+        },
+    ),
+]

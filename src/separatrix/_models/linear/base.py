@@ -1,0 +1,64 @@
+"""What the estimators of the linear models share."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._core.types import Array, Floats
+from separatrix._models.base import Certified, M
+from separatrix._models.block_inputs import BlockwiseClassifier, blockwise
+from separatrix._models.inputs import as_scikit_learn_sparse, check_features
+from separatrix._numerics.rows import in_layout
+
+
+class LinearEstimator(Certified[M]):
+    coef_: Any
+    intercept_: Any
+
+    def _linear_scores(self, X: Any) -> Floats:
+        scores = check_features(self, X, fitting=False) @ self.coef_.T
+        return np.asarray(
+            (scores.toarray() if sparse.issparse(scores) else scores) + self.intercept_
+        )
+
+
+class LinearClassifier(BlockwiseClassifier, LinearEstimator[M]):
+    """`coef_` has a row for each class, or with two classes one row, for the second."""
+
+    classes_: Array
+
+    @blockwise
+    def decision_function(self, X: Any) -> Floats:
+        """Return a score for each class, or with two classes the score of the second."""
+        scores = self._linear_scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @blockwise
+    def predict(self, X: Any) -> Array:
+        """Return the class with the largest score."""
+        scores = self.decision_function(X)
+        winners = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        return np.asarray(self.classes_[winners])
+
+
+class SparsifiableClassifier(LinearClassifier[M]):
+    def sparsify(self) -> Self:
+        """Hold `coef_` as a sparse matrix, which saves memory where most weights are zero."""
+        check_is_fitted(self)
+        self.coef_ = as_scikit_learn_sparse(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Hold `coef_` as an array again."""
+        check_is_fitted(self)
+        self.coef_ = in_layout(self.coef_, as_sparse=False)
+        return self
+
+
+class LinearRegressor(RegressorMixin, LinearEstimator[M]):
+    def predict(self, X: Any) -> Floats:
+        """Return the fitted values."""
+        return self._linear_scores(X)

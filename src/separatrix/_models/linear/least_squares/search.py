@@ -1,0 +1,7 @@
+"""The hyperparameters that `train` tunes for least squares."""
+
+from separatrix._models.search import SearchSpace, log_axis
+
+SPACE = SearchSpace(
+    axes=lambda X, fixed: {"alpha": log_axis(1, 10, -4, 5)}, takes_basis=True, takes_blocks=True
+)

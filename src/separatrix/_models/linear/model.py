@@ -1,0 +1,62 @@
+"""Fitted linear models, whose scores are X coefᵀ + intercept."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from separatrix._core.types import Floats, Matrix
+from separatrix._formats.model_file.schema import (
+    DENSE_OR_SPARSE,
+    Count,
+    Finite,
+    Shaped,
+    Sizes,
+    require,
+)
+from separatrix._models.fitted import (
+    ClassWeights,
+    FittedClassifier,
+    FittedModel,
+    History,
+)
+
+# The score of a class whose rows all have zero weight. It never wins, and fits in a float32.
+NEVER = -1e30
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LinearClassifierModel(FittedClassifier):
+    """It has r rows of weights: one for each class or, with two classes, one for the second."""
+
+    ATTRIBUTES: ClassVar = {"class_weight": "_class_weight", "multipliers": "_multipliers"}
+
+    coef: Annotated[Matrix, Shaped("r d", layouts=DENSE_OR_SPARSE)]
+    intercept: Annotated[Floats, Shaped("r")]
+    history: History
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        require(sizes["r"] == (sizes["k"] if sizes["k"] > 2 else 1), "the number of rows of coef")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PenalisedClassifierModel(LinearClassifierModel):
+    class_weight: ClassWeights
+
+    @property
+    def n_fitted_rows(self) -> int:
+        """The rows of `coef` whose class had any weight."""
+        return int(np.count_nonzero(self.intercept != NEVER))
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        require(self.n_fitted_rows >= min(sizes["r"], 2), "intercept")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LinearRegressorModel(FittedModel):
+    coef: Annotated[Floats, Shaped("d")]
+    intercept: Finite
+    iterations: Count
+    history: History

@@ -1,0 +1,18 @@
+"""Where the parts of `Perceptron` are."""
+
+from separatrix._models.spec import ModelSpec
+
+SPECS = [
+    ModelSpec(
+        name="Perceptron",
+        package=__package__,
+        estimator="estimator:Perceptron",
+        model="model:PerceptronModel",
+        verifier="verify:verify_perceptron",
+        graph="..graph:classifier_graph",
+        task="classification",
+        option="perceptron",
+        search="search:SPACE",
+        variants={"perceptron": {"max_iter": 30}, "perceptron-lp": {"solver": "lp"}},
+    ),
+]

@@ -1,0 +1,150 @@
+"""Fitted multilayer perceptrons."""
+
+import math
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+
+from separatrix._core.types import Floats
+from separatrix._formats.model_file.schema import (
+    FLOATS,
+    Count,
+    Fraction,
+    Shaped,
+    Sizes,
+    require,
+    stored,
+)
+from separatrix._models import parameters as rules
+from separatrix._models.fitted import (
+    ClassWeights,
+    FittedClassifier,
+    FittedModel,
+)
+from separatrix._models.neural.layers import UNITS
+
+_SHARE = rules.number("a number from 0 to below 1", lambda v: 0 <= v < 1)
+
+
+def as_sizes(setting: Any) -> list[Any]:
+    # An iterator would be spent by the first look at it, and a set has no order.
+    is_list = np.iterable(setting) and not isinstance(setting, str | Iterator | Set | Mapping)
+    return list(setting) if is_list else [setting]
+
+
+_RULES = {
+    **rules.common("max_time", "n_jobs", "random_state", "shuffle", "verbose", "warm_start"),
+    "hidden_layer_sizes": rules.Rule(
+        "a list of whole numbers from 1, one a layer",
+        lambda v: all(map(rules.whole(1).allows, as_sizes(v))),
+    ),
+    "activation": rules.one_of(*UNITS),
+    "solver": rules.one_of("adam", "sgd", "lbfgs", "newton"),
+    "batch_size": rules.one_of("auto") | rules.whole(1),
+    "learning_rate": rules.one_of("constant", "invscaling", "adaptive"),
+    "momentum": rules.number("a number from 0 to 1", lambda v: 0 <= v <= 1),
+    "n_iter_no_change": rules.whole(1) | rules.number("inf", lambda v: v == math.inf),
+    "max_norm": rules.NONE | rules.POSITIVE_OR_INFINITE,
+    **dict.fromkeys(["alpha", "power_t", "tol"], rules.NOT_NEGATIVE),
+    **dict.fromkeys(["learning_rate_init", "epsilon"], rules.POSITIVE),
+    **dict.fromkeys(["max_iter", "max_fun"], rules.whole(1)),
+    **dict.fromkeys(["nesterovs_momentum", "early_stopping"], rules.FLAG),
+    **dict.fromkeys(["validation_fraction", "beta_1", "beta_2"], _SHARE),
+    **dict.fromkeys(["dropout", "input_dropout"], _SHARE),
+}
+
+
+@stored("NetworkOptimiser")
+@dataclass
+class Optimiser:
+    """What one call of `partial_fit` leaves for the next."""
+
+    adam: bool
+    moments: Annotated[Floats, Shaped("2 *", FLOATS)]  # each row is like θ
+    steps: Count = 0
+    slowing: Fraction = 1.0  # the schedule's factor on the learning rate
+    stalls: Count = 0
+    best: float = math.inf  # the least loss, or minus the best validation score
+
+    def check(self, sizes: Sizes) -> None:
+        require((self.moments[1] >= 0).all(), "moments")
+        require(not math.isnan(self.best), "best")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MLPModel(FittedModel):
+    ATTRIBUTES: ClassVar = {
+        "weights": "coefs_",
+        "biases": "intercepts_",
+        "output_activation": "out_activation_",
+        "rows_seen": "t_",
+        "history": "loss_curve_",
+        "optimiser": "_optimiser",
+    }
+
+    weights: list[Floats]
+    biases: list[Floats]
+    output_activation: Literal["softmax", "logistic", "identity", "exp"]
+    iterations: Count
+    rows_seen: Count
+    loss: float
+    best_loss: float | None
+    history: list[float]
+    validation_scores: list[float] | None
+    best_validation_score: float | None
+    optimiser: Optimiser | None
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.biases[-1])
+
+    def to_estimator(self) -> Any:
+        estimator = super().to_estimator()
+        estimator.n_layers_, estimator.n_outputs_ = len(self.weights) + 1, self.n_outputs
+        return estimator
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        require(0 < len(self.weights) == len(self.biases), "the number of layers")
+        dtype, width = self.weights[0].dtype.name, sizes["d"]
+        require(dtype in FLOATS, "the type of weights")
+        for W, v in zip(self.weights, self.biases, strict=True):
+            layer = {"in": width}
+            Shaped("in out", [dtype]).check(W, "weights", layer)
+            Shaped("out", [dtype]).check(v, "biases", layer)
+            width = layer["out"]
+            require(width > 0, "the width of a layer")
+        if self.optimiser is not None:
+            size = sum(part.size for part in self.weights + self.biases)
+            require(self.optimiser.moments.shape == (2, size), "the shape of moments")
+
+
+@stored("MLPClassifier")
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MLPClassifierModel(MLPModel, FittedClassifier):
+    RULES: ClassVar = {
+        **_RULES,
+        **rules.common("class_weight"),
+        "loss": rules.one_of("log", "hinge", "squared"),
+    }
+    ATTRIBUTES: ClassVar = {"class_weight": "_class_weight", "multilabel": "_multilabel"}
+
+    class_weight: ClassWeights
+    multilabel: bool
+
+    @property
+    def is_multilabel(self) -> bool:
+        return self.multilabel
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        k = sizes["k"]
+        require(self.n_outputs == (k if k > 2 or self.multilabel else 1), "the number of classes")
+
+
+@stored("MLPRegressor")
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MLPRegressorModel(MLPModel):
+    RULES: ClassVar = {**_RULES, "loss": rules.one_of("squared_error", "poisson")}

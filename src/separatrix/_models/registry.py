@@ -1,0 +1,55 @@
+"""The list of all models. Nothing else outside a model's folder names it, but for its export."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from separatrix._formats.model_file.schema import CLASSES, stored
+from separatrix._models.spec import ModelSpec
+
+# Each has a module `spec` with a list `SPECS`. Messages list models in this order.
+_FOLDERS = (
+    "kernel.svc",
+    "linear.svm",
+    "linear.logistic",
+    "linear.least_squares",
+    "generative",
+    "linear.perceptron",
+    "linear.minimum_norm",
+    "linear.dropout",
+    "neural",
+    "boltzmann",
+)
+
+
+@cache
+def specs() -> dict[str, ModelSpec]:
+    """Return every model's spec, by its name."""
+    modules = (import_module(f"{__package__}.{folder}.spec") for folder in _FOLDERS)
+    return {spec.name: spec for module in modules for spec in module.SPECS}
+
+
+@contextmanager
+def registered(spec: ModelSpec) -> Iterator[None]:
+    """Add a model that has no folder here, such as a prototype, until the block ends."""
+    specs()[spec.name] = spec
+    stored(spec.name)(spec.model)
+    try:
+        yield
+    finally:
+        del specs()[spec.name], CLASSES[spec.name]
+
+
+def spec_of(estimator: Any, *, exact: bool = False) -> ModelSpec | None:
+    """Return the spec of an estimator's class or, unless `exact`, of a class that it extends."""
+    for cls in type(estimator).__mro__[: 1 if exact else None]:
+        if (spec := specs().get(cls.__name__)) and spec.estimator is cls:
+            return spec
+    return None
+
+
+def offered(task: str = "classification") -> dict[str, ModelSpec]:
+    """Return the models that `train` offers for a task, by their names after --model."""
+    return {spec.option: spec for spec in specs().values() if spec.option and spec.task == task}
