@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,11 +17,9 @@ class LinearEstimator(Certified[M]):
     coef_: Any
     intercept_: Any
 
-    def _linear_scores(self, X: Any) -> Floats:
-        scores = check_features(self, X, fitting=False) @ self.coef_.T
-        return np.asarray(
-            (scores.toarray() if sparse.issparse(scores) else scores) + self.intercept_
-        )
+    def _scores(self, X: Any) -> Floats:
+        X = check_features(self, X, fitting=False)
+        return self._model.scores(X)
 
 
 class LinearClassifier(BlockwiseClassifier, LinearEstimator[M]):
@@ -33,7 +30,7 @@ class LinearClassifier(BlockwiseClassifier, LinearEstimator[M]):
     @blockwise
     def decision_function(self, X: Any) -> Floats:
         """Return a score for each class, or with two classes the score of the second."""
-        scores = self._linear_scores(X)
+        scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @blockwise
@@ -61,4 +58,4 @@ class SparsifiableClassifier(LinearClassifier[M]):
 class LinearRegressor(RegressorMixin, LinearEstimator[M]):
     def predict(self, X: Any) -> Floats:
         """Return the fitted values."""
-        return self._linear_scores(X)
+        return self._scores(X)[:, 0]

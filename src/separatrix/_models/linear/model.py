@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from separatrix._core.types import Floats, Matrix
 from separatrix._formats.model_file.schema import (
@@ -14,12 +15,8 @@ from separatrix._formats.model_file.schema import (
     Sizes,
     require,
 )
-from separatrix._models.fitted import (
-    ClassWeights,
-    FittedClassifier,
-    FittedModel,
-    History,
-)
+from separatrix._models.fitted import ClassWeights, FittedClassifier, FittedModel, History
+from separatrix._models.matrices import check_finite
 
 # The score of a class whose rows all have zero weight. It never wins, and fits in a float32.
 NEVER = -1e30
@@ -34,6 +31,9 @@ class LinearClassifierModel(FittedClassifier):
     coef: Annotated[Matrix, Shaped("r d", layouts=DENSE_OR_SPARSE)]
     intercept: Annotated[Floats, Shaped("r")]
     history: History
+
+    def scores(self, X: Matrix) -> Floats:
+        return _affine(X, self.coef, self.intercept)
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
@@ -60,3 +60,15 @@ class LinearRegressorModel(FittedModel):
     intercept: Finite
     iterations: Count
     history: History
+
+    def scores(self, X: Matrix) -> Floats:
+        return _affine(X, self.coef, self.intercept)[:, None]
+
+
+def _affine(X: Matrix, coef: Matrix, intercept: Floats | float) -> Floats:
+    with np.errstate(invalid="ignore"):
+        product = X @ coef.T
+    scores = np.asarray((product.toarray() if sparse.issparse(product) else product) + intercept)
+    if not np.isfinite(scores).all():  # This is cheaper than searching X every time.
+        check_finite(X)
+    return scores

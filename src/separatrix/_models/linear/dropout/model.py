@@ -5,13 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._formats.model_file.schema import (
-    stored,
-)
+from separatrix._formats.model_file.schema import stored
 from separatrix._models import parameters as rules
-from separatrix._models.linear.model import (
-    LinearRegressorModel,
-)
+from separatrix._models.linear.model import LinearRegressorModel
 
 _SHARE = rules.number("a number above 0 and at most 1", lambda v: 0 < v <= 1)
 

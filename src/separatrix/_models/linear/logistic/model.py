@@ -4,17 +4,9 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 from separatrix._core.types import Floats, Ints
-from separatrix._formats.model_file.schema import (
-    INTEGERS,
-    Shaped,
-    Sizes,
-    require,
-    stored,
-)
+from separatrix._formats.model_file.schema import INTEGERS, Shaped, Sizes, require, stored
 from separatrix._models import parameters as rules
-from separatrix._models.linear.model import (
-    PenalisedClassifierModel,
-)
+from separatrix._models.linear.model import PenalisedClassifierModel
 
 _OUR_SOLVERS = ("auto", "newton", "newton-cg", "newton-diagonal")
 SKLEARN_SOLVERS = {

@@ -4,14 +4,9 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 from separatrix._core.types import Floats
-from separatrix._formats.model_file.schema import (
-    Shaped,
-    stored,
-)
+from separatrix._formats.model_file.schema import Shaped, stored
 from separatrix._models import parameters as rules
-from separatrix._models.linear.model import (
-    LinearRegressorModel,
-)
+from separatrix._models.linear.model import LinearRegressorModel
 
 _RULES = {
     **rules.common("fit_intercept", "max_time", "random_state", "verbose"),

@@ -14,12 +14,8 @@ from separatrix._formats.model_file.schema import (
     stored,
 )
 from separatrix._models import parameters as rules
-from separatrix._models.fitted import (
-    ClassWeights,
-)
-from separatrix._models.linear.model import (
-    LinearClassifierModel,
-)
+from separatrix._models.fitted import ClassWeights
+from separatrix._models.linear.model import LinearClassifierModel
 
 _RULES = {
     **rules.common(

@@ -4,18 +4,9 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from separatrix._core.types import Matrix
-from separatrix._formats.model_file.schema import (
-    SPARSE,
-    Count,
-    Shaped,
-    Sizes,
-    require,
-    stored,
-)
+from separatrix._formats.model_file.schema import SPARSE, Count, Shaped, Sizes, require, stored
 from separatrix._models import parameters as rules
-from separatrix._models.linear.model import (
-    PenalisedClassifierModel,
-)
+from separatrix._models.linear.model import PenalisedClassifierModel
 
 _RULES = {
     **rules.common(
