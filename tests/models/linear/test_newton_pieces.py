@@ -8,8 +8,8 @@ from scipy.special import huber, logsumexp, softmax
 
 from separatrix._models.linear.newton.design import standardise
 from separatrix._models.linear.newton.losses import SQUARED_HINGE, Logistic, RoundedHinge, Softmax
-from separatrix._models.linear.newton.smooth_steps import SmoothSteps
-from separatrix._models.linear.newton.sums import LocalRows
+from separatrix._models.linear.newton.newton_cg import SmoothSteps
+from separatrix._models.linear.newton.row_sums import LocalRows
 from separatrix._runtime.monitor import Monitor
 from tests.helpers import blobs, sparse_blobs
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats
-from separatrix._models.linear.blocks.maximum import insist_on_maximum, refuse_telling_columns
-from separatrix._models.linear.blocks.sums import BlockRows, design_matrix
+from separatrix._models.linear.blocks.row_sums import BlockRows, design_matrix
+from separatrix._models.linear.logistic.blocks import insist_on_maximum, refuse_telling_columns
 from separatrix._models.linear.logistic.solver import LogisticFit, concluded, first_weights
 from separatrix._models.linear.newton.design import Design, rows_of
 from separatrix._models.linear.newton.losses import SQUARED_HINGE, log_loss

@@ -11,12 +11,12 @@ from separatrix._core.certificate import Certificate
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats
 from separatrix._models.linear.blocks.newton import problem_of, without_collinear_columns
-from separatrix._models.linear.blocks.sums import BlockRows
+from separatrix._models.linear.blocks.row_sums import BlockRows
 from separatrix._models.linear.newton.design import centred
 from separatrix._models.linear.newton.duality import relative_gap
 from separatrix._models.linear.newton.losses import SQUARED_HINGE, Loss, log_loss
 from separatrix._models.linear.penalised import BlockTraining, holds_fixed_values
-from separatrix._models.linear.penalised_certificate import refused
+from separatrix._models.linear.penalised_verify import refused
 from separatrix._runtime.monitor import Monitor
 
 

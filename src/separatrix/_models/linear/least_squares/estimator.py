@@ -14,7 +14,7 @@ from separatrix._models.block_inputs import in_blocks, read_blocks
 from separatrix._models.class_names import names_of
 from separatrix._models.inputs import Labels, check_features, check_labels
 from separatrix._models.linear.base import LinearClassifier
-from separatrix._models.linear.blocks.ridge import equivalent_rows
+from separatrix._models.linear.least_squares.blocks import equivalent_rows
 from separatrix._models.linear.least_squares.model import LeastSquaresModel
 from separatrix._models.linear.ridge import LARGEST_FACTOR, MOST_STEPS, RidgeFit, solve_ridge
 from separatrix._numerics.block_data import Block, Data

@@ -13,8 +13,8 @@ from separatrix._core.certificate import Certificate, Limit
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.logistic.firth_objective import FirthPoint, firth_point
-from separatrix._models.linear.newton.design_products import scores_of
 from separatrix._models.linear.newton.problem import Fit, Problem
+from separatrix._models.linear.newton.products import scores_of
 
 _MEMORY = 20
 # In standard errors. The estimates are printed, so they get more digits than `tol` asks for.

@@ -13,8 +13,8 @@ from scipy import linalg
 from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.newton.curvature import Hessians
 from separatrix._models.linear.newton.design import Design
-from separatrix._models.linear.newton.design_products import moments_of
 from separatrix._models.linear.newton.losses import Softmax
+from separatrix._models.linear.newton.products import moments_of
 from separatrix._numerics.rows import in_layout
 
 _BLOCK_NUMBERS = 2**19

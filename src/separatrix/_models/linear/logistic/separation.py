@@ -16,7 +16,7 @@ from scipy import sparse
 
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.linear.newton.design import Design
-from separatrix._models.linear.newton.design_products import moments_of, scores_of
+from separatrix._models.linear.newton.products import moments_of, scores_of
 from separatrix._numerics.linear_programme import solutions
 from separatrix._numerics.rows import in_layout
 from separatrix._runtime.monitor import Monitor

@@ -17,11 +17,11 @@ from separatrix._models.linear.logistic.firth import fit_firth
 from separatrix._models.linear.logistic.firth_objective import inverse_information, with_reference
 from separatrix._models.linear.logistic.separation import by_single_columns, find_witness
 from separatrix._models.linear.newton.design import Design, centred, uncentred
-from separatrix._models.linear.newton.design_products import moments_of, scores_of
 from separatrix._models.linear.newton.losses import Softmax, log_loss
 from separatrix._models.linear.newton.problem import LARGEST_INFORMATION, Fit, Problem, Settings
+from separatrix._models.linear.newton.products import moments_of, scores_of
+from separatrix._models.linear.newton.row_sums import RowSums
 from separatrix._models.linear.newton.solver import Minimum
-from separatrix._models.linear.newton.sums import RowSums
 from separatrix._runtime.monitor import Monitor
 
 _LARGEST_CONDITION = 1e10

@@ -12,7 +12,7 @@ from separatrix._models.linear.logistic.estimator import LogisticRegression
 from separatrix._models.linear.logistic.firth_objective import firth_point
 from separatrix._models.linear.newton.curvature import curved
 from separatrix._models.linear.newton.losses import Loss, log_loss
-from separatrix._models.linear.penalised_certificate import Claim
+from separatrix._models.linear.penalised_verify import Claim
 from separatrix._runtime.threads import single_threaded_blas
 
 # The Newton steps that may be spent to confirm a claim of "optimal".

@@ -7,7 +7,7 @@ import numpy as np
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.linear.base import LinearRegressor
 from separatrix._models.linear.minimum_norm.model import MinimumNormModel
-from separatrix._models.linear.minimum_norm.optimality import ShortestSolution
+from separatrix._models.linear.minimum_norm.problem import ShortestSolution
 from separatrix._models.linear.minimum_norm.solver import solve_minimum_norm
 from separatrix._models.regression_inputs import check_representable, check_sample, generator
 from separatrix._runtime.background import factoring

@@ -14,7 +14,7 @@ from scipy import linalg
 
 from separatrix._core.certificate import Certificate, Limit
 from separatrix._core.types import Floats, Ints
-from separatrix._models.linear.minimum_norm.optimality import LARGEST_FACTOR, ShortestSolution
+from separatrix._models.linear.minimum_norm.problem import LARGEST_FACTOR, ShortestSolution
 from separatrix._models.linear.standardised import (
     LEAST_EPOCH,
     add_row,

@@ -4,7 +4,7 @@ from typing import Any
 
 from separatrix._core.certificate import Certificate
 from separatrix._models.linear.minimum_norm.estimator import MinimumNormRegressor
-from separatrix._models.linear.minimum_norm.optimality import ShortestSolution
+from separatrix._models.linear.minimum_norm.problem import ShortestSolution
 from separatrix._models.regression_inputs import check_row_count, check_sample
 
 

@@ -15,8 +15,8 @@ from itertools import combinations
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.linear.newton.design_products import gram_of
 from separatrix._models.linear.newton.pair_grams import pair_grams, pair_grams_cost
+from separatrix._models.linear.newton.products import gram_of
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.jit import jit
 from separatrix._runtime.monitor import Monitor

@@ -17,9 +17,9 @@ from typing import Protocol
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.linear.newton.design_products import moments_of
 from separatrix._models.linear.newton.losses import Loss
 from separatrix._models.linear.newton.penalties import ElasticNet
+from separatrix._models.linear.newton.products import moments_of
 from separatrix._numerics.rows import Rows, in_layout
 from separatrix._runtime.jit import jit
 

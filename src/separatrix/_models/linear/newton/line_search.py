@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from separatrix._core.types import Floats
 from separatrix._models.linear.newton.penalties import ElasticNet
-from separatrix._models.linear.newton.sums import RowSums
+from separatrix._models.linear.newton.row_sums import RowSums
 
 _MOST_TRIALS = 60
 # The share of its first slope that the function may keep at the first trial; later ones, more.

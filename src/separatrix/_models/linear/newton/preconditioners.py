@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from separatrix._core.types import Floats
-from separatrix._models.linear.newton.sums import RowSums, Size
+from separatrix._models.linear.newton.row_sums import RowSums, Size
 
 Inverse = Callable[[Floats], Floats]
 

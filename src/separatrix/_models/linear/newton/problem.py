@@ -14,14 +14,14 @@ from separatrix._core.certificate import Certificate, Limit, Status
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.linear.newton.collinearity import independent
-from separatrix._models.linear.newton.coordinate_steps import CoordinateSteps
 from separatrix._models.linear.newton.design import Design, centred, standardise, uncentred
 from separatrix._models.linear.newton.duality import relative_gap
 from separatrix._models.linear.newton.losses import Loss
+from separatrix._models.linear.newton.newton_cg import SmoothSteps
 from separatrix._models.linear.newton.penalties import ElasticNet, elastic_net
-from separatrix._models.linear.newton.smooth_steps import SmoothSteps
+from separatrix._models.linear.newton.proximal_newton import CoordinateSteps
+from separatrix._models.linear.newton.row_sums import LocalRows, RowSums
 from separatrix._models.linear.newton.solver import Minimum, Stepper, Stopping, newton
-from separatrix._models.linear.newton.sums import LocalRows, RowSums
 from separatrix._runtime.background import factoring
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Gauge, Monitor

@@ -17,7 +17,7 @@ from separatrix._core.types import Floats
 from separatrix._models.linear.newton.duality import DualSums, lower_bound, relative_gap
 from separatrix._models.linear.newton.line_search import line_search
 from separatrix._models.linear.newton.penalties import ElasticNet
-from separatrix._models.linear.newton.sums import RowSums
+from separatrix._models.linear.newton.row_sums import RowSums
 from separatrix._runtime.monitor import Gauge, Monitor
 
 # Steps after which slow progress is blamed on the shortcuts that a `Stepper` takes.

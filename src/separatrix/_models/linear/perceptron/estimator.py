@@ -17,7 +17,7 @@ from separatrix._models.class_names import names_of
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.linear.base import SparsifiableClassifier
 from separatrix._models.linear.model import NEVER
-from separatrix._models.linear.perceptron.hebbian import Plan, learn
+from separatrix._models.linear.perceptron.incremental import Plan, learn
 from separatrix._models.linear.perceptron.loss import DEFAULT_GAP, HebbianLoss
 from separatrix._models.linear.perceptron.model import PerceptronModel
 from separatrix._models.linear.perceptron.programme import HebbianProgramme

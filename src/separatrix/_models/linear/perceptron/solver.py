@@ -7,7 +7,7 @@ import numpy as np
 
 from separatrix._core.certificate import Certificate, Limit
 from separatrix._core.types import Floats, Matrix
-from separatrix._models.linear.perceptron.hebbian import Learnt
+from separatrix._models.linear.perceptron.incremental import Learnt
 from separatrix._models.linear.perceptron.loss import HebbianLoss, with_unit_margin
 from separatrix._models.linear.perceptron.programme import HebbianProgramme
 from separatrix._runtime.monitor import Monitor

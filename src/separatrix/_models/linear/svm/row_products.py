@@ -3,7 +3,7 @@
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.linear.newton.design_products import add_sparse_gram
+from separatrix._models.linear.newton.products import add_sparse_gram
 from separatrix._models.linear.newton.spans import span
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.jit import jit_inner

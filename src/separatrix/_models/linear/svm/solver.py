@@ -14,15 +14,15 @@ from scipy import sparse
 from separatrix._core.certificate import Limit
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.linear.newton.design import rows_of
-from separatrix._models.linear.newton.design_products import moments_of, scores_of
 from separatrix._models.linear.newton.duality import Multipliers, lower_bound, relative_gap
 from separatrix._models.linear.newton.losses import SQUARED_HINGE, Hinge, Loss, RoundedHinge, signs
 from separatrix._models.linear.newton.problem import Fit, Problem, Settings
+from separatrix._models.linear.newton.products import moments_of, scores_of
+from separatrix._models.linear.newton.row_sums import LocalRows
 from separatrix._models.linear.newton.solver import Minimum
-from separatrix._models.linear.newton.sums import LocalRows
-from separatrix._models.linear.svm.band_newton import BandNewton, Costs
-from separatrix._models.linear.svm.dual_descent import DualDescent
-from separatrix._models.linear.svm.hinge_finish import is_affordable, solve_exactly
+from separatrix._models.linear.svm.dual_coordinate_descent import DualDescent
+from separatrix._models.linear.svm.finite_newton import BandNewton, Costs
+from separatrix._models.linear.svm.interior_point import is_affordable, solve_exactly
 from separatrix._models.linear.svm.small_cholesky import factor_cost
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Gauge, Monitor

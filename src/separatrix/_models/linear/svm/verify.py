@@ -10,7 +10,7 @@ from separatrix._models.block_inputs import in_blocks
 from separatrix._models.inputs import check_features, check_target
 from separatrix._models.linear.blocks.verify import verify_blocks
 from separatrix._models.linear.newton.losses import SQUARED_HINGE, Hinge, Loss
-from separatrix._models.linear.penalised_certificate import Claim
+from separatrix._models.linear.penalised_verify import Claim
 from separatrix._models.linear.svm.estimator import LinearSVC
 from separatrix._numerics.rows import in_layout
 from separatrix._runtime.cluster.blocks import Blocks

@@ -9,7 +9,7 @@ from scipy import sparse
 from separatrix import LinearSVC, verify
 from separatrix._models.linear.newton.design import rows_of
 from separatrix._models.linear.svm import solver as svm
-from separatrix._models.linear.svm.band_newton import BandNewton, Costs
+from separatrix._models.linear.svm.finite_newton import BandNewton, Costs
 from separatrix._models.linear.svm.small_cholesky import solve_in_place
 from tests.helpers import blobs, sparse_blobs
 from tests.models.linear.helpers import objective, optimum
@@ -56,7 +56,7 @@ def test_the_other_methods_reach_the_optimum_too(method, loss, monkeypatch):
     monkeypatch.setattr(svm, "_band_costs", lambda *_: None)
     monkeypatch.setattr(svm, "is_affordable", lambda _: False)
     if method == "sums":
-        monkeypatch.setattr("separatrix._models.linear.newton.sums._CHUNK_NUMBERS", 2**12)
+        monkeypatch.setattr("separatrix._models.linear.newton.row_sums._CHUNK_NUMBERS", 2**12)
     else:
         monkeypatch.setattr(svm, "_suits_descent", lambda *_: True)
         monkeypatch.delattr(svm.Problem, "minimise")

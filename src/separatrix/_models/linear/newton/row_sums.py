@@ -19,7 +19,9 @@ from separatrix._models.linear.newton.curvature import (
     own_curvature,
 )
 from separatrix._models.linear.newton.design import Design
-from separatrix._models.linear.newton.design_products import (
+from separatrix._models.linear.newton.duality import DualSums, Multipliers
+from separatrix._models.linear.newton.losses import Expansion, Loss, RoundedHinge
+from separatrix._models.linear.newton.products import (
     dense_moments,
     dense_scores,
     is_thin,
@@ -28,8 +30,6 @@ from separatrix._models.linear.newton.design_products import (
     scores_of,
     sparse_gram_times,
 )
-from separatrix._models.linear.newton.duality import DualSums, Multipliers
-from separatrix._models.linear.newton.losses import Expansion, Loss, RoundedHinge
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Monitor

@@ -19,8 +19,8 @@ from separatrix._models.linear.newton.curvature import Hessians, own_curvature
 from separatrix._models.linear.newton.design import rows_of
 from separatrix._models.linear.newton.penalties import ElasticNet
 from separatrix._models.linear.newton.preconditioners import factored
+from separatrix._models.linear.newton.row_sums import LocalRows
 from separatrix._models.linear.newton.spans import span
-from separatrix._models.linear.newton.sums import LocalRows
 from separatrix._runtime.jit import jit, jit_inner
 
 _LEAST_NEW_COLUMNS = 64

@@ -14,7 +14,7 @@ from scipy import linalg
 
 from separatrix._core.errors import SeparationError
 from separatrix._core.types import Floats, Ints
-from separatrix._models.linear.blocks.sums import design_matrix
+from separatrix._models.linear.blocks.row_sums import design_matrix
 from separatrix._models.linear.logistic.firth_objective import with_reference
 from separatrix._models.linear.logistic.separation import (
     RESOLUTION,
@@ -24,8 +24,8 @@ from separatrix._models.linear.logistic.separation import (
 from separatrix._models.linear.logistic.solver import proves_maximum
 from separatrix._models.linear.newton.design import rows_of, uncentred
 from separatrix._models.linear.newton.problem import LARGEST_INFORMATION, Problem
+from separatrix._models.linear.newton.row_sums import RowSums
 from separatrix._models.linear.newton.solver import Minimum
-from separatrix._models.linear.newton.sums import RowSums
 from separatrix._numerics.block_data import Block, Data
 
 _BATCH, _MOST_ROUNDS = 512, 30

@@ -16,7 +16,7 @@ from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.newton.design import Design, dense_rows, rows_of
 from separatrix._models.linear.newton.duality import DualSums
 from separatrix._models.linear.newton.losses import Loss
-from separatrix._models.linear.newton.sums import LocalRows, RowSums
+from separatrix._models.linear.newton.row_sums import LocalRows, RowSums
 from separatrix._numerics.block_data import Block, Data
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.cluster.blocks import Blocks, Steps

@@ -13,7 +13,7 @@ import numpy as np
 
 from separatrix._core.types import Floats
 from separatrix._models.linear.newton.preconditioners import Inverse, preconditioners
-from separatrix._models.linear.newton.sums import RowSums
+from separatrix._models.linear.newton.row_sums import RowSums
 from separatrix._runtime.monitor import Monitor
 
 # The most that the first preconditioner may cost, in Hessian products.
