@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from separatrix import SVC, LogisticRegression, load, save, train
 from separatrix._report.coefficients import coefficients_of
-from separatrix._tables.blocks.pieces import Reading
+from separatrix._tables.blocks.partitions import Reading
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.table import ReadOptions
 

@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 
 from separatrix import DataError, save, train
-from separatrix._tables.blocks import pieces
-from separatrix._tables.blocks.pieces import Reading
+from separatrix._tables.blocks import partitions
+from separatrix._tables.blocks.partitions import Reading
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
@@ -24,8 +24,8 @@ HEAD = "size,town,day,y"
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(pieces, "TEXT_BYTES", 1200)
-    monkeypatch.setattr(pieces, "PARQUET_CELLS", 280)
+    monkeypatch.setattr(partitions, "TEXT_BYTES", 1200)
+    monkeypatch.setattr(partitions, "PARQUET_CELLS", 280)
 
 
 def lines(size="{:.2f}".format, town=("Köln", "Bern", "Oslo"), day="2024-01-{:02}".format):
@@ -120,8 +120,8 @@ def both(run, monkeypatch):
     def both(*arguments):
         in_blocks = run(*arguments)
         with monkeypatch.context() as patch:
-            patch.setattr(pieces, "TEXT_BYTES", 2**20)
-            patch.setattr(pieces, "PARQUET_CELLS", 2**20)
+            patch.setattr(partitions, "TEXT_BYTES", 2**20)
+            patch.setattr(partitions, "PARQUET_CELLS", 2**20)
             return in_blocks, run(*arguments)
 
     return both
@@ -215,7 +215,7 @@ def test_the_flag_that_is_named_settles_it(both, write, model, name, flags):
 
 @pytest.mark.parametrize("name", MIXED)
 def test_the_small_files_of_a_folder_must_agree_too(run, model, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(pieces, "TEXT_BYTES", 2**20)
+    monkeypatch.setattr(partitions, "TEXT_BYTES", 2**20)
     rows = MIXED[name]
     (tmp_path / "parts").mkdir()
     for file, part in (("a", rows[:LATE]), ("b", rows[LATE:])):
@@ -234,7 +234,7 @@ def test_each_file_of_a_folder_may_end_in_a_total(run, model, tmp_path):
 
 def test_a_change_of_unit_between_blocks_is_refused(run, write, model):
     content = text(lines(size="{:.1f} kg".format)).encode()
-    last = pieces.cut(str(write(content)), "", Reading(ReadOptions()))[-1].start
+    last = partitions.cut(str(write(content)), "", Reading(ReadOptions()))[-1].start
     path = write(content[:last] + content[last:].replace(b"kg", b"lb"))
     assert "disagree about the unit: 'kg'" in run("predict", model, path).err
 

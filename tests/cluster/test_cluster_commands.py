@@ -18,7 +18,7 @@ import separatrix as sx
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._runtime.cluster import connection
 from separatrix._tables import limits
-from separatrix._tables.blocks import pieces, sampling, sizes
+from separatrix._tables.blocks import partitions, sampling, sizes
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.readers.reading import open_table
@@ -107,7 +107,7 @@ def test_a_folder_of_csv_files(run, cluster, folder, frame, large, monkeypatch):
 
 
 def test_parquet_with_an_rbf_basis(run, cluster, large, monkeypatch):
-    monkeypatch.setattr(pieces, "PARQUET_CELLS", 2000)
+    monkeypatch.setattr(partitions, "PARQUET_CELLS", 2000)
     monkeypatch.setattr(block_examples, "MOST_FEATURES", 20_000)
     x = np.random.default_rng(0).normal(size=(2, ROWS))
     pl.DataFrame({"a": x[0], "b": x[1], "y": np.hypot(*x) > 1.2}).write_parquet("rings.parquet")
@@ -121,7 +121,7 @@ def test_parquet_with_an_rbf_basis(run, cluster, large, monkeypatch):
 
 def train_in_blocks(folder, **arguments):
     """The same passes, in this process."""
-    with open_stream(str(folder), pieces.Reading(ReadOptions(), ["y"])) as stream:
+    with open_stream(str(folder), partitions.Reading(ReadOptions(), ["y"])) as stream:
         return training.train(stream, "y", tune=False, **arguments)
 
 

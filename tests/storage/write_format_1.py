@@ -22,7 +22,7 @@ import separatrix as sx
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.registry import offered, specs
-from separatrix._tables.blocks.pieces import Reading
+from separatrix._tables.blocks.partitions import Reading
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.table import ReadOptions
 from tests.helpers import blobs

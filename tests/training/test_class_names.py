@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import separatrix as sx
-from separatrix._tables.blocks.pieces import Reading
+from separatrix._tables.blocks.partitions import Reading
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.table import ReadOptions
 

@@ -88,7 +88,7 @@ def train(
     from separatrix._runtime.cluster.connection import connected
     from separatrix._runtime.compiling import on_compiling
     from separatrix._runtime.monitor import Monitor
-    from separatrix._tables.blocks.pieces import Reading
+    from separatrix._tables.blocks.partitions import Reading
     from separatrix._tables.blocks.sizes import insist_on_room
     from separatrix._tables.blocks.stream import open_stream
     from separatrix._tables.readers.reading import open_table

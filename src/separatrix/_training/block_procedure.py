@@ -15,7 +15,7 @@ from separatrix._models.class_names import classes_called
 from separatrix._models.registry import offered
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._runtime.cluster.connection import worker_memory
-from separatrix._tables.blocks.pieces import ParquetPiece, Reading
+from separatrix._tables.blocks.partitions import ParquetPiece, Reading
 from separatrix._tables.blocks.profile import Profile
 from separatrix._tables.blocks.sampling import chances, serial_keys
 from separatrix._tables.blocks.stream import Stream, open_stream

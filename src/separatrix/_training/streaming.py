@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from separatrix._core.errors import DataError
 from separatrix._models.pipeline.model import last_step
 from separatrix._runtime.cluster.blocks import Blocks
-from separatrix._tables.blocks.pieces import Reading
+from separatrix._tables.blocks.partitions import Reading
 from separatrix._tables.blocks.sampling import serial_keys
 from separatrix._tables.blocks.stream import Stream, open_stream
 from separatrix._tables.table import ReadOptions, Table

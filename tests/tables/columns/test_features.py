@@ -13,7 +13,7 @@ from scipy import sparse
 
 from separatrix import DataError, DataWarning
 from separatrix._core.preprocessing import Preprocessing
-from separatrix._tables.blocks.remarks import Remarks
+from separatrix._tables.blocks.diagnostics import Remarks
 from separatrix._tables.blocks.sampling import mixed
 from separatrix._tables.dataset import infer_dataset, read_dataset
 from separatrix._tables.inspection import inspect_table

@@ -13,7 +13,7 @@ import xlsxwriter
 
 from separatrix import DataError, read_table
 from separatrix._tables import limits
-from separatrix._tables.blocks.pieces import Reading
+from separatrix._tables.blocks.partitions import Reading
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import Earlier, ReadOptions

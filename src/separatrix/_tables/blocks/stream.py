@@ -16,8 +16,8 @@ from separatrix._core.errors import DataError, DataWarning, ParameterError
 from separatrix._core.paths import expanded
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._runtime.cluster.connection import current_client
-from separatrix._tables.blocks.pieces import CURSOR, Piece, Reading, cut
-from separatrix._tables.blocks.remarks import Remarks
+from separatrix._tables.blocks.diagnostics import Remarks
+from separatrix._tables.blocks.partitions import CURSOR, Piece, Reading, cut
 from separatrix._tables.readers.folders import files_in
 from separatrix._tables.readers.text import reading_errors
 from separatrix._tables.table import Counted, NoRows, Table
