@@ -234,7 +234,7 @@ def test_each_file_of_a_folder_may_end_in_a_total(run, model, tmp_path):
 
 def test_a_change_of_unit_between_blocks_is_refused(run, write, model):
     content = text(lines(size="{:.1f} kg".format)).encode()
-    last = partitions.cut(str(write(content)), "", Reading(ReadOptions()))[-1].start
+    last = partitions.partition_file(str(write(content)), "", Reading(ReadOptions()))[-1].start
     path = write(content[:last] + content[last:].replace(b"kg", b"lb"))
     assert "disagree about the unit: 'kg'" in run("predict", model, path).err
 

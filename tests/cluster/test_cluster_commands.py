@@ -175,7 +175,7 @@ def test_a_table_that_fits_is_tuned_on_the_workers(run, cluster, folder, monkeyp
 
 
 def test_a_table_that_is_too_large_is_refused_early(run, folder, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     monkeypatch.setitem(sys.modules, "distributed", None)
     start = ("train", folder, "--target", "y")
     assert "too large to read whole" in (result := run(*start)).err
@@ -200,7 +200,7 @@ def test_what_blocks_cannot_do_is_done_whole_if_it_fits(
     monkeypatch.setattr(training, "sample_of", None)  # No pass may be spent on it.
     flags = ("train", *flags, "--model", "logistic", "--no-tune", "--holdout", 0)
     assert run(*flags, "--cluster", "local").status == 0
-    monkeypatch.setattr(limits, "MOST_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     assert refusal in run(*flags, "--cluster", "local").err
 
 

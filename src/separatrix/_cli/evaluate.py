@@ -27,7 +27,7 @@ def evaluate(
     """Score a model on a table that has labels."""
     from separatrix._report import terminal, text
     from separatrix._runtime.cluster.connection import connected
-    from separatrix._tables.blocks.sizes import insist_on_room
+    from separatrix._tables.blocks.sizes import check_fits_in_memory
     from separatrix._training.streaming import evaluate_stream, stream_for
 
     page = PageRequest(report, model, data)
@@ -40,7 +40,7 @@ def evaluate(
         return
     if cluster is not None:
         raise ParameterError("--report reads the table whole, here. Leave out it or --cluster.")
-    insist_on_room(data, "Without --report it is read block by block.")
+    check_fits_in_memory(data, "Without --report it is read block by block.")
     with noting(trained._open(data, options)) as table, page.listening():
         scored = trained._evaluate(table, threshold)
     print(view(scored), flush=True)

@@ -89,7 +89,7 @@ def train(
     from separatrix._runtime.compiling import on_compiling
     from separatrix._runtime.monitor import Monitor
     from separatrix._tables.blocks.partitions import Reading
-    from separatrix._tables.blocks.sizes import insist_on_room
+    from separatrix._tables.blocks.sizes import check_fits_in_memory
     from separatrix._tables.blocks.stream import open_stream
     from separatrix._tables.readers.reading import open_table
     from separatrix._tables.table import Table
@@ -104,8 +104,10 @@ def train(
     with ExitStack() as stack:
         stack.enter_context(connected(cluster))
         stream = stack.enter_context(open_stream(data, reading)) if in_blocks else None
-        if stream is not None and stream.is_uncut:
-            insist_on_room(data, "Only CSV and Parquet are read in blocks. Save it as either.")
+        if stream is not None and stream.is_unsplittable:
+            check_fits_in_memory(
+                data, "Only CSV and Parquet are read in blocks. Save it as either."
+            )
             stream = None
         table = stream or open_table(data, *reading)
         stack.enter_context(noting(table))

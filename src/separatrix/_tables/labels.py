@@ -93,11 +93,11 @@ def _check_classes(table: Table, name: str, classes: list[str], rows: int) -> No
         raise DataError(
             f"{where} holds {found}. A classifier needs at least two classes: check --target."
         )
-    if len(classes) > limits.MOST_CLASSES or (len(classes) > max(rows / 2, 20)):
+    if len(classes) > limits.MAX_CLASSES or (len(classes) > max(rows / 2, 20)):
         raise DataError(
             f"{where} holds {len(classes):,} different values in {counted(rows, 'row')}, such as"
             f" {listing(classes, 3)}. These are measurements or ids, and not classes (of which the"
-            f" limit is {limits.MOST_CLASSES:,}). Check --target, or group the values into bands."
+            f" limit is {limits.MAX_CLASSES:,}). Check --target, or group the values into bands."
         )
 
 

@@ -15,14 +15,14 @@ from separatrix._models.class_names import classes_called
 from separatrix._models.registry import offered
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._runtime.cluster.connection import worker_memory
-from separatrix._tables.blocks.partitions import ParquetPiece, Reading
+from separatrix._tables.blocks.partitions import ParquetPartition, Reading
 from separatrix._tables.blocks.profile import Profile
 from separatrix._tables.blocks.sampling import chances, serial_keys
 from separatrix._tables.blocks.stream import Stream, open_stream
 from separatrix._tables.columns.inference import infer
 from separatrix._tables.columns.values import Column, categories_of, text_of, values_of
 from separatrix._tables.names import find_column
-from separatrix._tables.readers.folders import like
+from separatrix._tables.readers.folders import align_columns
 from separatrix._tables.table import Table
 from separatrix._training import block_examples as be
 from separatrix._training.candidate import Candidate, Fitted
@@ -62,7 +62,7 @@ class _Splitter:
     cutoff: float = np.inf
 
     def __call__(self, table: Table) -> Examples | None:
-        found = be.labelled(self.schema, like(self.pattern, table))
+        found = be.labelled(self.schema, align_columns(self.pattern, table))
         if found is None:
             return None
         table, examples = found
@@ -174,7 +174,7 @@ class BlockProcedure:
         stream, k = self.stream, len(self.schema.classes)
         made, plain = stream.blocks(splitter), stream.blocks(replace(splitter, share=0))
         # Parquet is read about as fast as a worker's own disk. Text is far slower.
-        is_quick = all(isinstance(piece, ParquetPiece) for piece in stream.pieces)
+        is_quick = all(isinstance(part, ParquetPartition) for part in stream.partitions)
         if not is_quick or self._may_keep(len(self.schema.columns)):
             made = plain = made.kept()
 
@@ -213,7 +213,7 @@ class BlockProcedure:
             X = preprocessor.transform(sample.data)
             basis = candidate.basis.fit(X, procedure.seed)
             width = max(width, basis.transform(X[:1]).shape[1])
-        blocks = be.divided(blocks, self.stream.most_rows, width)
+        blocks = be.divided(blocks, self.stream.max_block_rows, width)
         features = be.features(blocks, preprocessor, basis, factors)
         if self._may_keep(width):
             features = features.kept()

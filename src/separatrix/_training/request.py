@@ -60,7 +60,7 @@ class Request:
     def needs_blocks(self, data: str, on_cluster: bool, for_page: bool) -> bool:
         """Tell, before reading it, whether to train on a table in blocks; or refuse the table."""
         size = sizes.table_bytes(data)
-        if sizes.fits_whole(size):
+        if sizes.fits_in_memory(size):
             if on_cluster and not for_page and size > sizes.BLOCKS_ABOVE:
                 with suppress(ParameterError):
                     return self.for_blocks(data).in_blocks

@@ -35,7 +35,7 @@ def stream_for(model: TableModel, data: str, options: ReadOptions) -> Iterator[S
 
 def evaluate_stream(model: TableModel, stream: Stream, threshold: float | None) -> dict[str, Any]:
     parts, calibration = model._parts, model._calibration(threshold)
-    if len(stream.pieces) == 1:
+    if len(stream.partitions) == 1:
         (scored,) = stream.each(lambda table: model._evaluate(table, threshold))
         return scored
     scores = scores_on(stream, parts.schema, parts.fitted, calibration)
@@ -94,7 +94,7 @@ def _training_blocks(model: TableModel, stream: Stream) -> Blocks[Any]:
     count = stream.reduce(made, lambda examples: Count.of(examples, k), Count.merged)
     if count is None:
         raise stream.no_rows()
-    return _features(model, made.map(lambda m: m[0]), count, stream.most_rows, stream.source)
+    return _features(model, made.map(lambda m: m[0]), count, stream.max_block_rows, stream.source)
 
 
 def _features(

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from separatrix import DataError, DataWarning
 from separatrix._core.preprocessing import Preprocessing
-from separatrix._tables.blocks.diagnostics import Remarks
+from separatrix._tables.blocks.diagnostics import Diagnostics
 from separatrix._tables.blocks.sampling import mixed
 from separatrix._tables.dataset import infer_dataset, read_dataset
 from separatrix._tables.inspection import inspect_table
@@ -66,7 +66,7 @@ def test_categories_match_loosely_and_rare_ones_are_pooled():
 def test_unseen_categories_of_all_blocks_are_named():
     def remarks(cells):
         preprocessor, data, _ = encode_later({"c": ["x", "y"]}, {"c": list(cells)})
-        return Remarks(warnings=preprocessor.novelties(data))
+        return Diagnostics(warnings=preprocessor.novelties(data))
 
     start = "Column 'c' has 7 cells of categories not seen in training: "
     assert remarks("bbbx").merged(remarks("aabc")).warnings == [start + "'a', 'b', 'c'."]

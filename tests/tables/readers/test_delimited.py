@@ -122,7 +122,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("limit", "value"), [("MOST_BYTES", 40), ("LONGEST_LINE", 11), ("MOST_COLUMNS", 2)]
+    ("limit", "value"), [("MAX_BYTES", 40), ("MAX_LINE_LENGTH", 11), ("MAX_COLUMNS", 2)]
 )
 def test_limits(write, monkeypatch, limit, value):
     monkeypatch.setattr(limits, limit, value)

@@ -82,7 +82,7 @@ def test_standard_input(monkeypatch, content):
 
 @pytest.mark.parametrize("content", FILES.values(), ids=FILES)
 def test_limit_on_columns(write, monkeypatch, content):
-    monkeypatch.setattr(limits, "MOST_COLUMNS", 3)
+    monkeypatch.setattr(limits, "MAX_COLUMNS", 3)
     with pytest.raises(DataError, match="limit"):
         read_table(write(content))
 

@@ -17,21 +17,21 @@ _ADVICE = {
     "currency": "Write the whole column in one currency.",
     "total": "If the last row is a total, remove it; if it is data, move it up.",
 }
-_MOST_REMARKS = 100
+_MAX_REMARKS = 100
 
 # The file if only it must agree, a column, and what was decided there.
 Question = tuple[str, str, str]
 
 
 @dataclass
-class Remarks:
+class Diagnostics:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     # Each answer that was given, and the first block that gave it.
     answers: dict[Question, dict[str, str]] = field(default_factory=dict)
 
     @classmethod
-    def on(cls, table: Table, in_folder: bool) -> "Remarks":
+    def on(cls, table: Table, in_folder: bool) -> "Diagnostics":
         found = cls(list(table.notes), list(table.memo["warnings"]))
         if "decisions" in table.memo and len(table.positions):
             block = f"{table.unit}s {table.positions[0]} to {table.positions[-1]}"
@@ -42,14 +42,14 @@ class Remarks:
                 found.answers.setdefault((file, column, what), {})[answer] = block
         return found
 
-    def merged(self, other: "Remarks") -> "Remarks":
+    def merged(self, other: "Diagnostics") -> "Diagnostics":
         answers = dict(self.answers)
         for question, given in other.answers.items():
             answers[question] = given | answers.get(question, {})
         notes, warnings = _joined(self.notes, other.notes), _joined(self.warnings, other.warnings)
-        return Remarks(notes, warnings, answers)
+        return Diagnostics(notes, warnings, answers)
 
-    def insist_on_agreement(self, source: str) -> None:
+    def check_consistent(self, source: str) -> None:
         for (file, column, what), given in self.answers.items():
             if what == "guess":  # It was made for want of the other mark, anywhere in the table.
                 what, shown = "decimal mark", self.answers.get(("", "", "shown"), {})
@@ -72,4 +72,4 @@ def _joined(first: list[str], second: list[str]) -> list[str]:
         if isinstance(earlier, Counted) and isinstance(text, Counted):
             text = earlier.merged(text)
         said[key] = text
-    return list(said.values())[:_MOST_REMARKS]
+    return list(said.values())[:_MAX_REMARKS]

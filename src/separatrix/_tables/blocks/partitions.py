@@ -1,7 +1,7 @@
-"""A file cut into pieces, each of which can be read alone, anywhere, as a `Table`.
+"""A file cut into partitions, each of which can be read alone, anywhere, as a `Table`.
 
 Text is cut between records, by one pass that settles what only the whole file can tell: its
-encoding, and which line ends lie within quotes. Its layout comes from the first piece.
+encoding, and which line ends lie within quotes. Its layout comes from the first partition.
 """
 
 import codecs
@@ -30,19 +30,19 @@ from separatrix._tables.readers.formats import check_options
 from separatrix._tables.readers.frames import table_of_frame
 from separatrix._tables.readers.json_lines import is_json
 from separatrix._tables.readers.libsvm import is_libsvm
-from separatrix._tables.readers.parquet import damage_named, is_parquet, parquet_shape
+from separatrix._tables.readers.parquet import is_parquet, parquet_errors, parquet_shape
 from separatrix._tables.readers.reading import read_file
 from separatrix._tables.readers.records import lines_before_last_record, split_records
 from separatrix._tables.readers.text import (
     check_is_text,
     encoding_of,
-    opened,
-    plain_lines,
+    normalise_newlines,
+    open_bytes,
     split_lines,
 )
 from separatrix._tables.table import Earlier, ReadOptions, Table
 
-# The size of a piece. Text takes over ten times its own size while it is read.
+# The size of a partition. Text takes over ten times its own size while it is read.
 TEXT_BYTES = 2**22
 PARQUET_CELLS = 2**21
 
@@ -59,7 +59,7 @@ class Reading(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Piece:
+class Partition:
     """A whole file. Its subclasses are parts of one."""
 
     path: str  # absolute, since a worker has a folder of its own
@@ -72,12 +72,12 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class ParquetPiece(Piece):
+class ParquetPartition(Partition):
     start: int
     is_whole: bool
 
     def read(self) -> Table:
-        with damage_named(self.source):
+        with parquet_errors(self.source):
             frame = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
             cells = frame.slice(self.start, self.rows).collect()
         options = self.reading.options
@@ -89,7 +89,7 @@ class ParquetPiece(Piece):
 
 
 @dataclass(frozen=True)
-class TextPiece(Piece):
+class TextPartition(Partition):
     start: int  # in bytes, once unpacked
     size: int
     line: int  # the number of its first
@@ -100,7 +100,7 @@ class TextPiece(Piece):
 
     def read(self) -> Table:
         data = _bytes_at(self.path, self.source, self.start, self.size)
-        text = plain_lines(data.decode(self.codec), self.start == 0, self.is_last)
+        text = normalise_newlines(data.decode(self.codec), self.start == 0, self.is_last)
         lines = split_lines(text if self.is_last else text[:-1], self.source, self.line)
         lines = without_preamble(lines, []) if self.start == 0 else lines
         records = split_records(lines, self.layout.separator, self.source, self.line)
@@ -110,11 +110,11 @@ class TextPiece(Piece):
         )
 
 
-def cut(path: str, source: str, reading: Reading) -> list[Piece]:
-    """Return a file's pieces. It stays whole if it is small, or neither delimited nor Parquet."""
-    with opened(path, source) as stream:
+def partition_file(path: str, source: str, reading: Reading) -> list[Partition]:
+    """Split a large CSV or Parquet file. Any other file is one partition."""
+    with open_bytes(path, source) as stream:
         head, is_packed = stream.read(2 * TEXT_BYTES), isinstance(stream, gzip.GzipFile)
-    whole = Piece(path, source, reading, head.count(b"\n") or head.count(b"\r") or 1)
+    whole = Partition(path, source, reading, head.count(b"\n") or head.count(b"\r") or 1)
     if is_parquet(head) and not is_packed:
         rows, width = parquet_shape(path, source)
         step = max(PARQUET_CELLS // max(width, 1), 1)
@@ -122,21 +122,21 @@ def cut(path: str, source: str, reading: Reading) -> list[Piece]:
             return [whole]
         starts = range(0, rows, step)
         return [
-            ParquetPiece(path, source, reading, min(step, rows - k), k, step >= rows)
+            ParquetPartition(path, source, reading, min(step, rows - k), k, step >= rows)
             for k in starts
         ]
     if len(head) < 2 * TEXT_BYTES or is_parquet(head) or is_excel(head) or reading.libsvm:
         return [whole]
-    return list(_text_pieces(whole, head)) or [whole]
+    return list(_text_partitions(whole, head)) or [whole]
 
 
-def _text_pieces(whole: Piece, head: bytes) -> Iterator[Piece]:
+def _text_partitions(whole: Partition, head: bytes) -> Iterator[Partition]:
     path, source, (options, expected, _, earlier) = whole.path, whole.source, whole.reading
     notes: list[str] = []
     codec = encoding_of(path, source, head, options.encoding, notes, earlier.encoding)
     text = _decoded(head, codec)
     check_is_text(text, source)
-    text = plain_lines(text, True, False)
+    text = normalise_newlines(text, True, False)
     lines = split_lines(text, source)
     if is_json(text) or is_arff(lines) or (options.sep is None and is_libsvm(lines)):
         return
@@ -145,13 +145,13 @@ def _text_pieces(whole: Piece, head: bytes) -> Iterator[Piece]:
     del text, lines
     start, line, layout = 0, 1, None
     for text, size, is_last in _cuts(path, source, codec, separator):
-        text = plain_lines(text, start == 0, is_last)
+        text = normalise_newlines(text, start == 0, is_last)
         if layout is None:
             lines = without_preamble(split_lines(text, source), notes)
             records = split_records(lines, separator, source)
             layout = find_layout(records, source, options, expected, notes, separator, earlier)
         rows, said = text.count("\n"), tuple(notes)
-        yield TextPiece(
+        yield TextPartition(
             path, source, whole.reading, rows, start, size, line, codec, layout, said, is_last
         )
         start, line = start + size, line + rows
@@ -160,12 +160,12 @@ def _text_pieces(whole: Piece, head: bytes) -> Iterator[Piece]:
 def _cuts(
     path: str, source: str, codec: str, separator: str | None
 ) -> Iterator[tuple[str, int, bool]]:
-    """Yield the text of each piece, its size in bytes, and whether it is the last."""
-    with opened(path, source) as stream:
+    """Yield the text of each partition, its size in bytes, and whether it is the last."""
+    with open_bytes(path, source) as stream:
         data, wanted, line = b"", 5 * TEXT_BYTES // 4, 1
         while len(data := data + stream.read(wanted - len(data))) == wanted:
             text = _decoded(data, codec)
-            # Totals and footnotes are known by their place, so the last piece must have them all.
+            # Totals and footnotes are recognised only in the last partition, so leave it a tail.
             content = len(text.rstrip(f' \t\r\n\0"{separator or ""}'))
             text = text[: _last_boundary(text, content - content // 5, separator)]
             if text:
@@ -175,7 +175,7 @@ def _cuts(
                 yield text, size, False
                 data, wanted = data[size:], max(5 * TEXT_BYTES // 4, len(data) - size + 1)
                 line += text.count("\n") or text.count("\r")
-            elif (wanted := 2 * wanted) > limits.LONGEST_LINE:
+            elif (wanted := 2 * wanted) > limits.MAX_LINE_LENGTH:
                 raise DataError(
                     f"{source}, line {line}: no row ends within {wanted // 2:,} bytes."
                     " Check that each row has a line of its own, and that quotation marks close."
@@ -200,7 +200,7 @@ def _decoded(data: bytes, codec: str) -> str:
     return codecs.getincrementaldecoder(codec)().decode(data)
 
 
-class _Cursor(threading.local):
+class _GzipCache(threading.local):
     """The last gzip file that was read. To open one afresh means unpacking it from its start."""
 
     key: Any = None
@@ -212,16 +212,16 @@ class _Cursor(threading.local):
         self.key = self.stream = None
 
 
-CURSOR = _Cursor()
+GZIP_CACHE = _GzipCache()
 
 
 def _bytes_at(path: str, source: str, start: int, size: int) -> bytes:
-    with opened(path, source) as stream:
+    with open_bytes(path, source) as stream:
         if isinstance(stream, gzip.GzipFile):
-            if (key := (path, Path(path).stat().st_mtime_ns)) != CURSOR.key:
-                CURSOR.close()
-                CURSOR.key, CURSOR.stream = key, gzip.GzipFile(path)
-            stream = CURSOR.stream
+            if (key := (path, Path(path).stat().st_mtime_ns)) != GZIP_CACHE.key:
+                GZIP_CACHE.close()
+                GZIP_CACHE.key, GZIP_CACHE.stream = key, gzip.GzipFile(path)
+            stream = GZIP_CACHE.stream
         stream.seek(start)
         data: bytes = stream.read(size)
     if len(data) < size:

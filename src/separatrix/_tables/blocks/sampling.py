@@ -17,7 +17,7 @@ from separatrix._core.types import Array, Ints
 from separatrix._tables import limits
 from separatrix._tables.blocks.stream import Stream
 from separatrix._tables.cells import as_text
-from separatrix._tables.readers.folders import joined, like
+from separatrix._tables.readers.folders import align_columns, concat_tables
 from separatrix._tables.table import SPARSE, Table
 
 MOST_ROWS = 50_000
@@ -58,15 +58,15 @@ def sample_of(stream: Stream, first: Table, target: str, seed: int) -> Table:
 
     def drawn(table: Table) -> tuple[Table, Table]:
         is_drawn = chances(serial_keys(table), seed + 1) < share
-        table = like(pattern, table)
+        table = align_columns(pattern, table)
         return table.take(np.flatnonzero(is_drawn)), table.take(_telling_rows(table, target))
 
     def merge(a: tuple[Table, Table], b: tuple[Table, Table]) -> tuple[Table, Table]:
-        telling = joined([a[1], b[1]], source)
-        return joined([a[0], b[0]], source), telling.take(_telling_rows(telling, target))
+        telling = concat_tables([a[1], b[1]], source)
+        return concat_tables([a[0], b[0]], source), telling.take(_telling_rows(telling, target))
 
     found = stream.blocks(drawn).reduce(lambda made: made[0], merge)
-    sample = joined(found, source)
+    sample = concat_tables(found, source)
     distinct = np.sort(np.unique(serial_keys(sample), return_index=True)[1])
     return replace(sample.take(distinct), notes=[])
 
@@ -80,5 +80,5 @@ def _telling_rows(table: Table, target: str) -> Ints:
         rows += [column.arg_min(), column.arg_max(), column.is_null().arg_max()]
     labels = pl.DataFrame({"label": as_text(table.frame[target])}).with_row_index()
     firsts = labels.filter(pl.int_range(pl.len()).over("label") < _ROWS_PER_LABEL)["index"]
-    rows += firsts.head(2 * _ROWS_PER_LABEL * limits.MOST_CLASSES).to_list()
+    rows += firsts.head(2 * _ROWS_PER_LABEL * limits.MAX_CLASSES).to_list()
     return np.unique(np.array([row for row in rows if row is not None], np.int64))

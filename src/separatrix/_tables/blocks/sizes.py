@@ -8,7 +8,7 @@ from separatrix._runtime.memory import free_memory
 from separatrix._tables import limits
 from separatrix._tables.readers.folders import files_in
 from separatrix._tables.readers.parquet import is_parquet, parquet_shape
-from separatrix._tables.readers.text import opened
+from separatrix._tables.readers.text import open_bytes
 
 # With a cluster, a larger table is trained on in blocks, even if it would fit.
 BLOCKS_ABOVE = 2**28
@@ -22,9 +22,9 @@ def table_bytes(data: str) -> int:
     for name in names:
         if name == "-" or not (path := expanded(name)).is_file():
             continue
-        with opened(name, name) as stream:
+        with open_bytes(name, name) as stream:
             if isinstance(stream, gzip.GzipFile):
-                while size <= limits.MOST_BYTES and (chunk := stream.read(2**24)):
+                while size <= limits.MAX_BYTES and (chunk := stream.read(2**24)):
                     size += len(chunk)
             elif is_parquet(stream.read(4096)):
                 rows, width = parquet_shape(str(path), name)
@@ -34,18 +34,18 @@ def table_bytes(data: str) -> int:
     return size
 
 
-def fits_whole(size: int) -> bool:
-    return size <= limits.MOST_BYTES and _GROWTH * size <= free_memory()
+def fits_in_memory(size: int) -> bool:
+    return size <= limits.MAX_BYTES and _GROWTH * size <= free_memory()
 
 
-def insist_on_room(data: str, advice: str) -> None:
-    if not fits_whole(size := table_bytes(data)):
+def check_fits_in_memory(data: str, advice: str) -> None:
+    if not fits_in_memory(size := table_bytes(data)):
         raise too_large(data, size, advice)
 
 
 def too_large(data: str, size: int, advice: str) -> DataError:
     return DataError(
         f"{data} is too large to read whole: it holds {size / 2**30:,.2f} GB or more, and reading"
-        f" takes about {_GROWTH} times that. The limit is {limits.MOST_BYTES / 2**30:g} GB, and"
+        f" takes about {_GROWTH} times that. The limit is {limits.MAX_BYTES / 2**30:g} GB, and"
         f" {free_memory() / 2**30:,.1f} GB of memory is free. {advice}"
     )

@@ -16,8 +16,8 @@ from separatrix._core.errors import DataError, DataWarning, ParameterError
 from separatrix._core.paths import expanded
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._runtime.cluster.connection import current_client
-from separatrix._tables.blocks.diagnostics import Remarks
-from separatrix._tables.blocks.partitions import CURSOR, Piece, Reading, cut
+from separatrix._tables.blocks.diagnostics import Diagnostics
+from separatrix._tables.blocks.partitions import GZIP_CACHE, Partition, Reading, partition_file
 from separatrix._tables.readers.folders import files_in
 from separatrix._tables.readers.text import reading_errors
 from separatrix._tables.table import Counted, NoRows, Table
@@ -25,75 +25,77 @@ from separatrix._tables.table import Counted, NoRows, Table
 T = TypeVar("T")
 R = TypeVar("R")
 # What was made of a block, if it had rows, and what was remarked on the way.
-Made = tuple[T | None, Remarks]
+BlockResult = tuple[T | None, Diagnostics]
 
 
 @dataclass(frozen=True)
 class Stream:
     source: str
-    pieces: list[Piece]
+    partitions: list[Partition]
     is_folder: bool
     notes: list[str]  # what was assumed; it grows as blocks are read
 
     @property
     def rows(self) -> int:
         """Roughly."""
-        return sum(piece.rows for piece in self.pieces)
+        return sum(partition.rows for partition in self.partitions)
 
     @property
-    def most_rows(self) -> int:
-        return max(piece.rows for piece in self.pieces)
+    def max_block_rows(self) -> int:
+        return max(partition.rows for partition in self.partitions)
 
     @property
-    def is_uncut(self) -> bool:
+    def is_unsplittable(self) -> bool:
         """Whether it is one file that can only be read whole."""
-        return not self.is_folder and type(self.pieces[0]) is Piece
+        return not self.is_folder and type(self.partitions[0]) is Partition
 
-    def blocks(self, work: Callable[[Table], T | None]) -> Blocks[Made[T]]:
+    def blocks(self, work: Callable[[Table], T | None]) -> Blocks[BlockResult[T]]:
         on_dask = current_client() is not None
-        return Blocks(self.pieces, on_dask).map(partial(_made, work, self.is_folder))
+        return Blocks(self.partitions, on_dask).map(partial(_read_and_apply, work, self.is_folder))
 
     def each(self, work: Callable[[Table], T]) -> Iterator[T]:
         """Yield what `work` makes of each block. None of it is to be trusted before the end."""
-        remarks, is_empty = Remarks(), True
+        diagnostics, is_empty = Diagnostics(), True
         for value, more in self.blocks(work):
-            remarks = remarks.merged(more)
+            diagnostics = diagnostics.merged(more)
             if value is not None:
                 is_empty = False
                 yield value
-        self._conclude(remarks)
+        self._report(diagnostics)
         if is_empty:
             raise self.no_rows()
 
     def reduce(
-        self, blocks: Blocks[Made[T]], function: Callable[[T], R], merge: Callable[[R, R], R]
+        self, blocks: Blocks[BlockResult[T]], function: Callable[[T], R], merge: Callable[[R, R], R]
     ) -> R | None:
-        """Make a pass over `blocks`, which came from this stream, and heed the remarks."""
+        """Make a pass over `blocks`, which came from this stream, and heed the diagnostics."""
 
-        def both(a: Made[R], b: Made[R]) -> Made[R]:
+        def both(a: BlockResult[R], b: BlockResult[R]) -> BlockResult[R]:
             value = b[0] if a[0] is None else a[0] if b[0] is None else merge(a[0], b[0])
             return value, a[1].merged(b[1])
 
-        found: Made[R] = blocks.reduce(
+        found: BlockResult[R] = blocks.reduce(
             lambda made: (None if made[0] is None else function(made[0]), made[1]), both
         )
-        self._conclude(found[1])
+        self._report(found[1])
         return found[0]
 
     def first(self) -> Table:
         """Return the first block that has rows."""
-        for piece in self.pieces:
-            if (table := _made(lambda table: table, self.is_folder, piece)[0]) is not None:
+        for partition in self.partitions:
+            if (
+                table := _read_and_apply(lambda table: table, self.is_folder, partition)[0]
+            ) is not None:
                 return table
         raise self.no_rows()
 
     def no_rows(self) -> DataError:
         return DataError(f"{self.source} has no rows. Check that the export finished.")
 
-    def _conclude(self, remarks: Remarks) -> None:
-        self.notes.extend(str(note) for note in remarks.notes if note not in self.notes)
-        remarks.insist_on_agreement(self.source)
-        for message in remarks.warnings:
+    def _report(self, diagnostics: Diagnostics) -> None:
+        self.notes.extend(str(note) for note in diagnostics.notes if note not in self.notes)
+        diagnostics.check_consistent(self.source)
+        for message in diagnostics.warnings:
             warnings.warn(str(message), DataWarning, stacklevel=2)
 
 
@@ -104,21 +106,21 @@ def open_stream(data: str, reading: Reading) -> Iterator[Stream]:
     is_folder = data != "-" and path.is_dir()
     source = "Standard input" if data == "-" else data
     with ExitStack() as stack:
-        stack.callback(CURSOR.close)
+        stack.callback(GZIP_CACHE.close)
         if is_folder:
             files = [(str(expanded(name).absolute()), name) for name in files_in(data, notes)]
         elif data == "-" or (path.exists() and not path.is_file()):
             folder = stack.enter_context(TemporaryDirectory())
-            files = [(_copied(data, source, Path(folder, "input")), source)]
+            files = [(_copy_to_file(data, source, Path(folder, "input")), source)]
         else:
             files = [(str(path.absolute()), source)]
-        pieces = Blocks(files, current_client() is not None).reduce(
-            lambda file: cut(file[0], file[1], reading), add
+        partitions = Blocks(files, current_client() is not None).reduce(
+            lambda file: partition_file(file[0], file[1], reading), add
         )
-        yield Stream(source, pieces, is_folder, notes)
+        yield Stream(source, partitions, is_folder, notes)
 
 
-def _copied(data: str, source: str, copy: Path) -> str:
+def _copy_to_file(data: str, source: str, copy: Path) -> str:
     """A pipe can be read only once, and text is read twice: to cut it, and for its rows."""
     if current_client() is not None:
         raise ParameterError(f"Workers cannot read {source}. Give --cluster a file or a folder.")
@@ -130,20 +132,22 @@ def _copied(data: str, source: str, copy: Path) -> str:
     return str(copy)
 
 
-def _made(work: Callable[[Table], T | None], in_folder: bool, piece: Piece) -> Made[T]:
+def _read_and_apply(
+    work: Callable[[Table], T | None], in_folder: bool, partition: Partition
+) -> BlockResult[T]:
     try:
-        table = piece.read()
+        table = partition.read()
     except NoRows:
         if not in_folder:
             raise
-        return None, Remarks(
-            [Counted("Skipped ", 1, "file", " with no rows", [Path(piece.source).name])]
+        return None, Diagnostics(
+            [Counted("Skipped ", 1, "file", " with no rows", [Path(partition.source).name])]
         )
     table.memo["warnings"] = []
     if in_folder:  # A small file is one block among others.
         table.memo.setdefault("decisions", set())
     try:
-        return work(table) if table.frame.height else None, Remarks.on(table, in_folder)
+        return work(table) if table.frame.height else None, Diagnostics.on(table, in_folder)
     except DataError as error:
         for note in table.notes:  # What was assumed may be the reason.
             error.add_note(str(note))

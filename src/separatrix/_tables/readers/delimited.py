@@ -13,17 +13,17 @@ from separatrix._tables import limits
 from separatrix._tables.cells import as_text, key_of, looks_like_a_value
 from separatrix._tables.readers.header import column_names, find_start
 from separatrix._tables.readers.records import (
-    JOINT,
+    CELL_MARK,
     SEPARATORS,
     Records,
-    named_separator,
+    parse_separator,
     sniff_separator,
     split_records,
 )
 from separatrix._tables.table import Counted, Earlier, NoRows, ReadOptions, Table, counted
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300, 30_000
-_MOST_COMMENTS = 500
+_MAX_COMMENTS = 500
 _DECLARATION = re.compile(r'"?sep=(.)"?\W*')  # Excel's convention
 _TOTAL = r"(?i)^[\s\x00]*(?:(?:grand )?totals?|sum|summe|gesamt):?\s*\x00"
 
@@ -77,7 +77,7 @@ def without_preamble(lines: pl.Series, notes: list[str]) -> pl.Series:
     """
     if _DECLARATION.fullmatch(lines[0]):
         return lines.clone().scatter(0, "")
-    top = lines.head(_MOST_COMMENTS)
+    top = lines.head(_MAX_COMMENTS)
     end = int(np.argmin(top.str.contains(r"^#([\s#]|$)|^\s*$").to_numpy()))
     comments = top.head(end).str.starts_with("#").arg_true()[:-1]
     if len(comments) == 0:
@@ -95,9 +95,9 @@ def choose_separator(
 ) -> str | None:
     declared = _DECLARATION.fullmatch(lines[0])
     if options.sep or declared:
-        separator: str | None = named_separator(options.sep or (declared[1] if declared else ""))
+        separator: str | None = parse_separator(options.sep or (declared[1] if declared else ""))
     elif earlier.sep and earlier.sep not in SEPARATORS and earlier.sep in lines[0]:
-        separator = named_separator(earlier.sep)  # One that sniffing does not try.
+        separator = parse_separator(earlier.sep)  # One that sniffing does not try.
     elif len(expected) > 1 and key_of(lines[0].strip('"')) in map(key_of, expected):
         separator = None
     else:
@@ -143,7 +143,7 @@ def find_layout(
     width = _width(counts, used, source)
 
     sample = text.head(max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // width), 60)).to_list()
-    rows = [[cell.strip() for cell in record.split(JOINT, width + 50)] for record in sample]
+    rows = [[cell.strip() for cell in record.split(CELL_MARK, width + 50)] for record in sample]
     start, named = find_start(rows, width, expected, options.header, earlier.words)
     if not named and (narrowest := int(counts[start:].min())) in earlier.widths:
         width = max(width, narrowest)  # Matched by position, a blank last column still counts.
@@ -201,7 +201,9 @@ def rows_of(
     if (body & ~fits).any():
         _refuse(source, lines, counts, int(np.argmax(body & ~fits)), width)
 
-    cells = text.filter(body).str.split(JOINT).list.head(width).explode().head(width * body.sum())
+    cells = (
+        text.filter(body).str.split(CELL_MARK).list.head(width).explode().head(width * body.sum())
+    )
     frame = pl.DataFrame({n: as_text(cells.gather_every(width, k)) for k, n in enumerate(names)})
     target = None if layout.named else names[-1]
     place = lines[body], records.unit
@@ -225,7 +227,7 @@ def _tight(text: pl.Series) -> pl.Series:
 
 
 def _cell_counts(text: pl.Series) -> Ints:
-    return text.str.count_matches(JOINT, literal=True).to_numpy().astype(np.int64) + 1
+    return text.str.count_matches(CELL_MARK, literal=True).to_numpy().astype(np.int64) + 1
 
 
 def _width(counts: Ints, used: Ints, source: str) -> int:
@@ -256,7 +258,7 @@ def _mark_the_end(
     last, fullest = len(text) - 1, max(used.max(), layout.fullest)
 
     def is_footnote(row: int) -> bool:
-        is_sparse_row = fits[row] and looks_like_a_value(text[row].partition(JOINT)[0].strip())
+        is_sparse_row = fits[row] and looks_like_a_value(text[row].partition(CELL_MARK)[0].strip())
         return bool(used[row] == 1 and fullest > 2 and not is_sparse_row)
 
     while last > 0 and body[last] and (aside[last] or is_footnote(last)):

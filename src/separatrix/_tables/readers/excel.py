@@ -14,8 +14,8 @@ from separatrix._core.errors import DataError
 from separatrix._tables import limits
 from separatrix._tables.cells import key_of
 from separatrix._tables.readers.delimited import table_of
-from separatrix._tables.readers.header import MOST_TITLE_ROWS
-from separatrix._tables.readers.records import JOINT, Records
+from separatrix._tables.readers.header import MAX_TITLE_ROWS
+from separatrix._tables.readers.records import CELL_MARK, Records
 from separatrix._tables.table import Earlier, ReadOptions, Table, listing, quoted
 
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
@@ -61,7 +61,7 @@ def read_excel(
         ]
     joined = (
         pl.DataFrame(cells)
-        .select(pl.concat_str(pl.all().fill_null(""), separator=JOINT))
+        .select(pl.concat_str(pl.all().fill_null(""), separator=CELL_MARK))
         .to_series()
     )
     records = Records(joined, np.arange(1, len(joined) + 1), "row")
@@ -78,7 +78,9 @@ def _load(book: Any, name: str, dtype: str) -> pl.DataFrame:
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """Restore the digits that reading a number cell as text loses: 1.234e-12 comes as "0"."""
     rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-    return numbers.cast(pl.String).zip_with(rounded, text).str.replace_all(JOINT, "", literal=True)
+    return (
+        numbers.cast(pl.String).zip_with(rounded, text).str.replace_all(CELL_MARK, "", literal=True)
+    )
 
 
 def _as_shown(text: pl.Series) -> pl.Series:
@@ -107,7 +109,7 @@ def _choose_sheet(
         return names[0]
 
     def promise(name: str) -> tuple[bool, int, int]:
-        sheet = book.load_sheet(name, header_row=None, n_rows=MOST_TITLE_ROWS, dtypes="string")
+        sheet = book.load_sheet(name, header_row=None, n_rows=MAX_TITLE_ROWS, dtypes="string")
         top = {key_of(cell) for column in sheet.to_polars() for cell in column.drop_nulls()}
         found = sum(key_of(column) in top for column in expected)
         return sheet.visible == "visible", found, sheet.total_height * sheet.width
@@ -135,13 +137,13 @@ def _check_size(data: bytes, source: str) -> None:
             if not _fits(column, row):
                 raise DataError(
                     f"{source} has a sheet whose cells reach column {column.decode()} and row"
-                    f" {row:,}, which is above the limit of {limits.MOST_BYTES // 8:,} cells."
+                    f" {row:,}, which is above the limit of {limits.MAX_BYTES // 8:,} cells."
                     " Delete the stray ones, or save the table as CSV."
                 )
 
 
 def _fits(column: bytes, row: int) -> bool:
-    return 8 * _number_of(column) * row <= limits.MOST_BYTES
+    return 8 * _number_of(column) * row <= limits.MAX_BYTES
 
 
 def _number_of(column: bytes) -> int:

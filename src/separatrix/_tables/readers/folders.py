@@ -37,7 +37,7 @@ def files_in(folder: str, notes: list[str]) -> list[str]:
     return [str(Path(folder, name)) for name in names if name not in others]
 
 
-def like(first: Table, table: Table) -> Table:
+def align_columns(first: Table, table: Table) -> Table:
     """Return a table with the columns of `first`, in their order, and its rows' origin marked."""
     names = first.frame.columns
     found = match_columns(table, names, names, "", first.named)
@@ -54,8 +54,8 @@ def like(first: Table, table: Table) -> Table:
     return replace(table, frame=frame, origins=origins)
 
 
-def joined(tables: Sequence[Table], source: str) -> Table:
-    """Stack tables that have been through `like`."""
+def concat_tables(tables: Sequence[Table], source: str) -> Table:
+    """Stack tables that have been through `align_columns`."""
     try:
         frame = pl.concat([table.frame for table in tables], how="vertical_relaxed")
     except pl.exceptions.PolarsError as error:

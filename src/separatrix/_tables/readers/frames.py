@@ -15,7 +15,7 @@ from separatrix._tables.table import SPARSE, Counted, NoRows, ReadOptions, Table
 
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _TICKS_A_DAY = {"": 1, "ms": 864e5, "us": 864e8, "ns": 864e11}
-_MOST_DAYS = 9e7  # from 1970. Polars fails on a date that is much further off.
+_MAX_DAYS = 9e7  # from 1970. Polars fails on a date that is much further off.
 
 
 def table_of_frame(data: Any, options: ReadOptions, source: str, notes: list[str]) -> Table:
@@ -58,7 +58,7 @@ def _plain(column: pl.Series, notes: list[str]) -> pl.Series:
     if column.dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
     if column.dtype in (pl.Date, pl.Datetime):
-        limit = _MOST_DAYS * _TICKS_A_DAY[getattr(column.dtype, "time_unit", "")]
+        limit = _MAX_DAYS * _TICKS_A_DAY[getattr(column.dtype, "time_unit", "")]
         far = column.to_physical().cast(pl.Float64).abs() > limit
         if far.any():
             before = f"Column {column.name!r}: "
@@ -105,7 +105,7 @@ def _originals(column: Any, pandas: Any) -> dict[str, Any]:
         return {}
     distinct = column.dropna().unique()
     return (
-        {_written(cell): cell for cell in distinct} if len(distinct) <= limits.MOST_CLASSES else {}
+        {_written(cell): cell for cell in distinct} if len(distinct) <= limits.MAX_CLASSES else {}
     )
 
 

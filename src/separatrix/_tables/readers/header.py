@@ -6,7 +6,7 @@ from separatrix._tables.cells import is_missing, key_of, looks_like_a_value, tid
 
 Rows = Sequence[Sequence[str]]
 
-MOST_TITLE_ROWS = 50
+MAX_TITLE_ROWS = 50
 
 
 def find_start(
@@ -17,7 +17,7 @@ def find_start(
     `expected` are names that the caller will look for; `header` is the user's word, if any;
     `words` are known to be values.
     """
-    top = rows[:MOST_TITLE_ROWS]
+    top = rows[:MAX_TITLE_ROWS]
     filled = [sum(map(bool, row)) for row in top]
     fitting = [k for k, row in enumerate(top) if len(row) >= width and not any(row[width:])]
     if not fitting:

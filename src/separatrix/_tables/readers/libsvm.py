@@ -64,8 +64,8 @@ def read_libsvm(lines: pl.Series, source: str, options: ReadOptions, notes: list
     value = halves[:, 1].str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
     if (bad := ~((index >= 0) & (index == np.floor(index)) & np.isfinite(value))).any():
         refuse(bad, "is not a whole index, a colon and a finite number, such as 3:0.5. Mend it")
-    if (bad := index > limits.LARGEST_INDEX).any():
-        refuse(bad, f"has an index above the limit of {limits.LARGEST_INDEX:,}. Renumber them")
+    if (bad := index > limits.MAX_INDEX).any():
+        refuse(bad, f"has an index above the limit of {limits.MAX_INDEX:,}. Renumber them")
     place = row * 2**31 + index.astype(np.int64)
     if (np.diff(place) <= 0).any():
         order = np.argsort(place, kind="stable")

@@ -19,13 +19,13 @@ def is_parquet(head: bytes) -> bool:
 def read_parquet(data: bytes, source: str, options: ReadOptions, notes: list[str]) -> Table:
     rows, width = parquet_shape(io.BytesIO(data), source)
     limits.check_bytes(8 * width * rows, source)
-    with damage_named(source):
+    with parquet_errors(source):
         frame = pl.scan_parquet(io.BytesIO(data)).collect()
     return table_of_frame(frame, options, source, notes)
 
 
 def parquet_shape(file: str | io.BytesIO, source: str) -> tuple[int, int]:
-    with damage_named(source):
+    with parquet_errors(source):
         scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
         width = len(scan.collect_schema())
         limits.check_columns(width, source)
@@ -33,7 +33,7 @@ def parquet_shape(file: str | io.BytesIO, source: str) -> tuple[int, int]:
 
 
 @contextmanager
-def damage_named(source: str) -> Iterator[None]:
+def parquet_errors(source: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:

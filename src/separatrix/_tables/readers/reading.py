@@ -16,7 +16,7 @@ from separatrix._tables.names import find_column
 from separatrix._tables.readers.arff import is_arff, read_arff
 from separatrix._tables.readers.delimited import read_delimited
 from separatrix._tables.readers.excel import is_excel, read_excel
-from separatrix._tables.readers.folders import files_in, joined, like
+from separatrix._tables.readers.folders import align_columns, concat_tables, files_in
 from separatrix._tables.readers.formats import Format, check_options
 from separatrix._tables.readers.frames import table_of_frame
 from separatrix._tables.readers.json_lines import is_json, read_json
@@ -62,13 +62,15 @@ def _read_folder(
         except NoRows:
             notes.append(f"Skipped a file with no rows: {name}.")
             continue
-        tables.append(like(tables[0] if tables else table, table))
+        tables.append(align_columns(tables[0] if tables else table, table))
         notes += table.notes
         expected = tables[0].frame.columns if tables[0].named else expected
     if not tables:
         raise DataError(f"{folder} has no rows. Check that the export finished.")
     gaps = [line for table in tables for line in table.memo.get("gaps", ())]
-    return replace(joined(tables, folder), notes=list(dict.fromkeys(notes)), memo={"gaps": gaps})
+    return replace(
+        concat_tables(tables, folder), notes=list(dict.fromkeys(notes)), memo={"gaps": gaps}
+    )
 
 
 def read_file(

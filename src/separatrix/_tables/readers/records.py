@@ -16,17 +16,17 @@ from separatrix._tables import limits
 # A comma comes last, because it also turns up as the decimal mark of the other dialects.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 # Stands between the cells of a record once its quotes are gone.
-JOINT = "\0"
+CELL_MARK = "\0"
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**20
 
 
 class Records(NamedTuple):
-    text: pl.Series  # each record's cells, joined by JOINT
+    text: pl.Series  # each record's cells, joined by CELL_MARK
     lines: Ints  # the line on which each starts
     unit: str = "line"  # what to call one
 
 
-def named_separator(sep: str) -> str:
+def parse_separator(sep: str) -> str:
     """Return the character that the user means, who may not be able to type a tab."""
     sep = {"\\t": "\t", **{name: char for char, name in SEPARATORS.items()}}.get(sep, sep)
     if len(sep) != 1 or sep in '"\r\n':
@@ -65,7 +65,7 @@ def split_records(lines: pl.Series, separator: str | None, source: str, first: i
         lines = lines.str.strip_chars().str.replace_all(r"[ \t]+", " ")
     if not lines.str.contains('"', literal=True).any():
         if separator is not None:
-            lines = lines.str.replace_all(separator, JOINT, literal=True)
+            lines = lines.str.replace_all(separator, CELL_MARK, literal=True)
         return Records(lines, first + np.arange(len(lines)))
     separator = separator or "\x1f"
     text = [line + "\n" for line in lines.to_list()]
@@ -77,7 +77,7 @@ def split_records(lines: pl.Series, separator: str | None, source: str, first: i
             if end > done + 1 or (row and row[-1].endswith("\n")):
                 # A stray quote would swallow the lines after it, so these must be well formed.
                 next(_reader(text[done:end], separator, strict=True))
-            records.append(JOINT.join(row))
+            records.append(CELL_MARK.join(row))
             starts.append(done + first)
             done = end
     except csv.Error:
@@ -99,7 +99,7 @@ def lines_before_last_record(lines: list[str], separator: str | None) -> int:
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_LINE))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_LENGTH))
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 

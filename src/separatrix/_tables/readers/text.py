@@ -29,7 +29,7 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1e]")
 
 def read_bytes(path: str, source: str) -> bytes:
     """Return a file's content, decompressed. The path "-" is standard input."""
-    with opened(path, source) as stream:
+    with open_bytes(path, source) as stream:
         chunks, size = [], 0
         while chunk := stream.read(_CHUNK):
             chunks.append(chunk)
@@ -39,7 +39,7 @@ def read_bytes(path: str, source: str) -> bytes:
 
 
 @contextmanager
-def opened(path: str, source: str) -> Iterator[Any]:
+def open_bytes(path: str, source: str) -> Iterator[Any]:
     """Yield a stream of the same."""
     with reading_errors(source), ExitStack() as stack:
         stream: Any = sys.stdin.buffer if path == "-" else None
@@ -69,7 +69,7 @@ def decode(
     except (LookupError, UnicodeError):
         text = data.decode(_choose(lambda: [data], data, source, encoding, notes, usual))
     check_is_text(text, source)
-    return plain_lines(text, True, True)
+    return normalise_newlines(text, True, True)
 
 
 def encoding_of(
@@ -78,7 +78,7 @@ def encoding_of(
     """Return the codec that `decode` would take, in a form that can start at any character."""
 
     def chunks() -> Iterator[bytes]:
-        with opened(path, source) as stream:
+        with open_bytes(path, source) as stream:
             while chunk := stream.read(_CHUNK // 8):
                 yield chunk
 
@@ -148,7 +148,7 @@ def check_is_text(text: str, source: str) -> None:
         )
 
 
-def plain_lines(text: str, is_first: bool, is_last: bool) -> str:
+def normalise_newlines(text: str, is_first: bool, is_last: bool) -> str:
     """End every line in a line feed, and drop the marks of a file's start and end."""
     text = text.lstrip("\ufeff" * is_first).rstrip("\x1a" * is_last).replace("\0", "")
     if "\r" not in text:
@@ -169,10 +169,10 @@ def _marked_encoding(data: bytes) -> str | None:
 
 def split_lines(text: str, source: str, first: int = 1) -> pl.Series:
     lines = pl.Series(text.split("\n"), dtype=pl.String)
-    too_long = (lines.str.len_chars() > limits.LONGEST_LINE).arg_true()
+    too_long = (lines.str.len_chars() > limits.MAX_LINE_LENGTH).arg_true()
     if len(too_long):
         raise DataError(
             f"{source}, line {too_long[0] + first}: the line is longer than the limit of"
-            f" {limits.LONGEST_LINE:,} characters. Check that each row has a line of its own."
+            f" {limits.MAX_LINE_LENGTH:,} characters. Check that each row has a line of its own."
         )
     return lines
