@@ -162,3 +162,10 @@ def test_a_wrong_field_is_refused(kind, name, value, tmp_path):
     setattr(model, name, value)
     with pytest.raises(ModelFileError):
         save(model, tmp_path / "model.sepx")
+
+
+def test_numpy_and_compiled_predictions_agree(model, monkeypatch):
+    X, y = noisy_patterns()
+    expected = output(model.fit(X, y), X)
+    monkeypatch.setattr("separatrix._models.boltzmann.model._MAX_NUMPY_UNITS", 0)
+    assert_allclose(output(model, X), expected, rtol=0, atol=1e-14)

@@ -7,12 +7,13 @@ from scipy.special import expit, softmax
 
 from separatrix._models.boltzmann.padded import Padded, copy_parameters
 from separatrix._models.boltzmann.restricted import Restricted
-from separatrix._models.boltzmann.solvers.problem import OBJECTIVES, Problem, exact_loss, measure
+from separatrix._models.boltzmann.solvers.problem import Problem, exact_loss, measure
 from separatrix._models.boltzmann.solvers.stochastic import Chains, Plan
-from separatrix._models.boltzmann.units import settle, softplus_totals
+from separatrix._models.boltzmann.units import mean_field, softplus_totals
 from separatrix._models.boltzmann.unrestricted import Unrestricted
 from tests.models.boltzmann.reference import Enumerated
 
+OBJECTIVES = ("hybrid", "discriminative", "generative")
 # Either layer may be the smaller, with labels or without.
 SHAPES = [
     (Restricted, 5, 0, 3),
@@ -127,7 +128,7 @@ def test_mean_field_is_a_close_lower_bound_with_the_right_gradient():
 
 def test_mean_field_settles_where_parallel_updates_would_swing():
     J, Z = np.array([[0.0, -20.0], [-20.0, 0.0]]), np.array([[10.0, 10.0]])
-    means = settle(Z, J)
+    means = mean_field(Z, J, 50, 1e-7)
     assert_allclose(means, expit(Z + means @ J), atol=1e-6)
 
 

@@ -18,7 +18,7 @@ may_stop = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWar
 
 
 def theta(model):
-    return model._network.theta
+    return model._model.network.theta
 
 
 def test_gauss_newton_fits_a_smooth_function():

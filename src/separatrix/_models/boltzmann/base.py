@@ -1,40 +1,38 @@
 """What the three Boltzmann estimators share, and what the two classifiers do."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
 from separatrix._core.certificate import Certificate, Status
-from separatrix._core.errors import DataError, DataWarning, ParameterError
+from separatrix._core.errors import ParameterError
 from separatrix._core.types import Array, Floats, Matrix
-from separatrix._models.base import Certified, M
-from separatrix._models.boltzmann.machine import MOST_STATES, Machine
-from separatrix._models.boltzmann.solvers.exact import train_exactly
-from separatrix._models.boltzmann.solvers.problem import (
-    TOLERANCE,
-    Fit,
-    Problem,
-    dense_rows,
-    map_blocks,
-    measure,
+from separatrix._models.base import Certified
+from separatrix._models.boltzmann.machine import MOST_STATES, Machine, softmax
+from separatrix._models.boltzmann.model import (
+    MachineModel,
+    RBMClassifierModel,
+    clipped,
+    decision_scores,
 )
+from separatrix._models.boltzmann.solvers.exact import train_exactly
+from separatrix._models.boltzmann.solvers.problem import TOLERANCE, Fit, Problem, measure
 from separatrix._models.boltzmann.solvers.start import initialise
 from separatrix._models.boltzmann.solvers.stochastic import Plan, train_stochastically
-from separatrix._models.boltzmann.units import softmax
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import check_features, check_labels
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
 
-# How far outside [0, 1] rounding can leave a scaled value, even in float32.
-_ROUNDING = 1e-6
+M = TypeVar("M", bound=MachineModel)
+C = TypeVar("C", bound=RBMClassifierModel)
+
 # What n_iter=None comes to.
 _EXACT_STEPS, _LEAST_EPOCHS, _LEAST_STEPS = 200, 10, 1500
 
@@ -50,35 +48,11 @@ class BoltzmannEstimator(Certified[M]):
     max_time: float | None
     n_jobs: int | None
 
-    def _machine(self) -> Machine:
-        """Return the fitted attributes as a machine, in float64."""
-        raise NotImplementedError
-
     def _checked(self, X: Any, fitting: bool, learning: bool = False) -> Matrix:
         """Return X within [0, 1]. To learn from other values is an error; to use them is not."""
         X = check_features(self, X, fitting=fitting, dtype=(np.float64, np.float32))
-        values = X.data if sparse.issparse(X) else X
-        low, high = values.min(initial=0), values.max(initial=0)
-        if low >= 0 and high <= 1:
-            return X
-        if low < -_ROUNDING or high > 1 + _ROUNDING:
-            worst = high if high > 1 + _ROUNDING else low
-            row, column = (int(places[0]) for places in (worst == X).nonzero())
-            name = getattr(self, "feature_names_in_", range(X.shape[1]))[column]
-            found = (
-                f"{type(self).__name__} takes values from 0 to 1, but X holds {worst:.7g} at row"
-                f" {row}, column {name!r} (counting from 0)."
-            )
-            if fitting or learning:
-                raise DataError(
-                    f"{found} Scale the columns with MinMaxScaler(clip=True), or divide pixels"
-                    " by 255."
-                )
-            warnings.warn(f"{found} Such values are clipped.", DataWarning, stacklevel=4)
-        X = X.copy()
-        values = X.data if sparse.issparse(X) else X
-        np.clip(values, 0, 1, out=values)
-        return X
+        names = getattr(self, "feature_names_in_", None)
+        return clipped(X, type(self).__name__, names, strict=fitting or learning)
 
     def _require_memory(self, parameters: int, units: int, rows: int) -> None:
         copies = 35 if self.method == "exact" else 8  # L-BFGS keeps its past steps.
@@ -114,7 +88,7 @@ class BoltzmannEstimator(Certified[M]):
 
     def _measure(self, problem: Problem) -> tuple[Status, float, float]:
         """Return the status, objective and residual that the fitted attributes earn."""
-        machine = self._machine()
+        machine = self._model.machine()
         exact = self._is_exact(machine, problem)
         objective, residual = measure(machine, problem, exact, thread_count(self.n_jobs))
         if not (np.isfinite(objective) and np.isfinite(machine.theta).all()):
@@ -138,7 +112,7 @@ class BoltzmannEstimator(Certified[M]):
         )
 
 
-class JointClassifier(ClassifierMixin, BoltzmannEstimator[M]):
+class JointClassifier(ClassifierMixin, BoltzmannEstimator[C]):
     """A machine over inputs and label, which predicts the label that makes a row likeliest."""
 
     n_iter: int | None
@@ -188,39 +162,27 @@ class JointClassifier(ClassifierMixin, BoltzmannEstimator[M]):
         self.intercept_visible_, self.intercept_label_ = np.split(machine.visible_bias.copy(), [d])
         self.intercept_hidden_ = machine.hidden_bias.copy()
 
-    def _fill(self, machine: Machine) -> None:
-        """Undo `_publish`."""
-        machine.weights[:] = np.vstack([self.components_.T, self.label_components_.T])
-        machine.visible_bias[:] = np.concatenate([self.intercept_visible_, self.intercept_label_])
-        machine.hidden_bias[:] = self.intercept_hidden_
-
-    def _class_scores(self, X: Any) -> Floats:
-        X, machine = self._checked(X, fitting=False), self._machine()
-
-        def scores(block: slice) -> Floats:
-            return machine.class_scores(dense_rows(X, block))
-
-        return np.concatenate(map_blocks(machine, X.shape[0], scores, thread_count(self.n_jobs)))
+    def _log_joint(self, X: Any) -> Floats:
+        X = self._checked(X, fitting=False)
+        return self._model.log_joint(X)
 
     def decision_function(self, X: Any) -> Floats:
         """Return each class's log probability, or with two classes the second's log odds."""
-        scores = self._class_scores(X)
-        if scores.shape[1] == 2:
-            return scores[:, 1] - scores[:, 0]
-        return np.asarray(special.log_softmax(scores, axis=1))
+        scores = decision_scores(self._log_joint(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Array:
         """Return the most probable class."""
-        winners = self._class_scores(X).argmax(axis=1)
+        winners = self._log_joint(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
     def predict_proba(self, X: Any) -> Floats:
         """Return p(y | x) for each class."""
-        return softmax(self._class_scores(X))[0]
+        return softmax(self._log_joint(X))[0]
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of `predict_proba`."""
-        return np.asarray(special.log_softmax(self._class_scores(X), axis=1))
+        return np.asarray(special.log_softmax(self._log_joint(X), axis=1))
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from separatrix._core.errors import ParameterError
 from separatrix._models.boltzmann.base import JointClassifier
 from separatrix._models.boltzmann.machine import Machine
@@ -111,12 +109,3 @@ n_iter_, classes_, n_features_in_, feature_names_in_
         v = machine.visible
         self.visible_couplings_ = machine.couplings[:v, :v].copy()
         self.hidden_couplings_ = machine.couplings[v:, v:].copy()
-
-    def _machine(self) -> Unrestricted:
-        machine = Unrestricted(self.n_features_in_, len(self.classes_), len(self.components_))
-        self._fill(machine)
-        W = machine.weights
-        machine.couplings[:] = np.block(
-            [[self.visible_couplings_, W], [W.T, self.hidden_couplings_]]
-        )
-        return machine

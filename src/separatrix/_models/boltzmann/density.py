@@ -6,12 +6,10 @@ import numpy as np
 from scipy.special import logit
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.boltzmann.machine import MOST_STATES
+from separatrix._models.boltzmann.machine import MOST_STATES, bit_patterns, softmax
 from separatrix._models.boltzmann.restricted import Restricted
 from separatrix._models.boltzmann.units import (
-    bit_patterns,
     draw,
-    softmax,
     softplus_sums,
     softplus_totals,
     to_probabilities,

@@ -5,13 +5,13 @@ import numpy as np
 from separatrix._core.errors import ModelFileError
 from separatrix._formats.onnx.algebra import by_posterior, product, softplus, unit_clipped
 from separatrix._formats.onnx.tensors import Answers, Port, Tensor, constant, op
+from separatrix._models.boltzmann.machine import bit_patterns
 from separatrix._models.boltzmann.model import (
     BoltzmannClassifierModel,
     MachineModel,
     RBMClassifierModel,
     RBMModel,
 )
-from separatrix._models.boltzmann.units import bit_patterns
 from separatrix._models.boltzmann.unrestricted import MOST_ENUMERATED_HIDDEN
 
 

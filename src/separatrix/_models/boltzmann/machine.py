@@ -5,13 +5,16 @@ p̃(v) is the sum of the weights of the states (v, h), and p(v) = p̃(v) / Z.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import NamedTuple, Self
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from separatrix._core.types import Floats, Ints
-from separatrix._models.boltzmann.units import bit_patterns, softmax
+from separatrix._core.types import Floats, Ints, Matrix
+from separatrix._numerics.rows import in_layout
+from separatrix._runtime.threads import parallel_map, single_threaded_blas
+
+R = TypeVar("R")
 
 # Enumeration goes as far as this many states.
 MOST_STATES = 2**20
@@ -53,6 +56,15 @@ class Machine(ABC):
         """Cut that many rows into pieces that are small in memory and quickly done."""
         step = max(_BLOCK_NUMBERS // self.numbers_per_row, 1)
         return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+    def map_blocks(self, rows: int, function: Callable[[slice], R], threads: int) -> list[R]:
+        with single_threaded_blas():
+            return parallel_map(function, list(self.blocks(rows)), threads)
+
+    def map_rows(self, function: Callable[[Floats], Floats], X: Matrix, threads: int) -> Floats:
+        """Apply `function` to dense float64 blocks of X, and join the results."""
+        parts = self.map_blocks(X.shape[0], lambda block: function(dense_rows(X, block)), threads)
+        return np.concatenate(parts)
 
     def joined(self, X: Floats, codes: Ints) -> Floats:
         """Return the visible units of inputs X with these labels."""
@@ -127,3 +139,21 @@ def label_loss(scores: Floats, codes: Ints, shares: Floats) -> tuple[float, Floa
     slopes, log_sums = softmax(scores)
     slopes[rows, codes] -= 1
     return float(shares @ (log_sums - scores[rows, codes])), slopes * shares[:, None]
+
+
+def softmax(scores: Floats) -> tuple[Floats, Floats]:
+    """Return each row's probabilities, and the logarithm of its sum of exponentials."""
+    top = scores.max(axis=1, keepdims=True)
+    p = np.exp(scores - top)
+    total = p.sum(axis=1, keepdims=True)
+    p /= total
+    return p, (top + np.log(total))[:, 0]
+
+
+def bit_patterns(numbers: Ints, units: int) -> Floats:
+    """Return the states of that many units whose binary digits spell `numbers`."""
+    return ((numbers[:, None] >> np.arange(units)) & 1).astype(np.float64)
+
+
+def dense_rows(X: Matrix, rows: Ints | slice, dtype: Any = np.float64) -> Floats:
+    return np.asarray(np.require(in_layout(X[rows], as_sparse=False), dtype, ["C", "W"]))

@@ -1,11 +1,14 @@
 """Fitted Boltzmann machines, with d inputs, h hidden units and k classes."""
 
+import warnings
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
+from scipy import sparse, special
 
-from separatrix._core.types import Floats, Matrix
+from separatrix._core.errors import DataError, DataWarning
+from separatrix._core.types import Array, Floats, Matrix
 from separatrix._formats.model_file.schema import (
     FLOATS,
     Count,
@@ -13,13 +16,16 @@ from separatrix._formats.model_file.schema import (
     Sizes,
     require,
     stored,
+    stored_name,
 )
 from separatrix._models import parameters as rules
-from separatrix._models.fitted import (
-    FittedClassifier,
-    FittedModel,
-    History,
-)
+from separatrix._models.boltzmann.machine import Machine
+from separatrix._models.boltzmann.unrestricted import Unrestricted
+from separatrix._models.fitted import FittedClassifier, FittedModel, History
+from separatrix._runtime.threads import single_threaded_blas, thread_count
+
+if TYPE_CHECKING:
+    from separatrix._models.boltzmann.restricted import Restricted
 
 _RULES = {
     **rules.common("max_time", "n_jobs", "random_state", "verbose"),
@@ -39,6 +45,41 @@ _CLASSIFIER_RULES = {
 }
 # No fit comes near this weight, and no sum of smaller ones can overflow an energy.
 _LARGEST_WEIGHT = 1e280
+# How far outside [0, 1] rounding can leave a scaled value, even in float32.
+_ROUNDING = 1e-6
+# NumPy evaluates this many hidden units in far less time than it takes to import Numba.
+_MAX_NUMPY_UNITS = 2**21
+
+
+def clipped(X: Matrix, who: str, names: Array | None, strict: bool = False) -> Matrix:
+    """Clip X to [0, 1]. A value clearly outside gives a warning, or an error if `strict`."""
+    values = X.data if sparse.issparse(X) else X
+    low, high = values.min(initial=0), values.max(initial=0)
+    if low >= 0 and high <= 1:
+        return X
+    if low < -_ROUNDING or high > 1 + _ROUNDING:
+        worst = high if high > 1 + _ROUNDING else low
+        row, column = (int(indices[0]) for indices in (worst == X).nonzero())
+        found = (
+            f"{who} takes values from 0 to 1, but X holds {worst:.7g} at row {row}, column"
+            f" {column if names is None else names[column]!r} (counting from 0)."
+        )
+        if strict:
+            raise DataError(
+                f"{found} Scale the columns with MinMaxScaler(clip=True), or divide pixels by 255."
+            )
+        warnings.warn(f"{found} Such values are clipped.", DataWarning, stacklevel=5)
+    X = X.copy()
+    values = X.data if sparse.issparse(X) else X
+    np.clip(values, 0, 1, out=values)
+    return X
+
+
+def decision_scores(log_joint: Floats) -> Floats:
+    """Return log p(y | x) for each class or, with two, one column of the second's log odds."""
+    if log_joint.shape[1] == 2:
+        return log_joint[:, 1:] - log_joint[:, :1]
+    return np.asarray(special.log_softmax(log_joint, axis=1))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,6 +88,13 @@ class MachineModel(FittedModel):
     intercept_hidden: Annotated[Floats, Shaped("h", FLOATS)]
     intercept_visible: Annotated[Floats, Shaped("d", FLOATS)]
     history: History
+
+    def machine(self) -> Machine:
+        """Return a float64 copy of the parameters, in the form that the solvers take."""
+        raise NotImplementedError
+
+    def _clipped(self, X: Matrix) -> Matrix:
+        return clipped(X, stored_name(type(self)), self.feature_names)
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
@@ -75,6 +123,29 @@ class RBMModel(MachineModel):
     def transform(self, X: Matrix) -> Floats:
         return self.scores(X)
 
+    def scores(self, X: Matrix) -> Floats:
+        return self.hidden_probabilities(self._clipped(X))
+
+    def hidden_probabilities(self, X: Matrix) -> Floats:
+        """Return p(h = 1 | x), for X within [0, 1]."""
+        Z: Floats = np.ascontiguousarray(X @ self.components.T)
+        Z += self.intercept_hidden
+        if Z.size <= _MAX_NUMPY_UNITS:
+            return np.asarray(special.expit(Z, out=Z))
+        from separatrix._models.boltzmann.units import to_probabilities
+
+        to_probabilities(Z)
+        return Z
+
+    def machine(self) -> "Restricted":
+        from separatrix._models.boltzmann.restricted import Restricted
+
+        machine = Restricted(self.n_features, 0, len(self.components))
+        machine.weights[:] = self.components.T
+        machine.hidden_bias[:] = self.intercept_hidden
+        machine.visible_bias[:] = self.intercept_visible
+        return machine
+
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
         require(sizes["c"] >= 1 and np.isin(self.chains, (0, 1)).all(), "chains")
@@ -89,6 +160,37 @@ class RBMClassifierModel(MachineModel, FittedClassifier):
     intercept_label: Annotated[Floats, Shaped("k")]
     iterations: Count
 
+    def scores(self, X: Matrix) -> Floats:
+        return decision_scores(self.log_joint(self._clipped(X)))
+
+    def log_joint(self, X: Matrix) -> Floats:
+        """Return log p(x, y) for each class, up to a constant for each row. X is within [0, 1]."""
+        if X.shape[0] * self.label_components.size <= _MAX_NUMPY_UNITS:
+            return self._numpy_log_joint(X)
+        return self._log_joint_of(self.machine(), X)
+
+    def _log_joint_of(self, machine: Machine, X: Matrix) -> Floats:
+        return machine.map_rows(machine.class_scores, X, thread_count(self.params.get("n_jobs")))
+
+    def _numpy_log_joint(self, X: Matrix) -> Floats:
+        with single_threaded_blas():
+            Z = X @ self.components.T.astype(np.float64) + self.intercept_hidden
+        Z = Z[:, None] + self.label_components.T
+        softplus = np.maximum(Z, 0) + np.log1p(np.exp(-np.abs(Z)))
+        return np.asarray(softplus.sum(axis=2) + self.intercept_label)
+
+    def machine(self) -> Machine:
+        from separatrix._models.boltzmann.restricted import Restricted
+
+        machine = Restricted(self.n_features, len(self.classes), len(self.components))
+        self._fill(machine)
+        return machine
+
+    def _fill(self, machine: Machine) -> None:
+        machine.weights[:] = np.vstack([self.components.T, self.label_components.T])
+        machine.visible_bias[:] = np.concatenate([self.intercept_visible, self.intercept_label])
+        machine.hidden_bias[:] = self.intercept_hidden
+
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
         self._check_weights("label_components", "intercept_label")
@@ -101,6 +203,18 @@ class BoltzmannClassifierModel(RBMClassifierModel):
 
     visible_couplings: Annotated[Floats, Shaped("v v")]
     hidden_couplings: Annotated[Floats, Shaped("h h")]
+
+    def _numpy_log_joint(self, X: Matrix) -> Floats:
+        machine = self.machine()
+        machine.use_numba = False
+        return self._log_joint_of(machine, X)
+
+    def machine(self) -> Unrestricted:
+        machine = Unrestricted(self.n_features, len(self.classes), len(self.components))
+        self._fill(machine)
+        W = machine.weights
+        machine.couplings[:] = np.block([[self.visible_couplings, W], [W.T, self.hidden_couplings]])
+        return machine
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)

@@ -16,13 +16,11 @@ from separatrix._models.boltzmann.density import (
     pseudo_likelihood,
     sample_inputs,
 )
-from separatrix._models.boltzmann.machine import MOST_STATES
+from separatrix._models.boltzmann.machine import MOST_STATES, dense_rows
 from separatrix._models.boltzmann.model import RBMModel
-from separatrix._models.boltzmann.restricted import Restricted
 from separatrix._models.boltzmann.solvers.exact import train_exactly
-from separatrix._models.boltzmann.solvers.problem import Problem, dense_rows, map_blocks
+from separatrix._models.boltzmann.solvers.problem import Problem
 from separatrix._models.boltzmann.solvers.stochastic import train_stochastically
-from separatrix._models.boltzmann.units import to_probabilities
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import check_weights
 from separatrix._models.rollback import unchanged_on_failure
@@ -151,16 +149,14 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
 
     def transform(self, X: Any) -> Floats:
         """Return p(h = 1 | v) for each row and hidden unit."""
-        Z: Floats = np.ascontiguousarray(self._checked(X, fitting=False) @ self.components_.T)
-        Z += self.intercept_hidden_
-        to_probabilities(Z)
-        return Z
+        X = self._checked(X, fitting=False)
+        return self._model.hidden_probabilities(X)
 
     def gibbs(self, v: Any) -> Array:
         """Return the visible units, as booleans, after one Gibbs sweep from the rows v."""
         single = np.ndim(v) == 1
         X = self._checked(np.asarray(v)[None] if single else v, fitting=False)
-        machine, rng = self._machine(), generator(self.random_state_)
+        machine, rng = self._model.machine(), generator(self.random_state_)
         rows = []
         for block in machine.blocks(X.shape[0]):
             V = dense_rows(X, block)
@@ -181,20 +177,21 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
         size = 4 * int(n_samples) * sum(self.components_.shape)
         require_memory(size, f"A sample of {n_samples} rows", "Draw fewer at a time.")
         with single_threaded_blas():
-            return sample_inputs(self._machine(), self._chains, n_samples, generator(random_state))
+            return sample_inputs(
+                self._model.machine(), self._chains, n_samples, generator(random_state)
+            )
 
     def score_samples(self, X: Any) -> Floats:
         """Return each row's log pseudo-likelihood, Σ_i log p(x_i | the other columns).
 
         Beyond 8 columns it is estimated from 8, which depend on the row alone.
         """
-        X, machine = self._checked(X, fitting=False), self._machine()
-
-        def logs(block: slice) -> Floats:
-            V = dense_rows(X, block)
-            return pseudo_likelihood(machine, V, np.ones(len(V)))[0]
-
-        return np.concatenate(map_blocks(machine, X.shape[0], logs, thread_count(self.n_jobs)))
+        X, machine = self._checked(X, fitting=False), self._model.machine()
+        return machine.map_rows(
+            lambda V: pseudo_likelihood(machine, V, np.ones(len(V)))[0],
+            X,
+            thread_count(self.n_jobs),
+        )
 
     def log_likelihood(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, float]:
         """Return log p(x) for each row, and if `return_std` the standard error that they share.
@@ -202,18 +199,14 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
         It is exact, with an error of 0, if a layer has at most 20 units. Otherwise each call
         estimates the normalising constant by annealed importance sampling.
         """
-        X, machine = self._checked(X, fitting=False), self._machine()
+        X, machine = self._checked(X, fitting=False), self._model.machine()
         with single_threaded_blas():
             if machine.states_to_enumerate <= MOST_STATES:
                 log_z, error = machine.log_partition(), 0.0
             else:
                 rng = generator(self.random_state)
                 log_z, error = annealed_log_partition(machine, self._chains, rng)
-
-        def logs(block: slice) -> Floats:
-            return machine.log_weights(dense_rows(X, block)) - log_z
-
-        values = np.concatenate(map_blocks(machine, X.shape[0], logs, thread_count(self.n_jobs)))
+        values = machine.map_rows(machine.log_weights, X, thread_count(self.n_jobs)) - log_z
         return (values, error) if return_std else values
 
     @property
@@ -223,14 +216,6 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
     @property
     def _chains(self) -> Floats:
         return self.h_samples_.astype(np.float64)
-
-    def _machine(self) -> Restricted:
-        hidden, d = self.components_.shape
-        machine = Restricted(d, 0, hidden)
-        machine.weights[:] = self.components_.T
-        machine.hidden_bias[:] = self.intercept_hidden_
-        machine.visible_bias[:] = self.intercept_visible_
-        return machine
 
     def _start(self, X: Matrix) -> None:
         hidden, d = int(self.n_components), X.shape[1]
@@ -251,7 +236,7 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
             X, np.zeros(n, np.int64), check_weights(sample_weight, n), "generative"
         )
         with self._training() as monitor:
-            machine = self._machine()
+            machine = self._model.machine()
             if self._is_exact(machine, problem):
                 fit = train_exactly(machine, problem, epochs, monitor)
             else:

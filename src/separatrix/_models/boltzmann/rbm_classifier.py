@@ -105,8 +105,3 @@ class RBMClassifier(JointClassifier[RBMClassifierModel]):
         d, k, hidden = self.n_features_in_, len(self.classes_), int(self.n_components)
         self._require_memory((d + k) * hidden, d + k + hidden, min(self.batch_size, n))
         return Restricted(d, k, hidden)
-
-    def _machine(self) -> Restricted:
-        machine = Restricted(self.n_features_in_, len(self.classes_), len(self.components_))
-        self._fill(machine)
-        return machine

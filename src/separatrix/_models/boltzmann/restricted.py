@@ -8,12 +8,16 @@ from typing import Self
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.boltzmann.machine import Machine, Posterior, label_loss
-from separatrix._models.boltzmann.units import (
+from separatrix._models.boltzmann.machine import (
+    Machine,
+    Posterior,
     bit_patterns,
+    label_loss,
+    softmax,
+)
+from separatrix._models.boltzmann.units import (
     draw,
     mix_sigmoids,
-    softmax,
     softplus_totals,
     to_probabilities,
 )

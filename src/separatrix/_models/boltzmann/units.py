@@ -10,9 +10,6 @@ from separatrix._numerics.exponential import decay
 from separatrix._numerics.random import uniform_at
 from separatrix._runtime.jit import jit, jit_inner
 
-_MEAN_FIELD_SWEEPS = 50
-_MEAN_FIELD_TOLERANCE = 1e-7
-
 
 @jit_inner
 def _sigmoid(z: Any) -> Any:
@@ -104,7 +101,7 @@ def _set_unit(s: Floats, z: Floats, J: Floats, unit: int, value: float) -> None:
 
 
 @jit
-def settle(Z: Floats, J: Floats) -> Floats:
+def mean_field(Z: Floats, J: Floats, max_sweeps: int, tol: float) -> Floats:
     """Return mean-field probabilities for units with outer fields Z and couplings J.
 
     Units move one at a time, so each move raises the variational bound.
@@ -113,13 +110,13 @@ def settle(Z: Floats, J: Floats) -> Floats:
     for r in range(len(Z)):
         for j in range(len(J)):
             z[j] = Z[r, j]
-        for _ in range(_MEAN_FIELD_SWEEPS):
+        for _ in range(max_sweeps):
             largest = 0.0
             for j in range(len(J)):
                 mean = _sigmoid(z[j])
                 largest = max(largest, abs(mean - means[r, j]))
                 _set_unit(means[r], z, J, j, mean)
-            if largest < _MEAN_FIELD_TOLERANCE:
+            if largest < tol:
                 break
     return means
 
@@ -143,17 +140,3 @@ def sweep(S: Floats, Z: Floats, J: Floats, first: int, last: int, uniform: Float
                         winner, best = k, noisy
                 for k in range(first, last):
                     _set_unit(s, z, J, k, 1.0 if k == winner else 0.0)
-
-
-def softmax(scores: Floats) -> tuple[Floats, Floats]:
-    """Return each row's probabilities, and the logarithm of its sum of exponentials."""
-    top = scores.max(axis=1, keepdims=True)
-    p = np.exp(scores - top)
-    total = p.sum(axis=1, keepdims=True)
-    p /= total
-    return p, (top + np.log(total))[:, 0]
-
-
-def bit_patterns(numbers: Ints, units: int) -> Floats:
-    """Return the states of that many units whose binary digits spell `numbers`."""
-    return ((numbers[:, None] >> np.arange(units)) & 1).astype(np.float64)

@@ -8,16 +8,24 @@ from functools import cache
 from typing import Self
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, expit
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.boltzmann.machine import Machine, Posterior, label_loss
-from separatrix._models.boltzmann.units import bit_patterns, settle, softmax, sweep
+from separatrix._models.boltzmann.machine import (
+    Machine,
+    Posterior,
+    bit_patterns,
+    label_loss,
+    softmax,
+)
 
 MOST_ENUMERATED_HIDDEN = 10
+_MAX_SWEEPS, _TOLERANCE = 50, 1e-7  # of mean-field inference
 
 
 class Unrestricted(Machine):
+    use_numba = True  # Numba is imported only when it is used, so that a small prediction is quick.
+
     def __init__(self, inputs: int, labels: int, hidden: int) -> None:
         super().__init__(inputs, labels, hidden)
         units = self.visible + hidden
@@ -50,9 +58,25 @@ class Unrestricted(Machine):
             H = _all_states(self.hidden)
             chances, log_sums = softmax(Z @ H.T + _half_quadratic(H, inner))
             return log_sums, Posterior(chances @ H, chances)
-        means = settle(Z, np.ascontiguousarray(inner))
+        means = self._mean_field(Z, np.ascontiguousarray(inner))
         entropy = entr(means) + entr(1 - means)
         return (Z * means + entropy).sum(axis=1) + _half_quadratic(means, inner), Posterior(means)
+
+    def _mean_field(self, Z: Floats, J: Floats) -> Floats:
+        if self.use_numba:
+            from separatrix._models.boltzmann.units import mean_field
+
+            return mean_field(Z, J, _MAX_SWEEPS, _TOLERANCE)
+        means, active = np.zeros(Z.shape), np.arange(len(Z))
+        for _ in range(_MAX_SWEEPS):
+            updated = means[active]
+            for j in range(len(J)):
+                updated[:, j] = expit(Z[active, j] + updated @ J[j])
+            changes = np.abs(updated - means[active]).max(axis=1)
+            means[active] = updated
+            if not len(active := active[changes >= _TOLERANCE]):
+                break
+        return means
 
     def log_weights(self, V: Floats) -> Floats:
         own = V @ self.visible_bias + _half_quadratic(V, self.couplings[self._v, self._v])
@@ -111,6 +135,8 @@ class Unrestricted(Machine):
         return np.hstack([V, given.means])
 
     def advance(self, chains: Floats, rng: np.random.Generator) -> tuple[Floats, Posterior]:
+        from separatrix._models.boltzmann.units import sweep
+
         Z = chains @ self.couplings + self.bias
         sweep(chains, Z, self.couplings, self.inputs, self.visible, rng.random(chains.shape))
         return chains[:, self._v], Posterior(chains[:, self._h])

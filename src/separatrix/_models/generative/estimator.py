@@ -22,11 +22,9 @@ from separatrix._models.block_inputs import (
     in_blocks,
     read_blocks,
 )
-from separatrix._models.generative.categorical import Categorical
 from separatrix._models.generative.density import Options
+from separatrix._models.generative.encoding import Words, as_numbers
 from separatrix._models.generative.inputs import (
-    Words,
-    as_numbers,
     check_size,
     families_of,
     read_columns,
@@ -163,24 +161,25 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
     @blockwise
     def decision_function(self, X: Any) -> Floats:
         """Return log posteriors up to a constant for each row, or with two classes the log odds."""
-        scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        X = self._checked(X)
+        scores = self._model.scores(X)
+        return scores[:, 0] if len(self.classes_) == 2 else scores
 
     @blockwise
     def predict(self, X: Any) -> Array:
         """Return the most probable class."""
-        winners = self._scores(X).argmax(axis=1)
+        winners = self._log_joint(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
     @blockwise
     def predict_proba(self, X: Any) -> Floats:
         """Return the posterior probability of each class."""
-        return np.asarray(softmax(self._scores(X), axis=1))
+        return np.asarray(softmax(self._log_joint(X), axis=1))
 
     @blockwise
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of `predict_proba`, without its underflow."""
-        return np.asarray(log_softmax(self._scores(X), axis=1))
+        return np.asarray(log_softmax(self._log_joint(X), axis=1))
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Array, Array]:
         """Draw rows and their labels, (X, y). X is dense, and holds objects if it has text."""
@@ -192,7 +191,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
         numbers, codes = self._mixture.sample(n_samples, check_random_state(random_state))
         X: Array = numbers.astype(object) if self._words else numbers
         for j in self._words:
-            X[:, j] = self._decoded(j, numbers[:, j])
+            X[:, j] = self._model.decoded(j, numbers[:, j])
         return X, self.classes_[codes]
 
     @property
@@ -209,19 +208,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
     def categories_(self) -> list[Array]:
         """The categories of each categorical column."""
         check_is_fitted(self)
-        density = self._mixture.densities.get("categorical")
-        if not isinstance(density, Categorical):
-            return []
-        columns = np.flatnonzero(self._mixture.families == "categorical").tolist()
-        ends = np.searchsorted(density.columns, np.arange(1, len(columns)))
-        parts = zip(columns, np.split(density.values.copy(), ends), strict=True)
-        return [self._decoded(j, values) for j, values in parts]
-
-    def _decoded(self, column: int, values: Floats) -> Array:
-        if column not in self._words:
-            return values
-        words = np.array([*self._words[column], None], dtype=object)
-        return np.asarray(words[np.nan_to_num(values, nan=-1).astype(np.intp)])
+        return self._model.categories
 
     def _logistic(self) -> tuple[Floats, Floats]:
         check_is_fitted(self)
@@ -256,18 +243,13 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
             )
         return priors
 
-    def _numbers(self, X: Any) -> Matrix:
-        """Return rows as the fitted densities take them."""
+    def _checked(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        X, families = read_columns(self, X, self._mixture.families, fitting=False)
-        X, words = as_numbers(self, X, families, self._words, learn=False)
-        self._refuse_text_for_numbers(words)
-        return X
+        return read_columns(self, X, self._mixture.families, fitting=False)[0]
 
-    def _scores(self, X: Any) -> Floats:
-        X = self._numbers(X)
-        with blas_for(X.shape[1]):
-            return self._mixture.scores(X)
+    def _log_joint(self, X: Any) -> Floats:
+        X = self._checked(X)
+        return self._model.log_joint(X)
 
     def _absorb(
         self, X: Matrix, families: Array, classes: Array, codes: Ints, weights: Floats
@@ -275,10 +257,11 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
         """Add rows to those seen so far, if any, and estimate the densities afresh."""
         start, k, options = time.perf_counter(), len(classes), self._options()
         before = self._summary if self.__sklearn_is_fitted__() else None
-        X, words = as_numbers(self, X, families, self._words if before else {}, learn=True)
+        names = getattr(self, "feature_names_in_", None)
+        X, words = as_numbers(names, X, families, self._words if before else {}, learn=True)
         if before:
             self._check_unchanged(families, options)
-            self._refuse_text_for_numbers(words)
+            self._model.refuse_text_for_numbers(words)
         check_size(X, families, k, options, before is not None and "gaussian" in before.incomplete)
 
         def summary() -> Summary:
@@ -329,13 +312,3 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
                 "family, covariance and diagonal cannot change between calls to partial_fit."
                 " Call fit to start afresh."
             )
-
-    def _refuse_text_for_numbers(self, words: Words) -> None:
-        """The text "1" is not the category 1, so the whole column would pass for unseen."""
-        columns = np.flatnonzero(self._mixture.families == "categorical")
-        for j in sorted(words.keys() - self._words.keys()):
-            if len(self.categories_[np.searchsorted(columns, j)]):
-                raise DataError(
-                    f"Column {j} of X (counting from 0) held numbers in training, and now holds"
-                    " text. Give numbers; an array that mixes the two needs dtype=object."
-                )

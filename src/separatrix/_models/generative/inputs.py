@@ -7,15 +7,13 @@ from scipy import sparse
 
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._models.generative.cells import Classes, stored_values, with_stored
+from separatrix._models.generative.cells import Classes, stored_values
 from separatrix._models.generative.density import Options
-from separatrix._models.generative.solver import FAMILIES, Summary, split, summarise
+from separatrix._models.generative.encoding import as_numbers
+from separatrix._models.generative.solver import Summary, split, summarise
 from separatrix._models.inputs import as_matrix, check_names, check_width
 from separatrix._numerics.block_data import Block, Data
 from separatrix._runtime.memory import require_memory
-
-# For each column of text, its categories. A category's number is its place in the list.
-Words = dict[int, list[str]]
 
 _WIDEST_COVARIANCE = 10_000
 
@@ -63,80 +61,6 @@ def summary_of_blocks(data: Data, families: Array, k: int, options: Options) -> 
 
     merged: Summary = data.blocks.reduce(summary, Summary.merged)
     return merged
-
-
-def as_numbers(
-    estimator: Any, X: Matrix, families: Array, words: Words, *, learn: bool
-) -> tuple[Matrix, Words]:
-    """Number the text categories, and check each cell against its family.
-
-    The words that are returned list every column of text. New text joins them if `learn`, and
-    otherwise counts as missing.
-    """
-    if X.dtype == object or words:
-        X, words = _encoded(estimator, X, families, words, learn)
-    for name, columns, part in split(X, families):
-        family, values = FAMILIES[name], stored_values(part)
-        bad = ~(family.allows(values) | np.isnan(values)) | np.isinf(values)
-        if sparse.issparse(part) and not family.allows(np.zeros(1))[0]:
-            _refuse_implicit_zeros(estimator, part, name, columns)
-        if bad.any():
-            row, column = (axis[0] for axis in with_stored(part, bad).nonzero())
-            raise _outside(estimator, float(part[row, column]), row, columns[column], name)
-    return X, words
-
-
-def _refuse_implicit_zeros(estimator: Any, X: Matrix, name: str, columns: Array) -> None:
-    for row in np.flatnonzero(np.diff(X.indptr) < len(columns))[:1]:
-        column = np.setdiff1d(columns, columns[X[[row]].indices])[0]
-        raise _outside(estimator, 0.0, row, column, name)
-
-
-def _outside(estimator: Any, value: Any, row: int, column: int, name: str) -> DataError:
-    names = getattr(estimator, "feature_names_in_", None)
-    place = f"row {row}, column {column if names is None else repr(names[column])}"
-    domain = FAMILIES[name].domain
-    if name == "categorical":
-        domain = "finite numbers or text, but not both in one column"
-    negative = isinstance(value, float) and value < 0 and np.isfinite(value)
-    return DataError(
-        f"{'Negative values in data: ' if negative else ''}X holds {value!r} at {place} (counting"
-        f" from 0), but the {name} family takes {domain}. Give that column another family, or"
-        " mend the cell; NaN marks a missing one."
-    )
-
-
-def _encoded(
-    estimator: Any, X: Matrix, families: Array, words: Words, learn: bool
-) -> tuple[Matrix, Words]:
-    if sparse.issparse(X):
-        raise DataError(f"Columns {list(words)} held text in training, so X cannot be sparse.")
-    numbers, words = np.empty(X.shape), dict(words)
-    for j, family in enumerate(families.tolist()):
-        cells = X[:, j].tolist()
-        text = (
-            {cell for cell in cells if isinstance(cell, str)} if family == "categorical" else set()
-        )
-        if text:
-            known = words.get(j, [])
-            words[j] = known + sorted(text.difference(known)) if learn else known
-        places = {word: place for place, word in enumerate(words.get(j, []))}
-        is_text = j in words
-        for row, cell in enumerate(cells):
-            try:
-                if is_text and isinstance(cell, str):
-                    numbers[row, j] = places.get(cell, np.nan)
-                    continue
-                # pandas marks a missing cell with an object of its own.
-                is_missing = cell is None or type(cell).__name__ == "NAType"
-                numbers[row, j] = number = np.nan if is_missing else float(cell)
-            except (ValueError, OverflowError):
-                raise _outside(estimator, cell, row, j, family) from None
-            except TypeError as error:  # scikit-learn's checks want this type, and its words.
-                raise TypeError(f"{_outside(estimator, cell, row, j, family)} ({error})") from None
-            if is_text and not np.isnan(number):
-                raise _outside(estimator, cell, row, j, family)
-    return numbers, words
 
 
 def check_size(X: Matrix, families: Array, k: int, options: Options, had_gaps: bool) -> None:

@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from separatrix._core.errors import DataError
+from separatrix._core.types import Array, Floats, Matrix
 from separatrix._formats.model_file.schema import (
     Sizes,
     check_fields,
@@ -13,13 +15,14 @@ from separatrix._formats.model_file.schema import (
     stored,
 )
 from separatrix._models import parameters as rules
-from separatrix._models.fitted import (
-    FittedClassifier,
-)
-from separatrix._models.generative.categorical import Frequencies
+from separatrix._models.fitted import FittedClassifier, relative_to_best
+from separatrix._models.generative.categorical import Categorical, Frequencies
 from separatrix._models.generative.class_moments import Moments
+from separatrix._models.generative.encoding import Words, as_numbers
 from separatrix._models.generative.independent import Tally
 from separatrix._models.generative.solver import FAMILIES, Mixture, Summary
+from separatrix._models.matrices import canonical
+from separatrix._runtime.background import blas_for
 
 
 def _list_of(words: str, rule: rules.Rule) -> rules.Rule:
@@ -55,6 +58,52 @@ class GenerativeModel(FittedClassifier):
     mixture: Mixture
     summary: Summary
     words: dict[int, list[str]]  # by column, the text that its category numbers stand for
+
+    def scores(self, X: Matrix) -> Floats:
+        logs = self.log_joint(X)
+        return logs[:, 1:] - logs[:, :1] if len(self.classes) == 2 else logs
+
+    def class_scores(self, X: Matrix) -> Floats:
+        return relative_to_best(self.log_joint(X))  # A prior of 0 makes the log odds infinite.
+
+    def log_joint(self, X: Matrix) -> Floats:
+        """Return log p(x, y) for each class, up to a constant for each row."""
+        X = self.encoded(X)
+        with blas_for(X.shape[1]):
+            return self.mixture.scores(X)
+
+    def encoded(self, X: Matrix) -> Matrix:
+        """Return X in float64, with text categories as numbers and unseen ones as NaN."""
+        X = X if X.dtype == object else canonical(X).astype(np.float64, copy=False)
+        X, words = as_numbers(self.feature_names, X, self.mixture.families, self.words, learn=False)
+        self.refuse_text_for_numbers(words)
+        return X
+
+    def decoded(self, column: int, values: Floats) -> Array:
+        if column not in self.words:
+            return values
+        words = np.array([*self.words[column], None], dtype=object)
+        return np.asarray(words[np.nan_to_num(values, nan=-1).astype(np.intp)])
+
+    @property
+    def categories(self) -> list[Array]:
+        density = self.mixture.densities.get("categorical")
+        if not isinstance(density, Categorical):
+            return []
+        columns = np.flatnonzero(self.mixture.families == "categorical").tolist()
+        ends = np.searchsorted(density.columns, np.arange(1, len(columns)))
+        parts = zip(columns, np.split(density.values.copy(), ends), strict=True)
+        return [self.decoded(j, values) for j, values in parts]
+
+    def refuse_text_for_numbers(self, words: Words) -> None:
+        """The text "1" is not the category 1, so the whole column would count as unseen."""
+        columns = np.flatnonzero(self.mixture.families == "categorical")
+        for j in sorted(words.keys() - self.words.keys()):
+            if len(self.categories[np.searchsorted(columns, j)]):
+                raise DataError(
+                    f"Column {j} of X (counting from 0) held numbers in training, and now holds"
+                    " text. Give numbers; an array that mixes the two needs dtype=object."
+                )
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)

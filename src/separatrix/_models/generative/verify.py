@@ -35,7 +35,8 @@ def verify_generative(
         data, _ = read_blocks(model, (X, y, sample_weight), fitting=False, allow_nan=True)
         summary = summary_of_blocks(data, mixture.families, k, options)
     else:
-        X = model._numbers(X)
+        X = model._checked(X)
+        X = model._model.encoded(X)
         codes = encode_known(y, X.shape[0], model.classes_)
         weights = check_weights(sample_weight, X.shape[0])
         summary = summary_of(X, mixture.families, codes, weights, k, options)

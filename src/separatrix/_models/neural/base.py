@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -15,12 +15,12 @@ from sklearn.utils import check_random_state
 from separatrix._core.certificate import Certificate, Limit, Status
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.base import Certified, M
+from separatrix._models.base import Certified
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import as_data_error, check_features
 from separatrix._models.neural.layers import Network, parameter_count, random_layer
 from separatrix._models.neural.losses import Targets
-from separatrix._models.neural.model import Optimiser, as_sizes
+from separatrix._models.neural.model import FLOAT_TYPES, MLPModel, Optimiser, as_sizes
 from separatrix._models.neural.objective import Objective, scores
 from separatrix._models.neural.solvers.gauss_newton import gauss_newton
 from separatrix._models.neural.solvers.lbfgs import lbfgs
@@ -33,7 +33,8 @@ from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
 
-FLOAT_TYPES = (np.float64, np.float32)
+M = TypeVar("M", bound=MLPModel)
+
 _AUTO_BATCH = 200
 
 
@@ -45,12 +46,6 @@ class Examples(NamedTuple):
 
 def is_stochastic(model: "MultilayerPerceptron[Any]") -> bool:
     return model.solver in ("adam", "sgd")
-
-
-def finite_outputs(f: Floats) -> Floats:
-    if not np.isfinite(f).all():
-        raise DataError(f"The outputs overflow {f.dtype}. Scale X as it was for training.")
-    return f
 
 
 class MultilayerPerceptron(Certified[M]):
@@ -121,19 +116,6 @@ class MultilayerPerceptron(Certified[M]):
     def _hidden(self) -> tuple[int, ...]:
         return tuple(map(int, as_sizes(self.hidden_layer_sizes)))
 
-    @property
-    def _network(self) -> Network:
-        shapes, sizes = list(map(np.shape, self.coefs_)), list(map(np.size, self.intercepts_))
-        if shapes != list(pairwise([self.n_features_in_, *sizes])):
-            raise ParameterError(
-                f"coefs_ has shapes {shapes} and intercepts_ sizes {sizes}, which make no network"
-                f" of {self.n_features_in_} features. Each of coefs_ needs a row for each of its"
-                " layer's inputs, and a column for each intercept."
-            )
-        layers = [np.vstack(pair) for pair in zip(self.coefs_, self.intercepts_, strict=True)]
-        network = Network.of(layers, self.activation)
-        return network if network.theta.dtype in FLOAT_TYPES else network.in_type(np.float64)
-
     def _is_within_max_norm(self, network: Network) -> bool:
         if self.max_norm is None:
             return True
@@ -147,11 +129,7 @@ class MultilayerPerceptron(Certified[M]):
 
     def _scores(self, X: Any) -> Floats:
         X = check_features(self, X, fitting=False, dtype=FLOAT_TYPES)
-        network = self._network
-        if X.dtype.itemsize > network.theta.itemsize:
-            network = network.in_type(X.dtype)
-        with single_threaded_blas():
-            return finite_outputs(scores(network, X, thread_count(self.n_jobs)))
+        return self._model.scores(X)
 
     def _objective(self, X: Matrix, examples: Examples) -> Objective:
         """Return the objective on the rows that have weight."""
@@ -208,7 +186,7 @@ class MultilayerPerceptron(Certified[M]):
         self, X: Matrix, outputs: int, continuing: bool, rng: np.random.RandomState
     ) -> Network:
         widths = (X.shape[1], *self._hidden, outputs)
-        layers = self._network.layers if continuing else list(self._pretrained)
+        layers = self._model.network.layers if continuing else list(self._pretrained)
         if layers:
             found = Network.of(layers, self.activation).widths
             if found[0] != widths[0]:

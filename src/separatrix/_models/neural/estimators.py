@@ -23,7 +23,6 @@ from separatrix._models.inputs import (
 from separatrix._models.neural.base import (
     Examples,
     MultilayerPerceptron,
-    finite_outputs,
     is_stochastic,
 )
 from separatrix._models.neural.losses import Targets
@@ -348,9 +347,6 @@ feature_names_in_
     def predict(self, X: Any) -> Floats:
         """Return the fitted values: a vector for one output, and otherwise a column for each."""
         f = self._scores(X)
-        if self.out_activation_ == "exp":
-            with np.errstate(over="ignore"):
-                f = finite_outputs(np.exp(f))
         return f[:, 0] if f.shape[1] == 1 else f
 
     def _learn_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> Examples:

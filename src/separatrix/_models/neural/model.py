@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from separatrix._core.types import Floats
+from separatrix._core.errors import DataError, ParameterError
+from separatrix._core.types import Floats, Matrix
 from separatrix._formats.model_file.schema import (
     FLOATS,
     Count,
@@ -23,8 +25,11 @@ from separatrix._models.fitted import (
     FittedClassifier,
     FittedModel,
 )
-from separatrix._models.neural.layers import UNITS
+from separatrix._models.neural.layers import UNITS, Network
+from separatrix._models.neural.objective import scores
+from separatrix._runtime.threads import single_threaded_blas, thread_count
 
+FLOAT_TYPES = (np.float64, np.float32)
 _SHARE = rules.number("a number from 0 to below 1", lambda v: 0 <= v < 1)
 
 
@@ -100,6 +105,27 @@ class MLPModel(FittedModel):
     def n_outputs(self) -> int:
         return len(self.biases[-1])
 
+    @property
+    def network(self) -> Network:
+        """A copy of the weights, which a user may have replaced through `coefs_`."""
+        shapes, sizes = list(map(np.shape, self.weights)), list(map(np.size, self.biases))
+        if shapes != list(pairwise([self.n_features, *sizes])):
+            raise ParameterError(
+                f"coefs_ has shapes {shapes} and intercepts_ sizes {sizes}, which make no network"
+                f" of {self.n_features} features. Each of coefs_ needs a row for each of its"
+                " layer's inputs, and a column for each intercept."
+            )
+        layers = [np.vstack(pair) for pair in zip(self.weights, self.biases, strict=True)]
+        network = Network.of(layers, self.param("activation"))
+        return network if network.theta.dtype in FLOAT_TYPES else network.in_type(np.float64)
+
+    def scores(self, X: Matrix) -> Floats:
+        network = self.network
+        if X.dtype.itemsize > network.theta.itemsize:
+            network = network.in_type(X.dtype)
+        with single_threaded_blas():
+            return _finite(scores(network, X, thread_count(self.params.get("n_jobs"))))
+
     def to_estimator(self) -> Any:
         estimator = super().to_estimator()
         estimator.n_layers_, estimator.n_outputs_ = len(self.weights) + 1, self.n_outputs
@@ -148,3 +174,15 @@ class MLPClassifierModel(MLPModel, FittedClassifier):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MLPRegressorModel(MLPModel):
     RULES: ClassVar = {**_RULES, "loss": rules.one_of("squared_error", "poisson")}
+
+    def scores(self, X: Matrix) -> Floats:
+        """Return the predictions, with a column for each output."""
+        f = super().scores(X)
+        with np.errstate(over="ignore"):
+            return _finite(np.exp(f)) if self.output_activation == "exp" else f
+
+
+def _finite(f: Floats) -> Floats:
+    if not np.isfinite(f).all():
+        raise DataError(f"The outputs overflow {f.dtype}. Scale X as it was for training.")
+    return f

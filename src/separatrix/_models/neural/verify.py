@@ -7,7 +7,8 @@ import numpy as np
 
 from separatrix._core.certificate import Certificate, Status
 from separatrix._models.inputs import check_features
-from separatrix._models.neural.base import FLOAT_TYPES, MultilayerPerceptron
+from separatrix._models.neural.base import MultilayerPerceptron
+from separatrix._models.neural.model import FLOAT_TYPES
 from separatrix._runtime.threads import single_threaded_blas
 
 
@@ -17,7 +18,7 @@ def verify_network(
     """Return the model's status if its objective, gradient and max-norm are as it claims."""
     X = check_features(model, X, fitting=False, dtype=FLOAT_TYPES)
     objective = model._objective(X, model._known_targets(y, X.shape[0], sample_weight))
-    network, claim = model._network, model.certificate_
+    network, claim = model._model.network, model.certificate_
     # The share by which rounding, in the type that trained the model, may move a result.
     rounding = math.sqrt(np.finfo(network.theta.dtype).eps)
 

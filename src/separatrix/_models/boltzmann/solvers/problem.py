@@ -5,9 +5,8 @@ so a certificate reports it only after exact training. Otherwise it reports a lo
 Z: −log p(y | x), or without labels the negative log pseudo-likelihood.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -15,12 +14,8 @@ from scipy import sparse
 from separatrix._core.certificate import Limit
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.boltzmann.density import pseudo_likelihood
-from separatrix._models.boltzmann.machine import Machine, label_loss
+from separatrix._models.boltzmann.machine import Machine, dense_rows, label_loss
 from separatrix._models.boltzmann.restricted import Restricted
-from separatrix._numerics.rows import in_layout
-from separatrix._runtime.threads import parallel_map, single_threaded_blas
-
-R = TypeVar("R")
 
 # Exact training is stationary when no derivative is larger.
 TOLERANCE = 1e-6
@@ -65,16 +60,6 @@ class Fit(NamedTuple):
     chains: Floats | None = None
 
 
-def dense_rows(X: Matrix, rows: Ints | slice, dtype: Any = np.float64) -> Floats:
-    return np.asarray(np.require(in_layout(X[rows], as_sparse=False), dtype, ["C", "W"]))
-
-
-def map_blocks(machine: Machine, n: int, function: Callable[[slice], R], threads: int) -> list[R]:
-    """Return `function` of each block of n rows."""
-    with single_threaded_blas():
-        return parallel_map(function, list(machine.blocks(n)), threads)
-
-
 def exact_loss(machine: Machine, problem: Problem) -> tuple[float, Floats]:
     """Return the training objective and its gradient."""
     gradient, loss, alpha, beta = machine.blank(), 0.0, problem.alpha, problem.beta
@@ -109,5 +94,5 @@ def measure(machine: Machine, problem: Problem, exact: bool, threads: int) -> tu
         loss, slopes = label_loss(machine.class_scores(X), codes, shares)
         return loss, slopes.sum(axis=0)
 
-    losses, slopes = zip(*map_blocks(machine, len(problem.rows), part, threads), strict=True)
+    losses, slopes = zip(*machine.map_blocks(len(problem.rows), part, threads), strict=True)
     return float(sum(losses)), float(np.abs(sum(slopes)).max())
