@@ -7,7 +7,7 @@ or folder come to the same decisions, the whole would have too. If they do not, 
 from dataclasses import dataclass, field
 
 from separatrix._core.errors import DataError
-from separatrix._tables.columns.numbers import marks_shown
+from separatrix._tables.columns.number_formats import marks_shown
 from separatrix._tables.table import Counted, Table, quoted
 
 _ADVICE = {

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from separatrix._core.types import Array
-from separatrix._tables.columns.dates import may_be_dates, read_dates
-from separatrix._tables.columns.numbers import TIME, read_numbers
+from separatrix._tables.columns.date_formats import may_be_dates, read_dates
+from separatrix._tables.columns.number_formats import TIME, read_numbers
 from separatrix._tables.columns.values import (
     YES_NO,
     Categories,

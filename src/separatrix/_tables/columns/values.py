@@ -12,8 +12,8 @@ from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import Sizes, Text, require, stored
 from separatrix._tables.cells import TRUTH, as_text, blank_out, key_of, without_missing
-from separatrix._tables.columns.dates import days_of, read_dates
-from separatrix._tables.columns.numbers import TIME, Numbers, is_currency, read_numbers
+from separatrix._tables.columns.date_formats import days_of, read_dates
+from separatrix._tables.columns.number_formats import TIME, Numbers, is_currency, read_numbers
 from separatrix._tables.names import column_meant
 from separatrix._tables.table import SPARSE, Counted, Table, counted, quoted
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from separatrix._core.errors import DataError
-from separatrix._tables.columns.dates import read_times
+from separatrix._tables.columns.date_formats import read_times
 from separatrix._tables.table import Table, quoted
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|kr\.?|Rs\.?)"
