@@ -18,7 +18,7 @@ from separatrix._cli.train import _WORDS
 from separatrix._core.certificate import Status
 from separatrix._core.preprocessing import Scaling
 from separatrix._models.registry import offered
-from separatrix._tables.columns.values import Kind
+from separatrix._tables.columns.kinds import KINDS
 from separatrix._training.evaluation import METRICS
 from separatrix._training.procedure import METHODS
 from tests.faults.estimators import ESTIMATORS, new, rows
@@ -68,7 +68,7 @@ def choices():
         "--metric": [*METRICS, *(metric.replace("_", "-") for metric in METRICS)],
         "--set NAME": _WORDS,
         ".certificate.status": get_args(Status),
-        ".columns.*": get_args(Kind),
+        ".columns.*": tuple(KINDS),
         ".holdout.method": METHODS,
         ".metric": METRICS,
         ".scaling": get_args(Scaling),

@@ -110,7 +110,7 @@ def test_skewed_columns_are_ranked(shop):
     examples = parts.schema.read_examples(table)
     candidate = Candidate("svm", {"kernel": "laplacian"}, Preprocessing("ranks"))
     fitted = candidate.fit(examples.data, examples.codes, examples.weights, {})
-    assert fitted.preprocessor.has_ranks
+    assert fitted.preprocessor.uses_ranks()
     beyond = frame.with_columns(pl.col("amount") * 3 - 1)
     assert_frame_agrees(TableModel(replace(parts, fitted=fitted)), pl.concat([frame, beyond]))
 

@@ -89,7 +89,7 @@ def test_held_out_rows_reach_only_the_last_fit(monkeypatch):
     seen, fit = [], Preprocessor.fit.__func__
 
     def spy(cls, data, preprocessing):
-        seen.append(set(data.values[0].tolist()))
+        seen.append(set(data.columns[0].values.tolist()))
         return fit(cls, data, preprocessing)
 
     monkeypatch.setattr(Preprocessor, "fit", classmethod(spy))

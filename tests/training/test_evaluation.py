@@ -32,7 +32,7 @@ def test_scores_agree_with_scikit_learn_and_scipy():
 def test_splits_are_stratified_and_keep_groups_whole():
     groups = np.repeat(np.arange(101), 2)
     codes = np.repeat([0] * 80 + [1] * 20 + [2], 2)
-    examples = Examples(Dataset([], [], len(codes)), codes, np.ones(len(codes)), groups)
+    examples = Examples(Dataset([], len(codes)), codes, np.ones(len(codes)), groups)
     rng = np.random.default_rng(0)
     five = folds(examples, 5, rng)
     assert sorted(np.concatenate([split.test for split in five])) == list(range(200))
@@ -83,7 +83,7 @@ def test_the_unit_of_the_weights_changes_no_score(unit):
 def test_groups_that_mix_the_classes_are_all_tested(classes, count, held):
     rng = np.random.default_rng(0)
     codes, groups = rng.integers(classes, size=900), rng.integers(count, size=900)
-    examples = Examples(Dataset([], [], 900), codes, np.ones(900), groups)
+    examples = Examples(Dataset([], 900), codes, np.ones(900), groups)
     assert sorted(np.concatenate([s.test for s in folds(examples, 5, rng)])) == list(range(900))
     ((train, test),) = holdout(examples, 0.2, rng)
     assert (len(set(groups[test])), len(set(groups[train]))) == (held, count - held)

@@ -8,9 +8,10 @@ import polars as pl
 import pytest
 
 from separatrix import DataError, DataWarning, load, read_table, save, train
-from separatrix._tables.columns.values import Column
+from separatrix._tables.columns.base import ColumnSpec
+from separatrix._tables.columns.number import NumberColumn
 from separatrix._tables.dataset import Dataset
-from separatrix._training.block_examples import cell_keys
+from separatrix._tables.hashing import float_keys
 from separatrix._training.entrants import line_up
 from separatrix._training.request import Request
 
@@ -214,7 +215,7 @@ def test_settings_of_any_type_that_trains_can_be_saved(tmp_path, series):
 
 def test_a_fingerprint_in_blocks_ignores_the_sign_of_zero_and_nan():
     cells = np.array([0.0, np.nan, 1.0])
-    assert (cell_keys(cells) == cell_keys(np.copysign(cells, -1))).tolist() == [True, True, False]
+    assert (float_keys(cells) == float_keys(np.copysign(cells, -1))).tolist() == [True, True, False]
 
 
 @pytest.mark.parametrize(
@@ -244,6 +245,7 @@ def test_numbers_at_the_limits_are_scaled_or_refused():
 def test_exact_training_has_no_learning_rate_to_tune():
     params = {"method": "exact"}
     (entrant,) = line_up(
-        Request.checked("boltzmann", params, None, True), Dataset([Column("x", "number")], [X], 80)
+        Request.checked("boltzmann", params, None, True),
+        Dataset([NumberColumn(ColumnSpec("x", "number"), X)], 80),
     )
     assert entrant.axes == {}

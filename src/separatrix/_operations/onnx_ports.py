@@ -28,8 +28,6 @@ from separatrix._models.fitted import LOWEST_SCORE, RUNNER_UP_SCORE
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.pipeline.graph import TRANSFORMERS, splines
 from separatrix._models.registry import spec_of, specs
-from separatrix._tables.columns.encoders import SparseEncoder
-from separatrix._tables.columns.graph import encoded
 from separatrix._training.table_model import TableModel
 
 
@@ -66,10 +64,8 @@ def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
 def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array]:
     preprocessor, calibration = model._parts.fitted.preprocessor, model._parts.calibration
     *steps, last = _checked_steps(model.estimator_)
-    inputs, X = encoded(preprocessor, model._parts.schema.options.na)
-    is_sparse = any(
-        isinstance(e, SparseEncoder) and not len(e.centre) for e in preprocessor.encoders
-    )
+    inputs, X = preprocessor.to_onnx(model._parts.schema.options.na)
+    is_sparse = preprocessor.gives_sparse()
     for step in steps:
         X = splines(step, X, is_sparse) if isinstance(step, Splines) else _transformed(step, X)
     answers = specs()[type(last).__name__].graph(last._model, X.complete())

@@ -15,12 +15,6 @@ from separatrix._models.linear.model import NEVER
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.pipeline.model import last_step
 from separatrix._report.terminal import span
-from separatrix._tables.columns.encoders import (
-    CategoryEncoder,
-    DateEncoder,
-    NumberEncoder,
-    SparseEncoder,
-)
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import listing
 from separatrix._training.table_model import TableModel
@@ -60,7 +54,7 @@ def coefficients_of(model: Any) -> Coefficients | None:
     labels = model.classes_[classifier.classes_].tolist()
     reference = labels[parts.calibration.positive == 0]
     summary = _unscaled(classifier, terms)._summary(reference, 0.95, terms.names, labels)
-    notes = [*summary.notes[1:], units, *_readings(parts.fitted.preprocessor)]
+    notes = [*summary.notes[1:], units, *_term_notes(parts.fitted.preprocessor)]
     if terms.centre.any() and "std_error" in summary.columns:
         for row in range(0, len(summary.columns["term"]), len(terms.names) + 1):
             for field in _FIELDS[3:-1]:
@@ -87,7 +81,8 @@ def _unscaled(classifier: LogisticRegression, terms: _Terms) -> LogisticRegressi
 
 def _terms_of(model: TableModel) -> tuple[_Terms, str]:
     """Return the terms, and a sentence on their units."""
-    terms = _columns_of(model._parts.fitted.preprocessor)
+    preprocessor = model._parts.fitted.preprocessor
+    terms = _Terms(preprocessor.feature_names(), *preprocessor.centre_and_scale())
     if not isinstance(model.estimator_, Pipeline):
         return terms, "A coefficient is for one unit of its column, as the table has it."
     basis = model.estimator_[0]
@@ -99,21 +94,6 @@ def _terms_of(model: TableModel) -> tuple[_Terms, str]:
         names = basis.get_feature_names_out(terms.names).tolist()
     units = "The terms are functions of the standardised columns, and not in the table's units."
     return _Terms(names, np.zeros(len(names)), np.ones(len(names))), units
-
-
-def _columns_of(preprocessor: Preprocessor) -> _Terms:
-    names = preprocessor.feature_names()
-    centre, scale, start = np.zeros(len(names)), np.ones(len(names)), 0
-    for column, encoder in zip(preprocessor.columns, preprocessor.encoders, strict=True):
-        end = start + len(encoder.names(column.name))
-        number = encoder.trend if isinstance(encoder, DateEncoder) else encoder
-        if isinstance(number, NumberEncoder):
-            centre[start], scale[start] = number.centre, number.scale
-        elif isinstance(encoder, SparseEncoder):
-            centre[start : start + len(encoder.centre)] = encoder.centre
-            scale[start:end] = encoder.scale
-        start = end
-    return _Terms(names, centre, scale)
 
 
 def _ramps_of(splines: Splines, columns: _Terms) -> _Terms:
@@ -130,21 +110,10 @@ def _ramps_of(splines: Splines, columns: _Terms) -> _Terms:
     )
 
 
-def _readings(preprocessor: Preprocessor) -> list[str]:
+def _term_notes(preprocessor: Preprocessor) -> list[str]:
     """Say what the terms that are not plain numbers are measured from."""
-    pairs = list(zip(preprocessor.columns, preprocessor.encoders, strict=True))
-    baselines = [
-        replace(encoder, baseline=False).names(column.name)[0]
-        for column, encoder in pairs
-        if isinstance(encoder, CategoryEncoder) and encoder.baseline
-    ]
-    fills = [f"{c.name}={e.fill:.15g}" for c, e in pairs if isinstance(e, NumberEncoder) and e.flag]
-    dates = [column.name for column in preprocessor.columns if column.kind == "date"]
-    percentages = [column.name for column in preprocessor.columns if column.unit == "%"]
-    remarks = {
-        "Categories are compared with": baselines,
-        "A missing number is compared with": fills,
-        "Dates count days from 1970-01-01:": dates,
-        "One unit is 100% in": percentages,
-    }
-    return [f"{words} {listing(names, 50)}." for words, names in remarks.items() if names]
+    items: dict[tuple[int, str], list[str]] = {}
+    for spec, encoder in preprocessor:
+        for note in encoder.term_notes(spec):
+            items.setdefault((note.order, note.lead), []).append(note.item)
+    return [f"{lead} {listing(names, 50)}." for (_, lead), names in sorted(items.items())]

@@ -3,13 +3,9 @@
 from collections.abc import Mapping
 
 from separatrix._report.terminal import LEAST_IMPORTANCE
-from separatrix._tables.columns.encoders import NumberEncoder
-from separatrix._tables.columns.values import YES_NO
 from separatrix._tables.preprocessor import Preprocessor
 
-_MOST_BARS = 16
-_KINDS = {"number": "Numbers", "category": "Categories", "date": "Dates", "sparse": "Sparse pairs"}
-_GAPS = "Empty cells are filled with the middle value, and marked as missing."
+_MAX_BARS = 16
 _LEFT_OUT = {
     "dropped as asked": "As asked.",
     "empty": "Every cell is empty.",
@@ -21,8 +17,8 @@ _LEFT_OUT = {
 
 def strongest(importance: Mapping[str, float]) -> dict[str, float]:
     """Keep the first of the ranked columns, but none whose importance prints as nothing."""
-    first = list(importance.items())[:_MOST_BARS]
-    return {name: fall for name, fall in first if fall >= LEAST_IMPORTANCE}
+    first = list(importance.items())[:_MAX_BARS]
+    return {name: value for name, value in first if value >= LEAST_IMPORTANCE}
 
 
 def column_groups(
@@ -30,10 +26,8 @@ def column_groups(
 ) -> dict[tuple[str, str], list[str]]:
     """Return the columns that were treated alike, under a heading and a remark."""
     groups: dict[tuple[str, str], list[str]] = {}
-    for column, encoder in zip(preprocessor.columns, preprocessor.encoders, strict=True):
-        kind = "Yes or no" if column.dialect == YES_NO else _KINDS[column.kind]
-        gaps = isinstance(encoder, NumberEncoder) and encoder.flag
-        groups.setdefault((kind + " with gaps" * gaps, _GAPS * gaps), []).append(column.name)
+    for spec, encoder in preprocessor:
+        groups.setdefault(encoder.describe(spec), []).append(spec.name)
     groups = dict(sorted(groups.items()))
     for name, reason in dropped.items():
         groups.setdefault(("Left out", _LEFT_OUT.get(reason, f"It is {reason}.")), []).append(name)

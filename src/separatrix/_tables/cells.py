@@ -7,7 +7,11 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
+
+from separatrix._core.types import Ints
+from separatrix._tables.table import Table
 
 # These mean "missing" in any column.
 MISSING = frozenset(
@@ -64,13 +68,14 @@ def blank_out(text: pl.Series, spellings: Sequence[str]) -> pl.Series:
     return text.clone().scatter(found, None) if len(found) else text
 
 
-def without_missing(
-    text: pl.Series, na: Sequence[str], among_numbers: bool, na_is_code: bool | None
+def text_of(
+    table: Table, name: str, among_numbers: bool, na_is_code: bool | None = None
 ) -> pl.Series:
-    """Replace the usual spellings of a missing value, and the user's own, by null.
+    """Return a column as text, with null for the usual spellings of "missing" and the user's own.
 
-    Only in training is `na_is_code` None, which leaves that to the other cells.
+    Only in training is `na_is_code` None: the other cells then decide whether "NA" is a category.
     """
+    text, na = as_text(table.frame[name]), table.options.na
     own = {key_of(spelling) for spelling in na}
     longest = max([7, *(len(spelling) + 8 for spelling in na)])
     candidates = text.filter(text.str.len_chars() <= longest)
@@ -89,6 +94,23 @@ def _are_codes(text: pl.Series) -> bool:
     """Among "EU" and "AS", "NA" is North America, or Namibia."""
     codes = text.drop_nulls().unique()
     return len(codes) > 2 and bool(codes.str.contains("^[A-Z]{2}$").all())
+
+
+def is_typed_number(cells: pl.Series) -> bool:
+    return cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null)
+
+
+def factorize(text: pl.Series) -> tuple[Ints, list[str]]:
+    """Return each cell's index in the sorted, distinct keys (−1 for null), and those keys."""
+    spellings = text.drop_nulls().unique().to_list()
+    keys, codes = np.unique(np.array([key_of(s) for s in spellings], object), return_inverse=True)
+    return codes_of(text, spellings, codes), keys.tolist()
+
+
+def codes_of(text: pl.Series, spellings: list[str], codes: Ints) -> Ints:
+    """Give each cell the code of its spelling, and −1 where it is null."""
+    index = text.cast(pl.Enum(spellings)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    return np.asarray(np.append(codes, -1).astype(np.int32)[index])
 
 
 def is_missing(cell: str) -> bool:

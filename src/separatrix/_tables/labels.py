@@ -9,8 +9,7 @@ import polars as pl
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Ints
 from separatrix._tables import limits
-from separatrix._tables.cells import TRUTH, key_of, tidy
-from separatrix._tables.columns.values import codes_of, is_typed_number, text_of
+from separatrix._tables.cells import TRUTH, codes_of, is_typed_number, key_of, text_of, tidy
 from separatrix._tables.table import Table, counted, listing, quoted
 
 

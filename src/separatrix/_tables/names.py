@@ -9,7 +9,7 @@ from separatrix._tables.cells import key_of
 from separatrix._tables.table import Table, counted, listing, quoted
 
 
-def column_meant(table: Table, text: str) -> str | None:
+def resolve_column(table: Table, text: str) -> str | None:
     """Return the column with that name, or else at that position, counting from 1."""
     names = table.frame.columns
     found = _by_name(names, [text]).get(text)
@@ -26,7 +26,7 @@ def find_column(table: Table, wanted: str | int, flag: str) -> str:
             f"{flag} takes a column's name or number, and got a {type(wanted).__name__}. Put the"
             " values in the table, and name their column."
         )
-    found = column_meant(table, text)
+    found = resolve_column(table, text)
     if found is None:
         near = difflib.get_close_matches(text, names, 1)
         raise DataError(

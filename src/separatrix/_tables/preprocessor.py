@@ -1,121 +1,116 @@
-"""The whole way from a table's columns to a feature matrix."""
+"""From a table's typed columns to a feature matrix."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy import sparse
 
 from separatrix._core.errors import DataError
 from separatrix._core.preprocessing import Preprocessing
-from separatrix._core.types import Matrix
-from separatrix._formats.model_file.schema import (
-    require,
-)
-from separatrix._tables.columns.encoders import (
-    CategoryEncoder,
-    DateEncoder,
-    Encoder,
-    NumberEncoder,
-    SparseEncoder,
-)
-from separatrix._tables.columns.values import Categories, Column, Pairs, Values
+from separatrix._core.types import Floats, Matrix
+from separatrix._formats.model_file.schema import require
+from separatrix._tables.cells import key_of
+from separatrix._tables.columns.base import Column, ColumnSpec, Encoder, Subgraph
+from separatrix._tables.columns.kinds import KINDS
 from separatrix._tables.dataset import Dataset
-from separatrix._tables.table import Counted, counted, listing, quoted
+from separatrix._tables.table import quoted
+
+if TYPE_CHECKING:
+    from separatrix._formats.onnx.tensors import Port, Tensor
 
 
 @dataclass(frozen=True)
 class Preprocessor:
-    columns: list[Column]
+    """An encoder for each column. Iterating over it gives each column's spec and encoder."""
+
+    specs: list[ColumnSpec]
     encoders: list[Encoder]
+
+    def __iter__(self) -> Iterator[tuple[ColumnSpec, Encoder]]:
+        return zip(self.specs, self.encoders, strict=True)
 
     @classmethod
     def fit(cls, data: Dataset, preprocessing: Preprocessing) -> Self:
-        pairs = zip(data.columns, data.values, strict=True)
-        preprocessor = cls(
-            data.columns, [_fit(column, values, preprocessing) for column, values in pairs]
-        )
-        if not preprocessor.feature_names():
+        fitted = cls(data.specs, [column.fit_encoder(preprocessing) for column in data.columns])
+        if not fitted.feature_names():
             raise DataError("No training row has a feature that is not zero. Check the file.")
-        return preprocessor
+        return fitted
 
     def check(self) -> None:
-        """Check that each encoder from a model file is of its column's kind."""
-        kinds = {
-            "number": NumberEncoder,
-            "category": CategoryEncoder,
-            "date": DateEncoder,
-            "sparse": SparseEncoder,
-        }
-        require([kinds[c.kind] for c in self.columns] == list(map(type, self.encoders)), "encoders")
-
-    def feature_names(self) -> list[str]:
-        pairs = zip(self.columns, self.encoders, strict=True)
-        return [name for column, encoder in pairs for name in encoder.names(column.name)]
-
-    def levels(self) -> list[str]:
-        """Return the common categories of all columns."""
-        return [x for e in self.encoders if isinstance(e, CategoryEncoder) for x in e.levels]
-
-    @property
-    def has_ranks(self) -> bool:
-        return any(isinstance(e, NumberEncoder) and e.curve.size for e in self.encoders)
-
-    def blocks(self) -> dict[str, slice]:
-        """Return the features of each column. Each index of a sparse one counts as a column."""
-        spans, start = {}, 0
-        for column, encoder in zip(self.columns, self.encoders, strict=True):
-            names = encoder.names(column.name)
-            widths = (
-                dict.fromkeys(names, 1) if column.kind == "sparse" else {column.name: len(names)}
-            )
-            for name, width in widths.items():
-                spans[name], start = slice(start, start + width), start + width
-        return spans
+        """Check the columns and encoders of a model file against each other."""
+        for spec in self.specs:
+            require(spec.kind in KINDS, "kind")
+            require(spec.dialect in ("", *KINDS[spec.kind].dialects), "a column's dialect")
+        kinds = [isinstance(encoder, Encoder) and encoder.kind for encoder in self.encoders]
+        require(kinds == [spec.kind for spec in self.specs], "encoders")
 
     def transform(self, data: Dataset) -> Matrix:
-        blocks = list(map(_transform, self.columns, self.encoders, data.values))
+        blocks = list(map(_transform, self.encoders, data.columns))
         if any(map(sparse.issparse, blocks)):
             return sparse.hstack([sparse.csr_array(b, dtype=np.float64) for b in blocks], "csr")
         return np.concatenate(blocks, axis=1, dtype=np.float64)
 
-    def novelties(self, data: Dataset) -> list[str]:
+    def to_onnx(self, na: Sequence[str]) -> tuple[list["Port"], "Tensor"]:
+        """Return the graph's inputs and features. `na` holds the user's spellings of "missing"."""
+        from separatrix._formats.onnx.tensors import joined
+
+        parts: list[Subgraph] = []
+        for cls in dict.fromkeys(type(encoder) for encoder in self.encoders):
+            parts += cls.to_onnx([(s, e) for s, e in self if type(e) is cls], set(map(key_of, na)))
+        inputs = {name: ports for part in parts for name, ports in part.inputs.items()}
+        position = {spec.name: j for j, spec in enumerate(self.specs)}
+        sources = [position[name] for part in parts for name in part.sources]
+        X = joined([part.features for part in parts]).take(np.argsort(sources, kind="stable"))
+        return [port for name in position for port in inputs[name]], X
+
+    def feature_names(self) -> list[str]:
+        return [name for spec, encoder in self for name in encoder.feature_names(spec.name)]
+
+    def feature_groups(self) -> dict[str, slice]:
+        """Return the features of each column. Each index of a sparse one counts as a column."""
+        groups, start = {}, 0
+        for spec, encoder in self:
+            for name, width in encoder.feature_groups(spec.name).items():
+                groups[name], start = slice(start, start + width), start + width
+        return groups
+
+    def centre_and_scale(self) -> tuple[Floats, Floats]:
+        """Return what each feature was centred on and divided by."""
+        centres, scales = [], []
+        for spec, encoder in self:
+            width = len(encoder.feature_names(spec.name))
+            centre, scale = encoder.centre_and_scale()
+            centres.append(np.append(centre, np.zeros(width - len(centre))))
+            scales.append(np.append(scale, np.ones(width - len(scale))))
+        return np.concatenate(centres), np.concatenate(scales)
+
+    def unseen_warnings(self, data: Dataset) -> list[str]:
         """Describe what these rows hold that training never saw."""
-        found: list[str] = []
-        for column, encoder, values in zip(self.columns, self.encoders, data.values, strict=True):
-            if isinstance(encoder, CategoryEncoder) and isinstance(values, Categories):
-                levels, cells = encoder.unseen(values)
-                if cells:
-                    before = f"Column {column.name!r} has "
-                    after = " of categories not seen in training"
-                    found.append(Counted(before, cells, "cell", after, levels))
-            elif isinstance(encoder, SparseEncoder) and isinstance(values, Pairs):
-                indices, cells = encoder.unseen(values)
-                if cells:
-                    shifted = " If this file counts from 0 and training's from 1, renumber it."
-                    found.append(
-                        f"Ignored {counted(cells, 'value')} at indices not seen in training:"
-                        f" {listing(indices, 5)}.{shifted if indices[0] == 0 else ''}"
-                    )
-        return found
+        pairs = zip(self.encoders, data.columns, strict=True)
+        return [text for encoder, column in pairs if (text := encoder.unseen_warning(column))]
+
+    def vocabulary(self) -> list[str]:
+        return [word for encoder in self.encoders for word in encoder.vocabulary()]
+
+    def uses_ranks(self) -> bool:
+        return any(encoder.uses_ranks() for encoder in self.encoders)
+
+    def gives_sparse(self) -> bool:
+        return any(encoder.gives_sparse() for encoder in self.encoders)
+
+    def needs_scaling(self) -> bool:
+        """Having standardised, tell whether raw values would cost a solver precision or range."""
+        return any(encoder.needs_scaling() for encoder in self.encoders)
 
 
-def _transform(column: Column, encoder: Any, values: Values) -> Matrix:
+def _transform(encoder: Encoder, column: Column) -> Matrix:
     try:
         with np.errstate(over="raise"):
-            return encoder.transform(values)
+            return encoder.transform(column)
     except FloatingPointError:
         raise DataError(
             f"Column {quoted(column.name)} has a number so far from the others that it overflows"
             " on their scale. Check its unit, or leave that cell empty."
         ) from None
-
-
-def _fit(column: Column, values: Values, preprocessing: Preprocessing) -> Encoder:
-    if isinstance(values, Categories):
-        return CategoryEncoder.fit(values, preprocessing.drop_first)
-    if isinstance(values, Pairs):
-        return SparseEncoder.fit(values, preprocessing.scaling)
-    return (DateEncoder if column.kind == "date" else NumberEncoder).fit(
-        values, preprocessing.scaling
-    )

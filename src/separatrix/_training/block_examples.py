@@ -1,7 +1,6 @@
 """The labelled rows of a table's blocks, and their way to an estimator."""
 
 import math
-import zlib
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,9 +9,8 @@ import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints
 from separatrix._runtime.cluster.blocks import Blocks
-from separatrix._tables.blocks.sampling import mixed
-from separatrix._tables.columns.values import Categories, Values
 from separatrix._tables.dataset import Dataset
+from separatrix._tables.hashing import float_keys, splitmix64
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import NoRows, Table
 from separatrix._training.examples import Examples, Schema
@@ -31,27 +29,13 @@ def labelled(schema: Schema, table: Table) -> tuple[Table, Examples] | None:
         return None
 
 
-def cell_keys(values: Values) -> Array:
-    """Return 64 bits for each cell, which do not depend on its block or on the process.
-
-    Saved fingerprints depend on them.
-    """
-    if isinstance(values, Categories):
-        levels = [level.encode(errors="replace") for level in values.levels]
-        keys = [zlib.crc32(level) << 32 | zlib.adler32(level) for level in levels]
-        return np.asarray(np.array([*keys, 0], np.uint64)[values.codes])
-    cells = np.asarray(values, np.float64) + 0.0  # Without the sign of a zero,
-    cells[np.isnan(cells)] = np.nan  # or of a NaN.
-    return np.asarray(cells.view(np.uint64))
-
-
 def row_keys(data: Dataset, *extras: Floats) -> Array:
     """Return a hash of each row. Every pass that holds rows out needs it, so it is a quick one."""
     keys = np.zeros(data.rows, np.uint64)
-    for bits in map(cell_keys, (*data.values, *extras)):
+    for bits in (*(column.cell_keys() for column in data.columns), *map(float_keys, extras)):
         keys *= np.uint64(0x9E3779B97F4A7C15)
         keys += bits ^ (bits >> np.uint64(32))
-    return mixed(keys)
+    return splitmix64(keys)
 
 
 class Count(NamedTuple):
@@ -80,7 +64,7 @@ class Sized(Examples):
     """Examples that tell Dask their size, by which it knows when to move them to disk."""
 
     def __sizeof__(self) -> int:
-        return 8 * len(self) * (len(self.data.values) + 3)
+        return 8 * len(self) * (len(self.data.columns) + 3)
 
 
 def divided(blocks: Blocks[Examples], rows: int, width: int) -> Blocks[Examples]:

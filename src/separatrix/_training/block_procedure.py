@@ -17,10 +17,12 @@ from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._runtime.cluster.connection import worker_memory
 from separatrix._tables.blocks.partitions import ParquetPartition, Reading
 from separatrix._tables.blocks.profile import Profile
-from separatrix._tables.blocks.sampling import chances, serial_keys
+from separatrix._tables.blocks.sampling import position_keys, uniform_hashes
 from separatrix._tables.blocks.stream import Stream, open_stream
-from separatrix._tables.columns.inference import infer
-from separatrix._tables.columns.values import Column, categories_of, text_of, values_of
+from separatrix._tables.columns.base import ColumnSpec
+from separatrix._tables.columns.category import NA_IS_LEVEL, CategoryColumn
+from separatrix._tables.columns.kinds import infer_column, parse_column
+from separatrix._tables.columns.raw import RawColumn
 from separatrix._tables.names import find_column
 from separatrix._tables.readers.folders import align_columns
 from separatrix._tables.table import Table
@@ -58,7 +60,7 @@ class _Splitter:
     seed: int
     coarse: bool  # whether equal rows are no accident, and may be parted
     group: str | None
-    time: Column | None
+    time: ColumnSpec | None
     cutoff: float = np.inf
 
     def __call__(self, table: Table) -> Examples | None:
@@ -67,22 +69,23 @@ class _Splitter:
             return None
         table, examples = found
         if self.time is not None:
-            times = np.asarray(values_of(table, self.time.name, self.time))
+            times = parse_column(RawColumn(table, self.time.name), self.time).values
             insist(table, self.time.name, ~np.isnan(times), "every row needs a time")
             examples = replace(examples, times=times)
         return be.with_groups(examples, self._keys(table, examples))
 
     def _keys(self, table: Table, examples: Examples) -> Array:
         if self.group is not None:
-            groups = categories_of(text_of(table, self.group, False, na_is_code=True))
-            insist(table, self.group, groups.codes >= 0, "every row needs a group")
-            return be.cell_keys(groups)
+            spec = ColumnSpec(self.group, "category", NA_IS_LEVEL)
+            groups = CategoryColumn.parse(RawColumn(table, self.group), spec)
+            insist(table, self.group, groups.values >= 0, "every row needs a group")
+            return groups.cell_keys()
         if not self.share:
             return examples.groups
-        return serial_keys(table) if self.coarse else be.row_keys(examples.data)
+        return position_keys(table) if self.coarse else be.row_keys(examples.data)
 
     def side(self, held: bool, examples: Examples) -> Examples | None:
-        is_held = chances(examples.groups, self.seed) < self.share
+        is_held = uniform_hashes(examples.groups, self.seed) < self.share
         if examples.times is not None:
             is_held = examples.times > self.cutoff
         rows = np.flatnonzero(is_held == held)
@@ -157,7 +160,7 @@ class BlockProcedure:
             for wanted in (self.roles.group, self.roles.time)
         )
         pattern, table = replace(table.take(np.arange(0)), memo={}), replace(table, notes=[])
-        column = None if time is None else infer(table, time)[0]
+        column = None if time is None else infer_column(RawColumn(table, time)).spec
         splitter = _Splitter(
             self.schema, pattern, share, self.procedure.seed, coarse, group, column
         )

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 from separatrix._core.errors import DataWarning
-from separatrix._tables.columns.values import Categories
+from separatrix._tables.columns.category import CategoryColumn
 from separatrix._tables.table import counted, listing
 from separatrix._training.examples import Examples, Schema
 from separatrix._training.importance import giveaways
@@ -42,7 +42,7 @@ def warn_of_shared_rows(trained: Examples, tested: Examples) -> None:
         )
 
 
-def warn_of_shared_groups(trained: Categories, tested: Categories) -> None:
+def warn_of_shared_groups(trained: CategoryColumn, tested: CategoryColumn) -> None:
     if shared := sorted(set(trained.levels) & set(tested.levels)):
         _warn(
             f"The test table shares {counted(len(shared), 'group')} with the training table, so"

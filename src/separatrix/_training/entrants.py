@@ -9,7 +9,6 @@ from separatrix._models.pipeline.bases import Basis
 from separatrix._models.registry import offered
 from separatrix._models.search import Axis, Params
 from separatrix._numerics.columns import non_binary_columns
-from separatrix._tables.columns.encoders import DateEncoder, NumberEncoder
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._training.candidate import Candidate
@@ -76,7 +75,7 @@ def line_up(request: Request, data: Dataset) -> list[Entrant]:
         if (
             preprocessing == _UNPENALISED
             and request.basis is None
-            and _is_tame(features_in(preprocessing)[0])
+            and not features_in(preprocessing)[0].needs_scaling()
         ):
             preprocessing = replace(
                 preprocessing, scaling="raw"
@@ -104,19 +103,9 @@ def line_up(request: Request, data: Dataset) -> list[Entrant]:
         if space.auto_splines:
             entrants += _on_splines(plain, X, request.tune)
         for settings in space.auto_on_ranks(X, request.params):
-            if settings or features_in(Preprocessing("ranks"))[0].has_ranks:
+            if settings or features_in(Preprocessing("ranks"))[0].uses_ranks():
                 entrants.append(entrant(model, {**settings, **request.params}, ranks=True))
     return entrants
-
-
-def _is_tame(standard: Preprocessor) -> bool:
-    """Tell whether the columns can go unscaled at no cost in digits or range."""
-    numbers = [e.trend if isinstance(e, DateEncoder) else e for e in standard.encoders]
-    return not any(column.kind == "sparse" for column in standard.columns) and all(
-        abs(e.centre) < 1e6 * e.scale and 1e-20 < e.scale < 1e20
-        for e in numbers
-        if isinstance(e, NumberEncoder)
-    )
 
 
 def _on_splines(plain: Entrant, X: Matrix, tune: bool) -> list[Entrant]:

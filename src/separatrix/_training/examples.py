@@ -10,8 +10,10 @@ from scipy import sparse
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints
 from separatrix._tables.cells import key_of
-from separatrix._tables.columns.inference import infer
-from separatrix._tables.columns.values import Categories, Column, categories_of, text_of, values_of
+from separatrix._tables.columns.base import ColumnSpec
+from separatrix._tables.columns.category import CategoryColumn
+from separatrix._tables.columns.kinds import KINDS, infer_column, parse_column
+from separatrix._tables.columns.raw import RawColumn
 from separatrix._tables.dataset import Dataset, infer_dataset, read_dataset
 from separatrix._tables.labels import match_labels, read_target
 from separatrix._tables.names import find_column, match_columns
@@ -75,12 +77,12 @@ class Schema:
     target: str
     weight: str | None
     classes: Array
-    columns: list[Column]  # the features
+    columns: list[ColumnSpec]  # the features
     options: ReadOptions
 
     @property
     def is_sparse(self) -> bool:
-        return [column.kind for column in self.columns] == ["sparse"] and len(self.layout) == 2
+        return len(self.layout) == 2 and all(KINDS[spec.kind].is_sparse for spec in self.columns)
 
     def open(self, data: Any, options: ReadOptions, levels: Sequence[str] = ()) -> Table:
         return open_table(data, options, *self.hints(levels))
@@ -156,12 +158,12 @@ def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[st
 
     groups = np.arange(len(codes)) if data.is_coarse() else data.twins()
     if "group" in special:
-        groups = _merged(groups_of(table, special["group"]).codes, groups)
+        groups = _merged(groups_of(table, special["group"]).values, groups)
     times = _times(table, special["time"]) if "time" in special else None
     numeric = [find_column(table, name, "--numeric") for name in table.options.numeric]
     options = replace(table.options, numeric=numeric, categorical=())
     weight = special.get("weight")
-    schema = Schema(layout, table.named, target, weight, found.classes, data.columns, options)
+    schema = Schema(layout, table.named, target, weight, found.classes, data.specs, options)
     return schema, Examples(data, codes, weights, groups, times), unwanted | dropped
 
 
@@ -186,7 +188,7 @@ def _counting_rows(table: Table, codes: Ints, weight: str | None) -> tuple[Table
         table, codes = table.take(np.flatnonzero(codes >= 0)), codes[codes >= 0]
     weights = np.ones(len(codes))
     if weight is not None and len(codes):
-        weights = np.asarray(values_of(table, weight, Column(weight, "number")))
+        weights = parse_column(RawColumn(table, weight), ColumnSpec(weight, "number")).values
         insist(table, weight, weights >= 0, "a weight must be a number from 0")
         if not weights.all():
             kept = np.flatnonzero(weights)
@@ -197,16 +199,17 @@ def _counting_rows(table: Table, codes: Ints, weight: str | None) -> tuple[Table
     return table, codes, weights
 
 
-def groups_of(table: Table, name: str) -> Categories:
-    groups = categories_of(text_of(table, name, among_numbers=False))
-    insist(table, name, groups.codes >= 0, "every row needs a group")
+def groups_of(table: Table, name: str) -> CategoryColumn:
+    groups = CategoryColumn.infer(RawColumn(table, name))
+    insist(table, name, groups.values >= 0, "every row needs a group")
     return groups
 
 
 def _times(table: Table, name: str) -> Floats:
-    times = infer(table, name)[1]
-    if not isinstance(times, np.ndarray):
+    column = infer_column(RawColumn(table, name))
+    if not column.is_ordered:
         raise DataError(f"--time needs dates or numbers, and column {name!r} holds neither.")
+    times: Floats = column.values
     insist(table, name, ~np.isnan(times), "every row needs a time")
     return times
 

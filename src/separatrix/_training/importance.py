@@ -4,7 +4,6 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._tables.columns.values import Categories, Pairs
 from separatrix._training.calibration import Calibration, class_scores
 from separatrix._training.candidate import Fitted
 from separatrix._training.examples import Examples
@@ -20,7 +19,7 @@ def importance(
     fitted: Fitted, calibration: Calibration, examples: Examples, seed: int
 ) -> dict[str, float]:
     """Return how far the true class's mean probability falls when each column is shuffled."""
-    rng, blocks = generator(seed), fitted.preprocessor.blocks()
+    rng, blocks = generator(seed), fitted.preprocessor.feature_groups()
     count = (
         min(len(blocks), _MOST_SPARSE_COLUMNS) if len(examples.data.columns) == 1 else len(blocks)
     )
@@ -61,9 +60,9 @@ def giveaways(examples: Examples, seed: int) -> dict[str, float]:
     if len(rows) < 30 or len(examples.data.columns) < 2:
         return {}
     found = {}
-    for column, values in zip(examples.data.columns, examples.data.values, strict=True):
-        if not isinstance(values, Pairs):
-            cells = (values.codes if isinstance(values, Categories) else values)[rows]
+    for column in examples.data.columns:
+        if (keys := column.sort_keys()) is not None:
+            cells = keys[rows]
             # Guess each label by the row just before it in the column's order. A row that opens a
             # run of equal values is left out, as it has nothing to go by.
             order = np.argsort(cells, kind="stable")

@@ -7,7 +7,7 @@ from separatrix._core.types import Array, Floats
 from separatrix._formats.model_file.schema import Fraction, Shaped, Sizes, Text, require, stored
 from separatrix._models.fitted import FittedClassifier, check_classes
 from separatrix._models.pipeline.model import last_step
-from separatrix._tables.columns.values import Column
+from separatrix._tables.columns.base import ColumnSpec
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import ReadOptions
 from separatrix._training.calibration import Calibration
@@ -27,7 +27,7 @@ class StoredTableModel:
     target: Text
     weight: str | None
     classes: Annotated[Array, Shaped("k", None)]
-    columns: list[Column]
+    columns: list[ColumnSpec]
     options: ReadOptions
     encoders: list[Any]
     estimator: Any

@@ -12,7 +12,7 @@ from separatrix._core.errors import DataError
 from separatrix._models.pipeline.model import last_step
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._tables.blocks.partitions import Reading
-from separatrix._tables.blocks.sampling import serial_keys
+from separatrix._tables.blocks.sampling import position_keys
 from separatrix._tables.blocks.stream import Stream, open_stream
 from separatrix._tables.table import ReadOptions, Table
 from separatrix._training.block_examples import Count, divided, features, labelled
@@ -28,7 +28,7 @@ from separatrix._training.tally import Tally
 @contextmanager
 def stream_for(model: TableModel, data: str, options: ReadOptions) -> Iterator[Stream]:
     """Open a later table as `TableModel` would open it whole."""
-    schema, levels = model._parts.schema, model._parts.fitted.preprocessor.levels()
+    schema, levels = model._parts.schema, model._parts.fitted.preprocessor.vocabulary()
     with open_stream(data, Reading(options, *schema.hints(levels))) as stream:
         yield stream
 
@@ -56,9 +56,9 @@ def scores_on(stream: Stream, schema: Schema, fitted: Fitted, calibration: Calib
     def examples_of(table: Table) -> Examples | None:
         if (found := labelled(schema, table)) is None:
             return None
-        for novelty in fitted.preprocessor.novelties(found[1].data):
+        for novelty in fitted.preprocessor.unseen_warnings(found[1].data):
             table.warn(novelty)
-        return replace(found[1], groups=serial_keys(found[0]).view("i8"))
+        return replace(found[1], groups=position_keys(found[0]).view("i8"))
 
     tally = stream.reduce(
         stream.blocks(examples_of), lambda rows: tally_of(fitted, calibration, rows), Tally.merged

@@ -117,7 +117,7 @@ class TableModel:
         return describe(outcome, self.classes_, self._parts.report["metric"])
 
     def _open(self, table: Any, options: ReadOptions | None = None) -> Table:
-        levels = self._parts.fitted.preprocessor.levels()
+        levels = self._parts.fitted.preprocessor.vocabulary()
         return self._parts.schema.open(table, options or ReadOptions(), levels)
 
     def _open_training(self, table: Any) -> Table:
@@ -142,7 +142,7 @@ class TableModel:
         return stored if threshold is None else replace(stored, threshold=threshold)
 
     def _scores(self, table: Table, data: Dataset) -> Floats:
-        for novelty in self._parts.fitted.preprocessor.novelties(data):
+        for novelty in self._parts.fitted.preprocessor.unseen_warnings(data):
             table.warn(novelty)
         return self._parts.fitted.scores(data, len(self.classes_))
 

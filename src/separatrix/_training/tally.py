@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logit
 
 from separatrix._core.types import Floats, Ints
-from separatrix._tables.blocks.sampling import mixed
+from separatrix._tables.hashing import splitmix64
 from separatrix._training.evaluation import Groups, Outcome, Scores, area_under_curve, wilson
 
 SAMPLE_ROWS = 20_000
@@ -106,7 +106,7 @@ class Tally(Scores):
 
 def _least(keys: Ints, most: int) -> Ints:
     """Return the places of the keys that have the least hashes."""
-    return np.sort(np.argsort(mixed(keys, 2**32), kind="stable")[:most])
+    return np.sort(np.argsort(splitmix64(keys, 2**32), kind="stable")[:most])
 
 
 def _some(groups: Groups) -> Groups:

@@ -160,7 +160,7 @@ def train(
             warn_of_shared_rows(examples, tested)
         result = procedure.run(examples, tested, holdout)
         if tested is not None:
-            for novelty in result.fitted.preprocessor.novelties(tested.data):
+            for novelty in result.fitted.preprocessor.unseen_warnings(tested.data):
                 test.warn(f"In the test table: {novelty}")
         assert result.outcome is None or isinstance(result.outcome, Outcome)
         leave_evidence(opened, result.outcome, test)
@@ -207,7 +207,7 @@ def _read_test(table: Table, schema: Schema, training: Table, group: str | int |
         if name in found.names:
             groups = groups_of(found.table, found.names[name])
             warn_of_shared_groups(groups_of(schema.labelled(training).table, name), groups)
-            examples = replace(examples, groups=groups.codes)
+            examples = replace(examples, groups=groups.values)
         else:
             table.note(f"The rows count as independent, as there is no column {name!r}.")
     for note in table.notes:

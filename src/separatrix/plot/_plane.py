@@ -18,7 +18,7 @@ from separatrix.plot._models import is_table_model, steps_of
 @dataclass(frozen=True)
 class Plane:
     points: Floats  # NaN where a cell is missing
-    codes: Ints | None  # places in the model's classes
+    codes: Ints | None  # indices into the model's classes
     names: list[str]  # of the two columns
     classify: Callable[[Floats], Ints]
     encode: Callable[[Floats], Any]  # to what the first transformer, or the estimator, takes
@@ -67,22 +67,24 @@ def _of_arrays(model: Any, X: Any, y: Any) -> Plane:
 
 
 def _of_table(model: Any, table: Any, y: Any) -> Plane:
+    from separatrix._tables.columns.kinds import KINDS
     from separatrix._tables.dataset import Dataset
     from separatrix._tables.table import listing
 
     if y is not None:
         raise ParameterError("A TableModel finds the labels in its table: give that alone.")
     parts = model._parts
-    columns = parts.schema.columns
-    names = [column.name for column in columns]
-    if [column.kind for column in columns] != ["number", "number"]:
+    specs = parts.schema.columns
+    names = [spec.name for spec in specs]
+    if len(specs) != 2 or not all(KINDS[spec.kind].is_number for spec in specs):
         raise DataError(
             f"boundary draws two columns of numbers, and this model takes {listing(names)}."
             " Train one on two such columns, and `drop` the others."
         )
 
     def as_dataset(points: Floats) -> Dataset:
-        return Dataset(columns, list(points.T), len(points))
+        pairs = zip(specs, points.T, strict=True)
+        return Dataset([KINDS[spec.kind](spec, x) for spec, x in pairs], len(points))
 
     def classify(points: Floats) -> Ints:
         scores = parts.fitted.scores(as_dataset(points), len(model.classes_))
@@ -92,4 +94,5 @@ def _of_table(model: Any, table: Any, y: Any) -> Plane:
         return parts.fitted.preprocessor.transform(as_dataset(points))
 
     examples = parts.schema.read_examples(model._open(table))
-    return Plane(np.column_stack(examples.data.values), examples.codes, names, classify, encode)
+    points = np.column_stack([column.values for column in examples.data.columns])
+    return Plane(points, examples.codes, names, classify, encode)

@@ -14,8 +14,8 @@ from scipy import sparse
 from separatrix import DataError, DataWarning
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._tables.blocks.diagnostics import Diagnostics
-from separatrix._tables.blocks.sampling import mixed
 from separatrix._tables.dataset import infer_dataset, read_dataset
+from separatrix._tables.hashing import splitmix64
 from separatrix._tables.inspection import inspect_table
 from separatrix._tables.labels import match_labels, read_target
 from separatrix._tables.preprocessor import Preprocessor
@@ -34,7 +34,7 @@ def dataset(data, use=()):
 
 def encode_later(training, later):
     preprocessor = Preprocessor.fit(dataset(training)[0], Preprocessing())
-    data = read_dataset(table(later), preprocessor.columns, {name: name for name in later})
+    data = read_dataset(table(later), preprocessor.specs, {name: name for name in later})
     return preprocessor, data, preprocessor.transform(data)
 
 
@@ -58,7 +58,7 @@ def test_categories_match_loosely_and_rare_ones_are_pooled():
     )
     assert preprocessor.feature_names() == ["c=new york", "c=oslo", "c is rare", "c is missing"]
     assert X.argmax(axis=1).tolist() == [0, 1, 2, 2, 3]
-    assert preprocessor.novelties(data) == [
+    assert preprocessor.unseen_warnings(data) == [
         "Column 'c' has 1 cell of categories not seen in training: 'rome'."
     ]
 
@@ -66,7 +66,7 @@ def test_categories_match_loosely_and_rare_ones_are_pooled():
 def test_unseen_categories_of_all_blocks_are_named():
     def remarks(cells):
         preprocessor, data, _ = encode_later({"c": ["x", "y"]}, {"c": list(cells)})
-        return Diagnostics(warnings=preprocessor.novelties(data))
+        return Diagnostics(warnings=preprocessor.unseen_warnings(data))
 
     start = "Column 'c' has 7 cells of categories not seen in training: "
     assert remarks("bbbx").merged(remarks("aabc")).warnings == [start + "'a', 'b', 'c'."]
@@ -90,13 +90,17 @@ def test_times_of_day_keep_their_order_and_are_not_mistaken_for_numbers():
     ids=["date", "timestamp"],
 )
 def test_a_date_at_infinity_is_missing(cells):
-    np.testing.assert_array_equal(dataset(pl.DataFrame({"d": cells}))[0].values[0], [1, np.nan, 2])
+    np.testing.assert_array_equal(
+        dataset(pl.DataFrame({"d": cells}))[0].columns[0].values, [1, np.nan, 2]
+    )
 
 
 def test_arrow_dates_in_pandas():
     pytest.importorskip("pyarrow")
     cells = pd.Series([date(1970, 1, 2), None], dtype="date32[pyarrow]")
-    np.testing.assert_array_equal(dataset(pd.DataFrame({"d": cells}))[0].values[0], [1, np.nan])
+    np.testing.assert_array_equal(
+        dataset(pd.DataFrame({"d": cells}))[0].columns[0].values, [1, np.nan]
+    )
 
 
 @pytest.mark.parametrize("cells", [{0: 1.5, 1: 2.5}, {1, 2}, ["\ud800", "a"]], ids=range(3))
@@ -114,7 +118,7 @@ def test_saved_digests_follow_their_definitions():
     data, _ = dataset({"x": [3.0, -0.0], "c": ["É", "a"]})
     halves = struct.pack("<4d", 1.5, 0, 0.5, 0)
     assert data.fingerprint() == hashlib.sha256(halves + rb"['a', '\xe9']").hexdigest()
-    assert mixed(np.zeros(1, np.uint64))[0] == 0xE220A8397B1DCDAF  # SplitMix64's first number
+    assert splitmix64(np.zeros(1, np.uint64))[0] == 0xE220A8397B1DCDAF  # SplitMix64's first number
 
 
 def test_day_numbers_in_place_of_dates_are_explained():

@@ -3,13 +3,16 @@ import pytest
 from sklearn.datasets import load_svmlight_file
 
 from separatrix import DataError, read_table
-from separatrix._tables.columns.values import pairs_of
+from separatrix._tables.columns.kinds import infer_column
+from separatrix._tables.columns.raw import RawColumn
+from separatrix._tables.readers.reading import open_table
+from separatrix._tables.table import ReadOptions
 
 
 def matrix_of(frame):
-    pairs = pairs_of(frame["features"])
+    pairs = infer_column(RawColumn(open_table(frame, ReadOptions()), "features"))
     X = np.zeros((frame.height, pairs.indices.max() + 1))
-    X[:, pairs.indices] = pairs.matrix.toarray()
+    X[:, pairs.indices] = pairs.values.toarray()
     return X
 
 

@@ -10,13 +10,24 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from separatrix._tables.cells import INVISIBLE, key_of
+
+if TYPE_CHECKING:
+    from separatrix._formats.onnx.tensors import Tensor
 
 # No character past this plane has a case or a decomposition.
 _CHARACTERS = 0x30000
 # A pattern can double with each letter that ligatures chain on, so a chain is cut at this length.
 _LONGEST_CHAIN = 8
+
+
+def matches(text: "Tensor", keys: Iterable[str]) -> "Tensor":
+    """In an ONNX graph, tell which texts have one of these keys."""
+    from separatrix._formats.onnx.tensors import op
+
+    return op("RegexFullMatch", text, pattern=pattern_of(keys))
 
 
 def pattern_of(keys: Iterable[str]) -> str:

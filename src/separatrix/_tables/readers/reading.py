@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.paths import expanded
-from separatrix._tables.columns.inference import infer
-from separatrix._tables.columns.values import YES_NO, Kind, text_of
+from separatrix._tables.cells import text_of
+from separatrix._tables.columns.kinds import infer_column
+from separatrix._tables.columns.raw import RawColumn
 from separatrix._tables.names import find_column
 from separatrix._tables.readers.arff import is_arff, read_arff
 from separatrix._tables.readers.delimited import read_delimited
@@ -103,9 +103,9 @@ def read_file(
     return read_delimited(lines, source, options, expected, notes_for("delimited text"), earlier)
 
 
-def forced_kinds(table: Table) -> dict[str, Kind]:
+def forced_kinds(table: Table) -> dict[str, str]:
     """Return the kinds that the user has given to columns."""
-    kinds: dict[str, Kind] = {}
+    kinds: dict[str, str] = {}
     for name in table.options.numeric:
         kinds[find_column(table, name, "--numeric")] = "number"
     for name in table.options.categorical:
@@ -173,25 +173,12 @@ def read_table(
     return pl.DataFrame([_typed(table, name, forced.get(name)) for name in table.frame.columns])
 
 
-def _typed(table: Table, name: str, forced: Kind | None) -> pl.Series:
+def _typed(table: Table, name: str, forced: str | None) -> pl.Series:
     cells = table.frame[name]
     if cells.dtype != pl.String and forced is None:
         if not table.options.na or cells.dtype.is_nested():
             return cells
         is_kept = text_of(table, name, among_numbers=False).is_not_null()
         return pl.select(pl.when(is_kept).then(cells)).to_series().alias(name)
-    column, values = infer(table, name, forced)
-    if not isinstance(values, np.ndarray):
-        text = text_of(table, name, among_numbers=False)
-        return text.cast(pl.Categorical) if forced else text
-    if column.kind == "date":
-        ticks = pl.Series(name, np.round(values * 86_400_000), nan_to_null=True).cast(pl.Int64)
-        times = ticks.cast(pl.Datetime("ms"))
-        return times if (values % 1 > 0).any() else times.cast(pl.Date)
-    text = text_of(table, name, among_numbers=True)
-    if column.dialect == YES_NO and not forced:
-        return text  # Yes and no stay as they were written, in case they are labels.
-    whole = text.cast(pl.Int64, strict=False)
-    if whole.null_count() == text.null_count():
-        return whole
-    return pl.Series(name, values, nan_to_null=True)
+    raw = RawColumn(table, name, forced)
+    return infer_column(raw).to_series(raw)

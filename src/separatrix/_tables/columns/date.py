@@ -1,0 +1,131 @@
+"""Columns of dates, as days since 1970. They are encoded as a trend and cyclical features."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from separatrix._core.errors import DataError, ModelFileError
+from separatrix._core.preprocessing import Preprocessing
+from separatrix._core.types import Floats
+from separatrix._formats.model_file.schema import stored
+from separatrix._tables.cells import is_typed_number
+from separatrix._tables.columns.base import ColumnSpec, Encoder, Subgraph, TermNote
+from separatrix._tables.columns.date_formats import days_of, read_dates
+from separatrix._tables.columns.floats import FloatColumn
+from separatrix._tables.columns.number import NumberEncoder
+from separatrix._tables.columns.raw import RawColumn
+from separatrix._tables.columns.scaling import Moments
+from separatrix._tables.table import listing, quoted
+
+# A model file stores only their names, so a change to a period changes the format.
+Cycle: TypeAlias = Literal["year", "week", "day"]
+_PERIODS: dict[Cycle, float] = {"year": 365.2425, "week": 7.0, "day": 1.0}
+
+
+class DateColumn(FloatColumn):
+    kind = "date"
+    dialects = ("dmy", "mdy")
+
+    @classmethod
+    def infer(cls, raw: RawColumn) -> Self | None:
+        spec = ColumnSpec(raw.name, cls.kind)
+        if raw.cells.dtype in (pl.Date, pl.Datetime):  # --numeric leaves these as dates.
+            return cls.parse(raw, spec) if raw.forced in (None, "number") else None
+        if raw.forced or raw.is_categorical or is_typed_number(raw.cells):
+            return None
+        dates = read_dates(raw.text, raw.table) if raw.resembles_dates else None
+        if dates is None or not raw.has_only_typos(dates.near):
+            return None
+        if dates.order:
+            raw.table.note(
+                f"Dates in column {raw.name!r} are in the order {dates.order} (see --dates)."
+            )
+        return cls(replace(spec, dialect=dates.order), raw.checked_parsed(dates.days, "date"))
+
+    @classmethod
+    def parse(cls, raw: RawColumn, spec: ColumnSpec) -> Self:
+        if raw.cells.dtype in (pl.Date, pl.Datetime):
+            return cls(spec, raw.checked_typed(days_of(raw.cells)))
+        table, text, order = raw.table, raw.text, spec.dialect
+        dates = read_dates(text, table, order)
+        if order and dates.order not in ("", order) and not table.options.dates:
+            as_trained = replace(table, options=replace(table.options, dates=order), memo={})
+            differ = np.flatnonzero(np.abs(dates.days - read_dates(text, as_trained).days) > 0)
+            if len(differ):
+                raise DataError(
+                    f"{table.place(differ[0], raw.name)}: in {quoted(text[int(differ[0])])} the day"
+                    f" or the month could come first, and other cells have the order {dates.order}"
+                    f" where training had {order}. Give --dates dmy or --dates mdy."
+                )
+        return cls(spec, raw.checked_parsed(dates.days, "date"))
+
+    def fit_encoder(self, preprocessing: Preprocessing) -> Encoder:
+        trend = NumberEncoder.fit(self.values, preprocessing.scaling)
+        return DateEncoder(trend, _cycles_covered(self.values))
+
+    def encoder_from(self, statistics: Moments, rows: int, preprocessing: Preprocessing) -> Encoder:
+        trend = NumberEncoder.from_moments(self.values, statistics, rows, preprocessing.scaling)
+        return DateEncoder(trend, _cycles_covered(statistics.with_extremes(self.values)))
+
+    def describe(self) -> dict[str, Any]:
+        facts = super().describe()
+        days = np.floor(facts["values"]).astype(np.int64).astype("datetime64[D]")
+        return {**facts, "values": days.astype(str).tolist()}
+
+    def to_series(self, raw: RawColumn) -> pl.Series:
+        milliseconds = pl.Series(raw.name, np.round(self.values * 86_400_000), nan_to_null=True)
+        times = milliseconds.cast(pl.Int64).cast(pl.Datetime("ms"))
+        return times if (self.values % 1 > 0).any() else times.cast(pl.Date)
+
+
+def _cycles_covered(days: Floats) -> list[Cycle]:
+    present = days[~np.isnan(days)]
+    span = np.ptp(present) if len(present) else 0.0
+    return [
+        name
+        for name, period in _PERIODS.items()
+        if span >= period and np.ptp(present % period) > 1e-6
+    ]
+
+
+@stored("DateEncoder")
+@dataclass(frozen=True)
+class DateEncoder(Encoder):
+    """The date as a number, then the cosine and sine of its phase in each cycle."""
+
+    trend: NumberEncoder
+    cycles: list[Cycle]
+
+    kind = DateColumn.kind
+
+    def feature_names(self, name: str) -> list[str]:
+        waves = [f"{name}: {f} of {cycle}" for cycle in self.cycles for f in ("cos", "sin")]
+        return [*self.trend.feature_names(name), *waves]
+
+    def transform(self, column: DateColumn) -> Floats:
+        angles = [2 * np.pi * (column.values / _PERIODS[cycle] % 1) for cycle in self.cycles]
+        waves = [(1 + np.nan_to_num(f(angle))) / 2 for angle in angles for f in (np.cos, np.sin)]
+        return np.column_stack([self.trend.transform(column), *waves])
+
+    @classmethod
+    def to_onnx(cls, columns: Sequence[tuple[ColumnSpec, Any]], na: set[str]) -> Iterator[Subgraph]:
+        names = listing([spec.name for spec, _ in columns])
+        raise ModelFileError(
+            f"ONNX cannot parse dates, and the model reads them from {names}. Leave"
+            " dates out with --drop, or write them as numbers, and train again."
+        )
+
+    def describe(self, spec: ColumnSpec) -> tuple[str, str]:
+        return "Dates", ""
+
+    def centre_and_scale(self) -> tuple[list[float], list[float]]:
+        return self.trend.centre_and_scale()
+
+    def term_notes(self, spec: ColumnSpec) -> Iterator[TermNote]:
+        yield TermNote(3, "Dates count days from 1970-01-01:", spec.name)
+
+    def needs_scaling(self) -> bool:
+        return self.trend.needs_scaling()
