@@ -9,8 +9,8 @@ from time import perf_counter
 
 from benchmarks import machine
 from benchmarks.report import Report
+from benchmarks.rounds import with_peers
 from benchmarks.suites import SUITES, select, suite
-from benchmarks.turns import with_peers
 
 _RUNS = 3
 

@@ -40,7 +40,7 @@ GROUPS = [
         "Network, an epoch", "networks", "run one more epoch", each={"fashion": 1.4, "letter": 5}
     ),
     Group("RBM", "boltzmann", each=2.5),
-    Group("Other data and kernels", "carry_over", each=1),
+    Group("Other data and kernels", "svm_kernels", each=1),
     Group("150 rows", "small", each=1),
 ]
 

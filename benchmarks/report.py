@@ -7,8 +7,8 @@ from statistics import geometric_mean
 from typing import Any, TypeVar
 
 from benchmarks import Unavailable
+from benchmarks.rounds import OURS, Standing, Timing
 from benchmarks.timing import compiled
-from benchmarks.turns import OURS, Standing, Timing
 
 Inputs = TypeVar("Inputs")
 Result = TypeVar("Result")

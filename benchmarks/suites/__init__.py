@@ -12,7 +12,7 @@ SUITES = [
     "svm_large",
     "svm_sparse",
     "svm_cores",
-    "carry_over",
+    "svm_kernels",
     "tuning",
     "logistic",
     "linear_svm",

@@ -13,8 +13,8 @@ from benchmarks.machine import thread_counts
 from benchmarks.process import in_fresh_process
 from benchmarks.quality.rbm import pseudo_likelihood
 from benchmarks.report import Report, by_workload, figure, table
+from benchmarks.rounds import OURS, Outcome, Standing, Variants, take_turns
 from benchmarks.timing import timed
-from benchmarks.turns import OURS, Outcome, Standing, Variants, take_turns
 
 
 class Trial(NamedTuple):

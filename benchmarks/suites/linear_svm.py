@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from benchmarks.datasets import Dataset, load
-from benchmarks.linear_entrants import Entrant
-from benchmarks.linear_race import race
+from benchmarks.linear_comparison import race
+from benchmarks.linear_solvers import Entrant
 from benchmarks.report import Report
 
 _SPARSE = {"a9a": True, "w8a": True, "sparse-demo": True, "spam": False, "fashion-bin": False}

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.datasets import Dataset, load
 from benchmarks.intelex import INTELEX
-from benchmarks.linear_entrants import Entrant
-from benchmarks.linear_race import race
+from benchmarks.linear_comparison import race
+from benchmarks.linear_solvers import Entrant
 from benchmarks.report import Report
 
 WORKLOADS = {

@@ -15,8 +15,8 @@ from benchmarks.machine import thread_counts
 from benchmarks.process import in_fresh_process
 from benchmarks.quality.network import Layers, accuracy
 from benchmarks.report import Report, by_workload, table
+from benchmarks.rounds import OURS, Outcome, Standing, Variants, take_turns
 from benchmarks.timing import timed
-from benchmarks.turns import OURS, Outcome, Standing, Variants, take_turns
 
 
 class Race(NamedTuple):

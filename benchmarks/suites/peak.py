@@ -12,10 +12,10 @@ from benchmarks.datasets import Array, load
 from benchmarks.process import in_fresh_process
 from benchmarks.quality.kernel_svm import Parameters
 from benchmarks.report import Report, by_workload, figure, table
+from benchmarks.rounds import OURS, Standing, Variants, take_turns
 from benchmarks.suites import boltzmann, networks, svm
-from benchmarks.svm_entrants import ours
-from benchmarks.svm_race import data_of
-from benchmarks.turns import OURS, Standing, Variants, take_turns
+from benchmarks.svm_comparison import data_of
+from benchmarks.svm_solvers import ours
 
 PEERS: list[str] = []
 

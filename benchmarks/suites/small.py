@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.report import Report
+from benchmarks.rounds import OURS, Outcome, Standing, take_turns
 from benchmarks.timing import timed
-from benchmarks.turns import OURS, Outcome, Standing, take_turns
 
 
 class Pair(NamedTuple):

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from benchmarks.intelex import INTELEX
 from benchmarks.report import Report
-from benchmarks.svm_entrants import Workload, everyone, first_use
-from benchmarks.svm_race import race
+from benchmarks.svm_comparison import race
+from benchmarks.svm_solvers import Workload, everyone, first_use
 
 WORKLOADS = {
     **{n: Workload(n) for n in ("spam", "satellite", "dna", "letter", "letter-bin", "shuttle")},

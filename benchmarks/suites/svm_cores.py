@@ -7,9 +7,9 @@ from benchmarks import Unavailable
 from benchmarks.datasets import Dataset
 from benchmarks.machine import thread_counts
 from benchmarks.report import Report
-from benchmarks.svm_entrants import Workload, separatrix
-from benchmarks.svm_race import race
-from benchmarks.turns import OURS, Variants
+from benchmarks.rounds import OURS, Variants
+from benchmarks.svm_comparison import race
+from benchmarks.svm_solvers import Workload, separatrix
 
 WORKLOADS = {"a9a": Workload("a9a", C=1.0, predicts=False)}
 PEERS: list[str] = []

@@ -6,9 +6,9 @@ from itertools import islice
 from benchmarks.datasets import Dataset
 from benchmarks.intelex import INTELEX
 from benchmarks.report import Report
-from benchmarks.svm_entrants import Workload, first_use, intelex, ours
-from benchmarks.svm_race import race
-from benchmarks.turns import Variants
+from benchmarks.rounds import Variants
+from benchmarks.svm_comparison import race
+from benchmarks.svm_solvers import Workload, first_use, intelex, ours
 
 WORKLOADS = {"fashion-60000": Workload("fashion-standardised")}
 PEERS = [INTELEX]

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from benchmarks.datasets import Dataset
 from benchmarks.report import Report
-from benchmarks.svm_entrants import Workload, ours, scikit_learn
-from benchmarks.svm_race import race
-from benchmarks.turns import LONG_RUN, Variants
+from benchmarks.rounds import LONG_RUN, Variants
+from benchmarks.svm_comparison import race
+from benchmarks.svm_solvers import Workload, ours, scikit_learn
 
 WORKLOADS = {
     name: Workload(name, C=1.0, sparse=True, predicts=False)

@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.datasets import Array, Dataset, load, scale_gamma
 from benchmarks.report import Report, by_workload, table
-from benchmarks.svm_entrants import CACHE_MEGABYTES
+from benchmarks.rounds import LONG_RUN, OURS, Outcome, Standing, take_turns
+from benchmarks.svm_solvers import CACHE_MEGABYTES
 from benchmarks.timing import timed
-from benchmarks.turns import LONG_RUN, OURS, Outcome, Standing, take_turns
 
 WORKLOADS = ["satellite", "spam"]
 PEERS = ["scikit-learn"]

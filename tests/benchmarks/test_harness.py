@@ -13,21 +13,21 @@ import numpy as np
 import pytest
 
 import benchmarks
-from benchmarks import Unavailable, turns
+from benchmarks import Unavailable, rounds
 from benchmarks.__main__ import main
 from benchmarks.command import command
 from benchmarks.datasets import load
 from benchmarks.intelex import own_code_only
 from benchmarks.process import in_fresh_process
 from benchmarks.report import Report
+from benchmarks.rounds import OURS, Outcome, Pace, Paced, Variants, take_turns
 from benchmarks.suites import select, suite
-from benchmarks.turns import OURS, Outcome, Pace, Paced, Variants, take_turns
 
 
 @pytest.fixture
 def in_this_process(monkeypatch: pytest.MonkeyPatch) -> None:
     for name in ("in_fresh_process", "in_warm_process"):
-        monkeypatch.setattr(turns, name, lambda job, forked: (job(), 1.0))
+        monkeypatch.setattr(rounds, name, lambda job, forked: (job(), 1.0))
 
 
 def test_names_pick_suites_and_workloads() -> None:
@@ -98,8 +98,8 @@ def test_a_fallback_of_intelex_is_noticed() -> None:
 
 def test_extras_run_only_when_named() -> None:
     extra = "bank-linear-1000"
-    assert extra not in select([])["carry_over"] + select(["carry_over"])["carry_over"]
-    assert select([extra, f"carry_over/{extra}"]) == {"carry_over": [extra]}
+    assert extra not in select([])["svm_kernels"] + select(["svm_kernels"])["svm_kernels"]
+    assert select([extra, f"svm_kernels/{extra}"]) == {"svm_kernels": [extra]}
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from sklearn.svm import SVC
 
 from benchmarks.datasets import generate, load
 from benchmarks.quality.kernel_svm import Parameters
-from benchmarks.suites import carry_over, peak, startup
-from benchmarks.svm_entrants import Workload, limits
-from benchmarks.turns import Pace
+from benchmarks.rounds import Pace
+from benchmarks.suites import peak, startup, svm_kernels
+from benchmarks.svm_solvers import Workload, limits
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_a_network_s_operations_by_hand() -> None:
 
 
 def test_each_kernel_meets_every_problem_and_every_C() -> None:
-    chosen = carry_over.WORKLOADS.values()
+    chosen = svm_kernels.WORKLOADS.values()
     assert len({(w.kernel, w.data) for w in chosen}) == len({(w.kernel, w.C) for w in chosen}) == 20
 
 

@@ -13,8 +13,8 @@ from benchmarks.intelex import INTELEX, own_code_only
 from benchmarks.machine import thread_counts
 from benchmarks.process import limited
 from benchmarks.quality.kernel_svm import Parameters
+from benchmarks.rounds import FAR_BEHIND, OURS, Outcome, Pace, Paced, Variants
 from benchmarks.timing import timed
-from benchmarks.turns import FAR_BEHIND, OURS, Outcome, Pace, Paced, Variants
 
 TOL = 1e-3
 CACHE_MEGABYTES = 2048

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.datasets import Dataset
-from benchmarks.linear_entrants import Entrant
-from benchmarks.linear_search import LONG_FIT, Course, Run, Search, run_once
+from benchmarks.linear_solvers import Entrant
+from benchmarks.linear_tolerance import LONG_FIT, Course, Run, Search, run_once
 from benchmarks.process import in_fresh_process
 from benchmarks.quality.linear import Weights, objective
 from benchmarks.report import Report, by_workload, figure, table
-from benchmarks.turns import OURS, Standing, Timing, with_peers
+from benchmarks.rounds import OURS, Standing, Timing, with_peers
 
 # Until some peer has finished, each may take this many times as long as our reference fit.
 _FIRST_PATIENCE = 30

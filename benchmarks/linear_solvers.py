@@ -13,7 +13,7 @@ from benchmarks import Unavailable
 from benchmarks.datasets import Array
 from benchmarks.intelex import INTELEX, own_code_only
 from benchmarks.quality.linear import Weights
-from benchmarks.turns import OURS
+from benchmarks.rounds import OURS
 
 Fit = Callable[[Any, Array, float], Weights]  # takes X, y and tol
 

@@ -18,12 +18,12 @@ import numpy as np
 
 from benchmarks import Unavailable
 from benchmarks.datasets import Array
-from benchmarks.linear_entrants import Entrant, fitter
+from benchmarks.linear_solvers import Entrant, fitter
 from benchmarks.machine import thread_counts
 from benchmarks.process import peak_megabytes
 from benchmarks.quality.linear import Weights, objective
+from benchmarks.rounds import OURS
 from benchmarks.timing import timed
-from benchmarks.turns import OURS
 
 _LOOSEST, _TIGHTEST = -1, 12  # digits of tol
 _WARM_UP_ROWS = 300

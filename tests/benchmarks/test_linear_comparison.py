@@ -6,10 +6,10 @@ import os
 import numpy as np
 import pytest
 
-from benchmarks import Unavailable, linear_search
-from benchmarks.linear_entrants import Entrant, fitter
-from benchmarks.linear_race import _optimum, _present, _race
-from benchmarks.linear_search import Course, Run, is_hopeless, loosest
+from benchmarks import Unavailable, linear_tolerance
+from benchmarks.linear_comparison import _optimum, _present, _race
+from benchmarks.linear_solvers import Entrant, fitter
+from benchmarks.linear_tolerance import Course, Run, is_hopeless, loosest
 from benchmarks.quality.linear import Weights, objective
 from benchmarks.report import Report
 from tests.helpers import blobs
@@ -42,10 +42,10 @@ def test_the_fastest_variant_that_reaches_the_target_sets_the_ratio(monkeypatch)
             return Run(seconds / 2, np.nan, 0.0)
         return Run(seconds, 10.0 ** (-2 * digits) / 2, 0.0)
 
-    for module in ("linear_search", "linear_race"):
+    for module in ("linear_tolerance", "linear_comparison"):
         monkeypatch.setattr(f"benchmarks.{module}.run_once", run_once)
-    monkeypatch.setattr(linear_search, "thread_counts", lambda: [1, 2])
-    monkeypatch.setattr("benchmarks.linear_race._optimum", lambda course, free: 1.0)
+    monkeypatch.setattr(linear_tolerance, "thread_counts", lambda: [1, 2])
+    monkeypatch.setattr("benchmarks.linear_comparison._optimum", lambda course, free: 1.0)
     peers = [Entrant("glum", "irls-ls", 5), Entrant("scikit-learn", "lbfgs", 1)]
     report = Report()
     _present(report, {"w": _race(Course(np.eye(2), np.arange(2), "log"), peers, 3)})

@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks.datasets import Dataset, load, scale_gamma
 from benchmarks.quality.kernel_svm import measure
 from benchmarks.report import Report, by_workload, table
-from benchmarks.svm_entrants import TOL, Workload
-from benchmarks.turns import OURS, Standing, Variants, take_turns
+from benchmarks.rounds import OURS, Standing, Variants, take_turns
+from benchmarks.svm_solvers import TOL, Workload
 
 Libraries = Callable[[Dataset, Workload], Mapping[str, Variants]]
 
