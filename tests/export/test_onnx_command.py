@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import numpy as np
@@ -70,11 +71,23 @@ def test_bad_paths(export, line, arguments, status, message):
     assert message in said
 
 
-def test_without_the_extra_the_error_says_how_to_install_it(export, line, monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnx", None)
+@pytest.mark.parametrize("package", ["onnx", "onnx_ir"])
+def test_without_the_extra_the_error_says_how_to_install_it(export, line, monkeypatch, package):
+    monkeypatch.setitem(sys.modules, package, None)
     monkeypatch.delitem(sys.modules, "separatrix._formats.onnx.writing", raising=False)
     with pytest.raises(ImportError, match="the onnx extra"):
         to_onnx(line)
     status, message = export("line.sepx", "--out", "line.onnx")
     assert status == 1
     assert 'pip install ".[onnx]"' in message
+
+
+def test_describing_a_graph_imports_no_optional_package():
+    code = """
+import sys
+from separatrix import to_onnx
+from separatrix._models.registry import specs
+graphs = [spec.graph for spec in specs().values()]
+assert not {"onnx", "onnx_ir"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -31,9 +31,10 @@ from separatrix import (
     to_onnx,
 )
 from separatrix._formats.onnx import tensors
+from separatrix._formats.onnx.writing import write
 from separatrix._models.neural.layers import UNITS
 from separatrix._models.pipeline.bases import Splines
-from separatrix._operations.onnx_ports import CLASSIFIERS, REGRESSORS
+from separatrix._models.registry import specs
 from tests.export.onnx_helpers import assert_agrees, operators_of, outputs_of, session_of
 from tests.helpers import blobs, gram
 
@@ -64,7 +65,7 @@ def test_every_public_estimator_has_a_graph():
     estimators = {
         n for n, x in public.items() if isinstance(x, type) and issubclass(x, BaseEstimator)
     }
-    assert estimators == {*CLASSIFIERS, *REGRESSORS, "BernoulliRBM"}
+    assert estimators == {name for name, spec in specs().items() if callable(spec.graph)}
 
 
 @pytest.mark.parametrize("offset", [0, 1e7])
@@ -177,7 +178,7 @@ def test_gaussian_classes_with_missing_cells_and_an_offset(classes, covariance, 
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_rare_wide_gaussian_class_with_twin_columns(seed):
+def test_a_rare_wide_gaussian_class_with_duplicate_columns(seed):
     rng, y = np.random.default_rng(seed), np.arange(400) % 2
     weights = np.where(y == 1, 1e-15, 1.0)
     X = rng.normal(size=(400, 2))[:, [0, 0, 0, 1]] / np.sqrt(weights)[:, None]
@@ -361,7 +362,17 @@ def test_what_is_no_fitted_model_is_refused():
         to_onnx("model.sepx")
 
 
+def test_unused_probabilities_leave_no_nodes():
+    X, y = blobs()
+    model = SVC(probability=True, random_state=0).fit(X, y)._model
+    with tensors.new_graph("labels"):
+        X = tensors.given("X", np.float64, model.n_features)
+        winner = specs()["SVC"].graph(model, X.tensor).winner
+        graph = write([X], [tensors.Port("winner", winner, np.int64)], {}).graph
+    assert not {"Loop", "Sigmoid"} & {node.op_type for node in graph.node}
+
+
 def test_a_model_too_large_for_the_format_is_refused(monkeypatch):
-    monkeypatch.setattr(tensors, "_MOST_BYTES", 1000)
+    monkeypatch.setattr(tensors, "_MAX_BYTES", 1000)
     with pytest.raises(ModelFileError, match="the format holds 2 GB"):
         to_onnx(SVC().fit(*blobs()))

@@ -52,7 +52,7 @@ def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
     answers = spec.graph(last, X)
     if isinstance(answers, Port):
         return inputs, [answers], None
-    classes = _plain(last.classes)
+    classes = _as_onnx_labels(last.classes)
     outputs = [_label(answers.winner, classes)]
     if last.is_multilabel:
         outputs = [Port("label", answers.winner, np.int64, classes.shape)]
@@ -70,7 +70,7 @@ def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array]:
         X = splines(step, X, is_sparse) if isinstance(step, Splines) else _transformed(step, X)
     answers = specs()[type(last).__name__].graph(last._model, X.complete())
     assert isinstance(answers, Answers)
-    classes = _plain(model.classes_)
+    classes = _as_onnx_labels(model.classes_)
 
     winner = constant(last.classes_).take(answers.winner)
     scores = _class_scores(answers, last.classes_, len(classes))
@@ -84,15 +84,15 @@ def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array]:
     )
 
 
-def _class_scores(answers: Answers, known: Array, k: int) -> Tensor:
+def _class_scores(answers: Answers, seen: Array, k: int) -> Tensor:
     """Follow `FittedClassifier.class_scores`: 0 for the winner, and below 0 for the others."""
-    own = answers.scores if answers.margins is None else answers.margins
-    own = joined([filled(own, 1), own]) if len(known) == 2 else own
-    behind = op("Clip", own - own.reduce("Max").new_axis(), LOWEST_SCORE, RUNNER_UP_SCORE)
-    scores = where(answers.winner.new_axis().equals(np.arange(len(known))), 0.0, behind)
-    places = np.full(k, len(known))
-    places[known] = np.arange(len(known))
-    return joined([scores, filled(own, 1, LOWEST_SCORE)]).take(places)
+    raw = answers.scores if answers.margins is None else answers.margins
+    raw = joined([filled(raw, 1), raw]) if len(seen) == 2 else raw
+    deficits = op("Clip", raw - raw.reduce("Max").new_axis(), LOWEST_SCORE, RUNNER_UP_SCORE)
+    scores = where(answers.winner.new_axis().equals(np.arange(len(seen))), 0.0, deficits)
+    indices = np.full(k, len(seen))
+    indices[seen] = np.arange(len(seen))
+    return joined([scores, filled(raw, 1, LOWEST_SCORE)]).take(indices)
 
 
 def _transformed(step: Any, X: Tensor) -> Tensor:
@@ -113,7 +113,7 @@ def _steps(model: Any) -> Iterator[Any]:
 
 
 def _checked_steps(model: Any) -> Sequence[Any]:
-    """Return the steps of a pipeline, or the one model. A subclass may predict otherwise."""
+    """Return a pipeline's steps, or the model alone. A subclass is refused: it may differ."""
     steps = list(_steps(model)) or [model]
     kind = type(steps[-1])
     if spec_of(steps[-1], exact=True) is None:
@@ -135,8 +135,8 @@ def _checked_steps(model: Any) -> Sequence[Any]:
     return steps
 
 
-def _plain(classes: Array) -> Array:
-    """Return labels as bool, int64 or float64 where they are such, and otherwise as text."""
+def _as_onnx_labels(classes: Array) -> Array:
+    """Return labels as bool, int64 or float64 if that loses nothing, and otherwise as strings."""
     typed = np.array(classes.tolist()) if classes.dtype == object else classes
     for dtype in (np.bool_, np.int64, np.float64):
         fits = typed.dtype.kind in {"b": "b", "i": "iu", "f": "f"}[np.dtype(dtype).kind]

@@ -4,6 +4,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from separatrix._core.errors import SeparatrixError
+from separatrix._formats.onnx.tensors import new_graph
 from separatrix._operations.onnx_ports import ports_of
 
 if TYPE_CHECKING:
@@ -51,11 +52,12 @@ def to_onnx(model: Any) -> "ModelProto":
     try:
         from separatrix._formats.onnx.writing import write
     except ModuleNotFoundError as error:
-        if error.name != "onnx":
+        if error.name not in ("onnx", "onnx_ir"):
             raise
         raise MissingExtraError(
             'Exporting needs the onnx extra. In a clone, install it with: pip install ".[onnx]"'
         ) from None
-    inputs, outputs, classes = ports_of(model)
-    metadata = {} if classes is None else {"classes": json.dumps(classes.tolist())}
-    return write(type(model).__name__, inputs, outputs, metadata)
+    with new_graph(type(model).__name__):
+        inputs, outputs, classes = ports_of(model)
+        metadata = {} if classes is None else {"classes": json.dumps(classes.tolist())}
+        return write(inputs, outputs, metadata)

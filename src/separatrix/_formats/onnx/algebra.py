@@ -1,4 +1,4 @@
-"""What ONNX has no float64 operator for."""
+"""Linear algebra and classifier outputs, built from the float64 operators that ONNX has."""
 
 import numpy as np
 from scipy import sparse
@@ -7,19 +7,19 @@ from separatrix._core.types import Floats, Matrix
 from separatrix._formats.onnx.tensors import Answers, Tensor, filled, joined, loop, op
 from separatrix._numerics.rows import in_layout
 
-# Gathering a cell costs about as much as this many cells of a dense product.
+# Gathering one element costs about as much as this many elements of a dense product.
 _GATHER_COST = 20
 
 
 def compact(W: Matrix) -> Matrix:
-    """Return W in float64, and sparse if and only if that is the cheaper to multiply by."""
+    """Return W in float64, as a sparse matrix if that makes products with it cheaper."""
     W = (sparse.csr_array(W) if sparse.issparse(W) else np.asarray(W)).astype(float, copy=False)
-    cells = W.count_nonzero() if sparse.issparse(W) else np.count_nonzero(W)
-    return in_layout(W, bool(cells * _GATHER_COST < W.shape[0] * W.shape[1]))
+    nonzeros = W.count_nonzero() if sparse.issparse(W) else np.count_nonzero(W)
+    return in_layout(W, bool(nonzeros * _GATHER_COST < W.shape[0] * W.shape[1]))
 
 
 def product(X: Tensor, W: Matrix) -> Tensor:
-    """Return X Wᵀ. Not by MatMul, into which ONNX Runtime folds a scalar factor as a float32."""
+    """Return X Wᵀ. This uses Gemm, as ONNX Runtime folds a scalar factor into MatMul in float32."""
     W = compact(W)
     if W.size == 0:
         return filled(X, W.shape[0])
@@ -29,13 +29,13 @@ def product(X: Tensor, W: Matrix) -> Tensor:
 
 
 def row_sums(terms: Tensor, W: Matrix) -> Tensor:
-    """Given a term for each stored cell of a sparse W, sum those of each of its rows."""
-    owners = np.repeat(np.arange(W.shape[0]), np.diff(W.indptr))
-    return scattered(terms.wide(W.nnz), op("Expand", owners, op("Shape", terms)), W.shape[0])
+    """Given one term for each stored element of a CSR matrix W, sum the terms of each row of W."""
+    rows = np.repeat(np.arange(W.shape[0]), np.diff(W.indptr))
+    return scattered(terms.wide(W.nnz), op("Expand", rows, op("Shape", terms)), W.shape[0])
 
 
 def scattered(values: Tensor, columns: Tensor, width: int) -> Tensor:
-    """Add each value into its column of a row of zeros."""
+    """Return rows of `width` zeros, with each value added at its column."""
     zeros = filled(values, width).wide(width)
     return op("ScatterElements", zeros, columns, values, axis=1, reduction="add")
 
@@ -43,19 +43,22 @@ def scattered(values: Tensor, columns: Tensor, width: int) -> Tensor:
 def eliminated(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
     """For stacks of positive definite A = L D Lᵀ, return L⁻¹B and the diagonal of D.
 
-    Then BᵀA⁻¹B = (L⁻¹B)ᵀ D⁻¹ (L⁻¹B), and det A = det D. The size of A may vary between runs.
+    This is Gaussian elimination without pivoting. Then BᵀA⁻¹B = (L⁻¹B)ᵀ D⁻¹ (L⁻¹B), and
+    det A = det D. The size of A may vary between runs.
     """
-    size = op("Shape", A, start=-1)
-    order = op("Range", 0, size.take(0), 1)
 
-    def clear_column(j: Tensor, both: Tensor) -> Tensor:
-        column = both.take(j)
-        factors = column / column.take(j).new_axis() * (order > j).floats()
-        return both - factors.new_axis() * both.take(j, axis=-2).new_axis(-2)
+    def column_indices(X: Tensor) -> Tensor:
+        return op("Range", 0, op("Shape", X).take(-1), 1)
 
-    both = loop(size.take(0), joined([A, B]), clear_column)
-    diagonal = order.new_axis().equals(order).floats()
-    return op("Slice", both, size, [2**62], [-1]), (both.take(order) * diagonal).sum()
+    def clear_column(j: Tensor, AB: Tensor) -> Tensor:
+        column = AB.take(j)
+        factors = column / column.take(j).new_axis() * (column_indices(column) > j).floats()
+        return AB - factors.new_axis() * AB.take(j, axis=-2).new_axis(-2)
+
+    size, indices = op("Shape", A, start=-1), column_indices(A)
+    AB = loop(size.take(0), joined([A, B]), clear_column)
+    identity = indices.new_axis().equals(indices).floats()
+    return op("Slice", AB, size, [2**62], [-1]), (AB.take(indices) * identity).sum()
 
 
 def unit_clipped(X: Tensor) -> Tensor:
@@ -63,7 +66,7 @@ def unit_clipped(X: Tensor) -> Tensor:
 
 
 def ramps(X: Tensor, low: Floats, high: Floats) -> Tensor:
-    """Return lines that climb from 0 at `low` to 1 at `high`, and are level outside."""
+    """Return functions that rise linearly from 0 at `low` to 1 at `high`, and are flat outside."""
     return unit_clipped((X - low) / (high - low)).wide(len(low))
 
 
@@ -75,17 +78,17 @@ def softmax(scores: Tensor) -> Tensor:
     return op("Softmax", scores, axis=1)
 
 
-def by_largest(scores: Tensor, columns: int, probable: bool) -> Answers:
-    """Choose the class of the largest score; of two classes, by the sign of the only score."""
+def by_largest(scores: Tensor, columns: int, has_proba: bool) -> Answers:
+    """Predict the class with the largest score. Two classes have one score, whose sign decides."""
     if columns > 1:
         winner, p = scores.argmax(), softmax(scores)
     else:
         winner, p = (scores.take(0) > 0.0).ints(), op("Sigmoid", joined([-scores, scores]))
-    return Answers(winner, scores, columns, p if probable else None)
+    return Answers(winner, scores, columns, p if has_proba else None)
 
 
 def by_posterior(logs: Tensor, k: int) -> Answers:
-    """Choose by log probabilities, known up to a constant for each row."""
+    """Predict the most probable of k classes. Each row's log probabilities may share an offset."""
     if k == 2:
-        return by_largest(logs.take([1]) - logs.take([0]), 1, probable=True)
-    return by_largest(logs, k, probable=True)
+        return by_largest(logs.take([1]) - logs.take([0]), 1, has_proba=True)
+    return by_largest(logs, k, has_proba=True)

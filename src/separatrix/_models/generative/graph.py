@@ -1,4 +1,4 @@
-"""Bayes' rule on exponential families, with missing cells summed out."""
+"""Bayes' rule on exponential families, with missing values marginalised out."""
 
 from typing import Any
 
@@ -24,35 +24,37 @@ from separatrix._models.generative.model import GenerativeModel
 
 
 def graph_inputs(model: GenerativeModel) -> tuple[list[Port], Tensor]:
-    """Return an input of numbers and one of text, as needed, and all columns as numbers."""
-    worded = sorted(model.words)
-    plain = np.setdiff1d(np.arange(model.n_features), worded).tolist()
-    inputs = [given("X", np.float64, len(plain))] if plain else []
-    if not worded:
+    """Return the inputs `X` and `text`, where needed, and all their columns coded as numbers."""
+    text_columns = sorted(model.words)
+    numeric_columns = np.setdiff1d(np.arange(model.n_features), text_columns).tolist()
+    inputs = [given("X", np.float64, len(numeric_columns))] if numeric_columns else []
+    if not text_columns:
         return inputs, inputs[0].tensor
-    text = given("text", object, len(worded))
-    # No category is numbered −1, so a word never seen is summed out.
-    codes = [places_in(model.words[j], text.tensor.take([at]), -1) for at, j in enumerate(worded)]
+    text = given("text", object, len(text_columns))
+    # No category is numbered −1, so an unseen category is marginalised out.
+    codes = [
+        places_in(model.words[j], text.tensor.take([i]), -1) for i, j in enumerate(text_columns)
+    ]
     X = joined([*(port.tensor for port in inputs), joined(codes).floats()])
-    return [*inputs, text], X.take(np.argsort(plain + worded))
+    return [*inputs, text], X.take(np.argsort(numeric_columns + text_columns))
 
 
 def generative_graph(model: GenerativeModel, X: Tensor) -> Answers:
     mixture = model.mixture
     parts = []
     for name, density in mixture.densities.items():
-        cells = X.take(np.flatnonzero(mixture.families == name))
+        values = X.take(np.flatnonzero(mixture.families == name))
         if isinstance(density, Categorical):
-            found = cells.take(density.columns).equals(density.values).floats()
-            parts.append(product(found.wide(len(density.values)), np.log(density.shares)))
+            indicators = values.take(density.columns).equals(density.values).floats()
+            parts.append(product(indicators.wide(len(density.values)), np.log(density.shares)))
         elif isinstance(density, Gaussian):
-            parts.append(_gaussian_scores(density, cells, X.is_complete))
+            parts.append(_gaussian_scores(density, values, X.is_complete))
         else:
-            parts.append(_summed_scores(name, density, cells))
+            parts.append(_independent_scores(name, density, values))
     return by_posterior(op("Sum", *parts) + mixture.log_priors, len(model.classes))
 
 
-def _summed_scores(name: str, density: Any, X: Tensor) -> Tensor:
+def _independent_scores(name: str, density: Any, X: Tensor) -> Tensor:
     missing = op("IsNaN", X)
     if isinstance(density, Bernoulli):
         bad = ~(X.equals(0.0) | X.equals(1.0) | missing)
@@ -84,21 +86,23 @@ def _gaussian_scores(density: Gaussian, X: Tensor, complete: bool) -> Tensor:
         W = constant(density._whitening)
         R = op("MatMul", Z, W).wide(groups * d) - constant(means[:, None] @ density._whitening)
         scores = op("Transpose", (R * R).sum()) / -2.0 - constant(log_roots.sum(axis=1))
-        ZP = op("MatMul", R, op("Transpose", W, perm=[0, 2, 1]))  # The means are taken off.
+        ZP = op("MatMul", R, op("Transpose", W, perm=[0, 2, 1]))  # R is already centred.
     if complete:
         return scores
-    # Integrating over the missing cells m adds ½ tᵀ P_mm⁻¹ t − ½ log det P_mm, where t is the
-    # part m of P (z − mean). Rows with fewer than the most are padded with the identity.
-    gaps = missing.floats().wide(groups * d * d + d * len(means))
-    most = op("Max", op("ReduceMax", gaps.sum(), keepdims=0), [1.0]).ints()
-    real, m = gaps.largest(most)
+    # Integrating over the missing values m adds ½ tᵀ P_mm⁻¹ t − ½ log det P_mm, where t is the
+    # part m of P (z − mean). Each row's P_mm is padded with the identity to one size.
+    is_missing = missing.floats().wide(groups * d * d + d * len(means))
+    max_missing = op("Max", op("ReduceMax", is_missing.sum(), keepdims=0), [1.0]).ints()
+    is_used, m = is_missing.largest(max_missing)
     pairs = (m * d).new_axis() + m.new_axis(1)
-    alike = m.new_axis().equals(m.new_axis(1)).floats()
+    identity = m.new_axis().equals(m.new_axis(1)).floats()
     block = op("Flatten", precisions).take(pairs)
-    block = block * (real.new_axis() * real.new_axis(1)) + alike * (1.0 - real).new_axis()
+    block = (
+        block * (is_used.new_axis() * is_used.new_axis(1)) + identity * (1.0 - is_used).new_axis()
+    )
     t = op("GatherElements", ZP, op("Expand", m, [groups, 1, 1]), axis=2).new_axis()
     if density.is_linear:
         t -= constant(theta.T[None]).take(m, axis=1)
-    t, pivots = eliminated(block, t * real.new_axis())
-    gains = (t * t / pivots.new_axis() - op("Log", pivots).new_axis()).sum(2)
-    return scores + op("Flatten", op("Transpose", gains, perm=[1, 0, 2])) / 2.0
+    t, pivots = eliminated(block, t * is_used.new_axis())
+    corrections = (t * t / pivots.new_axis() - op("Log", pivots).new_axis()).sum(2)
+    return scores + op("Flatten", op("Transpose", corrections, perm=[1, 0, 2])) / 2.0

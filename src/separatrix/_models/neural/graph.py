@@ -11,7 +11,7 @@ from separatrix._formats.onnx.algebra import (
 from separatrix._formats.onnx.tensors import Answers, Port, Tensor, numbers_output, op
 from separatrix._models.neural.model import MLPClassifierModel, MLPModel
 
-UNITS: dict[str, Callable[[Tensor], Tensor]] = {
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "identity": lambda z: z,
     "relu": lambda z: op("Relu", z),
     "saturation": unit_clipped,
@@ -22,17 +22,17 @@ UNITS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 def _scores(model: MLPModel, X: Tensor) -> Tensor:
-    """Dropout has left no trace to export: training scales the units that it keeps."""
+    """Return the last layer's outputs. Training uses inverted dropout, so no weight is rescaled."""
     for layer, (W, v) in enumerate(zip(model.weights, model.biases, strict=True)):
-        X = product(UNITS[model.param("activation")](X) if layer else X, W.T) + v
+        X = product(ACTIVATIONS[model.param("activation")](X) if layer else X, W.T) + v
     return X
 
 
 def classifier_graph(model: MLPClassifierModel, X: Tensor) -> Answers:
-    f, probable = _scores(model, X), model.param("loss") == "log"
+    f, has_proba = _scores(model, X), model.param("loss") == "log"
     if not model.multilabel:
-        return by_largest(f, model.n_outputs, probable)
-    return Answers((f > 0.0).ints(), f, model.n_outputs, op("Sigmoid", f) if probable else None)
+        return by_largest(f, model.n_outputs, has_proba)
+    return Answers((f > 0.0).ints(), f, model.n_outputs, op("Sigmoid", f) if has_proba else None)
 
 
 def regressor_graph(model: MLPModel, X: Tensor) -> Port:

@@ -1,4 +1,4 @@
-"""The steps of a pipeline before its last."""
+"""The ONNX graphs of a pipeline's transformers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,9 +20,9 @@ def _standardised(scaler: Any, X: Tensor) -> Tensor:
     return X / scaler.scale_ if scaler.with_std else X
 
 
-def _rescaled(scaler: Any, X: Tensor) -> Tensor:
+def _min_max_scaled(scaler: Any, X: Tensor) -> Tensor:
     x, (low, high) = X * scaler.scale_ + scaler.min_, map(float, scaler.feature_range)
-    # Unlike Clip, this is sure to leave a missing cell missing.
+    # Unlike Clip, this is sure to leave a NaN as it is.
     return where(x < low, low, where(x > high, high, x)) if scaler.clip else x
 
 
@@ -31,7 +31,7 @@ def _monomials(basis: FittedPolynomial, X: Tensor) -> Tensor:
     return joined(bias + [X.take(m).wide(m.size).reduce("Prod") for m in basis.monomials()])
 
 
-def _radial(basis: FittedNystroem, X: Tensor) -> Tensor:
+def _nystroem(basis: FittedNystroem, X: Tensor) -> Tensor:
     if (kernel := basis.param("kernel")) != "rbf":
         raise ModelFileError(
             f"Nystroem with kernel={kernel!r} cannot be exported. Use kernel='rbf'."
@@ -40,20 +40,20 @@ def _radial(basis: FittedNystroem, X: Tensor) -> Tensor:
 
 
 def splines(basis: Any, X: Tensor, from_zero: bool = False) -> Tensor:
-    """`from_zero` takes off each ramp's value at 0, as `Splines` does for a sparse matrix."""
-    plain = np.setdiff1d(np.arange(basis.n_features_in_), basis.columns_)
+    """`from_zero` subtracts each ramp's value at 0, as `Splines` does for a sparse matrix."""
+    unchanged = np.setdiff1d(np.arange(basis.n_features_in_), basis.columns_)
     low, high = basis.knots_.T
-    climbs = ramps(X.take(basis.columns_), low, high)
+    values = ramps(X.take(basis.columns_), low, high)
     if from_zero:
-        climbs -= (np.clip(0, low, high) - low) / (high - low)
-    return joined([X.take(plain), climbs])
+        values -= (np.clip(0, low, high) - low) / (high - low)
+    return joined([X.take(unchanged), values])
 
 
 # These take scikit-learn's objects, since a graph may hold a step that a model file cannot.
 TRANSFORMERS: dict[type, Callable[[Any, Tensor], Tensor]] = {
     StandardScaler: _standardised,
-    MinMaxScaler: _rescaled,
+    MinMaxScaler: _min_max_scaled,
     PolynomialFeatures: lambda step, X: _monomials(FittedPolynomial.from_estimator(step), X),
-    Nystroem: lambda step, X: _radial(FittedNystroem.from_estimator(step), X),
+    Nystroem: lambda step, X: _nystroem(FittedNystroem.from_estimator(step), X),
     Splines: splines,
 }
