@@ -1,4 +1,4 @@
-"""Draw the ratios to peers that one or more benchmark runs wrote, with their targets."""
+"""Draw the ratios to peers that one or more benchmark runs wrote."""
 
 import argparse
 import json
@@ -16,38 +16,33 @@ class Group(NamedTuple):
     title: str
     suite: str
     phase: str = "fit"
-    mean: float | None = None  # the target for the geometric mean
-    each: float | dict[str, float] | None = None  # the target for every workload, or by name
+    shows_mean: bool = False
 
 
 class Row(NamedTuple):
     label: str
     ratio: float | None = None  # None for a group's title
-    target: float | None = None
     lower_bound: bool = False
 
 
 GROUPS = [
-    Group("Kernel SVM, fit", "svm", mean=6, each=1.3),
-    Group("Kernel SVM, predict", "svm", "predict", mean=2),
-    Group("Kernel SVM, large", "svm_large", each=2),
-    Group("Kernel SVM, sparse", "svm_sparse", mean=10),
-    Group("Tuning C and gamma", "tuning", "tune", each=15),
-    Group("Two cores against one", "svm_cores", each=1.7),
-    Group("Logistic regression", "logistic", mean=3, each=1.2),
-    Group("Linear SVM", "linear_svm", mean=1.5),
-    Group(
-        "Network, an epoch", "networks", "run one more epoch", each={"fashion": 1.4, "letter": 5}
-    ),
-    Group("RBM", "boltzmann", each=2.5),
-    Group("Other data and kernels", "svm_kernels", each=1),
-    Group("150 rows", "small", each=1),
+    Group("Kernel SVM, fit", "svm", shows_mean=True),
+    Group("Kernel SVM, predict", "svm", "predict", shows_mean=True),
+    Group("Kernel SVM, large", "svm_large"),
+    Group("Kernel SVM, sparse", "svm_sparse", shows_mean=True),
+    Group("Tuning C and gamma", "tuning", "tune"),
+    Group("Two cores against one", "svm_cores"),
+    Group("Logistic regression", "logistic", shows_mean=True),
+    Group("Linear SVM", "linear_svm", shows_mean=True),
+    Group("Network, an epoch", "networks", "run one more epoch"),
+    Group("RBM", "boltzmann"),
+    Group("Other data and kernels", "svm_kernels"),
+    Group("150 rows", "small"),
 ]
 
 _MEAN = "geometric mean"
-_AHEAD, _SHORT, _INK, _FAINT = "#2f6db3", "#d9822b", "#222222", "#e4e4e4"
-_TARGET = {"marker": "|", "markersize": 10, "markeredgewidth": 1.8, "color": _INK, "linestyle": ""}
-_MOST_ROWS = 56  # in a column, unless one group is longer
+_FASTER, _SLOWER, _GRID = "#2f6db3", "#d9822b", "#e4e4e4"
+_MAX_ROWS = 56  # in a column, unless one group is longer
 _ROW_INCHES = 0.19
 _TICKS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 
@@ -58,18 +53,17 @@ def rows_of(group: Group, records: Iterable[dict[str, Any]]) -> list[Row]:
     for record in records:
         found = record["suites"].get(group.suite, {}).get("ratios", {}).get(group.phase, {})
         for name, ratio in found.get("workloads", {}).items():
-            target = group.each.get(name) if isinstance(group.each, dict) else group.each
-            rows[name] = Row(name, ratio, target, name in found.get("lower_bounds", ()))
-    if rows and group.mean:
+            rows[name] = Row(name, ratio, name in found.get("lower_bounds", ()))
+    if rows and group.shows_mean:
         mean = geometric_mean(row.ratio for row in rows.values())
-        rows[_MEAN] = Row(_MEAN, mean, group.mean, any(row.lower_bound for row in rows.values()))
+        rows[_MEAN] = Row(_MEAN, mean, any(row.lower_bound for row in rows.values()))
     return [Row(group.title), *rows.values()] if rows else []
 
 
 def draw(groups: Sequence[list[Row]]) -> Figure:
     columns = _in_columns(groups)
     height = max(map(len, columns))
-    values = [v for rows in groups for row in rows for v in (row.ratio, row.target) if v]
+    values = [row.ratio for rows in groups for row in rows if row.ratio]
     limits = min(*values, 1) / 1.3, max(*values, 1) * 2.6
     figure = Figure((5.8 * len(columns), _ROW_INCHES * height + 1.2), layout="constrained")
     for axes, rows in zip(figure.subplots(1, len(columns), squeeze=False)[0], columns, strict=True):
@@ -79,9 +73,8 @@ def draw(groups: Sequence[list[Row]]) -> Figure:
         _draw_column(axes, rows)
     figure.suptitle("How many times as fast as the fastest peer", fontsize=13, fontweight="bold")
     key = [
-        Line2D([], [], color=_AHEAD, linewidth=7, label="ahead, and meets any target"),
-        Line2D([], [], color=_SHORT, linewidth=7, label="behind, or short of the target"),
-        Line2D([], [], label="target", **_TARGET),
+        Line2D([], [], color=_FASTER, linewidth=7, label="Separatrix is faster"),
+        Line2D([], [], color=_SLOWER, linewidth=7, label="A peer is faster"),
     ]
     figure.legend(handles=key, loc="outside lower center", ncols=len(key), frameon=False)
     return figure
@@ -90,7 +83,7 @@ def draw(groups: Sequence[list[Row]]) -> Figure:
 def _in_columns(groups: Sequence[list[Row]]) -> list[list[Row]]:
     """Lay whole groups out in columns of about the same length, with a blank row between them."""
     total = sum(len(rows) + 1 for rows in groups)
-    count = -(-total // _MOST_ROWS)
+    count = -(-total // _MAX_ROWS)
     columns: list[list[Row]] = [[] for _ in range(count)]
     start = 0
     for rows in groups:
@@ -103,17 +96,15 @@ def _draw_column(axes: Any, rows: list[Row]) -> None:
     axes.set_yticks(range(len(rows)), [row.label for row in rows])
     axes.tick_params(which="both", length=0)
     axes.spines[:].set_visible(False)
-    axes.grid(axis="x", color=_FAINT)
+    axes.grid(axis="x", color=_GRID)
     axes.set_axisbelow(True)
     axes.axvline(1, color="#888888", linewidth=0.8)
     for y, (row, label) in enumerate(zip(rows, axes.get_yticklabels(), strict=True)):
         if row.ratio is None:
             label.set_fontweight("bold")
             continue
-        colour = _AHEAD if row.ratio >= (row.target or 1) else _SHORT
+        colour = _FASTER if row.ratio >= 1 else _SLOWER
         axes.barh(y, row.ratio - 1, left=1, height=0.62, color=colour)
-        if row.target:
-            axes.plot(row.target, y, **_TARGET)
         weight = "bold" if row.label == _MEAN else "normal"
         label.set_fontstyle("italic" if row.label == _MEAN else "normal")
         text = "> " * row.lower_bound + f"{row.ratio:.{(row.ratio < 9.995) + (row.ratio < 99.95)}f}"

@@ -20,7 +20,7 @@ Fit = Callable[[Any, Array, float], Weights]  # takes X, y and tol
 _NO_LIMIT = 100_000
 
 
-class Entrant(NamedTuple):
+class Variant(NamedTuple):
     library: str
     solver: str
     digits: float  # the search for its tol starts at 10^−digits
@@ -37,7 +37,7 @@ class Entrant(NamedTuple):
         return f"{self.solver}, {self.dtype}{threads}, tol={10**-self.digits:.0e}"
 
     def prepare(self, X: Any) -> Any:
-        """Return X in the form that this entrant likes best. That is not timed."""
+        """Return X in the form that this variant is fastest on. That is not timed."""
         from scipy import sparse
 
         X = X.astype(self.dtype, copy=False)
@@ -47,13 +47,13 @@ class Entrant(NamedTuple):
 
 
 @contextmanager
-def fitter(entrant: Entrant, loss: str) -> Iterator[Fit]:
+def fitter(variant: Variant, loss: str) -> Iterator[Fit]:
     """Yield the function that fits, or raise `Unavailable`."""
     from threadpoolctl import threadpool_limits
 
-    with own_code_only() if entrant.library == INTELEX else nullcontext():
-        fit = _MAKERS[entrant.library](entrant, loss)
-        with threadpool_limits(entrant.threads or None), warnings.catch_warnings():
+    with own_code_only() if variant.library == INTELEX else nullcontext():
+        fit = _MAKERS[variant.library](variant, loss)
+        with threadpool_limits(variant.threads or None), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The harness judges convergence.
             yield fit
 
@@ -72,43 +72,43 @@ def _optional(module: str) -> Any:
     return import_module(module)
 
 
-def _separatrix(entrant: Entrant, loss: str) -> Fit:
+def _separatrix(variant: Variant, loss: str) -> Fit:
     from separatrix import LinearSVC, LogisticRegression
 
     return _estimator(LogisticRegression) if loss == "log" else _estimator(LinearSVC, loss=loss)
 
 
-def _scikit_learn(entrant: Entrant, loss: str) -> Fit:
+def _scikit_learn(variant: Variant, loss: str) -> Fit:
     from sklearn.linear_model import LogisticRegression
     from sklearn.svm import LinearSVC
 
-    solver, _, form = entrant.solver.partition(" ")
+    solver, _, form = variant.solver.partition(" ")
     options = {"dual": form == "dual", "max_iter": _NO_LIMIT, "random_state": 0}
     if loss == "log":
         return _estimator(LogisticRegression, solver=solver, **options)
     return _estimator(LinearSVC, loss=loss, **options)
 
 
-def _intelex(entrant: Entrant, loss: str) -> Fit:
+def _intelex(variant: Variant, loss: str) -> Fit:
     kind = import_module("sklearnex.linear_model").LogisticRegression
-    return _estimator(kind, solver=entrant.solver, max_iter=_NO_LIMIT, n_jobs=entrant.threads)
+    return _estimator(kind, solver=variant.solver, max_iter=_NO_LIMIT, n_jobs=variant.threads)
 
 
-def _glum(entrant: Entrant, loss: str) -> Fit:
+def _glum(variant: Variant, loss: str) -> Fit:
     kind = _optional("glum").GeneralizedLinearRegressor
 
     def fit(X: Any, y: Array, tol: float) -> Weights:
-        options = {"family": "binomial", "solver": entrant.solver, "max_iter": _NO_LIMIT}
+        options = {"family": "binomial", "solver": variant.solver, "max_iter": _NO_LIMIT}
         model = kind(alpha=1 / len(y), l1_ratio=0, gradient_tol=tol, **options).fit(X, y)
         return Weights(model.coef_, model.intercept_)
 
     return fit
 
 
-def _liblinear(entrant: Entrant, loss: str) -> Fit:
+def _liblinear(variant: Variant, loss: str) -> Fit:
     train = _optional("liblinear.liblinearutil").train
     primal, dual = {"log": (0, 7), "squared_hinge": (2, 1), "hinge": (None, 3)}[loss]
-    number = dual if entrant.solver == "dual" else primal
+    number = dual if variant.solver == "dual" else primal
 
     def fit(X: Any, y: Array, tol: float) -> Weights:
         model = train(y.astype(np.float64), X, f"-s {number} -c 1 -B 1 -e {tol} -q")
@@ -119,7 +119,7 @@ def _liblinear(entrant: Entrant, loss: str) -> Fit:
     return fit
 
 
-_MAKERS: dict[str, Callable[[Entrant, str], Fit]] = {
+_MAKERS: dict[str, Callable[[Variant, str], Fit]] = {
     OURS: _separatrix,
     "scikit-learn": _scikit_learn,
     INTELEX: _intelex,

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _ROOT = Path(__file__).parent.parent
 _MOST_ATTEMPTS = 3
-_LAST_WORD = "BENCHMARK_LAST_WORD"  # names the file for the answer of a job that is stopped
+_TIMEOUT_FILE = "BENCHMARK_TIMEOUT_FILE"  # names the file for the answer of a job that is stopped
 
 
 def in_fresh_process(job: Callable[[], T], *, forked: bool = False) -> tuple[T, float]:
@@ -35,17 +35,19 @@ def in_fresh_process(job: Callable[[], T], *, forked: bool = False) -> tuple[T, 
     """
     paths = os.pathsep.join(filter(None, [str(_ROOT), os.environ.get("PYTHONPATH")]))
     with TemporaryDirectory() as folder:
-        mailbox, last_word = Path(folder, "job.pickle"), Path(folder, "stopped.pickle")
-        mailbox.write_bytes(pickle.dumps(job, pickle.HIGHEST_PROTOCOL))
+        job_file, timeout_file = Path(folder, "job.pickle"), Path(folder, "stopped.pickle")
+        job_file.write_bytes(pickle.dumps(job, pickle.HIGHEST_PROTOCOL))
         start = _fork if forked and sys.platform == "linux" else _spawn
-        status = start(mailbox, {**os.environ, "PYTHONPATH": paths, _LAST_WORD: str(last_word)})
+        status = start(
+            job_file, {**os.environ, "PYTHONPATH": paths, _TIMEOUT_FILE: str(timeout_file)}
+        )
         if status == -signal.SIGILL:
             raise Unavailable("it needs instructions that this processor lacks")
-        if status == 1 and last_word.exists():
-            mailbox = last_word
+        if status == 1 and timeout_file.exists():
+            job_file = timeout_file
         elif status:
             raise subprocess.CalledProcessError(status, __name__)
-        value, peak = pickle.loads(mailbox.read_bytes())
+        value, peak = pickle.loads(job_file.read_bytes())
     if isinstance(value, Unavailable):
         raise value
     return value, peak
@@ -68,8 +70,8 @@ def limited(seconds: float, otherwise: object) -> Iterator[None]:
     if seconds == math.inf:
         yield
         return
-    last_word = Path(os.environ[_LAST_WORD])
-    last_word.write_bytes(pickle.dumps((otherwise, peak_megabytes())))
+    timeout_file = Path(os.environ[_TIMEOUT_FILE])
+    timeout_file.write_bytes(pickle.dumps((otherwise, peak_megabytes())))
     with Path(os.devnull).open("w") as nowhere:
         # This watchdog needs no GIL, so it ends a peer's compiled loop too.
         faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
@@ -77,7 +79,7 @@ def limited(seconds: float, otherwise: object) -> Iterator[None]:
             yield
         finally:
             faulthandler.cancel_dump_traceback_later()
-            last_word.unlink()
+            timeout_file.unlink()
 
 
 def _noting_compilation(job: Callable[[], T]) -> tuple[T, bool]:
@@ -87,16 +89,16 @@ def _noting_compilation(job: Callable[[], T]) -> tuple[T, bool]:
         return job(), bool(compilations.buffer)
 
 
-def _spawn(mailbox: Path, environment: dict[str, str]) -> int:
-    command = [sys.executable, "-m", __name__, str(mailbox)]
+def _spawn(job_file: Path, environment: dict[str, str]) -> int:
+    command = [sys.executable, "-m", __name__, str(job_file)]
     # Standard output is for the tables alone.
     return subprocess.run(command, env=environment, stdout=2, check=False).returncode
 
 
-def _fork(mailbox: Path, environment: dict[str, str]) -> int | None:
+def _fork(job_file: Path, environment: dict[str, str]) -> int | None:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["sklearn.svm"])
-    child = context.Process(target=_serve_forked, args=(mailbox, environment))
+    child = context.Process(target=_serve_forked, args=(job_file, environment))
     child.start()
     try:
         child.join()
@@ -105,11 +107,11 @@ def _fork(mailbox: Path, environment: dict[str, str]) -> int | None:
     return child.exitcode
 
 
-def _serve_forked(mailbox: Path, environment: dict[str, str]) -> None:
+def _serve_forked(job_file: Path, environment: dict[str, str]) -> None:
     os.environ.clear()  # It is the server's, which may be out of date.
     os.environ.update(environment)
     os.dup2(2, 1)
-    _serve(mailbox)
+    _serve(job_file)
 
 
 def peak_megabytes() -> float:
@@ -127,16 +129,16 @@ def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-def _serve(mailbox: Path) -> None:
+def _serve(job_file: Path) -> None:
     faulthandler.enable()  # so that a crash in compiled code says where
-    with mailbox.open("rb") as file:
+    with job_file.open("rb") as file:
         job = pickle.load(file)
     try:
         value = job()
     except Unavailable as reason:
         value = reason
     peak = peak_megabytes()
-    mailbox.write_bytes(pickle.dumps((value, peak)))
+    job_file.write_bytes(pickle.dumps((value, peak)))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from statistics import geometric_mean
 from typing import Any, TypeVar
 
 from benchmarks import Unavailable
-from benchmarks.rounds import OURS, Standing, Timing
+from benchmarks.rounds import OURS, Measurement, Timing
 from benchmarks.timing import compiled
 
 Inputs = TypeVar("Inputs")
@@ -29,12 +29,12 @@ class Report:
         skips = [f"- Skipped {what}: {why}." for what, why in self.skipped.items()]
         return "\n\n".join(filter(None, [*self.blocks, "\n".join(skips)]))
 
-    def add_ratios(self, phase: str, workloads: Mapping[str, Mapping[str, Standing]]) -> None:
+    def add_ratios(self, phase: str, workloads: Mapping[str, Mapping[str, Measurement]]) -> None:
         """Add the seconds of `phase`, with the ratio of the fastest peer's to ours."""
         libraries = list(dict.fromkeys(name for row in workloads.values() for name in row))
         rows, ratios, bounds = [], {}, []
-        for workload, standings in workloads.items():
-            times = {n: s.timings[phase] for n, s in standings.items() if phase in s.timings}
+        for workload, measurements in workloads.items():
+            times = {n: s.timings[phase] for n, s in measurements.items() if phase in s.timings}
             if peers := [timing for name, timing in times.items() if name != OURS]:
                 fastest = min(peers, key=lambda timing: timing.seconds)
                 ratios[workload] = fastest.seconds / times[OURS].seconds

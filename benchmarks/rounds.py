@@ -1,4 +1,4 @@
-"""Libraries take turns, so that a machine whose speed drifts slows them all alike."""
+"""Time the libraries in interleaved rounds, so that a drift in machine speed hits all alike."""
 
 import math
 import sys
@@ -13,7 +13,7 @@ from benchmarks import Unavailable
 from benchmarks.process import in_fresh_process, in_warm_process
 
 OURS = "Separatrix"
-FAR_BEHIND = 2  # A peer that takes this many times as long as another is not the faster one.
+MAX_SLOWDOWN = 2  # A peer that takes this many times as long as another is not the faster one.
 LONG_RUN = 20.0  # seconds; the suites with the slowest peers do not repeat such a run
 
 with_peers = ContextVar("with_peers", default=True)
@@ -27,21 +27,21 @@ class Outcome(NamedTuple):
     stopped: str | None = None  # the phase, if any, whose seconds are only a lower bound
 
 
-class Pace(NamedTuple):
+class BestTimes(NamedTuple):
     """The best first runs so far, by phase."""
 
     ours: Mapping[str, float]
-    own: Mapping[str, float]  # of the same library; empty in later turns
-    rivals: Mapping[str, float]  # of the other peers
+    own: Mapping[str, float]  # of the same library; empty in later rounds
+    others: Mapping[str, float]  # of the other peers
 
 
-class Paced(NamedTuple):
-    """A job that is told the pace, so that it can stop once it has lost."""
+class Stoppable(NamedTuple):
+    """A job that is given the best times so far, so that it can stop once it is too slow."""
 
-    job: Callable[[Pace], Outcome]
+    job: Callable[[BestTimes], Outcome]
 
 
-Variants = Mapping[str, Callable[[], Outcome] | Paced]
+Variants = Mapping[str, Callable[[], Outcome] | Stoppable]
 _History = dict[str, list[tuple[Outcome, float]]]  # each variant's runs, with their peak memory
 
 
@@ -58,34 +58,36 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Measurement:
     """A library's timings by phase, and its model: of the fastest variant that gave one."""
 
     timings: dict[str, Timing]
     model: Any
 
 
-def take_turns(
+def run_interleaved(
     title: str,
     libraries: Mapping[str, Variants],
     runs: int,
     *,
     once_above: float = math.inf,
     forked: bool = False,
-) -> tuple[dict[str, Standing], dict[str, str]]:
-    """Return each library's standing, and the reason for each peer that could not run.
+) -> tuple[dict[str, Measurement], dict[str, str]]:
+    """Return each library's measurement, and the reason for each peer that could not run.
 
-    The first turn tries every variant. Later turns repeat only the fastest at each phase, and
-    leave out a peer's if it was stopped, is far behind another peer, or took over `once_above`.
+    The first round tries every variant. Later rounds repeat only the fastest at each phase, and
+    leave out a peer's if it was stopped, was far slower than another, or took over `once_above`.
     """
     done: dict[str, _History] = {}
     skipped: dict[str, str] = {}
 
     def run(library: str, variant: str) -> None:
         job, history = libraries[library][variant], done.setdefault(library, {})
-        if isinstance(job, Paced):
+        if isinstance(job, Stoppable):
             own = {} if variant in history else _best(history)
-            job = partial(job.job, Pace(_best(done[OURS]), own, _rivals(library, done)))
+            job = partial(
+                job.job, BestTimes(_best(done[OURS]), own, _best_of_others(library, done))
+            )
         start = in_warm_process if library == OURS else in_fresh_process
         outcome, peak = start(job, forked=forked)
         history.setdefault(variant, []).append((outcome, peak))
@@ -105,21 +107,21 @@ def take_turns(
     repeats = [(name, variant) for name in done for variant in _repeats(name, done, once_above)]
     for library, variant in repeats * (runs - 1):
         run(library, variant)
-    return {library: _standing(history) for library, history in done.items()}, skipped
+    return {library: _measurement(history) for library, history in done.items()}, skipped
 
 
 def _repeats(library: str, done: dict[str, _History], once_above: float) -> list[str]:
     """Return the variants of `library` on which a ratio may rest, and that are worth repeating."""
-    history, rivals, variants = done[library], _rivals(library, done), []
+    history, others, variants = done[library], _best_of_others(library, done), []
     for phase, variant in _fastest(history).items():
         first, _ = history[variant][0]
-        most = min(FAR_BEHIND * rivals.get(phase, math.inf), once_above)
+        most = min(MAX_SLOWDOWN * others.get(phase, math.inf), once_above)
         if library == OURS or (first.stopped != phase and first.seconds[phase] <= most):
             variants.append(variant)
     return list(dict.fromkeys(variants))
 
 
-def _rivals(library: str, done: dict[str, _History]) -> dict[str, float]:
+def _best_of_others(library: str, done: dict[str, _History]) -> dict[str, float]:
     return _best(*(history for name, history in done.items() if name not in (OURS, library)))
 
 
@@ -133,7 +135,7 @@ def _best(*histories: _History) -> dict[str, float]:
 
 
 def _first_runs(history: _History) -> dict[str, dict[str, float]]:
-    """Return the seconds of the first turn, by phase and then by variant."""
+    """Return the seconds of the first round, by phase and then by variant."""
     phases: dict[str, dict[str, float]] = {}
     for variant, ((outcome, _), *_) in history.items():
         for phase, seconds in outcome.seconds.items():
@@ -147,7 +149,7 @@ def _fastest(history: _History) -> dict[str, str]:
     }
 
 
-def _standing(history: _History) -> Standing:
+def _measurement(history: _History) -> Measurement:
     tried, timings = _first_runs(history), {}
     for phase, variant in _fastest(history).items():
         outcomes, peaks = zip(*history[variant], strict=True)
@@ -157,4 +159,4 @@ def _standing(history: _History) -> Standing:
     first_phase = next(iter(tried.values()))
     ranked = sorted(first_phase, key=first_phase.__getitem__)
     models = (outcome.model for variant in ranked for outcome, _ in reversed(history[variant]))
-    return Standing(timings, next((model for model in models if model is not None), None))
+    return Measurement(timings, next((model for model in models if model is not None), None))

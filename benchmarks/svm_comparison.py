@@ -1,4 +1,4 @@
-"""A race of kernel SVMs with gamma="scale", to the same KKT tolerance."""
+"""Compare the times of kernel SVMs with gamma="scale", solved to the same KKT tolerance."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -11,19 +11,19 @@ import numpy as np
 from benchmarks.datasets import Dataset, load, scale_gamma
 from benchmarks.quality.kernel_svm import measure
 from benchmarks.report import Report, by_workload, table
-from benchmarks.rounds import OURS, Standing, Variants, take_turns
+from benchmarks.rounds import OURS, Measurement, Variants, run_interleaved
 from benchmarks.svm_solvers import TOL, Workload
 
 Libraries = Callable[[Dataset, Workload], Mapping[str, Variants]]
 
 
 class _Result(NamedTuple):
-    standings: dict[str, Standing]
+    measurements: dict[str, Measurement]
     absent: dict[str, str]
     records: dict[str, dict[str, Any]]
 
 
-def race(
+def compare(
     suite: str,
     workloads: Mapping[str, Workload],
     libraries: Libraries,
@@ -32,12 +32,12 @@ def race(
     once_above: float = math.inf,
     first_use: Callable[[], None] | None = None,
 ) -> Iterator[Report]:
-    turns = partial(take_turns, runs=runs, once_above=once_above, forked=True)
+    time_all = partial(run_interleaved, runs=runs, once_above=once_above, forked=True)
 
     def run(name: str, data: Dataset) -> _Result:
-        standings, absent = turns(f"{suite}/{name}", libraries(data, workloads[name]))
-        records = {lib: _record(each, data, workloads[name]) for lib, each in standings.items()}
-        return _Result(standings, absent, records)
+        measurements, absent = time_all(f"{suite}/{name}", libraries(data, workloads[name]))
+        records = {lib: _record(each, data, workloads[name]) for lib, each in measurements.items()}
+        return _Result(measurements, absent, records)
 
     return by_workload(workloads, lambda name: data_of(workloads[name]), run, _present, first_use)
 
@@ -46,11 +46,11 @@ def data_of(workload: Workload) -> Dataset:
     return load(workload.data, rows=workload.rows, sparse=workload.sparse)
 
 
-def _record(standing: Standing, data: Dataset, workload: Workload) -> dict[str, Any]:
-    record = {phase: asdict(timing) for phase, timing in standing.timings.items()}
-    if standing.model is None:
+def _record(measurement: Measurement, data: Dataset, workload: Workload) -> dict[str, Any]:
+    record = {phase: asdict(timing) for phase, timing in measurement.timings.items()}
+    if measurement.model is None:
         return record
-    parameters, predicted = standing.model
+    parameters, predicted = measurement.model
     quality = measure(parameters, data.X, data.y, workload.C, scale_gamma(data.X), workload.kernel)
     return {
         **record,
@@ -61,9 +61,9 @@ def _record(standing: Standing, data: Dataset, workload: Workload) -> dict[str, 
 
 
 def _present(report: Report, results: dict[str, _Result]) -> None:
-    standings = {name: result.standings for name, result in results.items()}
-    for phase in next(iter(standings.values()))[OURS].timings:
-        report.add_ratios(phase, standings)
+    measurements = {name: result.measurements for name, result in results.items()}
+    for phase in next(iter(measurements.values()))[OURS].timings:
+        report.add_ratios(phase, measurements)
     for name, result in results.items():
         report.add_absent(name, result.absent)
     report.data["workloads"] = {name: result.records for name, result in results.items()}

@@ -1,4 +1,4 @@
-"""The ways to fit a kernel SVM: ours, and the peers', each stopped once it has lost."""
+"""The ways to fit a kernel SVM: ours, and the peers', which are stopped once they are too slow."""
 
 import math
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from benchmarks.intelex import INTELEX, own_code_only
 from benchmarks.machine import thread_counts
 from benchmarks.process import limited
 from benchmarks.quality.kernel_svm import Parameters
-from benchmarks.rounds import FAR_BEHIND, OURS, Outcome, Pace, Paced, Variants
+from benchmarks.rounds import MAX_SLOWDOWN, OURS, BestTimes, Outcome, Stoppable, Variants
 from benchmarks.timing import timed
 
 TOL = 1e-3
@@ -46,7 +46,7 @@ def ours(data: Dataset, workload: Workload) -> dict[str, Variants]:
 def scikit_learn(data: Dataset, workload: Workload) -> dict[str, Variants]:
     # LIBSVM converts to float64 and has one thread, which leaves only shrinking to choose.
     variants = {
-        f"shrinking={shrinking}": Paced(partial(_scikit_learn, data, workload, shrinking))
+        f"shrinking={shrinking}": Stoppable(partial(_scikit_learn, data, workload, shrinking))
         for shrinking in (True, False)
     }
     return {"scikit-learn": variants}
@@ -54,34 +54,35 @@ def scikit_learn(data: Dataset, workload: Workload) -> dict[str, Variants]:
 
 def intelex(data: Dataset, workload: Workload) -> dict[str, Variants]:
     """The likely winners come first, so that the others can be stopped early."""
-    # The conversion is not charged to the peer. Test rows stay in float64 for everyone.
+    # The conversion is not charged to the peer. Test rows stay in float64 for every library.
     by_type = {"float32": replace(data, X=data.X.astype(np.float32)), "float64": data}
     counts = thread_counts()[::-1]
     variants = {
-        f"{dtype}, n_jobs={n}": Paced(partial(_intelex, typed, workload, n, n == counts[0]))
+        f"{dtype}, n_jobs={n}": Stoppable(partial(_intelex, typed, workload, n, n == counts[0]))
         for n in counts
         for dtype, typed in by_type.items()
     }
     return {INTELEX: variants}
 
 
-def everyone(data: Dataset, workload: Workload) -> dict[str, Variants]:
+def all_libraries(data: Dataset, workload: Workload) -> dict[str, Variants]:
     return ours(data, workload) | intelex(data, workload) | scikit_learn(data, workload)
 
 
-def limits(workload: Workload, pace: Pace, *, own: bool, rivals: bool) -> Limits:
+def limits(workload: Workload, best: BestTimes, *, own: bool, others: bool) -> Limits:
     """Return when to stop a variant.
 
-    A fit that is stopped predicts nothing. So where predictions count, it is held to its `own`
-    library's pace, or to its `rivals`', only if the caller knows that no predictor is lost.
+    `own` limits the fit by the same library's best time, and `others` by the other peers'. A
+    stopped fit cannot predict, so a caller sets them only if this variant cannot be the fastest at
+    predicting. In a workload that does not predict, both limits always apply.
     """
-    behind = {phase: FAR_BEHIND * seconds for phase, seconds in pace.rivals.items()}
+    allowed = {phase: MAX_SLOWDOWN * seconds for phase, seconds in best.others.items()}
     fit = min(
-        pace.own.get("fit", math.inf) if own or not workload.predicts else math.inf,
-        behind.get("fit", math.inf) if rivals or not workload.predicts else math.inf,
+        best.own.get("fit", math.inf) if own or not workload.predicts else math.inf,
+        allowed.get("fit", math.inf) if others or not workload.predicts else math.inf,
     )
-    fit, predict = (s * (1 + _SLACK) + _SLACK for s in (fit, behind.get("predict", math.inf)))
-    return Limits(min(fit, max(workload.cap, FAR_BEHIND * pace.ours["fit"])), predict)
+    fit, predict = (s * (1 + _SLACK) + _SLACK for s in (fit, allowed.get("predict", math.inf)))
+    return Limits(min(fit, max(workload.cap, MAX_SLOWDOWN * best.ours["fit"])), predict)
 
 
 # Each job imports its own library, so that a process holds no other.
@@ -93,27 +94,27 @@ def separatrix(data: Dataset, workload: Workload, n_jobs: int | None = None) -> 
     return _fit_and_predict(make, data, workload, Limits())
 
 
-def _scikit_learn(data: Dataset, workload: Workload, shrinking: bool, pace: Pace) -> Outcome:
+def _scikit_learn(data: Dataset, workload: Workload, shrinking: bool, best: BestTimes) -> Outcome:
     from sklearn.svm import SVC
 
     make = partial(SVC, cache_size=CACHE_MEGABYTES, shrinking=shrinking)
     _warm_up(make, data, workload)
     # Both variants predict alike, so only the first has to finish.
-    until = limits(workload, pace, own=not shrinking, rivals=not shrinking)
+    until = limits(workload, best, own=not shrinking, others=not shrinking)
     return _fit_and_predict(make, data, workload, until)
 
 
 def _intelex(
-    data: Dataset, workload: Workload, threads: int, all_cores: bool, pace: Pace
+    data: Dataset, workload: Workload, threads: int, all_cores: bool, best: BestTimes
 ) -> Outcome:
-    with own_code_only():  # Apart from the rest, whose log is not read if it is stopped.
+    with own_code_only():  # Checked separately, as the log of a stopped fit is not read.
         from sklearnex.svm import SVC
 
         make = partial(SVC, cache_size=CACHE_MEGABYTES, n_jobs=threads)
         _warm_up(make, data, workload)
     with own_code_only():
         # Fewer threads go on to predict only if they keep up in the fit.
-        until = limits(workload, pace, own=not all_cores, rivals=False)
+        until = limits(workload, best, own=not all_cores, others=False)
         return _fit_and_predict(make, data, workload, until)
 
 

@@ -13,7 +13,7 @@ from benchmarks.machine import thread_counts
 from benchmarks.process import in_fresh_process
 from benchmarks.quality.rbm import pseudo_likelihood
 from benchmarks.report import Report, by_workload, figure, table
-from benchmarks.rounds import OURS, Outcome, Standing, Variants, take_turns
+from benchmarks.rounds import OURS, Measurement, Outcome, Variants, run_interleaved
 from benchmarks.timing import timed
 
 
@@ -22,33 +22,29 @@ class Trial(NamedTuple):
 
     model: str
     data: str
-    goal: float
     grid: Mapping[str, Sequence[Any]]
-    folds: int = 4  # how many quarters of the training rows take a turn at validation
+    folds: int = 4  # how many of the 4 cross-validation folds are used
 
 
 _TRIALS = {
     "rbm-fashion": Trial(
         "RBMClassifier",
         "fashion",
-        0.86,
         {"n_components": [256], "n_iter": [5], "learning_rate": [0.003, 0.01]},
         folds=1,
     ),
     "rbm-dna": Trial(
         "RBMClassifier",
         "dna",
-        0.94,
         {"n_components": [64, 256], "learning_rate": [0.003, 0.01, 0.03]},
     ),
     "boltzmann-dna": Trial(
         "BoltzmannClassifier",
         "dna",
-        0.92,
         {"objective": ["hybrid", "generative"], "learning_rate": [0.01, 0.03]},
     ),
-    "rbm-dna-defaults": Trial("RBMClassifier", "dna", 0.90, {}),
-    "boltzmann-dna-defaults": Trial("BoltzmannClassifier", "dna", 0.90, {}),
+    "rbm-dna-defaults": Trial("RBMClassifier", "dna", {}),
+    "boltzmann-dna-defaults": Trial("BoltzmannClassifier", "dna", {}),
 }
 _SPEED = "rbm-speed"
 WORKLOADS = [_SPEED, *_TRIALS]
@@ -65,9 +61,11 @@ def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     def measure(name: str, data: Dataset) -> Any:
         if name in _TRIALS:
             return in_fresh_process(partial(_accuracy, _TRIALS[name], data))[0]
-        standings, _ = take_turns(f"boltzmann/{name}", libraries(data), runs)
+        measurements, _ = run_interleaved(f"boltzmann/{name}", libraries(data), runs)
         test = data.X_test > 0.5
-        return standings, {lib: pseudo_likelihood(*s.model, test) for lib, s in standings.items()}
+        return measurements, {
+            lib: pseudo_likelihood(*s.model, test) for lib, s in measurements.items()
+        }
 
     return by_workload(workloads, prepare, measure, _present, _first_use)
 
@@ -91,11 +89,13 @@ def _present(report: Report, results: dict[str, Any]) -> None:
         _add_accuracy(report, results)
 
 
-def _add_speed(report: Report, standings: dict[str, Standing], qualities: dict[str, float]) -> None:
-    report.add_ratios("fit", {_SPEED: standings})
+def _add_speed(
+    report: Report, measurements: dict[str, Measurement], qualities: dict[str, float]
+) -> None:
+    report.add_ratios("fit", {_SPEED: measurements})
     rows, report.data[_SPEED] = [], {}
-    for library, standing in standings.items():
-        fit, quality = standing.timings["fit"], qualities[library]
+    for library, measurement in measurements.items():
+        fit, quality = measurement.timings["fit"], qualities[library]
         report.data[_SPEED][library] = {"fit": asdict(fit), "test_pseudo_likelihood": quality}
         each = figure(fit.seconds / RBM["n_iter"])
         rows.append([library, fit.variant, each, f"{quality:.1f}", f"{fit.peak_megabytes:.0f}"])
@@ -155,7 +155,6 @@ def _accuracy(trial: Trial, data: Dataset) -> dict[str, Any]:
         "settings": settings,
         "validation_accuracy": validation,
         "test_accuracy": float(model.score(data.X_test, data.y_test)),
-        "goal": trial.goal,
     }
 
 
@@ -165,14 +164,13 @@ def _add_accuracy(report: Report, records: dict[str, dict[str, Any]]) -> None:
             name,
             ", ".join(f"{key}={value}" for key, value in record["settings"].items()) or "defaults",
             figure(record["seconds"]),
-            f"{record['test_accuracy']:.4f}" + " *" * (record["test_accuracy"] < record["goal"]),
-            f"{record['goal']:.2f}",
+            f"{record['test_accuracy']:.4f}",
         ]
         for name, record in records.items()
     ]
     report.data["accuracy"] = records
     report.blocks += [
-        "Test accuracy (* is short of the goal). Settings are chosen on held-out training rows,"
+        "Test accuracy. Settings are chosen on held-out training rows,"
         " and the model is then fitted on all training rows.",
-        table(["Workload", "Settings", "Seconds to fit", "Accuracy", "Goal"], rows),
+        table(["Workload", "Settings", "Seconds to fit", "Accuracy"], rows),
     ]

@@ -18,7 +18,6 @@ class Model(NamedTuple):
     options: Mapping[str, Any] = {}
     classes: int = 2
     sizes: tuple[int, ...] = (20_000, 200_000)
-    limit: float | None = 12.0  # of the growth on ten times the rows
 
 
 _EPOCHS = {"max_iter": 2, "random_state": 0}
@@ -33,7 +32,7 @@ WORKLOADS = {
     "perceptron": Model("Perceptron", _EPOCHS),
     "mlp-classifier": Model("MLPClassifier", _EPOCHS),
     "rbm": Model("BernoulliRBM", _RBM),
-    "svc": Model("SVC", sizes=(3_000, 10_000, 30_000), limit=None),
+    "svc": Model("SVC", sizes=(3_000, 10_000, 30_000)),
 }
 PEERS: list[str] = []
 
@@ -44,18 +43,18 @@ _ENOUGH_SECONDS = 0.1
 
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     def measure(_: str, model: Model) -> dict[str, Any]:
-        turns, _ = in_warm_process(partial(_time, model, runs), forked=True)
-        return {**summarise(model.sizes, turns), "limit": model.limit}
+        rounds, _ = in_warm_process(partial(_time, model, runs), forked=True)
+        return summarise(model.sizes, rounds)
 
     return by_workload(workloads, WORKLOADS.__getitem__, measure, _present)
 
 
-def summarise(sizes: Sequence[int], turns: Sequence[Sequence[float]]) -> dict[str, Any]:
+def summarise(sizes: Sequence[int], rounds: Sequence[Sequence[float]]) -> dict[str, Any]:
     """Return the median seconds by size, the last over the first, and the power law's exponent."""
-    seconds = np.median(turns, axis=0)
+    seconds = np.median(rounds, axis=0)
     return {
         "rows": sizes,
-        "runs": turns,
+        "runs": rounds,
         "seconds": seconds.tolist(),
         "growth": float(seconds[-1] / seconds[0]),
         "exponent": float(np.polyfit(np.log(sizes), np.log(seconds), 1)[0]),
@@ -86,7 +85,7 @@ def _present(report: Report, records: dict[str, dict[str, Any]]) -> None:
             name,
             " / ".join(f"{rows:,}" for rows in record["rows"]),
             " / ".join(map(figure, record["seconds"])),
-            figure(record["growth"]) + " *" * (record["growth"] > (record["limit"] or np.inf)),
+            figure(record["growth"]),
             f"{record['exponent']:.2f}",
         ]
         for name, record in records.items()
@@ -94,7 +93,7 @@ def _present(report: Report, records: dict[str, dict[str, Any]]) -> None:
     report.data["workloads"] = records
     report.blocks += [
         f"Seconds to fit {_COLUMNS} normal columns, with classes that overlap. Growth is the time"
-        " on ten times the rows over the time on the fewest (* is above 12, which does not bind"
-        " the kernel SVM). The exponent is the slope of log time against log rows.",
+        " on ten times the rows over the time on the fewest. The exponent is the slope"
+        " of log time against log rows.",
         table(["Model", "Rows", "Seconds", "Growth", "Exponent"], rows),
     ]

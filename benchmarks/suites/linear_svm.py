@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from benchmarks.datasets import Dataset, load
-from benchmarks.linear_comparison import race
-from benchmarks.linear_solvers import Entrant
+from benchmarks.linear_comparison import compare
+from benchmarks.linear_solvers import Variant
 from benchmarks.report import Report
 
 _SPARSE = {"a9a": True, "w8a": True, "sparse-demo": True, "spam": False, "fashion-bin": False}
@@ -19,10 +19,10 @@ PEERS = ["scikit-learn", "liblinear-official"]
 
 
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
-    return race({name: WORKLOADS[name] for name in workloads}, _peers, runs)
+    return compare({name: WORKLOADS[name] for name in workloads}, _peers, runs)
 
 
-def _peers(data: Dataset, loss: str) -> list[Entrant]:
+def _peers(data: Dataset, loss: str) -> list[Variant]:
     """LIBLINEAR's own release, and the older copy in scikit-learn.
 
     The copy has another primal solver, which is faster on some data, and lifts the limit on the
@@ -31,7 +31,7 @@ def _peers(data: Dataset, loss: str) -> list[Entrant]:
     forms = [("dual", 0.5)] if loss == "hinge" else [("primal", 4.0), ("dual", 2.0)]
     builds = [("LIBLINEAR", ""), ("scikit-learn", "liblinear ")]
     return [
-        Entrant(library, prefix + form, digits)
+        Variant(library, prefix + form, digits)
         for form, digits in forms
         for library, prefix in builds
     ]

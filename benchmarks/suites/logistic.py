@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.datasets import Dataset, load
 from benchmarks.intelex import INTELEX
-from benchmarks.linear_comparison import race
-from benchmarks.linear_solvers import Entrant
+from benchmarks.linear_comparison import compare
+from benchmarks.linear_solvers import Variant
 from benchmarks.report import Report
 
 WORKLOADS = {
@@ -24,24 +24,24 @@ _LARGEST_HESSIAN = 4000
 
 
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
-    return race({name: (WORKLOADS[name], "log") for name in workloads}, _peers, runs)
+    return compare({name: (WORKLOADS[name], "log") for name in workloads}, _peers, runs)
 
 
-def _peers(data: Dataset, loss: str) -> list[Entrant]:
+def _peers(data: Dataset, loss: str) -> list[Variant]:
     """The likely winners come first, so that the others can be stopped early."""
     classes, dense = data.y.max() + 1, isinstance(data.X, np.ndarray)
-    peers = [Entrant("scikit-learn", "newton-cg", 5)]
+    peers = [Variant("scikit-learn", "newton-cg", 5)]
     if data.X.shape[1] * classes <= _LARGEST_HESSIAN:
         peers.insert(
-            int(data.X.shape[1] * classes > 1600), Entrant("scikit-learn", "newton-cholesky", 4.5)
+            int(data.X.shape[1] * classes > 1600), Variant("scikit-learn", "newton-cholesky", 4.5)
         )
     if classes == 2:  # These fit no multinomial model.
-        peers += [Entrant("glum", "irls-ls", 3), Entrant("LIBLINEAR", "primal", 4)]
+        peers += [Variant("glum", "irls-ls", 3), Variant("LIBLINEAR", "primal", 4)]
     if dense:
-        peers.insert(1, Entrant(INTELEX, "lbfgs", 2))
-    peers.append(Entrant("scikit-learn", "lbfgs", 5))
+        peers.insert(1, Variant(INTELEX, "lbfgs", 2))
+    peers.append(Variant("scikit-learn", "lbfgs", 5))
     if data.X.size < 5e6:  # On more data, even stopping these early takes long.
-        peers.append(Entrant("scikit-learn", "sag", 3))
+        peers.append(Variant("scikit-learn", "sag", 3))
         if classes == 2:
-            peers += [Entrant("LIBLINEAR", "dual", 0), Entrant("scikit-learn", "liblinear", 3)]
+            peers += [Variant("LIBLINEAR", "dual", 0), Variant("scikit-learn", "liblinear", 3)]
     return peers

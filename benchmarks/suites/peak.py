@@ -12,7 +12,7 @@ from benchmarks.datasets import Array, load
 from benchmarks.process import in_fresh_process
 from benchmarks.quality.kernel_svm import Parameters
 from benchmarks.report import Report, by_workload, figure, table
-from benchmarks.rounds import OURS, Standing, Variants, take_turns
+from benchmarks.rounds import OURS, Measurement, Variants, run_interleaved
 from benchmarks.suites import boltzmann, networks, svm
 from benchmarks.svm_comparison import data_of
 from benchmarks.svm_solvers import ours
@@ -20,8 +20,8 @@ from benchmarks.svm_solvers import ours
 PEERS: list[str] = []
 
 # The operations of each phase, and the library's timings of them.
-_Counted = tuple[dict[str, int], Standing]
-_Turns = Callable[[dict[str, Variants]], Standing]
+_Counted = tuple[dict[str, int], Measurement]
+_Timer = Callable[[dict[str, Variants]], Measurement]
 
 _GEMM_SIZES = (1024, 2048, 3072)
 _GEMM_SECONDS = 1.0
@@ -32,11 +32,13 @@ def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     def peaks() -> dict[str, float]:
         return in_fresh_process(_gemm_peaks)[0]
 
-    def measure(name: str, count: Callable[[_Turns], _Counted]) -> dict[str, dict[str, Any]]:
-        operations, standing = count(lambda job: take_turns(f"peak/{name}", job, runs)[0][OURS])
+    def measure(name: str, count: Callable[[_Timer], _Counted]) -> dict[str, dict[str, Any]]:
+        operations, measurement = count(
+            lambda job: run_interleaved(f"peak/{name}", job, runs)[0][OURS]
+        )
         records = {}
         for phase, total in operations.items():
-            seconds = standing.timings[phase].seconds
+            seconds = measurement.timings[phase].seconds
             rate = total / seconds / 1e9
             shares = {dtype: rate / peak for dtype, peak in peaks().items()}
             records[phase] = {"operations": total, "seconds": seconds, "gflops": rate, **shares}
@@ -63,32 +65,32 @@ def network_operations(widths: Sequence[int], rows: int) -> int:
     return 2 * rows * (3 * sum(weights) - weights[0])
 
 
-def _svm(name: str, turns: _Turns) -> _Counted:
+def _svm(name: str, timer: _Timer) -> _Counted:
     data = data_of(svm.WORKLOADS[name])
-    standing = turns(ours(data, svm.WORKLOADS[name]))
-    model, _ = standing.model
+    measurement = timer(ours(data, svm.WORKLOADS[name]))
+    model, _ = measurement.model
     operations = {
         "fit": svm_fit_operations(model, data.y, data.X.shape[1]),
         "predict": 2 * data.X_test.size * len(model.support),
     }
-    return operations, standing
+    return operations, measurement
 
 
-def _network(turns: _Turns) -> _Counted:
-    data, race = networks.data_of("fashion"), networks.RACES["fashion"]
-    widths = (data.X.shape[1], *race.hidden, int(data.y.max()) + 1)
+def _network(timer: _Timer) -> _Counted:
+    data, setup = networks.data_of("fashion"), networks.SETUPS["fashion"]
+    widths = (data.X.shape[1], *setup.hidden, int(data.y.max()) + 1)
     operations = {networks.EPOCH: network_operations(widths, len(data.y))}
-    return operations, turns({OURS: networks.libraries(data, race)[OURS]})
+    return operations, timer({OURS: networks.libraries(data, setup)[OURS]})
 
 
-def _rbm(turns: _Turns) -> _Counted:
+def _rbm(timer: _Timer) -> _Counted:
     data = load("fashion")
     # Five products a batch: up from the data, down and up the chain, and two for the gradient.
     total = 5 * 2 * data.X.size * boltzmann.RBM["n_components"] * boltzmann.RBM["n_iter"]
-    return {"fit": total}, turns({OURS: boltzmann.libraries(data)[OURS]})
+    return {"fit": total}, timer({OURS: boltzmann.libraries(data)[OURS]})
 
 
-WORKLOADS: dict[str, Callable[[_Turns], _Counted]] = {
+WORKLOADS: dict[str, Callable[[_Timer], _Counted]] = {
     **{f"svm-{name}": partial(_svm, name) for name in ("fashion", "fashion-bin")},
     "network-fashion": _network,
     "rbm-fashion-speed": _rbm,

@@ -16,11 +16,11 @@ WORKLOADS = {"plain-csv": False, "quoted-csv": True}
 PEERS: list[str] = []
 
 _SIZES = (1_000, 100_000, 1_000_000)
-_Turns = list[list[tuple[float, float]]]  # seconds and peak megabytes, by turn and then by size
+_Rounds = list[list[tuple[float, float]]]  # seconds and peak megabytes, by round and then by size
 
 
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
-    def measure(_: str, quoted: bool) -> _Turns:
+    def measure(_: str, quoted: bool) -> _Rounds:
         with TemporaryDirectory() as folder:
             paths = [Path(folder, f"{size}.csv") for size in _SIZES]
             for size, path in zip(_SIZES, paths, strict=True):
@@ -30,11 +30,11 @@ def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     return by_workload(workloads, WORKLOADS.__getitem__, measure, _present)
 
 
-def _present(report: Report, results: dict[str, _Turns]) -> None:
+def _present(report: Report, results: dict[str, _Rounds]) -> None:
     rows = []
-    for name, turns in results.items():
+    for name, rounds in results.items():
         seconds, peaks = (
-            [median(turn[k][part] for turn in turns) for k in range(3)] for part in (0, 1)
+            [median(each[k][part] for each in rounds) for k in range(3)] for part in (0, 1)
         )
         # Memory counts from that of the smallest file, which is nearly all imports.
         memory = [peak - peaks[0] for peak in peaks[1:]]

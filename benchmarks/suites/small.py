@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.report import Report
-from benchmarks.rounds import OURS, Outcome, Standing, take_turns
+from benchmarks.rounds import OURS, Measurement, Outcome, run_interleaved
 from benchmarks.timing import timed
 
 
@@ -53,13 +53,15 @@ def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
         OURS: {"defaults": partial(_separatrix, pairs)},
         "scikit-learn": {"threads=1": partial(_scikit_learn, pairs)},
     }
-    together, _ = take_turns("small", libraries, runs, forked=True)
-    standings = {
-        name: {lib: Standing({"fit": each.timings[name]}, None) for lib, each in together.items()}
+    together, _ = run_interleaved("small", libraries, runs, forked=True)
+    measurements = {
+        name: {
+            lib: Measurement({"fit": each.timings[name]}, None) for lib, each in together.items()
+        }
         for name in workloads
     }
     report = Report()
-    report.add_ratios("fit", standings)
+    report.add_ratios("fit", measurements)
     report.data["workloads"] = {
         name: {lib: {"fit": asdict(each.timings[name])} for lib, each in together.items()}
         for name in workloads

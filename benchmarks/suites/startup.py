@@ -23,15 +23,13 @@ from benchmarks.process import in_warm_process
 from benchmarks.report import Report, by_workload, figure, table
 from benchmarks.timing import compiled
 
-# The most that each may take, as a multiple of the time to import sklearn.svm.
-_LIMITS = {"help": 0.25, "predict-100": 1.5, "first-fit": 8.0}
 _CTRL_C = "ctrl-c"
-WORKLOADS = [*_LIMITS, _CTRL_C]
+WORKLOADS = ["help", "predict-100", "first-fit", _CTRL_C]
 PEERS = ["scikit-learn"]
 
 Clock = Callable[[], float]
 
-_YARDSTICK = "import sklearn.svm"
+_BASELINE = "import sklearn.svm"
 _ENOUGH_SECONDS = 25  # No further run starts once a workload's runs have taken this long.
 _MOMENTS = (0.2, 0.5, 1.0, 2.0)  # seconds into a fit at which Ctrl-C is pressed
 _LONG_FIT = (100_000, 100)  # rows and columns
@@ -42,18 +40,18 @@ def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
         if name == _CTRL_C:
             return _ctrl_c()
         with _CLOCKS[name]() as clock:
-            return {**_beside_the_yardstick(clock, runs), "limit": _LIMITS[name]}
+            return _against_baseline(clock, runs)
 
     return by_workload(workloads, str, measure, _present)
 
 
-def _beside_the_yardstick(clock: Clock, runs: int) -> dict[str, Any]:
-    yardstick, ours, theirs = _warmed(sys.executable, "-c", _YARDSTICK), [], []
+def _against_baseline(clock: Clock, runs: int) -> dict[str, Any]:
+    baseline, ours, theirs = _warmed(sys.executable, "-c", _BASELINE), [], []
     for _ in range(runs):
-        theirs.append(yardstick())
+        theirs.append(baseline())
         if sum(ours) < _ENOUGH_SECONDS:
             ours.append(clock())
-    return {"runs": ours, "yardstick_runs": theirs, "multiple": median(ours) / median(theirs)}
+    return {"runs": ours, "baseline_runs": theirs, "multiple": median(ours) / median(theirs)}
 
 
 def _seconds(*command: str | Path) -> float:
@@ -148,18 +146,17 @@ def _present(report: Report, records: dict[str, dict[str, Any]]) -> None:
         [
             name,
             str(len(record["runs"])),
-            *(figure(median(record[runs])) for runs in ("runs", "yardstick_runs")),
-            figure(record["multiple"]) + " *" * (record["multiple"] > record["limit"]),
-            f"{record['limit']:g}",
+            *(figure(median(record[runs])) for runs in ("runs", "baseline_runs")),
+            figure(record["multiple"]),
         ]
         for name, record in records.items()
         if name != _CTRL_C
     ]
     if rows:
         report.blocks += [
-            f'Seconds, and their multiple of the time of `python -c "{_YARDSTICK}"` (* is above'
-            " the limit). For the first fit they are the extra time with an empty Numba cache.",
-            table(["Workload", "Runs", "Seconds", "Import", "Multiple", "Limit"], rows),
+            f'Seconds, and their multiple of the time of `python -c "{_BASELINE}"`.'
+            " For the first fit they are the extra time with an empty Numba cache.",
+            table(["Workload", "Runs", "Seconds", "Import", "Multiple"], rows),
         ]
     if (delay := records.get(_CTRL_C)) and delay["exit_status"]:
         report.blocks.append(f"**Ctrl-C failed**: the process ended with {delay['exit_status']}.")

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from benchmarks.intelex import INTELEX
 from benchmarks.report import Report
-from benchmarks.svm_comparison import race
-from benchmarks.svm_solvers import Workload, everyone, first_use
+from benchmarks.svm_comparison import compare
+from benchmarks.svm_solvers import Workload, all_libraries, first_use
 
 WORKLOADS = {
     **{n: Workload(n) for n in ("spam", "satellite", "dna", "letter", "letter-bin", "shuttle")},
@@ -17,4 +17,4 @@ PEERS = ["scikit-learn", INTELEX]
 
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     chosen = {name: WORKLOADS[name] for name in workloads}
-    return race("svm", chosen, everyone, runs, first_use=first_use)
+    return compare("svm", chosen, all_libraries, runs, first_use=first_use)

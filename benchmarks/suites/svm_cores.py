@@ -8,7 +8,7 @@ from benchmarks.datasets import Dataset
 from benchmarks.machine import thread_counts
 from benchmarks.report import Report
 from benchmarks.rounds import OURS, Variants
-from benchmarks.svm_comparison import race
+from benchmarks.svm_comparison import compare
 from benchmarks.svm_solvers import Workload, separatrix
 
 WORKLOADS = {"a9a": Workload("a9a", C=1.0, predicts=False)}
@@ -16,7 +16,7 @@ PEERS: list[str] = []
 
 
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
-    return race("svm_cores", {name: WORKLOADS[name] for name in workloads}, _libraries, runs)
+    return compare("svm_cores", {name: WORKLOADS[name] for name in workloads}, _libraries, runs)
 
 
 def _libraries(data: Dataset, workload: Workload) -> dict[str, Variants]:

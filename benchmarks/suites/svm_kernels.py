@@ -5,8 +5,8 @@ from itertools import product
 
 from benchmarks.intelex import INTELEX
 from benchmarks.report import Report
-from benchmarks.svm_comparison import race
-from benchmarks.svm_solvers import Workload, everyone
+from benchmarks.svm_comparison import compare
+from benchmarks.svm_solvers import Workload, all_libraries
 
 _PROBLEMS = ("svmguide1", "bank", "winequality-red", "digits", "generated")
 _KERNELS = ("linear", "poly", "sigmoid", "rbf")
@@ -30,4 +30,4 @@ PEERS = ["scikit-learn", INTELEX]
 
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     chosen = {name: (WORKLOADS | EXTRAS)[name] for name in workloads}
-    return race("svm_kernels", chosen, everyone, runs)
+    return compare("svm_kernels", chosen, all_libraries, runs)

@@ -7,7 +7,7 @@ from benchmarks.datasets import Dataset
 from benchmarks.intelex import INTELEX
 from benchmarks.report import Report
 from benchmarks.rounds import Variants
-from benchmarks.svm_comparison import race
+from benchmarks.svm_comparison import compare
 from benchmarks.svm_solvers import Workload, first_use, intelex, ours
 
 WORKLOADS = {"fashion-60000": Workload("fashion-standardised")}
@@ -16,7 +16,7 @@ PEERS = [INTELEX]
 
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     chosen = {name: WORKLOADS[name] for name in workloads}
-    return race("svm_large", chosen, _libraries, 1, first_use=first_use)
+    return compare("svm_large", chosen, _libraries, 1, first_use=first_use)
 
 
 def _libraries(data: Dataset, workload: Workload) -> dict[str, Variants]:

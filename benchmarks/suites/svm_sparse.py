@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from benchmarks.datasets import Dataset
 from benchmarks.report import Report
 from benchmarks.rounds import LONG_RUN, Variants
-from benchmarks.svm_comparison import race
+from benchmarks.svm_comparison import compare
 from benchmarks.svm_solvers import Workload, ours, scikit_learn
 
 WORKLOADS = {
@@ -17,7 +17,7 @@ PEERS = ["scikit-learn"]
 
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
     chosen = {name: WORKLOADS[name] for name in workloads}
-    return race("svm_sparse", chosen, _libraries, runs, once_above=LONG_RUN)
+    return compare("svm_sparse", chosen, _libraries, runs, once_above=LONG_RUN)
 
 
 def _libraries(data: Dataset, workload: Workload) -> dict[str, Variants]:

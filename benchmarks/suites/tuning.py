@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.datasets import Array, Dataset, load, scale_gamma
 from benchmarks.report import Report, by_workload, table
-from benchmarks.rounds import LONG_RUN, OURS, Outcome, Standing, take_turns
+from benchmarks.rounds import LONG_RUN, OURS, Measurement, Outcome, run_interleaved
 from benchmarks.svm_solvers import CACHE_MEGABYTES
 from benchmarks.timing import timed
 
@@ -27,12 +27,12 @@ _PEER = "GridSearchCV"
 
 
 def run(workloads: Sequence[str], runs: int) -> Iterator[Report]:
-    def measure(name: str, data: Dataset) -> dict[str, Standing]:
+    def measure(name: str, data: Dataset) -> dict[str, Measurement]:
         libraries = {
             OURS: {"defaults": partial(_time, _separatrix, data)},
             _PEER: {"all cores": partial(_time, _scikit_learn, data)},
         }
-        return take_turns(f"tuning/{name}", libraries, runs, once_above=LONG_RUN)[0]
+        return run_interleaved(f"tuning/{name}", libraries, runs, once_above=LONG_RUN)[0]
 
     return by_workload(workloads, load, measure, _present)
 
@@ -85,16 +85,16 @@ def _time(search: Search, data: Dataset) -> Outcome:
     return Outcome({"tune": seconds}, np.asarray(scores).mean(axis=2))
 
 
-def _present(report: Report, results: dict[str, dict[str, Standing]]) -> None:
+def _present(report: Report, results: dict[str, dict[str, Measurement]]) -> None:
     report.add_ratios("tune", results)
     rows, records = [], report.data.setdefault("workloads", {})
-    for name, standings in results.items():
+    for name, measurements in results.items():
         records[name] = {
             library: {"tune": asdict(each.timings["tune"]), "mean_scores": each.model.tolist()}
-            for library, each in standings.items()
+            for library, each in measurements.items()
         }
-        if _PEER in standings:
-            ours, theirs = (100 * standings[library].model for library in (OURS, _PEER))
+        if _PEER in measurements:
+            ours, theirs = (100 * measurements[library].model for library in (OURS, _PEER))
             points = np.abs(ours - theirs)
             i, j = np.unravel_index(points.argmax(), points.shape)
             report.data.setdefault("largest_difference_in_points", {})[name] = points.max()

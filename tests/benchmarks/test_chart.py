@@ -21,14 +21,14 @@ def test_every_group_belongs_to_a_suite() -> None:
 def test_a_later_run_prevails_and_the_mean_follows() -> None:
     runs = [record({"a": 100, "b": 8}, "b"), record({"a": 0.5})]
     _, a, b, mean = rows = rows_of(GROUPS[0], runs)
-    assert (a, b) == (Row("a", 0.5, 1.3), Row("b", 8, 1.3, True))
-    assert mean[1:] == (pytest.approx(2), 6, True)
+    assert (a, b) == (Row("a", 0.5), Row("b", 8, True))
+    assert mean[1:] == (pytest.approx(2), True)
     assert rows_of(GROUPS[1], runs) == []
 
     (axes,) = draw([rows]).axes
     assert [bar.get_x() + bar.get_width() for bar in axes.patches] == pytest.approx([0.5, 8, 2])
-    short, ahead, short_mean = (bar.get_facecolor() for bar in axes.patches)
-    assert short == short_mean != ahead
+    slower, faster, faster_mean = (bar.get_facecolor() for bar in axes.patches)
+    assert slower != faster == faster_mean
 
 
 def test_the_command_draws_or_says_why_not(

@@ -20,7 +20,7 @@ from benchmarks.datasets import load
 from benchmarks.intelex import own_code_only
 from benchmarks.process import in_fresh_process
 from benchmarks.report import Report
-from benchmarks.rounds import OURS, Outcome, Pace, Paced, Variants, take_turns
+from benchmarks.rounds import OURS, BestTimes, Outcome, Stoppable, Variants, run_interleaved
 from benchmarks.suites import select, suite
 
 
@@ -39,7 +39,7 @@ def test_names_pick_suites_and_workloads() -> None:
 
 
 @pytest.mark.usefixtures("in_this_process")
-def test_turns_repeat_only_the_fastest_variants() -> None:
+def test_later_rounds_repeat_only_the_fastest_variants() -> None:
     order = []
 
     def job(name: str, fits: list[float], predict: float) -> Callable[[], Outcome]:
@@ -54,14 +54,14 @@ def test_turns_repeat_only_the_fastest_variants() -> None:
 
     peer = {"a": job("a", [9], 9), "b": job("b", [7, 1, 1], 3), "c": job("c", [4, 20, 6], 5)}
     libraries = {OURS: {"": job("o", [1, 2, 9], 6)}, "peer": peer, "other": {"": absent}}
-    standings, skipped = take_turns("w", libraries, 3)
+    measurements, skipped = run_interleaved("w", libraries, 3)
     assert "".join(order) == "oabc" + 2 * "ocb"
     assert skipped == {"other": "not installed"}
-    assert standings["peer"].model == "c"
+    assert measurements["peer"].model == "c"
 
     report = Report()
-    report.add_ratios("fit", {"w": standings})
-    report.add_ratios("predict", {"w": standings})
+    report.add_ratios("fit", {"w": measurements})
+    report.add_ratios("predict", {"w": measurements})
     ratios = [phase["geometric_mean"] for phase in report.data["ratios"].values()]
     assert ratios == pytest.approx([6 / 2, 3 / 6])
 
@@ -107,41 +107,41 @@ def test_extras_run_only_when_named() -> None:
     [((2.1, 2.1), 20, 1), ((2.1, 1.9), 20, 3), ((1.9, 2.1), 20, 3), ((1.5, 1.5), 1.4, 1)],
 )
 @pytest.mark.usefixtures("in_this_process")
-def test_a_peer_runs_once_if_far_behind_in_every_phase_or_too_long(
+def test_a_peer_runs_once_if_far_slower_in_every_phase_or_too_long(
     seconds: tuple[float, float], once_above: float, runs: int
 ) -> None:
     def taking(fit: float, predict: float) -> Variants:
         return {"": lambda: Outcome({"fit": fit, "predict": predict})}
 
     libraries = {OURS: taking(30, 30), "slow": taking(*seconds), "fast": taking(1, 1)}
-    standings, _ = take_turns("w", libraries, 3, once_above=once_above)
-    assert [len(each.timings["fit"].runs) for each in standings.values()] == [3, runs, 3]
+    measurements, _ = run_interleaved("w", libraries, 3, once_above=once_above)
+    assert [len(each.timings["fit"].runs) for each in measurements.values()] == [3, runs, 3]
     report = Report()
-    report.add_ratios("fit", {"w": standings})
+    report.add_ratios("fit", {"w": measurements})
     assert ("†" in report.markdown()) == (runs == 1)
 
 
 @pytest.mark.usefixtures("in_this_process")
-def test_a_stopped_peer_sets_no_pace_and_gives_a_lower_bound() -> None:
-    paces = []
+def test_a_stopped_peer_sets_no_best_time_and_gives_a_lower_bound() -> None:
+    seen = []
 
-    def paced(outcome: Outcome) -> Paced:
-        return Paced(lambda pace: paces.append(pace) or outcome)
+    def stoppable(outcome: Outcome) -> Stoppable:
+        return Stoppable(lambda best: seen.append(best) or outcome)
 
     libraries = {
         OURS: {"": lambda: Outcome({"fit": 2.0})},
         "a": {
-            "1": paced(Outcome({"fit": 9.0}, "model")),
-            "2": paced(Outcome({"fit": 6.0}, None, "fit")),
+            "1": stoppable(Outcome({"fit": 9.0}, "model")),
+            "2": stoppable(Outcome({"fit": 6.0}, None, "fit")),
         },
-        "b": {"1": paced(Outcome({"fit": 7.0}, None, "fit"))},
+        "b": {"1": stoppable(Outcome({"fit": 7.0}, None, "fit"))},
     }
-    standings, _ = take_turns("w", libraries, 3)
+    measurements, _ = run_interleaved("w", libraries, 3)
     ours, a = {"fit": 2.0}, {"fit": 9.0}
-    assert paces == [Pace(ours, {}, {}), Pace(ours, a, {}), Pace(ours, {}, a)]
-    assert standings["a"].model == "model"
+    assert seen == [BestTimes(ours, {}, {}), BestTimes(ours, a, {}), BestTimes(ours, {}, a)]
+    assert measurements["a"].model == "model"
     report = Report()
-    report.add_ratios("fit", {"w": standings})
+    report.add_ratios("fit", {"w": measurements})
     assert report.data["ratios"]["fit"]["lower_bounds"] == ["w"]
     assert "| > 6.00 | > 7.00 | > 3.00 |" in report.markdown()
 

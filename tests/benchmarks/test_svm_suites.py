@@ -10,13 +10,13 @@ from sklearn.svm import SVC
 
 from benchmarks.datasets import generate, load
 from benchmarks.quality.kernel_svm import Parameters
-from benchmarks.rounds import Pace
+from benchmarks.rounds import BestTimes
 from benchmarks.suites import peak, startup, svm_kernels
 from benchmarks.svm_solvers import Workload, limits
 
 
 @pytest.mark.parametrize(
-    ("workload", "own", "rivals", "expected"),
+    ("workload", "own", "others", "expected"),
     [
         (Workload(""), False, False, math.inf),
         (Workload(""), True, False, 33.1),
@@ -26,13 +26,13 @@ from benchmarks.svm_solvers import Workload, limits
         (Workload("", cap=1), False, False, 6),  # A cap never hides a peer that beats us.
     ],
 )
-def test_a_fit_is_stopped_only_once_it_has_lost(
-    workload: Workload, own: bool, rivals: bool, expected: float
+def test_a_fit_is_stopped_only_once_it_is_too_slow(
+    workload: Workload, own: bool, others: bool, expected: float
 ) -> None:
-    pace = Pace({"fit": 3}, {"fit": 30, "predict": 0.1}, {"fit": 10, "predict": 1})
-    assert limits(workload, pace, own=own, rivals=rivals) == pytest.approx((expected, 2.3))
-    alone = Pace({"fit": 3}, {}, {})
-    assert limits(Workload(""), alone, own=own, rivals=rivals) == (math.inf, math.inf)
+    best = BestTimes({"fit": 3}, {"fit": 30, "predict": 0.1}, {"fit": 10, "predict": 1})
+    assert limits(workload, best, own=own, others=others) == pytest.approx((expected, 2.3))
+    alone = BestTimes({"fit": 3}, {}, {})
+    assert limits(Workload(""), alone, own=own, others=others) == (math.inf, math.inf)
 
 
 @pytest.mark.parametrize("classes", [2, 4])

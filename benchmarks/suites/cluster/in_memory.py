@@ -21,7 +21,7 @@ _NEAR = 1e-6
 
 def measure(report: Report, _: Path) -> dict[str, Any]:
     rows = math.ceil(size_setting("PEER", 400) * 2**20 / (8 * COLUMNS))
-    found = in_fresh_process(partial(_race, rows))[0]
+    found = in_fresh_process(partial(_compare, rows))[0]
     ours, *theirs = found
     reached = [each["seconds"] for each in theirs if each["excess"] <= _NEAR]
     ratio = min(reached or [each["seconds"] for each in theirs]) / ours["seconds"]
@@ -35,7 +35,7 @@ def measure(report: Report, _: Path) -> dict[str, Any]:
     return {"rows": rows, "runs": found, "ratio": ratio, "is_lower_bound": not reached}
 
 
-def _race(rows: int) -> list[dict[str, Any]]:
+def _compare(rows: int) -> list[dict[str, Any]]:
     """Both get standardised columns, and the peer the first number of steps that will do.
 
     Its penalty takes in the intercept, and its Newton solver has no penalty. On so many rows
