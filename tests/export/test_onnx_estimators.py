@@ -366,7 +366,7 @@ def test_unused_probabilities_leave_no_nodes():
     X, y = blobs()
     model = SVC(probability=True, random_state=0).fit(X, y)._model
     with tensors.new_graph("labels"):
-        X = tensors.given("X", np.float64, model.n_features)
+        X = tensors.graph_input("X", np.float64, model.n_features)
         winner = specs()["SVC"].graph(model, X.tensor).winner
         graph = write([X], [tensors.Port("winner", winner, np.int64)], {}).graph
     assert not {"Loop", "Sigmoid"} & {node.op_type for node in graph.node}

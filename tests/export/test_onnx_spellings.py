@@ -7,7 +7,7 @@ import unicodedata
 
 import numpy as np
 
-from separatrix._formats.onnx.tensors import Port, given, joined, new_graph, op
+from separatrix._formats.onnx.tensors import Port, graph_input, joined, new_graph, op
 from separatrix._formats.onnx.writing import write
 from separatrix._tables.cells import key_of
 from separatrix._tables.columns import spellings
@@ -16,7 +16,7 @@ from tests.export.onnx_helpers import outputs_of, session_of
 
 def assert_matched_by_key(texts):
     """Each key's pattern must match all the texts that have the key, and no other."""
-    keys, text = sorted(set(map(key_of, texts))), given("text", object, 1)
+    keys, text = sorted(set(map(key_of, texts))), graph_input("text", object, 1)
     with new_graph("matches"):
         found = [op("RegexFullMatch", text.tensor, pattern=spellings.pattern_of([k])) for k in keys]
         graph = write([text], [Port("found", joined(found), bool, (len(keys),))], {})

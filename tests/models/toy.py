@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from separatrix import Certificate
 from separatrix._core.types import Floats
 from separatrix._formats.model_file.schema import Shaped
-from separatrix._formats.onnx.algebra import by_posterior, product
+from separatrix._formats.onnx.algebra import classify_by_log_proba, product
 from separatrix._models import parameters as rules
 from separatrix._models.base import Certified
 from separatrix._models.fitted import FittedClassifier
@@ -66,7 +66,7 @@ def verify_nearest_mean(estimator, X, y, sample_weight):
 
 def nearest_mean_graph(model, X):
     scores = product(X, model.means) - (model.means**2).sum(axis=1) / 2
-    return by_posterior(scores, len(model.classes))
+    return classify_by_log_proba(scores, len(model.classes))
 
 
 SPEC = ModelSpec(

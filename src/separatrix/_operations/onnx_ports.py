@@ -12,16 +12,16 @@ from separatrix._core.errors import ModelFileError
 from separatrix._core.types import Array
 from separatrix._formats.onnx.algebra import softmax
 from separatrix._formats.onnx.tensors import (
-    Answers,
+    ClassifierOutputs,
     Port,
     Tensor,
     constant,
+    fail_if,
     filled,
-    given,
+    float_output,
+    graph_input,
     joined,
-    numbers_output,
     op,
-    refusing,
     where,
 )
 from separatrix._models.fitted import LOWEST_SCORE, RUNNER_UP_SCORE
@@ -40,12 +40,12 @@ def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
     if len(steps) == 1 and spec.graph_inputs is not None:
         inputs, X = spec.graph_inputs(last)
     else:
-        inputs = [given("X", np.float64, int(steps[0].n_features_in_))]
+        inputs = [graph_input("X", np.float64, int(steps[0].n_features_in_))]
         X = inputs[0].tensor
     if all(get_tags(step).input_tags.allow_nan for step in steps):
-        X = refusing(X, op("IsInf", X), "X holds an infinite value")
+        X = fail_if(X, op("IsInf", X), "X holds an infinite value")
     else:
-        X = refusing(X, op("IsNaN", X) | op("IsInf", X), "X holds NaN or an infinite value")
+        X = fail_if(X, op("IsNaN", X) | op("IsInf", X), "X holds NaN or an infinite value")
     for step in steps[:-1]:
         X = _transformed(step, X)
 
@@ -57,8 +57,8 @@ def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
     if last.is_multilabel:
         outputs = [Port("label", answers.winner, np.int64, classes.shape)]
     if answers.probabilities is not None:
-        outputs.append(numbers_output("probabilities", answers.probabilities, len(classes)))
-    return inputs, [*outputs, numbers_output("scores", answers.scores, answers.columns)], classes
+        outputs.append(float_output("probabilities", answers.probabilities, len(classes)))
+    return inputs, [*outputs, float_output("scores", answers.scores, answers.columns)], classes
 
 
 def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array]:
@@ -69,7 +69,7 @@ def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array]:
     for step in steps:
         X = splines(step, X, is_sparse) if isinstance(step, Splines) else _transformed(step, X)
     answers = specs()[type(last).__name__].graph(last._model, X.complete())
-    assert isinstance(answers, Answers)
+    assert isinstance(answers, ClassifierOutputs)
     classes = _as_onnx_labels(model.classes_)
 
     winner = constant(last.classes_).take(answers.winner)
@@ -79,12 +79,12 @@ def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array]:
         winner = where(p.take(positive) >= float(calibration.threshold), positive, 1 - positive)
     return (
         inputs,
-        [_label(winner, classes), numbers_output("probabilities", p, len(classes))],
+        [_label(winner, classes), float_output("probabilities", p, len(classes))],
         classes,
     )
 
 
-def _class_scores(answers: Answers, seen: Array, k: int) -> Tensor:
+def _class_scores(answers: ClassifierOutputs, seen: Array, k: int) -> Tensor:
     """Follow `FittedClassifier.class_scores`: 0 for the winner, and below 0 for the others."""
     raw = answers.scores if answers.margins is None else answers.margins
     raw = joined([filled(raw, 1), raw]) if len(seen) == 2 else raw

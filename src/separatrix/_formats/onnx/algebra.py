@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Floats, Matrix
-from separatrix._formats.onnx.tensors import Answers, Tensor, filled, joined, loop, op
+from separatrix._formats.onnx.tensors import ClassifierOutputs, Tensor, filled, joined, loop, op
 from separatrix._numerics.rows import in_layout
 
 # Gathering one element costs about as much as this many elements of a dense product.
@@ -31,16 +31,16 @@ def product(X: Tensor, W: Matrix) -> Tensor:
 def row_sums(terms: Tensor, W: Matrix) -> Tensor:
     """Given one term for each stored element of a CSR matrix W, sum the terms of each row of W."""
     rows = np.repeat(np.arange(W.shape[0]), np.diff(W.indptr))
-    return scattered(terms.wide(W.nnz), op("Expand", rows, op("Shape", terms)), W.shape[0])
+    return scatter_add(terms.wide(W.nnz), op("Expand", rows, op("Shape", terms)), W.shape[0])
 
 
-def scattered(values: Tensor, columns: Tensor, width: int) -> Tensor:
+def scatter_add(values: Tensor, columns: Tensor, width: int) -> Tensor:
     """Return rows of `width` zeros, with each value added at its column."""
     zeros = filled(values, width).wide(width)
     return op("ScatterElements", zeros, columns, values, axis=1, reduction="add")
 
 
-def eliminated(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
+def ldl_eliminate(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
     """For stacks of positive definite A = L D Lᵀ, return L⁻¹B and the diagonal of D.
 
     This is Gaussian elimination without pivoting. Then BᵀA⁻¹B = (L⁻¹B)ᵀ D⁻¹ (L⁻¹B), and
@@ -78,17 +78,17 @@ def softmax(scores: Tensor) -> Tensor:
     return op("Softmax", scores, axis=1)
 
 
-def by_largest(scores: Tensor, columns: int, has_proba: bool) -> Answers:
+def classify_by_scores(scores: Tensor, columns: int, has_proba: bool) -> ClassifierOutputs:
     """Predict the class with the largest score. Two classes have one score, whose sign decides."""
     if columns > 1:
         winner, p = scores.argmax(), softmax(scores)
     else:
         winner, p = (scores.take(0) > 0.0).ints(), op("Sigmoid", joined([-scores, scores]))
-    return Answers(winner, scores, columns, p if has_proba else None)
+    return ClassifierOutputs(winner, scores, columns, p if has_proba else None)
 
 
-def by_posterior(logs: Tensor, k: int) -> Answers:
+def classify_by_log_proba(logs: Tensor, k: int) -> ClassifierOutputs:
     """Predict the most probable of k classes. Each row's log probabilities may share an offset."""
     if k == 2:
-        return by_largest(logs.take([1]) - logs.take([0]), 1, has_proba=True)
-    return by_largest(logs, k, has_proba=True)
+        return classify_by_scores(logs.take([1]) - logs.take([0]), 1, has_proba=True)
+    return classify_by_scores(logs, k, has_proba=True)

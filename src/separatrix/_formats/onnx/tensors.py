@@ -97,7 +97,7 @@ class Tensor:
         """Return the index of each row's largest value; of equal ones, the first."""
         return op("ArgMax", self, axis=1, keepdims=0)
 
-    def largest(self, k: Any) -> tuple["Tensor", "Tensor"]:
+    def top_k(self, k: Any) -> tuple["Tensor", "Tensor"]:
         """Return each row's k largest values, in descending order, and their indices."""
         values, indices = multi_op("TopK", 2, self, k)
         return values, indices
@@ -122,7 +122,7 @@ class Port(NamedTuple):
     shape: tuple[int | str, ...] = ()
 
 
-class Answers(NamedTuple):
+class ClassifierOutputs(NamedTuple):
     """A classifier's outputs for each row."""
 
     winner: Tensor  # the index of the predicted class
@@ -160,12 +160,12 @@ def typed(tensor: Tensor, dtype: Any, shape: Sequence[int | str | None] | None =
     return tensor.value
 
 
-def given(name: str, dtype: Any, *shape: int | str) -> Port:
+def graph_input(name: str, dtype: Any, *shape: int | str) -> Port:
     """Return an input of the model."""
     return Port(name, placeholder(), dtype, shape)
 
 
-def numbers_output(name: str, values: Tensor, columns: int) -> Port:
+def float_output(name: str, values: Tensor, columns: int) -> Port:
     """Return an output that, as in scikit-learn, is a vector if it has one column."""
     if columns == 1:
         return Port(name, values.take(0), np.float64)
@@ -239,7 +239,7 @@ def filled(like: Tensor, width: int, value: Any = 0.0) -> Tensor:
     return op("Expand", value, joined([op("Shape", like, end=1), [width]]))
 
 
-def places_in(keys: Any, items: Tensor, default: int) -> Tensor:
+def label_encode(keys: Any, items: Tensor, default: int) -> Tensor:
     """Return the index of each item among the keys, which are all strings or all integers."""
     kind, convert = ("strings", str) if isinstance(keys[0], str) else ("int64s", int)
     table = {f"keys_{kind}": list(map(convert, keys)), "values_int64s": list(range(len(keys)))}
@@ -259,7 +259,7 @@ def loop(steps: Tensor, start: Tensor, step: Callable[[Tensor, Tensor], Tensor])
     return op("Loop", steps, None, start, body=body)
 
 
-def refusing(X: Tensor, bad: Tensor, message: str) -> Tensor:
+def fail_if(X: Tensor, bad: Tensor, message: str) -> Tensor:
     """Return X, in a graph that fails with this message if any element of `bad` is true.
 
     ONNX has no assertion. But an index out of range is an error, which quotes its node's name.

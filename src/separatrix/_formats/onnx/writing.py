@@ -10,7 +10,7 @@ from separatrix._formats.onnx.tensors import (
     Port,
     check_size,
     current_graph,
-    given,
+    graph_input,
     joined,
     multi_op,
     new_graph,
@@ -81,7 +81,10 @@ def _in_blocks(
 
     The last block is padded with copies of the last row.
     """
-    whole, rows = [given(port.name, port.dtype, *port.shape) for port in inputs], placeholder()
+    whole, rows = (
+        [graph_input(port.name, port.dtype, *port.shape) for port in inputs],
+        placeholder(),
+    )
     for inner, outer in zip(inputs, whole, strict=True):
         inner.tensor.value.replace_all_uses_with(outer.tensor.take(rows, axis=0).value)
     body.inputs.append(typed(rows, int, [None]))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from separatrix._core.errors import ModelFileError
-from separatrix._formats.onnx.algebra import by_posterior, product, softplus, unit_clipped
-from separatrix._formats.onnx.tensors import Answers, Port, Tensor, constant, op
+from separatrix._formats.onnx.algebra import classify_by_log_proba, product, softplus, unit_clipped
+from separatrix._formats.onnx.tensors import ClassifierOutputs, Port, Tensor, constant, op
 from separatrix._models.boltzmann.machine import bit_patterns
 from separatrix._models.boltzmann.model import (
     BoltzmannClassifierModel,
@@ -25,13 +25,13 @@ def rbm_graph(model: RBMModel, X: Tensor) -> Port:
     )
 
 
-def rbm_classifier_graph(model: RBMClassifierModel, X: Tensor) -> Answers:
+def rbm_classifier_graph(model: RBMClassifierModel, X: Tensor) -> ClassifierOutputs:
     U = model.label_components.T
     fields = (hidden_fields(model, X).new_axis(1) + U).wide(U.size)
     return _by_log_weights(softplus(fields).sum() + model.intercept_label, len(U))
 
 
-def boltzmann_graph(model: BoltzmannClassifierModel, X: Tensor) -> Answers:
+def boltzmann_graph(model: BoltzmannClassifierModel, X: Tensor) -> ClassifierOutputs:
     (hidden, d), k = model.components.shape, len(model.classes)
     if hidden > MOST_ENUMERATED_HIDDEN:
         raise ModelFileError(
@@ -46,5 +46,5 @@ def boltzmann_graph(model: BoltzmannClassifierModel, X: Tensor) -> Answers:
     return _by_log_weights(direct + states.reduce("LogSumExp"), k)
 
 
-def _by_log_weights(logs: Tensor, k: int) -> Answers:
-    return by_posterior(op("LogSoftmax", logs, axis=1), k)
+def _by_log_weights(logs: Tensor, k: int) -> ClassifierOutputs:
+    return classify_by_log_proba(op("LogSoftmax", logs, axis=1), k)

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._formats.onnx.algebra import by_posterior, eliminated, product
+from separatrix._formats.onnx.algebra import classify_by_log_proba, ldl_eliminate, product
 from separatrix._formats.onnx.tensors import (
-    Answers,
+    ClassifierOutputs,
     Port,
     Tensor,
     constant,
-    given,
+    fail_if,
+    graph_input,
     joined,
+    label_encode,
     op,
-    places_in,
-    refusing,
     where,
 )
 from separatrix._models.generative.categorical import Categorical
@@ -27,19 +27,19 @@ def graph_inputs(model: GenerativeModel) -> tuple[list[Port], Tensor]:
     """Return the inputs `X` and `text`, where needed, and all their columns coded as numbers."""
     text_columns = sorted(model.words)
     numeric_columns = np.setdiff1d(np.arange(model.n_features), text_columns).tolist()
-    inputs = [given("X", np.float64, len(numeric_columns))] if numeric_columns else []
+    inputs = [graph_input("X", np.float64, len(numeric_columns))] if numeric_columns else []
     if not text_columns:
         return inputs, inputs[0].tensor
-    text = given("text", object, len(text_columns))
+    text = graph_input("text", object, len(text_columns))
     # No category is numbered −1, so an unseen category is marginalised out.
     codes = [
-        places_in(model.words[j], text.tensor.take([i]), -1) for i, j in enumerate(text_columns)
+        label_encode(model.words[j], text.tensor.take([i]), -1) for i, j in enumerate(text_columns)
     ]
     X = joined([*(port.tensor for port in inputs), joined(codes).floats()])
     return [*inputs, text], X.take(np.argsort(numeric_columns + text_columns))
 
 
-def generative_graph(model: GenerativeModel, X: Tensor) -> Answers:
+def generative_graph(model: GenerativeModel, X: Tensor) -> ClassifierOutputs:
     mixture = model.mixture
     parts = []
     for name, density in mixture.densities.items():
@@ -51,7 +51,7 @@ def generative_graph(model: GenerativeModel, X: Tensor) -> Answers:
             parts.append(_gaussian_scores(density, values, X.is_complete))
         else:
             parts.append(_independent_scores(name, density, values))
-    return by_posterior(op("Sum", *parts) + mixture.log_priors, len(model.classes))
+    return classify_by_log_proba(op("Sum", *parts) + mixture.log_priors, len(model.classes))
 
 
 def _independent_scores(name: str, density: Any, X: Tensor) -> Tensor:
@@ -60,7 +60,7 @@ def _independent_scores(name: str, density: Any, X: Tensor) -> Tensor:
         bad = ~(X.equals(0.0) | X.equals(1.0) | missing)
     else:
         bad = (X < 0.0) | X.equals(0.0) if isinstance(density, Gamma) else X < 0.0
-    X = refusing(where(missing, 0.0, X), bad, f"The {name} family takes {density.domain}")
+    X = fail_if(where(missing, 0.0, X), bad, f"The {name} family takes {density.domain}")
     observed, (theta, terms) = (~missing).floats(), density.terms()
     if not isinstance(density, Multinomial):
         return product(X, theta) + product(observed, terms)
@@ -93,7 +93,7 @@ def _gaussian_scores(density: Gaussian, X: Tensor, complete: bool) -> Tensor:
     # part m of P (z − mean). Each row's P_mm is padded with the identity to one size.
     is_missing = missing.floats().wide(groups * d * d + d * len(means))
     max_missing = op("Max", op("ReduceMax", is_missing.sum(), keepdims=0), [1.0]).ints()
-    is_used, m = is_missing.largest(max_missing)
+    is_used, m = is_missing.top_k(max_missing)
     pairs = (m * d).new_axis() + m.new_axis(1)
     identity = m.new_axis().equals(m.new_axis(1)).floats()
     block = op("Flatten", precisions).take(pairs)
@@ -103,6 +103,6 @@ def _gaussian_scores(density: Gaussian, X: Tensor, complete: bool) -> Tensor:
     t = op("GatherElements", ZP, op("Expand", m, [groups, 1, 1]), axis=2).new_axis()
     if density.is_linear:
         t -= constant(theta.T[None]).take(m, axis=1)
-    t, pivots = eliminated(block, t * is_used.new_axis())
+    t, pivots = ldl_eliminate(block, t * is_used.new_axis())
     corrections = (t * t / pivots.new_axis() - op("Log", pivots).new_axis()).sum(2)
     return scores + op("Flatten", op("Transpose", corrections, perm=[1, 0, 2])) / 2.0

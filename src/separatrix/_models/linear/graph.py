@@ -1,7 +1,7 @@
 """The ONNX graphs of the linear models."""
 
-from separatrix._formats.onnx.algebra import by_largest, product
-from separatrix._formats.onnx.tensors import Answers, Port, Tensor, constant, numbers_output
+from separatrix._formats.onnx.algebra import classify_by_scores, product
+from separatrix._formats.onnx.tensors import ClassifierOutputs, Port, Tensor, constant, float_output
 from separatrix._models.linear.model import LinearClassifierModel, LinearRegressorModel
 
 
@@ -9,10 +9,10 @@ def _scores(model: LinearClassifierModel | LinearRegressorModel, X: Tensor) -> T
     return product(X, model.coef.reshape(-1, model.n_features)) + constant(model.intercept)
 
 
-def classifier_graph(model: LinearClassifierModel, X: Tensor) -> Answers:
+def classifier_graph(model: LinearClassifierModel, X: Tensor) -> ClassifierOutputs:
     has_probabilities = hasattr(model.estimator_class(), "predict_proba")
-    return by_largest(_scores(model, X), model.coef.shape[0], has_probabilities)
+    return classify_by_scores(_scores(model, X), model.coef.shape[0], has_probabilities)
 
 
 def regressor_graph(model: LinearRegressorModel, X: Tensor) -> Port:
-    return numbers_output("prediction", _scores(model, X), 1)
+    return float_output("prediction", _scores(model, X), 1)

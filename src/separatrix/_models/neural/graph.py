@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from separatrix._formats.onnx.algebra import (
-    by_largest,
+    classify_by_scores,
     product,
     softplus,
     unit_clipped,
 )
-from separatrix._formats.onnx.tensors import Answers, Port, Tensor, numbers_output, op
+from separatrix._formats.onnx.tensors import ClassifierOutputs, Port, Tensor, float_output, op
 from separatrix._models.neural.model import MLPClassifierModel, MLPModel
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -28,14 +28,16 @@ def _scores(model: MLPModel, X: Tensor) -> Tensor:
     return X
 
 
-def classifier_graph(model: MLPClassifierModel, X: Tensor) -> Answers:
+def classifier_graph(model: MLPClassifierModel, X: Tensor) -> ClassifierOutputs:
     f, has_proba = _scores(model, X), model.param("loss") == "log"
     if not model.multilabel:
-        return by_largest(f, model.n_outputs, has_proba)
-    return Answers((f > 0.0).ints(), f, model.n_outputs, op("Sigmoid", f) if has_proba else None)
+        return classify_by_scores(f, model.n_outputs, has_proba)
+    return ClassifierOutputs(
+        (f > 0.0).ints(), f, model.n_outputs, op("Sigmoid", f) if has_proba else None
+    )
 
 
 def regressor_graph(model: MLPModel, X: Tensor) -> Port:
     f = _scores(model, X)
     f = op("Exp", f) if model.output_activation == "exp" else f
-    return numbers_output("prediction", f, model.n_outputs)
+    return float_output("prediction", f, model.n_outputs)

@@ -129,10 +129,10 @@ class CategoryEncoder(Encoder):
 
     @classmethod
     def to_onnx(cls, columns: Sequence[tuple[ColumnSpec, Any]], na: set[str]) -> Iterator[Subgraph]:
-        from separatrix._formats.onnx.tensors import given, joined, op
+        from separatrix._formats.onnx.tensors import graph_input, joined, op
 
         for spec, encoder in columns:
-            port, levels = given(spec.name, object), encoder.levels
+            port, levels = graph_input(spec.name, object), encoder.levels
             text = port.tensor.new_axis()
             missing = matches(text, na | MISSING | (OFTEN_MISSING - {*levels, *encoder.rare}))
             if spec.dialect == NA_IS_LEVEL and "na" not in na:

@@ -239,11 +239,11 @@ class NumberEncoder(Encoder):
     ) -> Iterator[Subgraph]:
         """All the columns form one matrix, so that a wide table makes few operators."""
         from separatrix._formats.onnx.algebra import unit_clipped
-        from separatrix._formats.onnx.tensors import given, joined, op, refusing, where
+        from separatrix._formats.onnx.tensors import fail_if, graph_input, joined, op, where
 
         inputs, vectors, encoders = {}, [], [encoder for _, encoder in columns]
         for spec, _ in columns:
-            port = given(spec.name, object if spec.dialect == YES_NO else np.float64)
+            port = graph_input(spec.name, object if spec.dialect == YES_NO else np.float64)
             inputs[spec.name], cells = [port], port.tensor.new_axis()
             vectors.append(_onnx_booleans(spec, cells, na) if spec.dialect == YES_NO else cells)
         X = joined(vectors)
@@ -251,7 +251,7 @@ class NumberEncoder(Encoder):
         for code in sorted(number for key in na if (number := number_of(key)) is not None):
             missing |= X.equals(code)
         X = where(missing, [e.fill for e in encoders], X)
-        X = refusing(X, op("IsInf", X), "A column of numbers holds an infinite value")
+        X = fail_if(X, op("IsInf", X), "A column of numbers holds an infinite value")
         X = _onnx_interpolated([e.curve for e in encoders], X)
         X = (X - np.array([e.centre for e in encoders])) / np.array([e.scale for e in encoders])
         if any(clips := [e.clip for e in encoders]):
@@ -282,12 +282,12 @@ class NumberEncoder(Encoder):
 
 
 def _onnx_booleans(spec: ColumnSpec, text: "Tensor", na: set[str]) -> "Tensor":
-    from separatrix._formats.onnx.tensors import refusing, where
+    from separatrix._formats.onnx.tensors import fail_if, where
 
     no, yes = (matches(text, [key for key in _BOOLEANS if _BOOLEANS[key] == x]) for x in (0, 1))
     missing = matches(text, na | MISSING | OFTEN_MISSING)
     message = f"Column {spec.name!r} holds a cell that is not yes or no"
-    return refusing(where(missing, np.nan, yes.floats()), ~(no | yes | missing), message)
+    return fail_if(where(missing, np.nan, yes.floats()), ~(no | yes | missing), message)
 
 
 def _onnx_interpolated(curves: list[Floats], X: "Tensor") -> "Tensor":

@@ -113,16 +113,16 @@ class SparseEncoder(Encoder):
 
     @classmethod
     def to_onnx(cls, columns: Sequence[tuple[ColumnSpec, Any]], na: set[str]) -> Iterator[Subgraph]:
-        from separatrix._formats.onnx.algebra import scattered, unit_clipped
-        from separatrix._formats.onnx.tensors import given, op, places_in, refusing
+        from separatrix._formats.onnx.algebra import scatter_add, unit_clipped
+        from separatrix._formats.onnx.tensors import fail_if, graph_input, label_encode, op
 
         for spec, encoder in columns:
-            indices = given(f"{spec.name}_indices", np.int64, "pairs")
-            values = given(f"{spec.name}_values", np.float64, "pairs")
+            indices = graph_input(f"{spec.name}_indices", np.int64, "pairs")
+            values = graph_input(f"{spec.name}_values", np.float64, "pairs")
             x, d = values.tensor, len(encoder.indices)
-            x = refusing(x, op("IsNaN", x) | op("IsInf", x), "A value is not finite")
+            x = fail_if(x, op("IsNaN", x) | op("IsInf", x), "A value is not finite")
             # Indices that training never saw go to one more column, which is then dropped.
-            X = scattered(x, places_in(encoder.indices.tolist(), indices.tensor, d), d + 1)
+            X = scatter_add(x, label_encode(encoder.indices.tolist(), indices.tensor, d), d + 1)
             X = op("Slice", X, [0], [d], [1])
             X = (X - encoder.centre if len(encoder.centre) else X) / encoder.scale
             X = unit_clipped(X) if encoder.clip else X

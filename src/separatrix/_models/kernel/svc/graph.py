@@ -6,8 +6,16 @@ As there, classes are numbered by their first appearance in training, which sett
 import numpy as np
 
 from separatrix._core.types import Floats
-from separatrix._formats.onnx.algebra import eliminated, product
-from separatrix._formats.onnx.tensors import Answers, Tensor, constant, filled, joined, op, where
+from separatrix._formats.onnx.algebra import ldl_eliminate, product
+from separatrix._formats.onnx.tensors import (
+    ClassifierOutputs,
+    Tensor,
+    constant,
+    filled,
+    joined,
+    op,
+    where,
+)
 from separatrix._models.kernel.graph import kernel_matrix
 from separatrix._models.kernel.svc.calibration import _CERTAIN
 from separatrix._models.kernel.svc.model import SVCModel
@@ -15,7 +23,7 @@ from separatrix._models.kernel.svc.pairwise import _SUREST, pairs_after, pairs_o
 from separatrix._numerics.rows import in_layout
 
 
-def svc_graph(svc: SVCModel, X: Tensor) -> Answers:
+def svc_graph(svc: SVCModel, X: Tensor) -> ClassifierOutputs:
     k, order = len(svc.classes), svc.class_order
     back, (places, signs) = np.argsort(order), pairs_after(order)
     by_pair = _pair_scores(svc, X)
@@ -33,12 +41,12 @@ def svc_graph(svc: SVCModel, X: Tensor) -> Answers:
         slopes, offsets = -svc.sigmoid_a[places], -svc.sigmoid_b[places] * signs
         p = _agreeing_with(_coupled(pairs, slopes, offsets, k), is_first, k).take(back)
     if k == 2:
-        return Answers(winner, by_pair, 1, p)
+        return ClassifierOutputs(winner, by_pair, 1, p)
     worst = (square + np.diag(np.full(k, np.inf))).reduce("Min")
     margins = where(is_first, worst.reduce("Max").new_axis() + 1e-9, worst).take(back)
     if svc.param("decision_function_shape") == "ovr":
-        return Answers(winner, tally.take(back), k, p, margins)
-    return Answers(winner, by_pair, len(places), p, margins)
+        return ClassifierOutputs(winner, tally.take(back), k, p, margins)
+    return ClassifierOutputs(winner, by_pair, len(places), p, margins)
 
 
 def _pair_scores(svc: SVCModel, X: Tensor) -> Tensor:
@@ -81,7 +89,7 @@ def _coupled(pairs: Tensor, slopes: Floats, offsets: Floats, k: int) -> Tensor:
         # (Q + 11ᵀ) p = 1, and p = Iᵀ(Q + 11ᵀ)⁻¹1.
         sides = np.column_stack([eye, np.ones(present)])
         stacked = op("Expand", sides, joined([op("Shape", Q, end=1), sides.shape]))
-        B, pivots = eliminated(Q + 1.0, stacked)
+        B, pivots = ldl_eliminate(Q + 1.0, stacked)
         p = (B.take(np.arange(present)) * (B.take(present) / pivots).new_axis()).sum(1)
         p = _normalised(op("Max", p, 1e-300))
     return p if present == k else joined([p, filled(p, k - present)])
@@ -89,7 +97,7 @@ def _coupled(pairs: Tensor, slopes: Floats, offsets: Floats, k: int) -> Tensor:
 
 def _agreeing_with(p: Tensor, is_winner: Tensor, k: int) -> Tensor:
     own = where(is_winner, p, 0.0).sum().new_axis()
-    rivals = where(is_winner, -1.0, p).largest([k - 1])[0]
+    rivals = where(is_winner, -1.0, p).top_k([k - 1])[0]
     pooled = (own + op("CumSum", rivals, 1)) / np.arange(2.0, k + 1)
     level = op("Max", own, pooled.reduce("Max").new_axis())
     return _normalised(where(is_winner, level, op("Min", p, level * (1 - 1e-9))))
