@@ -33,14 +33,14 @@ _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})?([.,][0-9]+)?(e[+-]?[0-9]
 
 
 def tidy(text: str) -> str:
-    """Undo the differences that a reader cannot see: spacing, and the form of accents."""
+    """Normalise white space and Unicode (NFKC), and remove invisible characters."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text.translate(INVISIBLE))
     return " ".join(text.split())
 
 
 def key_of(text: str) -> str:
-    """Return a form that is equal for texts that differ by case, spacing or a number's spelling.
+    """Return a text's key: a normal form that ignores case, spacing and a number's spelling.
 
     "+1" and "1.0" are "1", but "007" is a code and stays as it is.
     """
@@ -64,6 +64,7 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def blank_out(text: pl.Series, spellings: Sequence[str]) -> pl.Series:
+    """Replace these spellings by null."""
     found = text.is_in(list(spellings)).arg_true()
     return text.clone().scatter(found, None) if len(found) else text
 
@@ -76,15 +77,15 @@ def text_of(
     Only in training is `na_is_code` None: the other cells then decide whether "NA" is a category.
     """
     text, na = as_text(table.frame[name]), table.options.na
-    own = {key_of(spelling) for spelling in na}
+    user_keys = {key_of(spelling) for spelling in na}
     longest = max([7, *(len(spelling) + 8 for spelling in na)])
     candidates = text.filter(text.str.len_chars() <= longest)
-    if not own:
+    if not user_keys:
         candidates = candidates.filter(~candidates.str.contains("[1-9]"))
     found = candidates.unique().to_list()
-    missing = own | MISSING | (OFTEN_MISSING if among_numbers else frozenset())
+    missing = user_keys | MISSING | (OFTEN_MISSING if among_numbers else frozenset())
     spellings = [cell for cell in found if key_of(cell) in missing]
-    may_be_code = "NA" in spellings and "na" not in own and not among_numbers
+    may_be_code = "NA" in spellings and "na" not in user_keys and not among_numbers
     if may_be_code and (_are_codes(text) if na_is_code is None else na_is_code):
         spellings.remove("NA")
     return blank_out(text, spellings)

@@ -19,7 +19,7 @@ def resolve_column(table: Table, text: str) -> str | None:
 
 
 def find_column(table: Table, wanted: str | int, flag: str) -> str:
-    """Return the same, or say what the `flag` could be given."""
+    """As `resolve_column`, but raise an error that lists what `flag` accepts."""
     names, text = table.frame.columns, str(wanted)
     if not isinstance(wanted, str) and hasattr(wanted, "__len__") and text not in names:
         raise ParameterError(
@@ -72,23 +72,23 @@ def match_columns(
 
 def _by_name(names: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
     """Match exact names first, then any that only one column resembles."""
-    free = dict.fromkeys(names)
-    found = {name: name for name in wanted if name in free}
+    unmatched = dict.fromkeys(names)
+    found = {name: name for name in wanted if name in unmatched}
     for name in found:
-        del free[name]
-    for key in (key_of, _bare):
+        del unmatched[name]
+    for key in (key_of, _without_separators):
         if len(found) == len(wanted):
             break
         resembling: dict[str, list[str]] = {}
-        for name in free:
+        for name in unmatched:
             resembling.setdefault(key(name), []).append(name)
         for name in wanted:
             if name not in found and len(resembling.get(key(name), ())) == 1:
                 found[name] = resembling.pop(key(name))[0]
-                del free[found[name]]
+                del unmatched[found[name]]
     return found
 
 
-def _bare(name: str) -> str:
-    """Drop what one program or another makes of a space."""
+def _without_separators(name: str) -> str:
+    """Return the key without spaces, or the marks that programs put in their place."""
     return re.sub(r"(?<=\D)[ _.-]+|[ _]+", "", key_of(name))

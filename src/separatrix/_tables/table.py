@@ -1,4 +1,4 @@
-"""A table as it was found, before its columns have types."""
+"""A table as it was read, before its columns are parsed."""
 
 import re
 import warnings
@@ -10,24 +10,21 @@ import polars as pl
 
 from separatrix._core.errors import DataError, DataWarning, ParameterError
 from separatrix._core.types import Ints
-from separatrix._formats.model_file.schema import (
-    Text,
-    stored,
-)
+from separatrix._formats.model_file.schema import Text, stored
 
 # The type of the one feature column of a LIBSVM file.
 SPARSE = pl.List(pl.Struct({"index": pl.Int64, "value": pl.Float64}))
-_MOST_NAMES = 5
+_MAX_NAMES = 5
 
 
 class NoRows(DataError):
-    """A file has no rows, which in a folder of files is no fault."""
+    """A file has no rows, which is no error if it is one of a folder."""
 
 
 class Counted(str):
-    """A remark with a count in it, which adds up over the blocks of a table.
+    """A message with a count in it. The counts of a table's blocks add up to one message.
 
-    Given `names`, it ends in the first few of them.
+    It reads: `before`, the number of `noun`s, `after`, and the first few `names` if any.
     """
 
     before: str
@@ -39,9 +36,9 @@ class Counted(str):
     def __new__(
         cls, before: str, number: int, noun: str, after: str, names: Iterable[str] = ()
     ) -> "Counted":
-        kept = sorted(set(names))[: _MOST_NAMES + 1]
-        more = " and more" * (len(kept) > _MOST_NAMES)
-        end = f": {listing(kept[:_MOST_NAMES])}{more}." if kept else ""
+        kept = sorted(set(names))[: _MAX_NAMES + 1]
+        more = " and more" * (len(kept) > _MAX_NAMES)
+        end = f": {listing(kept[:_MAX_NAMES])}{more}." if kept else ""
         self = super().__new__(cls, f"{before}{counted(number, noun)}{after}{end}")
         self.before, self.number, self.noun, self.after = before, number, noun, after
         self.names = kept
@@ -52,7 +49,7 @@ class Counted(str):
 
     @property
     def topic(self) -> tuple[str, ...]:
-        """What the remarks of different blocks share. A line number may follow it."""
+        """The key by which messages merge. It leaves out any line number in `after`."""
         return self.before, self.noun, *self.after.split()[:2]
 
     def merged(self, later: "Counted") -> "Counted":
@@ -97,7 +94,7 @@ class ReadOptions:
 
 
 class Earlier(NamedTuple):
-    """What training knows that helps to read a later file, which may be too short to show it."""
+    """Hints from the training table for reading a later file, which may be too short to sniff."""
 
     words: frozenset[str] = frozenset()  # the keys of its categories and labels
     encoding: str | None = None
@@ -115,7 +112,7 @@ def as_names(value: Any) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Table:
-    """Cells from a text file are still text. A blank cell is null."""
+    """Unparsed cells, and where they came from. A text file gives text, with null for a blank."""
 
     source: str  # its name in messages
     frame: pl.DataFrame
@@ -126,11 +123,12 @@ class Table:
     named: bool = True  # whether the column names came with it
     default_target: str | None = None
     notes: list[str] = field(default_factory=list)  # what was assumed
-    typed: bool = False  # whether its text was text by the user's choice
-    memo: dict[str, Any] = field(default_factory=dict)  # findings that take a pass over all cells
+    typed: bool = False  # whether the source has column types, so that text is meant as text
+    memo: dict[str, Any] = field(default_factory=dict)  # cached results; a block's own records
     origins: pl.Series | None = None  # the file of each row, if the source is a folder
 
     def place(self, row: int, column: str) -> str:
+        """Return the location of a cell, for a message."""
         source = self.source if self.origins is None else self.origins[int(row)]
         return f"{source}, {self.unit} {self.positions[row]}, column {quoted(column)}"
 
@@ -147,7 +145,7 @@ class Table:
             warnings.warn(str(text), DataWarning, stacklevel=3)
 
     def decide(self, column: str, what: str, answer: str) -> None:
-        """Record what the cells have settled, if this is a block that others must agree with."""
+        """In a block, record an inferred format, so that all blocks can be checked to agree."""
         if "decisions" in self.memo:
             self.memo["decisions"].add((column, what, answer))
 

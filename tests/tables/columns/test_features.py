@@ -134,7 +134,7 @@ def test_dates_a_week_apart_share_their_weekday():
     assert abs(X[0, 1:] - X[2, 1:]).max() > 0.5
 
 
-def test_columns_that_teach_nothing_are_dropped():
+def test_uninformative_columns_are_dropped():
     columns = {
         "CustomerId": list(range(100, 130)),
         "remark": [f"said {k} things" for k in range(30)],
@@ -157,7 +157,7 @@ def test_sparse_data_stays_sparse_however_high_its_indices(write):
     assert X.toarray().tolist() == [[1, 0, 0], [0, 0, -1], [0.5, 1, 0]]
 
 
-def test_twins_are_the_equal_rows():
+def test_duplicate_rows_share_a_number():
     data, _ = dataset({"x": [1.0, 2, 1, None, None, 2], "c": ["a", "a", "A", "b", "b", "b"]})
     assert data.twins().tolist() == [0, 1, 0, 3, 3, 5]
 
@@ -176,7 +176,7 @@ def test_spellings_of_a_label_are_one_class():
         (pl.Series([Decimal(1), Decimal(0)]), np.array([0, 1])),
         (pl.Series([0.2, 0.1], dtype=pl.Float32), np.array([0.1, 0.2], np.float32)),
     ],
-    ids=["decimal", "single"],
+    ids=["decimal", "float32"],
 )
 def test_typed_labels_are_found_again(cells, classes):
     labelled = table(pl.DataFrame({"y": cells}))

@@ -50,7 +50,7 @@ def test_numbers(read, cells, values):
         ["59:30", "58:10", "1:02:03"],
     ],
 )
-def test_what_only_resembles_numbers_or_gaps_stays_text(read, cells):
+def test_what_only_resembles_numbers_or_missing_values_stays_text(read, cells):
     assert read(*cells) == cells
 
 
@@ -70,12 +70,12 @@ def test_another_column_or_the_separator_settles_the_mark(read, write):
         read_table(write('x,z\n1.234,"1,2"\n5,a\n'))
 
 
-@pytest.mark.parametrize("slip", ["about 3", "inf", "1e999", "2,5", "12.5¹"])
-def test_a_slip_among_numbers_is_named(read, slip):
-    cells = ["1.5", "2.25", slip, "4.5", "5"]
-    with pytest.raises(DataError, match=rf"line 4, column 'x': '{slip}'.*--na"):
+@pytest.mark.parametrize("typo", ["about 3", "inf", "1e999", "2,5", "12.5¹"])
+def test_a_typo_among_numbers_is_named(read, typo):
+    cells = ["1.5", "2.25", typo, "4.5", "5"]
+    with pytest.raises(DataError, match=rf"line 4, column 'x': '{typo}'.*--na"):
         read(*cells)
-    assert read(*cells, na=[slip]) == [1.5, 2.25, None, 4.5, 5]
+    assert read(*cells, na=[typo]) == [1.5, 2.25, None, 4.5, 5]
     assert read(*cells, numeric=["x"]) == [1.5, 2.25, None, 4.5, 5]
     assert read(*cells, categorical=["x"]) == cells
 

@@ -37,7 +37,7 @@ class DateColumn(FloatColumn):
         if raw.forced or raw.is_categorical or is_typed_number(raw.cells):
             return None
         dates = read_dates(raw.text, raw.table) if raw.resembles_dates else None
-        if dates is None or not raw.has_only_typos(dates.near):
+        if dates is None or not raw.has_only_typos(dates.parsable):
             return None
         if dates.order:
             raw.table.note(

@@ -32,29 +32,29 @@ _ORDERS = {
 
 class Dates(NamedTuple):
     days: Floats  # NaN where a cell is missing or is no date
-    near: Array  # whether a cell is a date in either order
+    parsable: Array  # whether a cell is a date in either order of day and month
     order: str  # "dmy" or "mdy", or "" if nothing depended on it
 
 
 def may_be_dates(text: pl.Series) -> bool:
     sample = text.drop_nulls().head(200).str.to_lowercase()
-    forms = [*_UNAMBIGUOUS, _ORDERS["dmy"]]
-    return sum(sample.str.contains(form + _TIME).sum() for form in forms) > len(sample) / 2
+    patterns = [*_UNAMBIGUOUS, _ORDERS["dmy"]]
+    return sum(sample.str.contains(pattern + _TIME).sum() for pattern in patterns) > len(sample) / 2
 
 
 def read_dates(text: pl.Series, table: Table, known_order: str = "") -> Dates:
     """Read a column of text. `known_order` decides where the column itself cannot."""
     lower, days = text.str.to_lowercase(), np.full(len(text), np.nan)
-    for form in _UNAMBIGUOUS:
-        days = np.fmax(days, _days(lower, form))
+    for pattern in _UNAMBIGUOUS:
+        days = np.fmax(days, _days(lower, pattern))
         if np.isnan(days).sum() == text.null_count():
             return Dates(days, ~np.isnan(days), "")
-    readings = {order: np.fmax(days, _days(lower, form)) for order, form in _ORDERS.items()}
-    failures = {order: int(np.isnan(values).sum()) for order, values in readings.items()}
+    by_order = {order: np.fmax(days, _days(lower, pattern)) for order, pattern in _ORDERS.items()}
+    failures = {order: int(np.isnan(values).sum()) for order, values in by_order.items()}
     order = table.options.dates or ""
     if not order and failures["dmy"] != failures["mdy"]:
         order = min(failures, key=failures.__getitem__)
-    differ = np.flatnonzero(np.abs(readings["dmy"] - readings["mdy"]) > 0)
+    differ = np.flatnonzero(np.abs(by_order["dmy"] - by_order["mdy"]) > 0)
     if not order and len(differ):
         order = known_order
         if not order:
@@ -65,7 +65,7 @@ def read_dates(text: pl.Series, table: Table, known_order: str = "") -> Dates:
             )
     if order:
         table.decide(text.name, "date order", order)
-    return Dates(readings[order or "dmy"], ~np.isnan(np.fmax(*readings.values())), order)
+    return Dates(by_order[order or "dmy"], ~np.isnan(np.fmax(*by_order.values())), order)
 
 
 def days_of(column: pl.Series) -> Floats:
@@ -75,8 +75,8 @@ def days_of(column: pl.Series) -> Floats:
     return np.asarray(column.cast(pl.Datetime("ms")).cast(pl.Float64).to_numpy() / 86_400_000)
 
 
-def _days(lower: pl.Series, form: str) -> Floats:
-    parts = lower.str.extract_groups(form + _TIME).struct.unnest()
+def _days(lower: pl.Series, pattern: str) -> Floats:
+    parts = lower.str.extract_groups(pattern + _TIME).struct.unnest()
     by_name = {name: str(k + 1) for k, name in enumerate(_MONTHS)}
     parts = parts.with_columns(pl.col("month").str.head(3).replace(by_name))
 
@@ -107,12 +107,12 @@ def _seconds(parts: pl.DataFrame) -> Floats:
 
 def read_times(text: pl.Series) -> pl.Series | None:
     """Return the seconds of a column of times such as 9:30 or 36:15:00, or None for any other."""
-    form, sample = f"^{_CLOCK}$", text.drop_nulls().head(200).str.to_lowercase()
-    if sample.str.contains(form).sum() <= len(sample) / 2:
+    pattern, sample = f"^{_CLOCK}$", text.drop_nulls().head(200).str.to_lowercase()
+    if sample.str.contains(pattern).sum() <= len(sample) / 2:
         return None
-    parts = text.str.to_lowercase().str.extract_groups(form).struct.unnest()
+    parts = text.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
     seconds = _seconds(parts)
     # Beside 1:02:03, 59:30 is not hours and minutes.
-    is_whole = parts["second"].is_not_null().to_numpy()
-    valid = is_whole | (parts["hour"].is_not_null().to_numpy() & (seconds <= 86_400))
+    has_seconds = parts["second"].is_not_null().to_numpy()
+    valid = has_seconds | (parts["hour"].is_not_null().to_numpy() & (seconds <= 86_400))
     return pl.Series(text.name, np.where(valid, seconds, np.nan), nan_to_null=True)

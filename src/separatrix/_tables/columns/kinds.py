@@ -16,7 +16,7 @@ KINDS = {cls.kind: cls for cls in _CLASSES}
 
 def infer_column(raw: RawColumn) -> Column:
     """Parse a column of the training table as the first kind that accepts it."""
-    return next(column for cls in KINDS.values() if (column := cls.infer(raw)) is not None)
+    return next(column for cls in _CLASSES if (column := cls.infer(raw)) is not None)
 
 
 def parse_column(raw: RawColumn, spec: ColumnSpec) -> Column:

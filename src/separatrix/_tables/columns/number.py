@@ -60,7 +60,7 @@ class NumberColumn(FloatColumn):
         if not forced and (not raw.mostly_has_digits or raw.resembles_dates or _is_codes(raw.text)):
             return None
         numbers = read_numbers(raw.text, table)
-        if not (forced or raw.has_only_typos(numbers.near.to_numpy())):
+        if not (forced or raw.has_only_typos(numbers.parsable.to_numpy())):
             return None
         if numbers.mark == ",":
             table.note("Numbers have a decimal comma (see --decimal).")

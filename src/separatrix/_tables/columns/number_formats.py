@@ -21,7 +21,7 @@ TIME = "h:mm"  # The unit of a column of times, whose values are seconds.
 
 class Numbers(NamedTuple):
     values: pl.Series  # null where a cell is missing or is no number
-    near: pl.Series  # whether a cell is a number in any dialect
+    parsable: pl.Series  # whether a cell is a number under either decimal mark
     mark: str  # the decimal mark, or "" if nothing showed it
     unit: str
 
@@ -51,31 +51,31 @@ def _read(text: pl.Series, table: Table, known_mark: str | None) -> Numbers:
         if len(dotted) == 0:
             return Numbers(plain, plain.is_not_null(), "", "")
         grouped = dotted.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$")
-        expects_comma = _presumed("1.234", table.separator, known_mark) == ","
+        expects_comma = _default_mark("1.234", table.separator, known_mark) == ","
         if forced == "." or not (forced or grouped.all() or (expects_comma and grouped.any())):
             return Numbers(plain, plain.is_not_null(), ".", "")
     if (seconds := read_times(text)) is not None:
         return Numbers(seconds, seconds.is_not_null(), "", TIME)
 
-    readings, unit = _readings(text)
-    near = readings["."].is_not_null() | readings[","].is_not_null()
-    mark = own = forced or _better_mark(readings)
+    by_mark, unit = _parse_both_ways(text)
+    parsable = by_mark["."].is_not_null() | by_mark[","].is_not_null()
+    mark = own = forced or _better_mark(by_mark)
     if not forced and (known_mark is not None or not own):
-        differ, has_comma = readings["."] != readings[","], text.str.contains(",", literal=True)
-        for alike in (differ & has_comma, differ & ~has_comma):
-            if alike.any():
-                mark = _settle(text, alike.arg_true()[0], table, mark, known_mark)
+        differ, has_comma = by_mark["."] != by_mark[","], text.str.contains(",", literal=True)
+        for ambiguous in (differ & has_comma, differ & ~has_comma):
+            if ambiguous.any():
+                mark = _resolve_ambiguous(text, ambiguous.arg_true()[0], table, mark, known_mark)
                 if not own and set(marks_shown(table)) <= {mark}:
                     table.decide(text.name, "guess", mark)
-    return Numbers(readings[mark or known_mark or "."], near, mark, unit)
+    return Numbers(by_mark[mark or known_mark or "."], parsable, mark, unit)
 
 
-def _better_mark(readings: dict[str, pl.Series]) -> str:
-    point, comma = (readings[mark].null_count() for mark in _MARKS)
+def _better_mark(by_mark: dict[str, pl.Series]) -> str:
+    point, comma = (by_mark[mark].null_count() for mark in _MARKS)
     return "" if point == comma else "." if point < comma else ","
 
 
-def _readings(text: pl.Series) -> tuple[dict[str, pl.Series], str]:
+def _parse_both_ways(text: pl.Series) -> tuple[dict[str, pl.Series], str]:
     """Return the values under either decimal mark, and the unit that the cells share."""
     # Normalising would make one more digit of the footnote mark in 12.5¹.
     text = text.str.replace(r"([0-9][.,]?)\p{No}", "${1}^")
@@ -85,46 +85,52 @@ def _readings(text: pl.Series) -> tuple[dict[str, pl.Series], str]:
     parts = text.str.extract_groups(_PARTS).struct.unnest()
     units = pl.concat_str("before", "after", ignore_nulls=True).fill_null("")
     parts = parts.with_columns(unit=units)
-    # A zero is the same in any unit, so it has no say.
+    # A zero is the same in any unit, so it is not counted.
     usual = parts.filter(pl.col("digits").str.contains("^[^eE]*[1-9]"))["unit"].mode().sort()
     unit: str = usual[0] if len(usual) else ""
     brackets = pl.col("open").is_not_null() | pl.col("late_open").is_not_null()
     minus = pl.any_horizontal(pl.col("sign", "late_sign", "last_sign").eq_missing("-"))
-    sound = (brackets == pl.col("close").is_not_null()) & ~(brackets & minus)
-    # One currency may come and go within a column. Any other unit could change a value's size.
+    well_formed = (brackets == pl.col("close").is_not_null()) & ~(brackets & minus)
+    # A column may leave out its currency in some cells. Any other unit could change a value's size.
     currencies = parts["unit"].filter(parts["unit"].str.contains(f"^{_CURRENCY}$"))
     if not unit and len(currencies):
         unit = currencies.mode().sort()[0]
     allowed = ["", unit] if is_currency(unit) else [unit]
 
-    readings = {}
+    by_mark = {}
     for mark in _MARKS:
         other = "," if mark == "." else "."
         group = f"[{other}' ]"
         three, lakhs = f"{group}[0-9]{{3}}", "(?:,[0-9]{2})+" if mark == "." else ""
         grouped = rf"[1-9][0-9]{{0,2}}(?:{three})+|[1-9][0-9]?{lakhs}{three}"
         fraction = rf"(?:{re.escape(mark)}[0-9]*)?"
-        form = rf"^(?:(?:{grouped}){fraction}|[0-9]*{fraction}(?:[eE][+-]?[0-9]+)?)$"
+        pattern = rf"^(?:(?:{grouped}){fraction}|[0-9]*{fraction}(?:[eE][+-]?[0-9]+)?)$"
         digits = pl.col("digits")
         size = (
             digits.str.replace_all(group, "").str.replace(",", ".").cast(pl.Float64, strict=False)
         )
         value = pl.when(minus | brackets).then(-size).otherwise(size) / (100 if unit == "%" else 1)
-        valid = sound & digits.str.contains(form) & (pl.col("unit").is_in(allowed) | (size == 0))
-        readings[mark] = parts.select(pl.when(valid).then(value)).to_series()
-    return readings, unit
+        valid = (
+            well_formed
+            & digits.str.contains(pattern)
+            & (pl.col("unit").is_in(allowed) | (size == 0))
+        )
+        by_mark[mark] = parts.select(pl.when(valid).then(value)).to_series()
+    return by_mark, unit
 
 
-def _settle(text: pl.Series, row: int, table: Table, own: str, known_mark: str | None) -> str:
+def _resolve_ambiguous(
+    text: pl.Series, row: int, table: Table, own: str, known_mark: str | None
+) -> str:
     """Return the mark of a cell such as 1,234. `own` is the mark that its column shows, if any.
 
-    In a later table the other rows may refute what the cell would mean alone, but never change it.
+    In a later table, other rows may cause the cell to be refused, but never change its value.
     """
     cell, shown = text[row], [own] if own else marks_shown(table)
-    # Among commas, another column's "1,2" may be a list, and is no proof that 1.234 is thousands.
+    # In a comma-separated file, another column's "1,2" may be a list, and proves no decimal comma.
     in_doubt = not own and shown == [","] and table.separator == "," and "," not in cell
     proved = shown[0] if len(shown) == 1 and not in_doubt else ""
-    presumed = _presumed(cell, table.separator, known_mark)
+    presumed = _default_mark(cell, table.separator, known_mark)
     if known_mark is None and (proved or in_doubt or (shown and table.separator != ",")):
         presumed = ""
     marks = {proved, presumed} - {""}
@@ -147,12 +153,12 @@ def _settle(text: pl.Series, row: int, table: Table, own: str, known_mark: str |
     return marks.pop()
 
 
-def _presumed(cell: str, separator: str | None, known_mark: str | None) -> str:
-    """Return the mark of such a cell by training and the kind of file, or "" if they cannot say."""
+def _default_mark(cell: str, separator: str | None, known_mark: str | None) -> str:
+    """Return the mark that training and the separator imply for an ambiguous cell, or ""."""
     if "," not in cell:
-        # Among commas, 1.234 is what any program writes, whatever the training file had.
+        # A comma-separated file has decimal points, whatever the training file had.
         return "." if separator == "," else known_mark or ("" if separator == ";" else ".")
-    if separator == ";":  # It is there to leave the comma to decimals.
+    if separator == ";":  # Files use it where the comma is the decimal mark.
         return "," if known_mark == "," else ""
     return known_mark or ("." if separator == "," else "")
 
@@ -162,17 +168,17 @@ def marks_shown(table: Table) -> list[str]:
     if "marks" not in table.memo:
         cells = table.frame.select(pl.col(pl.String))
         table.memo["marks"] = [
-            mark for mark in _MARKS if any(_has_proof(column, mark) for column in cells)
+            mark for mark in _MARKS if any(_shows_decimal(column, mark) for column in cells)
         ]
     return list(table.memo["marks"])
 
 
-def _has_proof(column: pl.Series, mark: str) -> bool:
+def _shows_decimal(column: pl.Series, mark: str) -> bool:
     marked = column.filter(column.str.contains(mark, literal=True))
-    return bool(marked.str.contains(_proof_of(mark)).any())
+    return bool(marked.str.contains(_unambiguous_pattern(mark)).any())
 
 
-def _proof_of(mark: str) -> str:
+def _unambiguous_pattern(mark: str) -> str:
     """Match a number in which `mark` cannot be separating thousands."""
     other, symbols = "," if mark == "." else ".", r"[^\p{L}0-9.,]{0,3}"
     not_three_after = rf"[0-9{other} ]*[0-9][{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}})"

@@ -1,7 +1,7 @@
 """Regular expressions for the texts that `key_of` takes to a given key.
 
 ONNX can match text, but cannot fold its case or normalise it. So the pattern undoes `key_of`:
-for each stretch of the key, it lists every character that becomes that stretch.
+for each substring of the key, it lists every character that normalises to that substring.
 """
 
 import unicodedata
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 # No character past this plane has a case or a decomposition.
 _CHARACTERS = 0x30000
-# A pattern can double with each letter that ligatures chain on, so a chain is cut at this length.
-_LONGEST_CHAIN = 8
+# Each overlap of possible ligatures can double a pattern, so runs of them are cut at this length.
+_MAX_RUN = 8
 
 
 def matches(text: "Tensor", keys: Iterable[str]) -> "Tensor":
@@ -32,8 +32,8 @@ def matches(text: "Tensor", keys: Iterable[str]) -> "Tensor":
 
 def pattern_of(keys: Iterable[str]) -> str:
     """Return a pattern that wholly matches the texts that have one of these keys."""
-    forms = [form for key in sorted(keys) for form in (_letters(key), *_numerals(key))]
-    return padded(_any(forms))
+    patterns = [found for key in sorted(keys) for found in (_letters(key), *_numerals(key))]
+    return padded(_any(patterns))
 
 
 def padded(pattern: str) -> str:
@@ -41,8 +41,8 @@ def padded(pattern: str) -> str:
     return f"{_blanks()[1]}{pattern}{_blanks()[1]}"
 
 
-def _any(forms: list[str]) -> str:
-    return forms[0] if len(forms) == 1 else f"(?:{'|'.join(forms)})"
+def _any(patterns: list[str]) -> str:
+    return patterns[0] if len(patterns) == 1 else f"(?:{'|'.join(patterns)})"
 
 
 def _one_of(characters: Iterable[str]) -> str:
@@ -77,7 +77,7 @@ def _letters(key: str) -> str:
     text, sources = _decomposed(key), _sources()
     space, blanks, invisibles = _blanks()
     longest = 18  # of all decompositions
-    # For each place, where one character that starts there can end.
+    # For each position, where one character that starts there can end.
     ends = [
         [
             j
@@ -92,15 +92,15 @@ def _letters(key: str) -> str:
             return space + blanks
         return _one_of([part] * (len(part) == 1) + sources.get(part, [])) + invisibles
 
-    def stretch(i: int, stop: int) -> str:
+    def substring(i: int, stop: int) -> str:
         if i == stop:
             return ""
-        return _any([character(text[i:j]) + stretch(j, stop) for j in ends[i] if j <= stop])
+        return _any([character(text[i:j]) + substring(j, stop) for j in ends[i] if j <= stop])
 
     reach, start, parts = list(accumulate(map(max, ends), max)), 0, []
     for stop in accumulate(len(_decomposed(c)) for c in key):
-        if reach[stop - 1] == stop or stop - start >= _LONGEST_CHAIN:
-            parts.append(stretch(start, stop))
+        if reach[stop - 1] == stop or stop - start >= _MAX_RUN:
+            parts.append(substring(start, stop))
             start = stop
     return "".join(parts)
 
@@ -115,7 +115,7 @@ def number_of(key: str) -> float | None:
 
 
 def _numerals(key: str) -> Iterator[str]:
-    """Yield patterns for a number's other spellings, with a mantissa that is not far-fetched."""
+    """Yield patterns for a number's other spellings, with any exponent near the number's own."""
     if number_of(key) is None:
         return
     size = abs(Decimal(key)).normalize()
