@@ -80,7 +80,7 @@ def _read(path: Path) -> float:
     from separatrix._tables.preprocessor import Preprocessing, Preprocessor
     from separatrix._tables.readers.reading import open_table
     from separatrix._tables.table import ReadOptions
-    from separatrix._training.examples import Roles, read_training
+    from separatrix._training.schema import Roles, read_training
 
     start = perf_counter()
     data = read_training(open_table(path, ReadOptions()), Roles("y"))[1].data

@@ -16,7 +16,7 @@ from separatrix._tables.blocks.partitions import Reading
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
-from separatrix._training import tally
+from separatrix._tasks.classification import totals as tally
 
 ROWS = 240
 HEAD = "size,town,day,y"

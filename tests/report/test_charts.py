@@ -3,9 +3,9 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import stats
 
-from separatrix._report.curves import _draw_precision_recall, bands_of, class_curves
+from separatrix._tasks.classification.curves import _draw_precision_recall, bands_of, class_curves
 from separatrix._report.tuning import rounds_of, surface_of
-from separatrix._training.evaluation import Outcome
+from separatrix._tasks.classification.evaluation import Outcome
 
 
 def outcome_of(y, p, weights=None, positive=1):

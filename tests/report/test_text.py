@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from separatrix._report.text import as_json, for_spreadsheet, for_terminal
+from separatrix._display.text import as_json, for_spreadsheet, for_terminal
 
 
 @pytest.mark.parametrize("text", ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", " =A1"])

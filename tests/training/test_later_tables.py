@@ -12,7 +12,7 @@ from separatrix._tables.columns.base import ColumnSpec
 from separatrix._tables.columns.number import NumberColumn
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.hashing import float_keys
-from separatrix._training.entrants import line_up
+from separatrix._training.grids import line_up
 from separatrix._training.request import Request
 
 X = np.random.default_rng(0).normal(size=80)

@@ -9,7 +9,7 @@ from typer import Context
 
 from separatrix._core.errors import DataError, ModelFileError, ParameterError
 from separatrix._core.paths import expanded, is_table_name
-from separatrix._report.text import for_terminal
+from separatrix._display.text import for_terminal
 
 if TYPE_CHECKING:
     from separatrix._tables.blocks.stream import Stream

@@ -26,7 +26,7 @@ def verify(
     The exit status is 1 if the fit falls short of its tolerance.
     """
     import separatrix
-    from separatrix._report import text
+    from separatrix._display import text
     from separatrix._training.streaming import stream_for
 
     trained = load_table_model(model)

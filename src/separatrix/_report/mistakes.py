@@ -9,8 +9,8 @@ import polars as pl
 
 from separatrix._tables.cells import as_text
 from separatrix._tables.table import SPARSE
-from separatrix._training.evidence import Evidence
-from separatrix._training.examples import Schema
+from separatrix._training.scored_rows import Evidence
+from separatrix._training.schema import Schema
 
 _MOST_CLASSES, _MOST_PAIRS = 30, 8
 _MOST_ROWS, _MOST_COLUMNS, _MOST_ENTRIES = 10, 4, 5

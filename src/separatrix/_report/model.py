@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from separatrix._report import terminal
 from separatrix._report.coefficients import Coefficients, coefficients_of
-from separatrix._report.text import as_json, for_terminal
+from separatrix._display.text import as_json, for_terminal
 from separatrix._training.table_model import TableModel
 
 _MOST_COLUMNS = 60

@@ -15,12 +15,12 @@ from markupsafe import Markup
 
 from separatrix._report import terminal
 from separatrix._report.columns import column_groups, strongest
-from separatrix._report.curves import curves_of
+from separatrix._tasks.classification.curves import curves_of
 from separatrix._report.mistakes import confusion_of, worst_mistakes
-from separatrix._report.text import for_terminal
+from separatrix._display.text import for_terminal
 from separatrix._report.tuning import surface_of
 from separatrix._tables.table import Table, counted
-from separatrix._training.evidence import evidence_in
+from separatrix._training.scored_rows import evidence_in
 from separatrix._training.table_model import TableModel
 from separatrix._version import __version__
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._report.text import for_spreadsheet, for_terminal
+from separatrix._display.text import for_spreadsheet, for_terminal
 from separatrix._tables.cells import as_text
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from separatrix._core.certificate import Certificate
-from separatrix._report.text import for_terminal
+from separatrix._display.text import for_terminal
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",

@@ -14,7 +14,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from separatrix._core.types import Floats
-from separatrix._report.figures import BLUE, INK, ORANGE, figure
+from separatrix._display.figures import BLUE, INK, ORANGE, figure
 from separatrix._report.terminal import METRIC_NAMES, score_text
 
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#eef3f9", "#7fb0e0"])

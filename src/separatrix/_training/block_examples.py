@@ -13,7 +13,7 @@ from separatrix._tables.dataset import Dataset
 from separatrix._tables.hashing import float_keys, splitmix64
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import NoRows, Table
-from separatrix._training.examples import Examples, Schema
+from separatrix._training.schema import Examples, Schema
 
 # Marks the fingerprint of a model that was trained in blocks.
 IN_BLOCKS = "sum:"

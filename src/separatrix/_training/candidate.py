@@ -16,7 +16,7 @@ from separatrix._models.registry import offered
 from separatrix._models.search import Params
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.preprocessor import Preprocessor
-from separatrix._training.calibration import class_scores
+from separatrix._tasks.classification.calibration import class_scores
 
 # Rows encoded at a time, which bounds the memory of a prediction.
 _BLOCK_ROWS = 2**14

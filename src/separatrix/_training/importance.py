@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._training.calibration import Calibration, class_scores
+from separatrix._tasks.classification.calibration import Calibration, class_scores
 from separatrix._training.candidate import Fitted
-from separatrix._training.examples import Examples
+from separatrix._training.schema import Examples
 from separatrix._training.splits import generator, sample
 
 # Rows are scored once for each column, so a wide table is given fewer of them.

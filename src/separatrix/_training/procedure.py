@@ -12,11 +12,11 @@ from separatrix._core.types import Floats
 from separatrix._models.class_names import classes_called
 from separatrix._models.registry import offered
 from separatrix._runtime.monitor import Monitor, monitored
-from separatrix._training.calibration import Calibration
+from separatrix._tasks.classification.calibration import Calibration
 from separatrix._training.candidate import Fitted
-from separatrix._training.evaluation import Outcome, Scores
-from separatrix._training.examples import Examples
-from separatrix._training.goal import Goal
+from separatrix._tasks.classification.evaluation import Outcome, Scores
+from separatrix._training.schema import Examples
+from separatrix._tasks.classification.task import Goal
 from separatrix._training.importance import importance
 from separatrix._training.request import Request
 from separatrix._training.search import FOLDS, Choice, choose

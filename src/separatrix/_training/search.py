@@ -13,11 +13,11 @@ import numpy as np
 
 from separatrix._models.registry import offered
 from separatrix._runtime.monitor import Monitor
-from separatrix._training.calibration import Calibration
+from separatrix._tasks.classification.calibration import Calibration
 from separatrix._training.candidate import Candidate
-from separatrix._training.entrants import Entrant, Point, line_up
-from separatrix._training.examples import Examples
-from separatrix._training.goal import Goal
+from separatrix._training.grids import Entrant, Point, line_up
+from separatrix._training.schema import Examples
+from separatrix._tasks.classification.task import Goal
 from separatrix._training.request import Request
 from separatrix._training.splits import Split, folds, generator, sample
 from separatrix._training.trials import Fold, Trial, Trials, repeated_rows

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._training.examples import Examples
+from separatrix._training.schema import Examples
 
 
 class Split(NamedTuple):

@@ -10,9 +10,9 @@ from separatrix._models.pipeline.model import last_step
 from separatrix._tables.columns.base import ColumnSpec
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import ReadOptions
-from separatrix._training.calibration import Calibration
+from separatrix._tasks.classification.calibration import Calibration
 from separatrix._training.candidate import Fitted
-from separatrix._training.examples import Schema
+from separatrix._training.schema import Schema
 from separatrix._training.stored_report import check_report, storable
 from separatrix._training.table_model import Parts, TableModel
 

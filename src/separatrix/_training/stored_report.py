@@ -8,7 +8,7 @@ from msgspec import Meta
 from separatrix._core.preprocessing import Scaling
 from separatrix._formats.model_file.schema import Count, Finite, Fraction, Scalar, conforms, require
 from separatrix._models.registry import offered
-from separatrix._training.evaluation import METRICS
+from separatrix._tasks.classification.evaluation import METRICS
 
 # Log loss, which has a floor on its probabilities, goes furthest. A chart needs a range.
 _Score = Annotated[float, Meta(gt=-100, lt=100)]

@@ -16,13 +16,13 @@ from separatrix._tables.blocks.sampling import position_keys
 from separatrix._tables.blocks.stream import Stream, open_stream
 from separatrix._tables.table import ReadOptions, Table
 from separatrix._training.block_examples import Count, divided, features, labelled
-from separatrix._training.calibration import Calibration
+from separatrix._tasks.classification.calibration import Calibration
 from separatrix._training.candidate import Fitted
-from separatrix._training.evaluation import Outcome, Scores, describe
-from separatrix._training.examples import Examples, Schema
-from separatrix._training.goal import class_factors
+from separatrix._tasks.classification.evaluation import Outcome, Scores, describe
+from separatrix._training.schema import Examples, Schema
+from separatrix._tasks.classification.task import class_factors
 from separatrix._training.table_model import TableModel
-from separatrix._training.tally import Tally
+from separatrix._tasks.classification.totals import Tally
 
 
 @contextmanager

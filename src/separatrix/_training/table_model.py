@@ -13,12 +13,12 @@ from separatrix._models.pipeline.model import as_fitted, last_step
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.table import Counted, ReadOptions, Table
 from separatrix._training.block_examples import IN_BLOCKS
-from separatrix._training.calibration import Calibration
+from separatrix._tasks.classification.calibration import Calibration
 from separatrix._training.candidate import Fitted
-from separatrix._training.evaluation import Outcome, describe
-from separatrix._training.evidence import leave_evidence
-from separatrix._training.examples import Schema
-from separatrix._training.goal import check_threshold, fitting_weights
+from separatrix._tasks.classification.evaluation import Outcome, describe
+from separatrix._training.scored_rows import leave_evidence
+from separatrix._training.schema import Schema
+from separatrix._tasks.classification.task import check_threshold, fitting_weights
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,16 @@ from separatrix._tables.blocks.stream import Stream
 from separatrix._tables.names import find_column
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import Counted, ReadOptions, Table, as_names
-from separatrix._training.block_procedure import BlockProcedure
-from separatrix._training.cautions import (
+from separatrix._training.in_blocks import BlockProcedure
+from separatrix._training.diagnostics import (
     notes_on,
     warn_of_columns,
     warn_of_shared_groups,
     warn_of_shared_rows,
 )
-from separatrix._training.evaluation import Outcome, describe
-from separatrix._training.evidence import leave_evidence
-from separatrix._training.examples import (
+from separatrix._tasks.classification.evaluation import Outcome, describe
+from separatrix._training.scored_rows import leave_evidence
+from separatrix._training.schema import (
     Examples,
     Roles,
     Schema,
@@ -29,7 +29,7 @@ from separatrix._training.examples import (
     read_training,
     target_name,
 )
-from separatrix._training.goal import Goal, check_choices
+from separatrix._tasks.classification.task import Goal, check_choices
 from separatrix._training.procedure import Procedure, Result
 from separatrix._training.request import Request
 from separatrix._training.table_model import Parts, TableModel

@@ -20,11 +20,11 @@ from separatrix._runtime.cluster.connection import current_client
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
 from separatrix._tables.preprocessor import Preprocessor
-from separatrix._training.calibration import Calibration, class_scores, with_all_classes
+from separatrix._tasks.classification.calibration import Calibration, class_scores, with_all_classes
 from separatrix._training.candidate import Candidate
-from separatrix._training.evaluation import Outcome
-from separatrix._training.examples import Examples
-from separatrix._training.goal import Goal
+from separatrix._tasks.classification.evaluation import Outcome
+from separatrix._training.schema import Examples
+from separatrix._tasks.classification.task import Goal
 
 _OUT_OF_TIME = "--max-time came first."
 

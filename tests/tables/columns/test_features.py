@@ -17,7 +17,7 @@ from separatrix._tables.blocks.diagnostics import Diagnostics
 from separatrix._tables.dataset import infer_dataset, read_dataset
 from separatrix._tables.hashing import splitmix64
 from separatrix._tables.inspection import inspect_table
-from separatrix._tables.labels import match_labels, read_target
+from separatrix._tasks.classification.labels import match_labels, read_target
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions

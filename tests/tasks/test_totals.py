@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 import pytest
 
-from separatrix._training import tally
-from separatrix._training.evaluation import Outcome
+from separatrix._tasks.classification import totals as tally
+from separatrix._tasks.classification.evaluation import Outcome
 
 
 def test_groups_that_are_larger_than_the_sample_widen_the_interval(monkeypatch):

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from separatrix._tables.table import Table
-from separatrix._training.evaluation import Outcome
-from separatrix._training.examples import Schema
+from separatrix._tasks.classification.evaluation import Outcome
+from separatrix._training.schema import Schema
 
 
 class Evidence(NamedTuple):

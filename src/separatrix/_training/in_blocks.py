@@ -28,9 +28,9 @@ from separatrix._tables.readers.folders import align_columns
 from separatrix._tables.table import Table
 from separatrix._training import block_examples as be
 from separatrix._training.candidate import Candidate, Fitted
-from separatrix._training.evaluation import Scores
-from separatrix._training.examples import Examples, Roles, Schema, insist
-from separatrix._training.goal import class_factors
+from separatrix._tasks.classification.evaluation import Scores
+from separatrix._training.schema import Examples, Roles, Schema, insist
+from separatrix._tasks.classification.task import class_factors
 from separatrix._training.importance import importance
 from separatrix._training.procedure import (
     HELD_OUT,
@@ -44,7 +44,7 @@ from separatrix._training.procedure import (
 from separatrix._training.splits import generator
 from separatrix._training.splits import sample as thinned
 from separatrix._training.streaming import check_labelled, scores_on, tally_of
-from separatrix._training.tally import Tally
+from separatrix._tasks.classification.totals import Tally
 
 # The share of the workers' memory that may go to blocks which could be made again.
 _KEPT_SHARE = 0.3

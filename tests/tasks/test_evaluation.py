@@ -6,8 +6,8 @@ from scipy.stats import beta, binomtest
 from sklearn import metrics
 
 from separatrix._tables.dataset import Dataset
-from separatrix._training.evaluation import METRICS, Outcome, describe
-from separatrix._training.examples import Examples
+from separatrix._tasks.classification.evaluation import METRICS, Outcome, describe
+from separatrix._training.schema import Examples
 from separatrix._training.splits import folds, holdout
 
 

@@ -15,7 +15,7 @@ from separatrix._tables.columns.category import CategoryColumn
 from separatrix._tables.columns.kinds import KINDS, infer_column, parse_column
 from separatrix._tables.columns.raw import RawColumn
 from separatrix._tables.dataset import Dataset, infer_dataset, read_dataset
-from separatrix._tables.labels import match_labels, read_target
+from separatrix._tasks.classification.labels import match_labels, read_target
 from separatrix._tables.names import find_column, match_columns
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import Counted, Earlier, NoRows, ReadOptions, Table, listing

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._training.calibration import Calibration
-from separatrix._training.examples import Examples
+from separatrix._tasks.classification.calibration import Calibration
+from separatrix._training.schema import Examples
 
 METRICS = ("accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss")
 _Z = 1.959963984540054  # for a 95% interval

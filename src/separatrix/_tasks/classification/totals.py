@@ -12,7 +12,7 @@ from scipy.special import logit
 
 from separatrix._core.types import Floats, Ints
 from separatrix._tables.hashing import splitmix64
-from separatrix._training.evaluation import Groups, Outcome, Scores, area_under_curve, wilson
+from separatrix._tasks.classification.evaluation import Groups, Outcome, Scores, area_under_curve, wilson
 
 SAMPLE_ROWS = 20_000
 _MOST_NUMBERS = 2**18

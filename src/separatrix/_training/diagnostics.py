@@ -8,7 +8,7 @@ import numpy as np
 from separatrix._core.errors import DataWarning
 from separatrix._tables.columns.category import CategoryColumn
 from separatrix._tables.table import counted, listing
-from separatrix._training.examples import Examples, Schema
+from separatrix._training.schema import Examples, Schema
 from separatrix._training.importance import giveaways
 from separatrix._training.procedure import Result
 

@@ -9,11 +9,11 @@ import numpy as np
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints
 from separatrix._tables.cells import TRUTH, key_of
-from separatrix._tables.labels import find_class
+from separatrix._tasks.classification.labels import find_class
 from separatrix._tables.table import listing, quoted
-from separatrix._training.calibration import Calibration
-from separatrix._training.evaluation import METRICS, Outcome
-from separatrix._training.examples import Examples
+from separatrix._tasks.classification.calibration import Calibration
+from separatrix._tasks.classification.evaluation import METRICS, Outcome
+from separatrix._training.schema import Examples
 
 # Scores that count mistakes move in noisy steps. A little log loss steadies them, and breaks ties.
 _SMOOTHING = 0.05

@@ -12,8 +12,8 @@ from matplotlib.ticker import PercentFormatter
 from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
 from separatrix._core.types import Floats
-from separatrix._report.figures import BLUE, FAINT, INK, MUTED, ORANGE, figure
-from separatrix._training.evaluation import Outcome
+from separatrix._display.figures import BLUE, FAINT, INK, MUTED, ORANGE, figure
+from separatrix._tasks.classification.evaluation import Outcome
 
 # They differ in dash as well as colour, for paper. CSS knows the dashes by the same names.
 _PENS = (
