@@ -87,7 +87,7 @@ def test_columns_go_unscaled_only_where_no_digit_is_lost(
     design = np.column_stack([np.ones(400), table["dose"], days.cast(int)])
     peer = sm.Logit((table["ill"] == "yes").to_numpy(), design).fit(disp=0)
     assert (model.report_["scaling"], model.certificate_.status) == (scaling, "optimal")
-    X = model._parts.fitted.preprocessor.transform(
+    X = model._parts.predictor.preprocessor.transform(
         model._parts.schema.read_features(model._open("far.csv"))
     )
     np.testing.assert_allclose(model.estimator_.predict_proba(X)[:, 1], peer.predict(), 1e-5)

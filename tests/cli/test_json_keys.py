@@ -19,7 +19,7 @@ from separatrix._core.certificate import Status
 from separatrix._core.preprocessing import Scaling
 from separatrix._models.registry import offered
 from separatrix._tables.columns.kinds import KINDS
-from separatrix._tasks.classification.evaluation import METRICS
+from separatrix._tasks.registry import METRICS
 from separatrix._training.procedure import METHODS
 from tests.faults.estimators import ESTIMATORS, new, rows
 

@@ -16,7 +16,7 @@ from separatrix._tables.blocks.partitions import Reading
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
-from separatrix._tasks.classification import totals as tally
+from separatrix._tasks import evaluation
 
 ROWS = 240
 HEAD = "size,town,day,y"
@@ -149,7 +149,7 @@ def test_predict_and_evaluate_match_the_whole(both, write, model, name):
 
 
 def test_scores_of_more_rows_than_are_kept(both, write, model, monkeypatch):
-    monkeypatch.setattr(tally, "SAMPLE_ROWS", 120)
+    monkeypatch.setattr(evaluation, "SAMPLE_ROWS", 120)
     found, expected = (json.loads(r.out) for r in both("evaluate", model, write(PLAIN), "--json"))
     assert found.pop("metric_interval") == pytest.approx(expected.pop("metric_interval"), abs=0.03)
     for name in ("log_loss", "roc_auc", "accuracy_interval"):

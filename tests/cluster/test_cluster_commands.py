@@ -81,9 +81,9 @@ def test_a_folder_of_csv_files(run, cluster, folder, frame, large, monkeypatch):
     assert report["holdout"]["accuracy"] > 0.8
 
     # The preprocessor is that of all the rows, and so is the fit.
-    examples = model._parts.schema.read_examples(open_table(frame, ReadOptions()))
+    examples = model._parts.schema.read_labelled(open_table(frame, ReadOptions())).examples
     preprocessor, whole = (
-        model._parts.fitted.preprocessor,
+        model._parts.predictor.preprocessor,
         Preprocessor.fit(examples.data, Preprocessing()),
     )
     assert preprocessor.feature_names() == whole.feature_names()
@@ -91,7 +91,7 @@ def test_a_folder_of_csv_files(run, cluster, folder, frame, large, monkeypatch):
     assert (X[:, 0].mean(), X[:, 0].std()) == pytest.approx((0, 1), abs=1e-12)
     np.testing.assert_allclose(X[:, 1:], whole.transform(examples.data)[:, 1:], atol=1e-10)
     assert names[:2] == ["age", "age is missing"]
-    expected = sx.LogisticRegression(tol=1e-12).fit(X, examples.codes).certificate_.objective
+    expected = sx.LogisticRegression(tol=1e-12).fit(X, examples.y).certificate_.objective
     assert report["certificate"]["objective"] == pytest.approx(expected, rel=1e-9)
 
     predicted = run("predict", "m.sepx", folder, "--keep", "id", *on_cluster).out

@@ -8,6 +8,7 @@ import pytest
 
 from separatrix import ModelFileError, TableModel, to_onnx, train
 from separatrix._core.preprocessing import Preprocessing
+from separatrix._models.registry import offered
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
 from separatrix._training.candidate import Candidate
@@ -107,12 +108,12 @@ def test_a_threshold_moves_the_label(shop):
 def test_skewed_columns_are_ranked(shop):
     frame = shop.with_columns(pl.col("amount").abs(), tail=pl.col("amount").abs().reverse() ** 2)
     parts, table = quickly(frame, "bought")._parts, open_table(frame, ReadOptions())
-    examples = parts.schema.read_examples(table)
-    candidate = Candidate("svm", {"kernel": "laplacian"}, Preprocessing("ranks"))
-    fitted = candidate.fit(examples.data, examples.codes, examples.weights, {})
-    assert fitted.preprocessor.uses_ranks()
+    examples = parts.schema.read_labelled(table).examples
+    candidate = Candidate(offered()["svm"], {"kernel": "laplacian"}, Preprocessing("ranks"))
+    predictor = candidate.fit(examples, parts.schema.task, {})
+    assert predictor.preprocessor.uses_ranks()
     beyond = frame.with_columns(pl.col("amount") * 3 - 1)
-    assert_frame_agrees(TableModel(replace(parts, fitted=fitted)), pl.concat([frame, beyond]))
+    assert_frame_agrees(TableModel(replace(parts, predictor=predictor)), pl.concat([frame, beyond]))
 
 
 @pytest.mark.parametrize(

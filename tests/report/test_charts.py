@@ -3,15 +3,19 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import stats
 
-from separatrix._tasks.classification.curves import _draw_precision_recall, bands_of, class_curves
 from separatrix._report.tuning import rounds_of, surface_of
-from separatrix._tasks.classification.evaluation import Outcome
+from separatrix._tasks.classification.curves import (
+    _draw_precision_recall,
+    calibration_bins,
+    class_curves,
+)
+from separatrix._tasks.classification.evaluation import ClassPredictions
 
 
 def outcome_of(y, p, weights=None, positive=1):
     weights = np.ones(len(y)) if weights is None else weights
     both = np.column_stack([1 - p, p])
-    return Outcome(y, weights, np.arange(len(y)), both.argmax(axis=1), both, positive)
+    return ClassPredictions(y, weights, np.arange(len(y)), both.argmax(axis=1), both, positive)
 
 
 def test_a_thinned_curve_keeps_the_area_of_the_reported_score():
@@ -35,7 +39,9 @@ def test_tied_probabilities_claim_no_precision_between_them():
 
 def test_calibration_bands_have_wilsons_intervals():
     y, p = np.array([1] * 3 + [0] * 7 + [1] * 6 + [0] * 4), np.repeat([0.1, 1.0], 10)
-    for band, claimed, hits in zip(bands_of(outcome_of(y, p)), (0.1, 1), (3, 6), strict=True):
+    for band, claimed, hits in zip(
+        calibration_bins(outcome_of(y, p)), (0.1, 1), (3, 6), strict=True
+    ):
         interval = stats.binomtest(hits, 10).proportion_ci(method="wilson")
         assert band == pytest.approx((claimed, hits / 10, *interval))
 

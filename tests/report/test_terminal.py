@@ -3,8 +3,10 @@ import polars as pl
 import pytest
 
 from separatrix import train
+from separatrix._display.formatting import percent, span
 from separatrix._report.predictions import predictions_csv
-from separatrix._report.terminal import percent, span, training_view
+from separatrix._report.terminal import training_view
+from separatrix._tasks.classification.task import Classification
 
 
 @pytest.mark.parametrize(
@@ -36,12 +38,14 @@ def test_a_weighted_score_says_so():
     table = pl.DataFrame({"x": rng.normal(size=40), "w": [1, 2] * 20, "y": [0] * 20 + [1] * 20})
     for weight in (None, "w"):
         model = train(table, "y", model="least-squares", tune=False, holdout=0.3, weight=weight)
-        assert ("counted by weight" in training_view(model.report_)) == bool(weight)
+        text = training_view(model.report_, model._task.view())
+        assert ("counted by weight" in text) == bool(weight)
 
 
 def test_probabilities_are_headed_by_the_labels_as_written():
     kept, classes = [pl.Series("prediction", ["old"])], np.array(["m²", "a  b"])
-    head, rows = predictions_csv(kept, classes, np.array([0]), np.array([[0.75, 0.25]]), False)
+    task, scores = Classification(classes, np.ones(2)), np.log([[1, 1 / 3]])
+    head, rows = predictions_csv(kept, task.output_columns(scores, True), False)
     assert (head + rows).decode() == "prediction_,prediction,p_m²,p_a  b\nold,m²,0.75,0.25\n"
-    head, _ = predictions_csv(kept, classes, np.array([0]), None, False)
+    head, _ = predictions_csv(kept, task.output_columns(scores, False), False)
     assert head == b"prediction_,prediction\n"

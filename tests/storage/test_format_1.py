@@ -21,7 +21,8 @@ from separatrix._formats.model_file.schema import CLASSES
 from separatrix._models.registry import specs
 from separatrix._operations.model_file import from_bytes
 from separatrix._tables import cells
-from separatrix._training import evaluation, stored_report
+from separatrix._tasks.classification.evaluation import METRICS
+from separatrix._tasks.evaluation import Metric
 from separatrix._training.stored import StoredTableModel
 from tests.storage.kept import FOLDER, NAMES, answers, kept
 from tests.storage.mutations import objects_in
@@ -112,7 +113,7 @@ def test_the_kept_table_has_every_word_and_cycle_that_files_do_not_store(tmp_pat
     specimen = kept("table_words", tmp_path)
     table = pl.read_csv(specimen.given[0], separator="\t", infer_schema=False).fill_null("")
     encoders = dict(
-        zip(table.columns, load(specimen.path)._parts.fitted.preprocessor.encoders, strict=False)
+        zip(table.columns, load(specimen.path)._parts.predictor.preprocessor.encoders, strict=False)
     )
     assert set(encoders["category"].levels) == cells.OFTEN_MISSING
     assert set(table["category"]) - cells.OFTEN_MISSING == cells.MISSING
@@ -122,7 +123,7 @@ def test_the_kept_table_has_every_word_and_cycle_that_files_do_not_store(tmp_pat
 
 
 def test_a_metric_that_is_added_is_not_required_of_a_kept_file(monkeypatch):
-    monkeypatch.setattr(stored_report, "METRICS", (*evaluation.METRICS, "brier"))
+    monkeypatch.setitem(METRICS, "brier", Metric("Brier score", "The squared error."))
     assert "brier" not in load(FOLDER / "table.sepx").report_["holdout"]
 
 

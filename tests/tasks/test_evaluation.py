@@ -6,8 +6,8 @@ from scipy.stats import beta, binomtest
 from sklearn import metrics
 
 from separatrix._tables.dataset import Dataset
-from separatrix._tasks.classification.evaluation import METRICS, Outcome, describe
-from separatrix._training.schema import Examples
+from separatrix._tables.examples import Examples
+from separatrix._tasks.classification.evaluation import METRICS, ClassPredictions, describe
 from separatrix._training.splits import folds, holdout
 
 
@@ -15,7 +15,9 @@ def test_scores_agree_with_scikit_learn_and_scipy():
     rng = np.random.default_rng(0)
     p, y = rng.dirichlet(np.ones(3), 200), rng.integers(3, size=200)
     guess = p.argmax(axis=1)
-    found = describe(Outcome(y, np.ones(200), np.arange(200), guess, p), np.array(["a", "b", "c"]))
+    found = describe(
+        ClassPredictions(y, np.ones(200), np.arange(200), guess, p), np.array(["a", "b", "c"])
+    )
     assert found["accuracy"] == pytest.approx(metrics.accuracy_score(y, guess))
     assert found["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(y, guess))
     assert found["log_loss"] == pytest.approx(metrics.log_loss(y, p))
@@ -32,7 +34,7 @@ def test_scores_agree_with_scikit_learn_and_scipy():
 def test_splits_are_stratified_and_keep_groups_whole():
     groups = np.repeat(np.arange(101), 2)
     codes = np.repeat([0] * 80 + [1] * 20 + [2], 2)
-    examples = Examples(Dataset([], len(codes)), codes, np.ones(len(codes)), groups)
+    examples = Examples(Dataset([], len(codes)), codes, np.ones(len(codes)), groups, codes)
     rng = np.random.default_rng(0)
     five = folds(examples, 5, rng)
     assert sorted(np.concatenate([split.test for split in five])) == list(range(200))
@@ -44,7 +46,7 @@ def test_splits_are_stratified_and_keep_groups_whole():
 
 def outcome_of(codes, groups, right):
     predicted = np.where(right, codes, 1 - codes)
-    return Outcome(
+    return ClassPredictions(
         codes, np.ones(len(codes)), groups, predicted, 0.1 + 0.8 * np.eye(2)[predicted], 1
     )
 
@@ -83,7 +85,7 @@ def test_the_unit_of_the_weights_changes_no_score(unit):
 def test_groups_that_mix_the_classes_are_all_tested(classes, count, held):
     rng = np.random.default_rng(0)
     codes, groups = rng.integers(classes, size=900), rng.integers(count, size=900)
-    examples = Examples(Dataset([], 900), codes, np.ones(900), groups)
+    examples = Examples(Dataset([], 900), codes, np.ones(900), groups, codes)
     assert sorted(np.concatenate([s.test for s in folds(examples, 5, rng)])) == list(range(900))
     ((train, test),) = holdout(examples, 0.2, rng)
     assert (len(set(groups[test])), len(set(groups[train]))) == (held, count - held)

@@ -12,7 +12,7 @@ from separatrix._tables.columns.base import ColumnSpec
 from separatrix._tables.columns.number import NumberColumn
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.hashing import float_keys
-from separatrix._training.grids import line_up
+from separatrix._training.grids import grids_for
 from separatrix._training.request import Request
 
 X = np.random.default_rng(0).normal(size=80)
@@ -244,8 +244,8 @@ def test_numbers_at_the_limits_are_scaled_or_refused():
 
 def test_exact_training_has_no_learning_rate_to_tune():
     params = {"method": "exact"}
-    (entrant,) = line_up(
+    (grid,) = grids_for(
         Request.checked("boltzmann", params, None, True),
         Dataset([NumberColumn(ColumnSpec("x", "number"), X)], 80),
     )
-    assert entrant.axes == {}
+    assert grid.axes == {}

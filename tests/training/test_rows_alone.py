@@ -44,7 +44,9 @@ def features(model, cells, separator, beside=None):
     frame = pl.DataFrame({"x": pl.Series(cells, dtype=pl.String), "other": beside})
     table = Table("t", frame, ReadOptions(), np.arange(len(cells)), separator=separator)
     try:
-        return model._parts.fitted.preprocessor.transform(model._parts.schema.read_features(table))
+        return model._parts.predictor.preprocessor.transform(
+            model._parts.schema.read_features(table)
+        )
     except DataError as error:
         return str(error)
 

@@ -112,7 +112,7 @@ def test_index_base(write):
     model = train(write(rows, "zero-based"), tune=False)
     query = write("0 1:7\n", "query")
     parts = model._parts
-    X = parts.fitted.preprocessor.transform(parts.schema.read_features(model._open(query)))
+    X = parts.predictor.preprocessor.transform(parts.schema.read_features(model._open(query)))
     assert sparse.issparse(X)
     np.testing.assert_allclose(X.toarray(), [[0, 7 / 7.3, 0]])
     assert model.predict(query).tolist() == [1]

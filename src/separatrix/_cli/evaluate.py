@@ -1,5 +1,7 @@
 """separatrix evaluate"""
 
+from functools import partial
+
 from typer import Context
 
 from separatrix._cli import options as o
@@ -25,14 +27,16 @@ def evaluate(
     na: o.Na = None,
 ) -> None:
     """Score a model on a table that has labels."""
-    from separatrix._report import terminal, text
+    from separatrix._display import text
+    from separatrix._report import terminal
     from separatrix._runtime.cluster.connection import connected
     from separatrix._tables.blocks.sizes import check_fits_in_memory
     from separatrix._training.streaming import evaluate_stream, stream_for
 
     page = PageRequest(report, model, data)
     trained, options = load_table_model(model), read_options(context)
-    view = text.as_json if as_json else terminal.evaluation_view
+    plain = partial(terminal.evaluation_view, view=trained._task.view())
+    view = text.as_json if as_json else plain
     if report is None:
         with connected(cluster), stream_for(trained, data, options) as stream, noting(stream):
             scored = evaluate_stream(trained, stream, threshold)

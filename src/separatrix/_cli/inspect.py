@@ -27,7 +27,8 @@ def inspect(
     numeric: o.Numeric = None,
 ) -> None:
     """Show how a table would be read, or what a model holds."""
-    from separatrix._report import terminal, text
+    from separatrix._display import text
+    from separatrix._report import terminal
 
     if _is_model(expanded(path)):
         for name, value in context.params.items():

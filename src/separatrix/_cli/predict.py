@@ -47,14 +47,13 @@ def predict(
     if out is not None:
         check_output(out, "--out", model, data)
     trained = load_table_model(model)
-    trained._calibration(threshold)  # Refuse a bad one before any reading.
+    task = trained._task.with_threshold(threshold)
     to_terminal = out is None and sys.stdout.isatty()
 
     def csv_of(table: "Table") -> tuple[bytes, bytes]:
         names = dict.fromkeys(find_column(table, name, "--keep") for name in keep or ())
-        predicted, probabilities = trained._answers(table, threshold)
-        kept, shown = [table.frame[name] for name in names], probabilities if proba else None
-        return predictions_csv(kept, trained.classes_, predicted, shown, to_terminal)
+        outputs = task.output_columns(trained._scores(table), proba)
+        return predictions_csv([table.frame[name] for name in names], outputs, to_terminal)
 
     with (
         connected(cluster),

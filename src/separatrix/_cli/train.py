@@ -36,7 +36,7 @@ def train(
     ] = None,
     report: o.Report = None,
     as_json: o.Json = False,
-    model: Annotated[str, flag("NAME", f"auto races several kinds; or {_MODELS}.")] = "auto",
+    model: Annotated[str, flag("NAME", f"auto compares several kinds; or {_MODELS}.")] = "auto",
     settings: Annotated[
         list[str] | None, flag("NAME=VALUE", "Fix a setting, such as C=10.", "--set")
     ] = None,
@@ -83,8 +83,9 @@ def train(
     check_output(out, "--out", data, test)
     page = PageRequest(report, out, data, test)
 
+    from separatrix._display import text
     from separatrix._operations.model_file import save
-    from separatrix._report import terminal, text
+    from separatrix._report import terminal
     from separatrix._runtime.cluster.connection import connected
     from separatrix._runtime.compiling import on_compiling
     from separatrix._runtime.monitor import Monitor
@@ -93,10 +94,12 @@ def train(
     from separatrix._tables.blocks.stream import open_stream
     from separatrix._tables.readers.reading import open_table
     from separatrix._tables.table import Table
+    from separatrix._tasks.registry import checked_goal
     from separatrix._training import training
     from separatrix._training.request import Request
 
-    training.check_arguments(metric, class_weight, test, holdout, max_time, seed)
+    checked_goal(metric, class_weight, positive, threshold)
+    training.check_arguments(test, holdout, max_time, seed)
     passed, clock = {name: context.params[name] for name in _PASSED}, Monitor(max_time)
     reading = Reading(read_options(context), [target] if target else [])
     request = Request.checked(model, params, basis, not no_tune)
@@ -119,7 +122,8 @@ def train(
             table, target, params=params, tune=not no_tune, verbose=True, **passed
         )
     save(trained, out)
-    print((text.as_json if as_json else terminal.training_view)(trained.report_), flush=True)
+    found, view = trained.report_, trained._task.view()
+    print(text.as_json(found) if as_json else terminal.training_view(found, view), flush=True)
     say("Saved", out)
     if isinstance(table, Table):
         page.write(trained, table)

@@ -30,8 +30,8 @@ class RegularisationPath:
 
     parameter: str
     applies: Callable[[Params], bool]
-    # Takes an estimator, rising values, (X, y, sample_weight) and rows to score. Returns the class
-    # scores at each value, and the classes that their columns stand for.
+    # Takes an estimator, rising values, (X, y, sample_weight) and rows to score. Returns the
+    # scores at each value and, of a classifier, the classes that their columns stand for.
     scores: Callable[
         [Any, Sequence[float], tuple[Any, Any, Any], Matrix], tuple[list[Floats], Array]
     ]

@@ -1,7 +1,7 @@
 """The inputs and outputs of each kind of model. Their names and types are public."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -28,6 +28,7 @@ from separatrix._models.fitted import LOWEST_SCORE, RUNNER_UP_SCORE
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.pipeline.graph import TRANSFORMERS, splines
 from separatrix._models.registry import spec_of, specs
+from separatrix._tasks.classification.task import Classification
 from separatrix._training.table_model import TableModel
 
 
@@ -62,7 +63,10 @@ def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
 
 
 def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array]:
-    preprocessor, calibration = model._parts.fitted.preprocessor, model._parts.calibration
+    preprocessor, calibration = (
+        model._parts.predictor.preprocessor,
+        cast("Classification", model._task),
+    )
     *steps, last = _checked_steps(model.estimator_)
     inputs, X = preprocessor.to_onnx(model._parts.schema.options.na)
     is_sparse = preprocessor.gives_sparse()

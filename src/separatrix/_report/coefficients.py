@@ -9,12 +9,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 from separatrix._core.types import Floats
+from separatrix._display.formatting import span
 from separatrix._models.linear.logistic.estimator import LogisticRegression
 from separatrix._models.linear.logistic.summary import Summary
 from separatrix._models.linear.model import NEVER
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.pipeline.model import last_step
-from separatrix._report.terminal import span
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import listing
 from separatrix._training.table_model import TableModel
@@ -52,9 +52,9 @@ def coefficients_of(model: Any) -> Coefficients | None:
 
     parts, (terms, units) = model._parts, _terms_of(model)
     labels = model.classes_[classifier.classes_].tolist()
-    reference = labels[parts.calibration.positive == 0]
+    reference = labels[parts.report["positive"] == labels[0]]
     summary = _unscaled(classifier, terms)._summary(reference, 0.95, terms.names, labels)
-    notes = [*summary.notes[1:], units, *_term_notes(parts.fitted.preprocessor)]
+    notes = [*summary.notes[1:], units, *_term_notes(parts.predictor.preprocessor)]
     if terms.centre.any() and "std_error" in summary.columns:
         for row in range(0, len(summary.columns["term"]), len(terms.names) + 1):
             for field in _FIELDS[3:-1]:
@@ -81,7 +81,7 @@ def _unscaled(classifier: LogisticRegression, terms: _Terms) -> LogisticRegressi
 
 def _terms_of(model: TableModel) -> tuple[_Terms, str]:
     """Return the terms, and a sentence on their units."""
-    preprocessor = model._parts.fitted.preprocessor
+    preprocessor = model._parts.predictor.preprocessor
     terms = _Terms(preprocessor.feature_names(), *preprocessor.centre_and_scale())
     if not isinstance(model.estimator_, Pipeline):
         return terms, "A coefficient is for one unit of its column, as the table has it."

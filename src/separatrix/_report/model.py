@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from separatrix._display.formatting import grid
+from separatrix._display.text import as_json, for_terminal
 from separatrix._report import terminal
 from separatrix._report.coefficients import Coefficients, coefficients_of
-from separatrix._display.text import as_json, for_terminal
 from separatrix._training.table_model import TableModel
 
 _MOST_COLUMNS = 60
@@ -24,12 +25,12 @@ def model_json(model: Any) -> str:
 def model_view(model: Any) -> str:
     if isinstance(model, TableModel):
         facts = model.report_
-        head, dropped = terminal.training_view(facts), facts["dropped"]
+        head, dropped = terminal.training_view(facts, model._task.view()), facts["dropped"]
     else:
         facts, dropped = _bare_facts(model), {}
         lines = [("Model", f"{facts['model']}: {terminal.settings(facts['params'])}")]
         lines += [("Features", f"{facts['features']:,}")]
-        head = terminal.grid([*lines, ("Optimiser", str(_last_step(model).certificate_))], 2)
+        head = grid([*lines, ("Optimiser", str(_last_step(model).certificate_))], 2)
     views = [head, _columns_view(facts["columns"], dropped)] if facts["columns"] else [head]
     if table := coefficients_of(model):
         views.append(_coefficients_view(table))
@@ -72,11 +73,11 @@ def _columns_view(columns: Mapping[str, str], dropped: Mapping[str, str]) -> str
     rows += [(name, f"left out: {why}") for name, why in dropped.items()][:_MOST_COLUMNS]
     hidden = len(columns) + len(dropped) - len(rows)
     more = f"\n... and {hidden:,} more, which --json lists" * (hidden > 0)
-    return terminal.grid([("Column", "Read as"), *rows], 2) + more
+    return grid([("Column", "Read as"), *rows], 2) + more
 
 
 def _coefficients_view(table: Coefficients) -> str:
     summary = table.summary
     cells, labels = summary._cells()
     notes = "\n".join(map(for_terminal, summary.notes))
-    return f"{for_terminal(summary.title)}\n\n{terminal.grid(cells, labels)}\n\n{notes}"
+    return f"{for_terminal(summary.title)}\n\n{grid(cells, labels)}\n\n{notes}"

@@ -10,17 +10,19 @@ from datetime import date
 from pathlib import PurePath
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from separatrix._display.formatting import amount, percent
+from separatrix._display.text import for_terminal
 from separatrix._report import terminal
 from separatrix._report.columns import column_groups, strongest
-from separatrix._tasks.classification.curves import curves_of
-from separatrix._report.mistakes import confusion_of, worst_mistakes
-from separatrix._display.text import for_terminal
+from separatrix._report.mistakes import worst_mistakes
 from separatrix._report.tuning import surface_of
 from separatrix._tables.table import Table, counted
-from separatrix._training.scored_rows import evidence_in
+from separatrix._tasks.registry import METRICS
+from separatrix._tasks.view import View
+from separatrix._training.scored_rows import ScoredRows, scored_rows_of
 from separatrix._training.table_model import TableModel
 from separatrix._version import __version__
 
@@ -31,16 +33,16 @@ class Run:
 
     model: TableModel
     model_path: str
-    table: Table  # the one that the run was given, with the evidence that it left there
+    table: Table  # the one that the run was given, which remembers the rows that were scored
     warnings: Sequence[str] = ()
     scored: dict[str, Any] | None = None
     threshold: float | None = None  # in place of the model's own
 
 
 def render(run: Run) -> str:
-    parts, report, table = run.model._parts, run.model.report_, run.table
-    scored, evidence = run.scored or report["holdout"], evidence_in(table, parts.schema)
-    sources = table.source, (evidence.table if evidence else table).source
+    report, table, view = run.model.report_, run.table, run.model._task.view()
+    scored, rows = run.scored or report["holdout"], scored_rows_of(table)
+    sources = table.source, (rows.labelled.table if rows else table).source
     # The table of columns says the same.
     left_out = tuple(f"Column {name!r} is left out" for name in report["dropped"])
     notes = [note for note in table.notes if not note.startswith(left_out)]
@@ -48,24 +50,23 @@ def render(run: Run) -> str:
         "report": report,
         "scored": scored,
         "evaluating": run.scored is not None,
-        "on_training_rows": _on_training_rows(run),
-        "weighted": scored and terminal.is_weighted(scored),
-        "threshold": report["threshold"] if run.threshold is None else run.threshold,
+        "on_training_rows": run.scored is not None and _are_training_rows(rows, run.model),
+        "threshold": report.get("threshold") if run.threshold is None else run.threshold,
+        "sections": view.SECTIONS,
         "table": table,
         "source": _last_name(table.source),
         "model_file": _last_name(run.model_path),
         "warnings": _without_folders(run.warnings, sources),
         "notes": _without_folders(notes, sources),
-        "confusion": scored and confusion_of(scored),
-        "curves": evidence and curves_of(evidence.outcome, report["classes"]),
-        "mistakes": evidence and worst_mistakes(evidence, parts.schema, report["importance"]),
+        **view.page_facts(report, scored, rows and rows.predictions),
+        "mistakes": rows and worst_mistakes(rows, view, report),
         "surface": surface_of(report),
         "importance": strongest(report["importance"]),
-        "column_groups": column_groups(parts.fitted.preprocessor, report["dropped"]),
+        "column_groups": column_groups(run.model._parts.predictor.preprocessor, report["dropped"]),
         "version": __version__,
         "today": date.today(),
     }
-    page = _environment().get_template("page.html").render(facts)
+    page = _environment(view).get_template("page.html").render(facts)
     return "".join(f"{line}\n" for line in page.split("\n") if line.strip())
 
 
@@ -81,30 +82,30 @@ def _without_folders(messages: Sequence[str], paths: Sequence[str]) -> list[str]
     return list(dict.fromkeys(messages))
 
 
-def _on_training_rows(run: Run) -> bool:
-    parts = run.model._parts
-    if run.scored is None or run.scored["rows"] != parts.report["rows"]:
+def _are_training_rows(rows: ScoredRows | None, model: TableModel) -> bool:
+    if rows is None or len(rows.labelled.examples) != model._parts.report["rows"]:
         return False
-    return parts.schema.read_examples(run.table).fingerprint() == parts.fingerprint
+    return rows.labelled.examples.fingerprint() == model._parts.fingerprint
 
 
-def _environment() -> Environment:
+def _environment(view: View) -> Environment:
+    packages = __package__, type(view).__module__.rpartition(".")[0]
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=ChoiceLoader([PackageLoader(package) for package in packages]),
         autoescape=True,
         finalize=_visible,
         undefined=StrictUndefined,
     )
     environment.filters |= {
-        "percent": terminal.percent,
-        "score": lambda value, metric: terminal.score_text(metric, value),
+        "percent": percent,
+        "score": lambda value, metric: METRICS[metric].text(value),
         "settings": terminal.settings,
-        "amount": terminal.amount,
+        "amount": amount,
         "counted": counted,
         "clipped": _clipped,
         "shell": shlex.quote,
     }
-    environment.globals["METRICS"] = terminal.METRIC_NAMES
+    environment.globals["METRICS"] = METRICS
     environment.globals["LEAST_IMPORTANCE"] = terminal.LEAST_IMPORTANCE
     return environment
 

@@ -15,7 +15,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from separatrix._core.types import Floats
 from separatrix._display.figures import BLUE, INK, ORANGE, figure
-from separatrix._report.terminal import METRIC_NAMES, score_text
+from separatrix._tasks.evaluation import Metric
+from separatrix._tasks.registry import METRICS
 
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#eef3f9", "#7fb0e0"])
 _MOST_LABELLED = 7
@@ -41,7 +42,7 @@ def surface_of(report: Mapping[str, Any]) -> Surface:
         draw, height = _draw_line, 2.6
         if found.scores.ndim == 2:
             draw, height = _draw_grid, min(1.0 + 0.42 * found.scores.shape[1], 4.5)
-        paint = partial(draw, found, report["metric"])
+        paint = partial(draw, found, METRICS[report["metric"]])
         figures[found.rows] = figure(f"Tuning surface on {found.rows} rows", paint, height)
     return Surface(_varied(report), figures)
 
@@ -49,7 +50,7 @@ def surface_of(report: Mapping[str, Any]) -> Surface:
 def rounds_of(report: Mapping[str, Any]) -> list[Round]:
     """Where more than two settings vary, a point has its best score over the others."""
     names, rounds = _varied(report)[:2], []
-    better = np.fmin if report["metric"] == "log_loss" else np.fmax
+    better = np.fmin if METRICS[report["metric"]].is_loss else np.fmax
     scored = [trial for trial in report["tuning"] if names and trial["score"] is not None]
     for rows in sorted({trial["rows"] for trial in scored}):
         # A setting that was tried again has its later score, from more folds.
@@ -57,9 +58,9 @@ def rounds_of(report: Mapping[str, Any]) -> list[Round]:
         ticks = {n: sorted({_settings(t)[n] for t in trials}, key=_by_size) for n in names}
         scores, chosen = np.full([len(values) for values in ticks.values()], np.nan), None
         for trial in trials:
-            place = tuple(ticks[name].index(_settings(trial)[name]) for name in names)
-            scores[place] = better(scores[place], trial["score"])
-            chosen = place if _settings(trial) == _settings(report) else chosen
+            cell = tuple(ticks[name].index(_settings(trial)[name]) for name in names)
+            scores[cell] = better(scores[cell], trial["score"])
+            chosen = cell if _settings(trial) == _settings(report) else chosen
         rounds.append(Round(rows, ticks, scores, chosen))
     return rounds
 
@@ -84,7 +85,7 @@ def _by_size(value: str) -> tuple[list[float], str]:
     return [float(n) for n in re.findall(r"\d+(?:\.\d+)?(?:e[+-]\d+)?", value)], value
 
 
-def _draw_line(found: Round, metric: str, axes: Axes) -> None:
+def _draw_line(found: Round, metric: Metric, axes: Axes) -> None:
     [(name, values)] = found.ticks.items()
     axes.plot(found.scores, "o-", color=BLUE, markersize=5, linewidth=1.5)
     if found.chosen is not None:
@@ -93,26 +94,26 @@ def _draw_line(found: Round, metric: str, axes: Axes) -> None:
     # A lead of a row or two should not look like a mountain.
     low, high = found.scores.min(), found.scores.max()
     margin = max(0.15 * (high - low), 0.01)
-    top = high + margin if metric == "log_loss" else min(high + margin, 1 + margin / 2)
+    top = min(high + margin, metric.bounds[1] + margin / 2)
     axes.set(xlim=(-0.5, len(values) - 0.5), ylim=(low - margin, top))
-    axes.set(xlabel=name, ylabel=METRIC_NAMES[metric])
+    axes.set(xlabel=name, ylabel=metric.title)
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    if "accuracy" in metric:
+    if metric.is_percentage:
         axes.yaxis.set_major_formatter(PercentFormatter(1, 1))
     axes.grid(axis="y")
     _label_across(axes, values)
 
 
-def _draw_grid(found: Round, metric: str, axes: Axes) -> None:
+def _draw_grid(found: Round, metric: Metric, axes: Axes) -> None:
     (across, xs), (up, ys) = found.ticks.items()
-    merit = -found.scores if metric == "log_loss" else found.scores
-    high = np.nanmax(merit)
-    low = min(np.nanmin(merit), high - 0.02)
-    for x, y in np.argwhere(~np.isnan(merit)).tolist():
-        shade = _SHADES(((merit[x, y] - low) / (high - low)) ** 2)
+    goodness = -found.scores if metric.is_loss else found.scores
+    high = np.nanmax(goodness)
+    low = min(np.nanmin(goodness), high - 0.02)
+    for x, y in np.argwhere(~np.isnan(goodness)).tolist():
+        shade = _SHADES(((goodness[x, y] - low) / (high - low)) ** 2)
         axes.add_patch(Rectangle((x - 0.47, y - 0.45), 0.94, 0.9, facecolor=shade))
         if len(xs) <= _MOST_LABELLED:
-            text, size = score_text(metric, found.scores[x, y]), 9 if len(xs) < 6 else 7
+            text, size = metric.text(found.scores[x, y]), 9 if len(xs) < 6 else 7
             axes.text(x, y, text, ha="center", va="center", color=INK, size=size)
     if found.chosen is not None:
         corner = found.chosen[0] - 0.47, found.chosen[1] - 0.45

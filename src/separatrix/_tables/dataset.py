@@ -44,7 +44,7 @@ class Dataset:
         digest.update(b"".join(text for _, text in parts))
         return digest.hexdigest()
 
-    def is_coarse(self) -> bool:
+    def has_few_distinct_rows(self) -> bool:
         """Tell whether so few different rows are possible that repeats are no accident."""
         possible = 1
         for column in self.columns:
@@ -56,13 +56,12 @@ class Dataset:
                 return False
         return True
 
-    def twins(self) -> Ints:
-        """Number the rows so that those with equal features have the same number."""
-        # By first row, so that the numbers do not depend on the order of the columns.
-        _, first, inverse = np.unique(self.row_digests(), return_index=True, return_inverse=True)
+    def first_duplicates(self) -> Ints:
+        """Return for each row the index of the first row that has the same features."""
+        _, first, inverse = np.unique(self.row_hashes(), return_index=True, return_inverse=True)
         return first[inverse]
 
-    def row_digests(self) -> Array:
+    def row_hashes(self) -> Array:
         """Return a hash of each row, which is the same in any table."""
         digest = np.zeros(self.rows, np.uint64)
         for column in self.columns:

@@ -10,10 +10,14 @@ import numpy as np
 from separatrix._core.types import Array, Floats, Ints
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._tables.dataset import Dataset
+from separatrix._tables.examples import Examples
 from separatrix._tables.hashing import float_keys, splitmix64
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import NoRows, Table
-from separatrix._training.schema import Examples, Schema
+from separatrix._tasks.evaluation import Totals
+from separatrix._tasks.task import Task
+from separatrix._training.predictor import Predictor
+from separatrix._training.schema import Labelled, Schema
 
 # Marks the fingerprint of a model that was trained in blocks.
 IN_BLOCKS = "sum:"
@@ -21,10 +25,10 @@ IN_BLOCKS = "sum:"
 MOST_FEATURES = 2**22
 
 
-def labelled(schema: Schema, table: Table) -> tuple[Table, Examples] | None:
-    """Return a block's rows that count, if it has any, and their examples."""
+def labelled(schema: Schema, table: Table) -> Labelled | None:
+    """Return a block's labelled rows, if it has any."""
     try:
-        return schema.read_rows(table)
+        return schema.read_labelled(table)
     except NoRows:
         return None
 
@@ -42,14 +46,13 @@ class Count(NamedTuple):
     """How much a table holds, and a digest of it that the order of its rows does not change."""
 
     rows: int
-    totals: Floats  # the weight of each class
+    totals: Floats  # see `Task.weight_totals`
     digest: int
 
     @classmethod
-    def of(cls, examples: Examples, k: int) -> "Count":
-        keys = row_keys(examples.data, examples.codes.astype(np.float64), examples.weights)
-        totals = np.bincount(examples.codes, examples.weights, k).astype(np.float64)
-        return cls(len(examples), totals, int(keys.sum()))
+    def of(cls, examples: Examples, task: Task) -> "Count":
+        keys = row_keys(examples.data, examples.y.astype(np.float64), examples.weights)
+        return cls(len(examples), task.weight_totals(examples), int(keys.sum()))
 
     def merged(self, other: "Count") -> "Count":
         return Count(self.rows + other.rows, self.totals + other.totals, self.digest + other.digest)
@@ -64,7 +67,7 @@ class Sized(Examples):
     """Examples that tell Dask their size, by which it knows when to move them to disk."""
 
     def __sizeof__(self) -> int:
-        return 8 * len(self) * (len(self.data.columns) + 3)
+        return 8 * len(self) * (len(self.data.columns) + 4)
 
 
 def divided(blocks: Blocks[Examples], rows: int, width: int) -> Blocks[Examples]:
@@ -78,18 +81,26 @@ def _part(examples: Examples, k: int, count: int) -> Examples | None:
 
 
 def features(
-    blocks: Blocks[Examples], preprocessor: Preprocessor, basis: Any, factors: Floats
+    blocks: Blocks[Examples], preprocessor: Preprocessor, basis: Any, task: Task, totals: Floats
 ) -> Blocks[Any]:
     """Return the blocks as an estimator takes them. `basis` is a fitted transformer, or None."""
-    return blocks.map(partial(_encoded, preprocessor, basis, factors))
+    return blocks.map(partial(_encoded, preprocessor, basis, task, totals))
 
 
 def _encoded(
-    preprocessor: Preprocessor, basis: Any, factors: Floats, examples: Examples
+    preprocessor: Preprocessor, basis: Any, task: Task, totals: Floats, examples: Examples
 ) -> tuple[Any, ...]:
     X = preprocessor.transform(examples.data)
     X = X if basis is None else basis.transform(X)
-    return 0, X, examples.codes, examples.weights * factors[examples.codes]
+    return 0, X, examples.y, task.sample_weight(examples, totals)
+
+
+def totals_of(predictor: Predictor, task: Task, examples: Examples) -> Totals:
+    return task.predictions(examples, predictor.scores(examples.data, task)).totals()
+
+
+def merged(a: Any, b: Any) -> Any:
+    return a.merged(b)
 
 
 def with_groups(examples: Examples, keys: Array) -> Examples:

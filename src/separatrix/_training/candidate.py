@@ -1,41 +1,27 @@
-"""One way to make a model from a table, and the model that it makes."""
+"""A candidate: a model with its settings, its preprocessing and any basis."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from separatrix._core.preprocessing import Preprocessing
-from separatrix._core.types import Floats, Ints, Matrix
+from separatrix._core.types import Matrix
 from separatrix._models.pipeline.bases import Basis
 from separatrix._models.pipeline.model import as_fitted
-from separatrix._models.registry import offered
 from separatrix._models.search import Params
-from separatrix._tables.dataset import Dataset
+from separatrix._models.spec import ModelSpec
+from separatrix._tables.examples import Examples
 from separatrix._tables.preprocessor import Preprocessor
-from separatrix._tasks.classification.calibration import class_scores
-
-# Rows encoded at a time, which bounds the memory of a prediction.
-_BLOCK_ROWS = 2**14
-
-
-@dataclass(frozen=True)
-class Fitted:
-    preprocessor: Preprocessor
-    model: Any  # its classes are places in the table's
-
-    def scores(self, data: Dataset, n_classes: int) -> Floats:
-        blocks = np.array_split(np.arange(data.rows), -(-data.rows // _BLOCK_ROWS))
-        features = (self.preprocessor.transform(data.take(rows)) for rows in blocks)
-        return np.concatenate([class_scores(self.model, X, n_classes) for X in features])
+from separatrix._tasks.task import Task
+from separatrix._training.predictor import Predictor
 
 
 @dataclass(frozen=True)
 class Candidate:
-    model: str
+    spec: ModelSpec
     params: Params
     preprocessing: Preprocessing
     basis: Basis | None = None
@@ -50,34 +36,32 @@ class Candidate:
     def description(self) -> dict[str, Any]:
         gamma = None if self.basis is None else self.basis.gamma
         return {
-            "model": self.model,
+            "model": self.spec.option,
             "params": {**self.params, **({} if gamma is None else {"gamma": gamma})},
             "basis": None if self.basis is None else str(self.basis),
             "scaling": self.preprocessing.scaling,
         }
 
-    def fit(self, data: Dataset, codes: Ints, weights: Floats, optional: Params) -> Fitted:
+    def fit(self, examples: Examples, task: Task, optional: Params) -> Predictor:
         """Fit everything on these rows. `optional` holds settings that not every model has."""
-        preprocessor = Preprocessor.fit(data, self.preprocessing)
-        X, estimator = (
-            preprocessor.transform(data),
-            offered()[self.model].build(self.params, optional),
-        )
-        basis = None
+        preprocessor = Preprocessor.fit(examples.data, self.preprocessing)
+        X, basis = preprocessor.transform(examples.data), None
         if self.basis is not None:
             basis = self.basis.fit(X, optional["random_state"])
             X = basis.transform(X)
-        elif offered()[self.model].search.takes_basis:
+        elif self.spec.search.takes_basis:
             X = _with_names(X, preprocessor.feature_names())
-        return self.finished(preprocessor, basis, estimator.fit(X, codes, sample_weight=weights))
+        estimator = self.spec.build(self.params, optional)
+        estimator.fit(X, examples.y, sample_weight=task.sample_weight(examples))
+        return self.assembled(preprocessor, basis, estimator)
 
-    def finished(self, preprocessor: Preprocessor, basis: Any, estimator: Any) -> Fitted:
-        """Put the parts together, without what belongs to this run and not to the model."""
+    def assembled(self, preprocessor: Preprocessor, basis: Any, estimator: Any) -> Predictor:
+        """Put the fitted parts together, without what belongs to this run and not to the model."""
         vars(estimator).pop("feature_names_in_", None)
-        unset = offered()[self.model].build(self.params, {}).get_params()
+        unset = self.spec.build(self.params, {}).get_params()
         estimator.set_params(**{k: unset[k] for k in ("verbose", "max_time") if k in unset})
         steps = [("basis", basis), ("model", estimator)]
-        return Fitted(preprocessor, as_fitted(estimator if basis is None else Pipeline(steps)))
+        return Predictor(preprocessor, as_fitted(estimator if basis is None else Pipeline(steps)))
 
 
 def _with_names(X: Matrix, names: list[str]) -> Matrix:

@@ -1,4 +1,4 @@
-"""Who enters the search: one family if the user names it, and otherwise all that suit the table."""
+"""The grids to search: one if the user names a model, and otherwise all that suit the table."""
 
 from dataclasses import dataclass, replace
 
@@ -6,8 +6,8 @@ from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Matrix
 from separatrix._models.kernel.svc.search import gamma_axis
 from separatrix._models.pipeline.bases import Basis
-from separatrix._models.registry import offered
 from separatrix._models.search import Axis, Params
+from separatrix._models.spec import ModelSpec
 from separatrix._numerics.columns import non_binary_columns
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.preprocessor import Preprocessor
@@ -21,8 +21,8 @@ Point = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Entrant:
-    """A candidate with some settings left open."""
+class Grid:
+    """A candidate with some settings left open. A point has an index along each axis."""
 
     base: Candidate
     axes: dict[str, Axis]
@@ -44,10 +44,10 @@ class Entrant:
         ]
 
     def around(self, point: Point) -> list[Point]:
-        """Return the point, a step along each axis, and a step that trades C against gamma."""
+        """Return the point, a step along each axis, and the model's joint steps."""
         names = list(self.axes)
         steps = [[int(name == moved) for name in names] for moved in names]
-        joint = offered()[self.base.model].search.joint_steps
+        joint = self.base.spec.search.joint_steps
         steps += [
             [step.get(name, 0) for name in names] for step in joint if set(step) <= set(names)
         ]
@@ -60,7 +60,7 @@ class Entrant:
         return [point, *(p for p in near if all(0 <= k < n for k, n in zip(p, sizes, strict=True)))]
 
 
-def line_up(request: Request, data: Dataset) -> list[Entrant]:
+def grids_for(request: Request, data: Dataset) -> list[Grid]:
     features: dict[Preprocessing, tuple[Preprocessor, Matrix]] = {}
 
     def features_in(preprocessing: Preprocessing) -> tuple[Preprocessor, Matrix]:
@@ -69,46 +69,45 @@ def line_up(request: Request, data: Dataset) -> list[Entrant]:
             features[preprocessing] = preprocessor, preprocessor.transform(data)
         return features[preprocessing]
 
-    def entrant(model: str, fixed: Params, ranks: bool = False) -> Entrant:
-        family = offered()[model].search
-        preprocessing = Preprocessing("ranks") if ranks else family.preprocessing(fixed)
+    def grid(spec: ModelSpec, fixed: Params, ranks: bool = False) -> Grid:
+        space = spec.search
+        preprocessing = Preprocessing("ranks") if ranks else space.preprocessing(fixed)
         if (
             preprocessing == _UNPENALISED
             and request.basis is None
             and not features_in(preprocessing)[0].needs_scaling()
         ):
-            preprocessing = replace(
-                preprocessing, scaling="raw"
-            )  # The same fit, with its intercept's error.
+            # The same fit, but its intercept has a standard error in the table's units.
+            preprocessing = replace(preprocessing, scaling="raw")
         X = features_in(preprocessing)[1]
-        fixed = {**family.defaults(X, fixed), **fixed}
-        axes = {name: axis for name, axis in family.axes(X, fixed).items() if name not in fixed}
+        fixed = {**space.defaults(X, fixed), **fixed}
+        axes = {name: axis for name, axis in space.axes(X, fixed).items() if name not in fixed}
         basis = request.basis
         if basis is not None and basis.kind == "rbf" and basis.gamma is None:
             gammas = gamma_axis(X)
             axes["basis"] = Axis(tuple(map(basis.with_gamma, gammas.values)), gammas.start)
             basis = axes["basis"].values[gammas.start]
-        return Entrant(Candidate(model, fixed, preprocessing, basis), axes if request.tune else {})
+        return Grid(Candidate(spec, fixed, preprocessing, basis), axes if request.tune else {})
 
-    entrants = []
-    for model in request.families():
-        plain = entrant(model, request.params)
-        entrants.append(plain)
+    grids = []
+    for spec in request.specs():
+        plain = grid(spec, request.params)
+        grids.append(plain)
         if request.model != "auto" or request.basis is not None:
             continue
         X = features_in(plain.base.preprocessing)[1]
-        space = offered()[model].search
-        if X.shape[1] > space.auto_max_features and len(entrants) > 1:
-            entrants.pop()
+        space = spec.search
+        if X.shape[1] > space.auto_max_features and len(grids) > 1:
+            grids.pop()
         if space.auto_splines:
-            entrants += _on_splines(plain, X, request.tune)
+            grids += _on_splines(plain, X, request.tune)
         for settings in space.auto_on_ranks(X, request.params):
             if settings or features_in(Preprocessing("ranks"))[0].uses_ranks():
-                entrants.append(entrant(model, {**settings, **request.params}, ranks=True))
-    return entrants
+                grids.append(grid(spec, {**settings, **request.params}, ranks=True))
+    return grids
 
 
-def _on_splines(plain: Entrant, X: Matrix, tune: bool) -> list[Entrant]:
+def _on_splines(plain: Grid, X: Matrix, tune: bool) -> list[Grid]:
     columns = 0 if X.shape[1] > 10 * _MOST_SPLINE_FEATURES else len(non_binary_columns(X))
     bases = [
         Basis("spline", k) for k in (4, 8, 16, 32, 64) if 0 < columns * k <= _MOST_SPLINE_FEATURES
@@ -117,4 +116,4 @@ def _on_splines(plain: Entrant, X: Matrix, tune: bool) -> list[Entrant]:
         return []
     axis = Axis(tuple(bases), min(1, len(bases) - 1))
     base = replace(plain.base, basis=bases[axis.start])
-    return [Entrant(base, {**plain.axes, "basis": axis} if tune else {})]
+    return [Grid(base, {**plain.axes, "basis": axis} if tune else {})]

@@ -1,4 +1,4 @@
-"""The order of training: choose on some rows, score on others, and only then fit on all."""
+"""The training procedure: choose on some rows, score on others, and only then fit on all."""
 
 import math
 import warnings
@@ -9,41 +9,106 @@ from typing import Any
 
 from separatrix._core.errors import DataError, NotSeparableError, SeparationError
 from separatrix._core.types import Floats
-from separatrix._models.class_names import classes_called
-from separatrix._models.registry import offered
 from separatrix._runtime.monitor import Monitor, monitored
-from separatrix._tasks.classification.calibration import Calibration
-from separatrix._training.candidate import Fitted
-from separatrix._tasks.classification.evaluation import Outcome, Scores
-from separatrix._training.schema import Examples
-from separatrix._tasks.classification.task import Goal
-from separatrix._training.importance import importance
+from separatrix._tables.examples import Examples
+from separatrix._tasks.evaluation import Evaluation
+from separatrix._tasks.task import Task
+from separatrix._training.importance import permutation_importances
+from separatrix._training.predictor import Predictor
 from separatrix._training.request import Request
 from separatrix._training.search import FOLDS, Choice, choose
-from separatrix._training.splits import folds, generator, holdout
-from separatrix._training.trials import Fold
+from separatrix._training.sources import Source, SourceSplit, TestRows, TrainingRows
 
 METHODS = HOLDOUT, NESTED, TEST_TABLE = "holdout", "nested cross-validation", "test table"
-HELD_OUT = 0.2
-# Up to this many rows one split is too noisy, so every row is held out in turn.
-_NESTED_UP_TO = 500
+_HELD_OUT = 0.2
 # With this many, held-out rows calibrate better than folds, whose models had fewer rows.
-ROWS_TO_CALIBRATE = 1000
+_ROWS_TO_CALIBRATE = 1000
 
 
 @dataclass(frozen=True)
 class Result:
     choice: Choice
-    fitted: Fitted
-    calibration: Calibration
+    predictor: Predictor
+    task: Task  # calibrated
     method: str
-    outcome: Scores | None  # on rows that took no part in the choice
-    importance: dict[str, float]
-    failure: str | None  # of a fit without the held-out rows, which leaves no outcome
+    evaluation: Evaluation | None  # on rows that took no part in the choice
+    importances: dict[str, float]
+    failure: str | None  # of a validation fit, which leaves no evaluation
+
+
+@dataclass(frozen=True)
+class Procedure:
+    request: Request
+    task: Task
+    seed: int
+    verbose: bool
+    clock: Monitor  # of the whole run
+
+    def run(self, rows: Source, test: TestRows | None, share: float | None) -> Result:
+        """Score on `test` if there is one, or else on a `share` of the rows."""
+        method, splits = self._splits(rows, share) if test is None else (TEST_TABLE, [])
+        nested = method == NESTED
+        searched = [split.train.sample for split in splits]
+        if nested or not splits:
+            searched.insert(0, rows.sample)
+        choices = self._choose(searched)
+        task = choices[0].calibrated(self.task)
+        evaluations: list[Any] = []
+        importances: list[dict[str, float]] = []
+        failures: list[str] = []
+
+        def score(predictor: Predictor, task: Task, unseen: TestRows) -> Floats:
+            scores = predictor.scores(unseen.sample.data, task)
+            evaluations.append(unseen.evaluate(predictor, task, scores))
+            if not self.clock.out_of_time():
+                importances.append(
+                    permutation_importances(predictor, task, unseen.sample, self.seed)
+                )
+            return scores
+
+        with _validation_fits(failures):
+            for k, (split, choice) in enumerate(zip(splits, choices[nested:], strict=False)):
+                fits_left = len(splits) - k + 1.5  # The last fit has more rows.
+                predictor = self._fit(choice, split.train, 1 / fits_left, not nested)
+                scores = score(predictor, choice.calibrated(self.task), split.test)
+                if not nested and len(scores) >= _ROWS_TO_CALIBRATE:
+                    task = self.task.calibrated(scores, split.test.sample)
+        predictor = self._fit(choices[0], rows, 1.0, True)
+        if test is not None:
+            score(predictor, task, test)
+        if failures or not evaluations:  # The folds that did fit are the easy ones.
+            return Result(choices[0], predictor, task, method, None, {}, next(iter(failures), None))
+        evaluation = evaluations[0].joined(evaluations[1:]) if nested else evaluations[0]
+        return Result(choices[0], predictor, task, method, evaluation, _means(importances), None)
+
+    def _splits(self, rows: Source, share: float | None) -> tuple[str, list[SourceSplit]]:
+        # Five more searches would leave the real one little of a limited time.
+        may_nest = share is None and math.isinf(self.clock.seconds_left)
+        may_nest &= not any(spec.search.slow for spec in self.request.specs())
+        if may_nest and (splits := rows.nested_folds(FOLDS, self.seed)):
+            return NESTED, splits
+        return HOLDOUT, rows.holdout(_HELD_OUT if share is None else share, self.seed)
+
+    def _choose(self, searched: list[Examples]) -> list[Choice]:
+        """The search gets half the time, and the two fits after it the rest."""
+        seconds, share = max(self.clock.seconds_left, 0.0), 1 / len(searched)
+        with monitored("Choosing a model", self.verbose, seconds / 2) as monitor:
+            return [
+                choose(self.request, rows, self.task, self.seed, monitor, share, seconds / 4)
+                for rows in searched
+            ]
+
+    def _fit(self, choice: Choice, rows: TrainingRows, share: float, shown: bool) -> Predictor:
+        """The fit may take a `share` of the time that is left."""
+        optional: dict[str, Any] = {"random_state": self.seed, "verbose": self.verbose and shown}
+        if math.isfinite(self.clock.seconds_left):
+            optional["max_time"] = round(max(0.9 * share * self.clock.seconds_left, 0.1), 2)
+        with self.task.fitting():
+            return rows.fit(choice.candidate, self.task, optional)
 
 
 @contextmanager
-def rehearsal(failures: list[str]) -> Iterator[None]:
+def _validation_fits(failures: list[str]) -> Iterator[None]:
     """Keep quiet about a fit on a part of the rows, since what it finds may be false of them all.
 
     Classes may separate there and not in the table. The last fit says whatever holds of the table.
@@ -55,83 +120,8 @@ def rehearsal(failures: list[str]) -> Iterator[None]:
         failures.append(str(error))
 
 
-@dataclass(frozen=True)
-class Procedure:
-    request: Request
-    goal: Goal
-    seed: int
-    verbose: bool
-    clock: Monitor  # of the whole run
-
-    def run(self, examples: Examples, test: Examples | None, share: float | None) -> Result:
-        """Score on `test` if there is one, or else on a `share` of the examples."""
-        method, parts = self._parts(examples, share) if test is None else (TEST_TABLE, [])
-        nested = method == NESTED
-        searched = [part.train for part in parts]
-        if nested or not parts:
-            searched.insert(0, examples)
-        choices = self.choose(searched)
-        choice, calibration = choices[0], choices[0].calibration
-        outcomes: list[Outcome] = []
-        falls: list[dict[str, float]] = []
-        failures: list[str] = []
-
-        def score(fitted: Fitted, calibration: Calibration, unseen: Examples) -> Floats:
-            scores = fitted.scores(unseen.data, self.goal.n_classes)
-            outcomes.append(Outcome.of(unseen, scores, calibration))
-            if not self.clock.out_of_time():
-                falls.append(importance(fitted, calibration, unseen, self.seed))
-            return scores
-
-        with rehearsal(failures):
-            for k, (part, own) in enumerate(zip(parts, choices[nested:], strict=False)):
-                fits_left = len(parts) - k + 1.5  # The last fit has more rows.
-                fitted = self._fit(own, part.train, 1 / fits_left, self.verbose and not nested)
-                scores = score(fitted, own.calibration, part.test)
-                if not nested and len(scores) >= ROWS_TO_CALIBRATE:
-                    calibration = self.goal.calibrate(scores, part.test)
-        fitted = self._fit(choice, examples, 1.0, self.verbose)
-        if test is not None:
-            score(fitted, calibration, test)
-        if failures:  # The folds that did fit are the easy ones, so they give no score.
-            return Result(choice, fitted, calibration, method, None, {}, failures[0])
-        outcome = Outcome.joined(outcomes) if outcomes else None
-        return Result(choice, fitted, calibration, method, outcome, _ranked_means(falls), None)
-
-    def _parts(self, examples: Examples, share: float | None) -> tuple[str, list[Fold]]:
-        rng = generator(self.seed)
-        # Five more searches would leave the real one little of a limited time.
-        can_nest = share is None and examples.times is None and math.isinf(self.clock.seconds_left)
-        can_nest &= not any(offered()[name].search.slow for name in self.request.families())
-        if can_nest and len(examples) <= _NESTED_UP_TO:
-            method, splits = NESTED, folds(examples, FOLDS, rng)
-        else:
-            method, splits = HOLDOUT, holdout(examples, HELD_OUT if share is None else share, rng)
-        return method, [Fold(examples.take(train), examples.take(rest)) for train, rest in splits]
-
-    def choose(self, searched: list[Examples]) -> list[Choice]:
-        """The search gets half the time, and the two fits after it the rest."""
-        seconds, share = max(self.clock.seconds_left, 0.0), 1 / len(searched)
-        with monitored("Choosing a model", self.verbose, seconds / 2) as monitor:
-            return [
-                choose(self.request, rows, self.goal, self.seed, monitor, share, seconds / 4)
-                for rows in searched
-            ]
-
-    def optional(self, share: float, verbose: bool) -> dict[str, Any]:
-        """Return the settings of a fit that may take a `share` of the time that is left."""
-        optional: dict[str, Any] = {"random_state": self.seed, "verbose": verbose}
-        if math.isfinite(self.clock.seconds_left):
-            optional["max_time"] = round(max(0.9 * share * self.clock.seconds_left, 0.1), 2)
-        return optional
-
-    def _fit(self, choice: Choice, examples: Examples, share: float, verbose: bool) -> Fitted:
-        weights, optional = self.goal.fitting_weights(examples), self.optional(share, verbose)
-        with classes_called(self.goal.classes):
-            return choice.candidate.fit(examples.data, examples.codes, weights, optional)
-
-
-def _ranked_means(parts: list[dict[str, float]]) -> dict[str, float]:
+def _means(parts: list[dict[str, float]]) -> dict[str, float]:
+    """Return the mean importance of each column, the largest first."""
     names = dict.fromkeys(name for part in parts for name in part)
     means = {name: sum(part.get(name, 0.0) for part in parts) / len(parts) for name in names}
     return dict(sorted(means.items(), key=lambda item: -item[1]))

@@ -1,4 +1,4 @@
-"""What the user has asked of the model, and which families can give it."""
+"""What the user has asked of the model, and which models can give it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,6 +11,7 @@ from separatrix._core.errors import DataError, ParameterError
 from separatrix._models.pipeline.bases import Basis
 from separatrix._models.registry import offered
 from separatrix._models.search import Params
+from separatrix._models.spec import ModelSpec
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._tables.blocks import sizes
 
@@ -31,7 +32,7 @@ class Request:
             raise ParameterError(f"params must be a dict such as {{'C': 10}}, not {params!r}.")
         params, parsed = dict(params), None if basis is None else Basis.parse(basis)
         if isinstance(params.get("class_weight"), Mapping):
-            # The estimator's labels are places in the classes, so the keys would name others.
+            # The estimator's labels are indices into the classes, so the keys would name others.
             raise ParameterError(
                 "Weights by class cannot be set here. Give --class-weight balanced, or a column of"
                 " weights as --weight."
@@ -40,7 +41,7 @@ class Request:
         if parsed is not None and parsed.kind == "rbf" and "gamma" in params:
             parsed = parsed.with_gamma(params.pop("gamma"))
         request = cls(model, params, parsed, tune)
-        if not request.families():
+        if not request.specs():
             if parsed is not None and model != "auto" and not offered()[model].search.takes_basis:
                 linear = ", ".join(
                     name for name, spec in offered().items() if spec.search.takes_basis
@@ -73,36 +74,36 @@ class Request:
 
     def for_blocks(self, source: str) -> "Request":
         request = replace(self, in_blocks=True)
-        if not request.families():
+        if not request.specs():
             blockwise = ", ".join(
                 name for name, spec in offered().items() if spec.search.takes_blocks
             )
+            asked = " or ".join(str(spec.option) for spec in self.specs())
             raise ParameterError(
-                f"{source} is too large to read whole, and {' or '.join(self.families())} needs all"
+                f"{source} is too large to read whole, and {asked} needs all"
                 f" the rows at once. In blocks, --model is one of {blockwise}; and"
                 " --basis rbf:CENTRES approximates a kernel."
             )
-        for name in request.families():
-            with suppress(
-                DataError
-            ):  # A fit refuses its settings before it finds there are no rows.
-                offered()[name].build(self.params, {}).fit(Blocks([]), None)
+        for spec in request.specs():
+            # A fit refuses its settings before it finds that there are no rows.
+            with suppress(DataError):
+                spec.build(self.params, {}).fit(Blocks([]), None)
         return request
 
-    def families(self) -> list[str]:
-        """Return those that can do all that is asked."""
+    def specs(self) -> list[ModelSpec]:
+        """Return the models that can do all that is asked."""
         return [
-            name
-            for name in (_auto_models() if self.model == "auto" else [self.model])
-            if set(self.params) <= set(offered()[name].parameters)
-            and (self.basis is None or offered()[name].search.takes_basis)
-            and (offered()[name].search.takes_blocks or not self.in_blocks)
+            spec
+            for spec in (_auto_models() if self.model == "auto" else [offered()[self.model]])
+            if set(self.params) <= set(spec.parameters)
+            and (self.basis is None or spec.search.takes_basis)
+            and (spec.search.takes_blocks or not self.in_blocks)
         ]
 
 
-def _auto_models() -> list[str]:
-    ranks = {name: spec.search.auto_rank for name, spec in offered().items()}
-    return [name for _, name in sorted((r, name) for name, r in ranks.items() if r is not None)]
+def _auto_models() -> list[ModelSpec]:
+    ranked = [spec for spec in offered().values() if spec.search.auto_rank is not None]
+    return sorted(ranked, key=lambda spec: spec.search.auto_rank or 0)
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The labelled rows of a training table, and the roles that its columns play."""
+"""The roles of a training table's columns, and how to read a later table in the same way."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,42 +9,17 @@ from scipy import sparse
 
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._tables.cells import key_of
 from separatrix._tables.columns.base import ColumnSpec
 from separatrix._tables.columns.category import CategoryColumn
 from separatrix._tables.columns.kinds import KINDS, infer_column, parse_column
 from separatrix._tables.columns.raw import RawColumn
 from separatrix._tables.dataset import Dataset, infer_dataset, read_dataset
-from separatrix._tasks.classification.labels import match_labels, read_target
+from separatrix._tables.examples import Examples
 from separatrix._tables.names import find_column, match_columns
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import Counted, Earlier, NoRows, ReadOptions, Table, listing
-
-
-@dataclass(frozen=True)
-class Examples:
-    data: Dataset
-    codes: Ints  # places in the classes
-    weights: Floats  # all above 0
-    groups: Ints  # rows with the same number stay on the same side of every split
-    times: Floats | None = None
-    rows: Ints | None = None  # places among those that were read, if these are a part of them
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def take(self, rows: Ints) -> "Examples":
-        return Examples(
-            self.data.take(rows),
-            self.codes[rows],
-            self.weights[rows],
-            self.groups[rows],
-            None if self.times is None else self.times[rows],
-            rows if self.rows is None else self.rows[rows],
-        )
-
-    def fingerprint(self) -> str:
-        return self.data.fingerprint(self.codes, self.weights)
+from separatrix._tasks.classification.task import Classification
+from separatrix._tasks.task import Goal, Target, Task
 
 
 @dataclass(frozen=True)
@@ -60,11 +35,10 @@ class Roles:
 
 
 class Labelled(NamedTuple):
-    """The rows of a table that have a label and some weight."""
+    """The rows of a table that have a label and some weight: as cells, and parsed."""
 
     table: Table
-    codes: Ints
-    weights: Floats
+    examples: Examples
     names: Mapping[str, str]  # from the columns of training to this table's
 
 
@@ -76,7 +50,7 @@ class Schema:
     named: bool
     target: str
     weight: str | None
-    classes: Array
+    task: Task
     columns: list[ColumnSpec]  # the features
     options: ReadOptions
 
@@ -89,7 +63,7 @@ class Schema:
 
     def hints(self, levels: Sequence[str] = ()) -> tuple[Sequence[str], bool, Earlier]:
         """`levels` are categories of training, which tell a first row of data from a header."""
-        words = frozenset([*levels, *(key_of(str(label)) for label in self.classes.tolist())])
+        words = frozenset([*levels, *self.task.words()])
         widths = len(self.layout), len(self.layout) - 1
         earlier = Earlier(words, self.options.encoding, self.options.sep, widths)
         return self.layout if self.named else (), self.is_sparse, earlier
@@ -98,22 +72,16 @@ class Schema:
         table, names = self._matched(table, [])
         return read_dataset(table, self.columns, names)
 
-    def read_examples(self, table: Table) -> Examples:
+    def read_labelled(self, table: Table) -> Labelled:
         """Read the rows that have a label. They are weighted if the table has that column."""
-        return self.read_rows(table)[1]
-
-    def read_rows(self, table: Table) -> tuple[Table, Examples]:
-        """Return the same, after the table of those rows."""
-        table, codes, weights, names = self.labelled(table)
-        data = read_dataset(table, self.columns, names)
-        return table, Examples(data, codes, weights, np.arange(len(codes)))
-
-    def labelled(self, table: Table) -> Labelled:
         table, names = self._matched(table, [self.target])
-        codes = match_labels(table, names[self.target], self.classes)
+        target = self.task.read(table, names[self.target])
         if self.weight is not None and self.weight not in names:
             table.note(f"The rows are not weighted, as there is no column {self.weight!r}.")
-        return Labelled(*_counting_rows(table, codes, names.get(self.weight or "")), names)
+        table, y, weights = _rows_that_count(table, target, names.get(self.weight or ""))
+        data = read_dataset(table, self.columns, names)
+        examples = Examples(data, y, weights, np.arange(len(y)), self.task.strata(y))
+        return Labelled(table, examples, names)
 
     def _matched(self, table: Table, also: list[str]) -> tuple[Table, Mapping[str, str]]:
         needed = [column.name for column in self.columns] + also
@@ -128,7 +96,9 @@ class Schema:
         return replace(table, options=options), names
 
 
-def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[str, str]]:
+def read_training(
+    table: Table, roles: Roles, goal: Goal
+) -> tuple[Schema, Labelled, dict[str, str]]:
     """Return how the table was read, its labelled rows, and why any column was left out."""
     layout, target = table.frame.columns, target_name(table, roles.target)
     special = {
@@ -145,10 +115,9 @@ def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[st
     for role, name in [*special.items(), *(("drop", n) for n in drop), *(("use", n) for n in use)]:
         if name == target:
             raise ParameterError(f"Column {name!r} is the target, so --{role} cannot name it.")
-    found = read_target(table, target)
-    table, codes, weights = _counting_rows(table, found.codes, special.get("weight"))
-    if len(np.unique(codes)) < 2:
-        raise DataError(f"Only one class of {table.source} has a weight above 0. Check --weight.")
+    task, found = Classification.infer(table, target)
+    table, y, weights = _rows_that_count(table, found, special.get("weight"))
+    task = task.with_goal(goal, y, table.source)
     unwanted = dict.fromkeys(drop, "dropped as asked")
     unwanted |= {name: f"the {role}" for role, name in special.items() if name not in use}
     features = [name for name in layout if name != target and name not in unwanted]
@@ -156,15 +125,16 @@ def read_training(table: Table, roles: Roles) -> tuple[Schema, Examples, dict[st
     for name, reason in dropped.items():
         table.note(f"Column {name!r} is left out: it is {reason} (see --use).")
 
-    groups = np.arange(len(codes)) if data.is_coarse() else data.twins()
+    groups = np.arange(len(y)) if data.has_few_distinct_rows() else data.first_duplicates()
     if "group" in special:
         groups = _merged(groups_of(table, special["group"]).values, groups)
     times = _times(table, special["time"]) if "time" in special else None
     numeric = [find_column(table, name, "--numeric") for name in table.options.numeric]
     options = replace(table.options, numeric=numeric, categorical=())
     weight = special.get("weight")
-    schema = Schema(layout, table.named, target, weight, found.classes, data.specs, options)
-    return schema, Examples(data, codes, weights, groups, times), unwanted | dropped
+    schema = Schema(layout, table.named, target, weight, task, data.specs, options)
+    examples = Examples(data, y, weights, groups, task.strata(y), times)
+    return schema, Labelled(table, examples, {name: name for name in layout}), unwanted | dropped
 
 
 def target_name(table: Table, target: str | int | None) -> str:
@@ -180,28 +150,31 @@ def target_name(table: Table, target: str | int | None) -> str:
     return table.default_target
 
 
-def _counting_rows(table: Table, codes: Ints, weight: str | None) -> tuple[Table, Ints, Floats]:
-    """Keep the rows that have a label and some weight."""
-    if (codes < 0).any():
-        after = f" with no label, from {table.unit} {table.positions[np.argmin(codes)]}."
-        table.note(Counted("Skipped ", int((codes < 0).sum()), "row", after))
-        table, codes = table.take(np.flatnonzero(codes >= 0)), codes[codes >= 0]
-    weights = np.ones(len(codes))
-    if weight is not None and len(codes):
+def _rows_that_count(
+    table: Table, target: Target, weight: str | None
+) -> tuple[Table, Array, Floats]:
+    """Keep the rows that have a label and some weight. Return their cells, y and weights."""
+    y, is_labelled = target
+    if not is_labelled.all():
+        after = f" with no label, from {table.unit} {table.positions[np.argmin(is_labelled)]}."
+        table.note(Counted("Skipped ", int((~is_labelled).sum()), "row", after))
+        table, y = table.take(np.flatnonzero(is_labelled)), y[is_labelled]
+    weights = np.ones(len(y))
+    if weight is not None and len(y):
         weights = parse_column(RawColumn(table, weight), ColumnSpec(weight, "number")).values
-        insist(table, weight, weights >= 0, "a weight must be a number from 0")
+        require_all(table, weight, weights >= 0, "a weight must be a number from 0")
         if not weights.all():
             kept = np.flatnonzero(weights)
-            table, codes, weights = table.take(kept), codes[kept], weights[kept]
-    if len(codes) == 0:
+            table, y, weights = table.take(kept), y[kept], weights[kept]
+    if len(y) == 0:
         lack = "a label" if weight is None else "both a label and a weight above 0"
         raise NoRows(f"No row of {table.source} has {lack}. To predict labels, use predict.")
-    return table, codes, weights
+    return table, y, weights
 
 
 def groups_of(table: Table, name: str) -> CategoryColumn:
     groups = CategoryColumn.infer(RawColumn(table, name))
-    insist(table, name, groups.values >= 0, "every row needs a group")
+    require_all(table, name, groups.values >= 0, "every row needs a group")
     return groups
 
 
@@ -210,20 +183,20 @@ def _times(table: Table, name: str) -> Floats:
     if not column.is_ordered:
         raise DataError(f"--time needs dates or numbers, and column {name!r} holds neither.")
     times: Floats = column.values
-    insist(table, name, ~np.isnan(times), "every row needs a time")
+    require_all(table, name, ~np.isnan(times), "every row needs a time")
     return times
 
 
-def insist(table: Table, name: str, sound: Array, rule: str) -> None:
-    if not sound.all():
+def require_all(table: Table, name: str, is_valid: Array, rule: str) -> None:
+    if not is_valid.all():
         raise DataError(
-            f"{table.place(int(np.argmin(sound)), name)}: {rule}. Mend or remove the row."
+            f"{table.place(int(np.argmin(is_valid)), name)}: {rule}. Mend or remove the row."
         )
 
 
-def _merged(groups: Ints, twins: Ints) -> Ints:
+def _merged(groups: Ints, duplicates: Ints) -> Ints:
     """Join groups that hold equal rows, unless that would chain most of them together."""
     n = len(groups)
-    links = sparse.csr_array((np.ones(n), (groups, groups[twins])), (n, n))
+    links = sparse.csr_array((np.ones(n), (groups, groups[duplicates])), (n, n))
     joined = sparse.csgraph.connected_components(links, directed=False)[1][groups]
     return np.asarray(joined) if len(np.unique(joined)) > len(np.unique(groups)) / 2 else groups

@@ -3,28 +3,21 @@
 They are the user's data, so they stay with the table that was read and never enter a model.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from separatrix._tables.table import Table
-from separatrix._tasks.classification.evaluation import Outcome
-from separatrix._training.schema import Schema
+from separatrix._tasks.evaluation import Predictions
+from separatrix._training.schema import Labelled
 
 
-class Evidence(NamedTuple):
-    outcome: Outcome
-    table: Table  # a row for each of the outcome's
-    names: Mapping[str, str]  # from the columns of training to this table's
+class ScoredRows(NamedTuple):
+    predictions: Predictions
+    labelled: Labelled  # what the predictions' `rows` index
+
+    def remember_in(self, table: Table) -> None:
+        table.memo["scored rows"] = self
 
 
-def leave_evidence(table: Table, outcome: Outcome | None, test: Table | None = None) -> None:
-    """Remember how the rows of `table` fared, or those of `test` if it was scored instead."""
-    table.memo["evidence"] = outcome, test
-
-
-def evidence_in(table: Table, schema: Schema) -> Evidence | None:
-    outcome, test = table.memo.get("evidence", (None, None))
-    if outcome is None:
-        return None
-    found = schema.labelled(test or table)
-    return Evidence(outcome, found.table.take(outcome.rows), found.names)
+def scored_rows_of(table: Table) -> ScoredRows | None:
+    found: ScoredRows | None = table.memo.get("scored rows")
+    return found

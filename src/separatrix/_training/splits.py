@@ -1,4 +1,4 @@
-"""Splits that never part a group of rows: shuffled and stratified, or in order of time.
+"""Splits that keep each group of rows together: shuffled and stratified, or in order of time.
 
 scikit-learn's StratifiedGroupKFold loops over the groups in Python, and refuses small classes.
 """
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._training.schema import Examples
+from separatrix._tables.examples import Examples
 
 
 class Split(NamedTuple):
@@ -22,7 +22,7 @@ def generator(seed: int) -> np.random.Generator:
 
 
 def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Split]:
-    """Return up to `count` folds. A class of one group is always trained on, and never tested.
+    """Return up to `count` folds. A stratum of one group is always trained on, and never tested.
 
     With times, the folds test slices of the later half, latest first, and train on their past.
     """
@@ -30,28 +30,28 @@ def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Spli
         age, width = _ages(examples.times), 0.5 / count
         cuts = [(age >= (k + 1) * width, age // width == k) for k in range(count)]
         return _usable(examples, [(past, now & ~past) for past, now in cuts])
-    place, _, size = _places(examples, rng)
-    tests = [(place % count == k) & (size > 1) for k in range(count)]
+    rank, _, size = _shuffled_groups(examples, rng)
+    tests = [(rank % count == k) & (size > 1) for k in range(count)]
     return _usable(examples, [(~test, test) for test in tests])
 
 
 def holdout(examples: Examples, share: float, rng: np.random.Generator) -> list[Split]:
-    """Return one split that tests on `share` of each class, or none if nothing can be spared."""
+    """Return one split that tests on `share` of each stratum, or none if nothing can be spared."""
     if examples.times is not None:
         test = _ages(examples.times) < share
     else:
-        _, within, size = _places(examples, rng)
+        _, within, size = _shuffled_groups(examples, rng)
         test = within < np.minimum(np.round(share * size), size - 1)
     return _usable(examples, [(~test, test)])
 
 
 def sample(examples: Examples, rows: int, rng: np.random.Generator) -> Examples:
-    """Return about that many rows, with at least a few of every class."""
+    """Return about that many rows, with at least a few of every stratum."""
     if len(examples) <= rows:
         return examples
     order = rng.permutation(len(examples))
-    order = order[np.argsort(examples.codes[order], kind="stable")]
-    sizes = np.bincount(examples.codes)
+    order = order[np.argsort(examples.strata[order], kind="stable")]
+    sizes = np.bincount(examples.strata)
     within = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     wanted = np.maximum(np.diff(np.cumsum(sizes) * rows // len(examples), prepend=0), 5)
     return examples.take(np.sort(order[within < np.repeat(wanted, sizes)]))
@@ -62,27 +62,27 @@ def _ages(times: Floats) -> Floats:
     return np.asarray((len(times) - np.searchsorted(np.sort(times), times, "right")) / len(times))
 
 
-def _places(examples: Examples, rng: np.random.Generator) -> tuple[Ints, Ints, Ints]:
-    """Line the groups up class by class, at random within each.
+def _shuffled_groups(examples: Examples, rng: np.random.Generator) -> tuple[Ints, Ints, Ints]:
+    """Sort the groups by stratum, and shuffle them within each.
 
-    Returns for each row its group's place in the line, its place within the class, and the
-    number of groups in that class. A group's class is that of its first row. That means nothing
-    where most rows share their group with other classes, so then all are lined up as one class.
+    Returns for each row its group's rank among all groups, its rank within the stratum, and the
+    number of groups in that stratum. A group's stratum is that of its first row. That means nothing
+    where most rows share their group with other strata, so then the groups are only shuffled.
     """
     _, first, group = np.unique(examples.groups, return_index=True, return_inverse=True)
-    codes = examples.codes[first]
-    is_mixed = np.bincount(group, examples.codes != codes[group]) > 0
+    strata = examples.strata[first]
+    is_mixed = np.bincount(group, examples.strata != strata[group]) > 0
     if is_mixed[group].mean() > 0.5:
-        codes = np.zeros_like(codes)
-    # Classes go by their first row, so that their names change nothing.
-    _, class_start, label = np.unique(codes, return_index=True, return_inverse=True)
-    label = np.argsort(np.argsort(class_start))[label]
-    place = np.argsort(np.lexsort((rng.random(len(first)), label)))
-    sizes = np.bincount(label)
-    within = place - (np.cumsum(sizes) - sizes)[label]
-    return place[group], within[group], sizes[label][group]
+        strata = np.zeros_like(strata)
+    # Strata are ordered by their first row, so that the names of classes change nothing.
+    _, starts, stratum = np.unique(strata, return_index=True, return_inverse=True)
+    stratum = np.argsort(np.argsort(starts))[stratum]
+    rank = np.argsort(np.lexsort((rng.random(len(first)), stratum)))
+    sizes = np.bincount(stratum)
+    within = rank - (np.cumsum(sizes) - sizes)[stratum]
+    return rank[group], within[group], sizes[stratum][group]
 
 
 def _usable(examples: Examples, masks: list[tuple[Array, Array]]) -> list[Split]:
     splits = [Split(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks]
-    return [s for s in splits if len(s.test) and len(np.unique(examples.codes[s.train])) > 1]
+    return [s for s in splits if len(s.test) and len(np.unique(examples.strata[s.train])) > 1]

@@ -10,8 +10,8 @@ from separatrix._models.pipeline.model import last_step
 from separatrix._tables.columns.base import ColumnSpec
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import ReadOptions
-from separatrix._tasks.classification.calibration import Calibration
-from separatrix._training.candidate import Fitted
+from separatrix._tasks.classification.task import Classification
+from separatrix._training.predictor import Predictor
 from separatrix._training.schema import Schema
 from separatrix._training.stored_report import check_report, storable
 from separatrix._training.table_model import Parts, TableModel
@@ -39,28 +39,28 @@ class StoredTableModel:
 
     @classmethod
     def of(cls, parts: Parts) -> "StoredTableModel":
+        schema = dict(vars(parts.schema))
+        task = vars(schema.pop("task"))
         return cls(
-            **vars(parts.schema),
-            **vars(parts.calibration),
-            encoders=parts.fitted.preprocessor.encoders,
-            estimator=parts.fitted.model,
+            **schema,
+            **{name: task[name] for name in ("classes", "slopes", "positive", "threshold")},
+            encoders=parts.predictor.preprocessor.encoders,
+            estimator=parts.predictor.model,
             fingerprint=parts.fingerprint,
             report=storable(parts.report),
         )
 
     def to_table_model(self) -> TableModel:
-        schema = Schema(
-            self.layout,
-            self.named,
-            self.target,
-            self.weight,
-            self.classes,
-            self.columns,
-            self.options,
+        roles = self.layout, self.named, self.target, self.weight
+        schema = Schema(*roles, self._task(), self.columns, self.options)
+        predictor = Predictor(Preprocessor(self.columns, self.encoders), self.estimator)
+        return TableModel(Parts(schema, predictor, self.fingerprint, self.report))
+
+    def _task(self) -> Classification:
+        metric, balanced = self.report["metric"], self.report["class_weight"] == "balanced"
+        return Classification(
+            self.classes, self.slopes, metric, balanced, self.positive, self.threshold
         )
-        fitted = Fitted(Preprocessor(self.columns, self.encoders), self.estimator)
-        calibration = Calibration(self.slopes, self.positive, self.threshold)
-        return TableModel(Parts(schema, fitted, calibration, self.fingerprint, self.report))
 
     def check(self, sizes: Sizes) -> None:
         k, names = sizes["k"], [self.target, *(column.name for column in self.columns)]
@@ -85,4 +85,5 @@ class StoredTableModel:
         )
         require(self.positive in ((0, 1) if k == 2 else (None,)), "positive")
         require(k == 2 or self.threshold is None, "threshold")
-        check_report(self.report, k)
+        require({"metric", "class_weight"} <= self.report.keys(), "the report")
+        check_report(self.report, self._task())

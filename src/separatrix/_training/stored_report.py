@@ -1,18 +1,14 @@
 """The report of training in a model file, which `inspect` and the report page show again."""
 
-from typing import Annotated, Any, Literal, TypedDict, get_type_hints
+from typing import Annotated, Any, TypedDict
 
 import numpy as np
 from msgspec import Meta
 
 from separatrix._core.preprocessing import Scaling
-from separatrix._formats.model_file.schema import Count, Finite, Fraction, Scalar, conforms, require
+from separatrix._formats.model_file.schema import Count, Finite, Scalar, require, require_keys
 from separatrix._models.registry import offered
-from separatrix._tasks.classification.evaluation import METRICS
-
-# Log loss, which has a floor on its probabilities, goes furthest. A chart needs a range.
-_Score = Annotated[float, Meta(gt=-100, lt=100)]
-_Interval = Annotated[list[float], Meta(min_length=2, max_length=2)]
+from separatrix._tasks.task import Task
 
 
 class _Candidate(TypedDict):
@@ -23,49 +19,22 @@ class _Candidate(TypedDict):
 
 
 class _Trial(_Candidate):
-    score: _Score | None
+    score: Finite | None
     rows: Count
     error: str | None
 
 
-class _ClassScores(TypedDict):
-    label: Scalar
-    rows: Count
-    precision: _Score | None
-    recall: _Score | None
-
-
-class _Holdout(TypedDict):
-    """These are the scores that every file has. A metric that is added later does not join them."""
-
-    method: str
-    rows: Count
-    accuracy: _Score | None
-    balanced_accuracy: _Score | None
-    f1: _Score | None
-    roc_auc: _Score | None
-    log_loss: _Score | None
-    accuracy_interval: _Interval
-    metric: str
-    metric_interval: _Interval | None
-    baseline: Finite
-    by_class: list[_ClassScores]
-    confusion: list[list[Count | Finite]]
-
-
 class _Report(_Candidate):
+    """The task checks the other keys."""
+
     rows: Count
     target: str
-    classes: list[Scalar]
     metric: str
-    class_weight: Literal["balanced"] | None
-    positive: Scalar
-    threshold: Fraction | None
     columns: dict[str, str]
     dropped: dict[str, str]
     notes: list[str]
-    holdout: _Holdout | None
-    importance: dict[str, _Score]
+    holdout: dict[str, Any] | None
+    importance: dict[str, Finite]
     leaderboard: list[_Trial]
     tuning: list[_Trial]
     seconds: Finite
@@ -90,19 +59,13 @@ def _is_plain(value: Any) -> bool:
     )
 
 
-def check_report(report: Any, n_classes: int) -> None:
+def check_report(report: Any, task: Task) -> None:
     require(_is_plain(report), "the report")
-    for key, hint in get_type_hints(_Report, include_extras=True).items():
-        require(key in report and conforms(report[key], hint), f"{key} in the report")
+    require_keys(report, _Report, "the report")
     models = {entry["model"] for entry in (report, *report["leaderboard"], *report["tuning"])}
-    require(models <= set(offered()), "model in the report")
-    require(report["metric"] in METRICS, "metric in the report")
-    by_class = [report["classes"]]
+    require(models <= set(offered(task.NAME)), "model in the report")
+    require(report["metric"] in task.METRICS, "metric in the report")
     if (scored := report["holdout"]) is not None:
         metric = scored["metric"]
-        require(
-            metric in METRICS and conforms(scored.get(metric, ""), _Score | None),
-            "the score in the report",
-        )
-        by_class += [scored["by_class"], scored["confusion"], *scored["confusion"]]
-    require(all(len(each) == n_classes for each in by_class), "the number of classes in the report")
+        require(metric in task.METRICS and metric in scored, "the score in the report")
+    task.check_report(report)

@@ -6,71 +6,84 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sklearn.pipeline import Pipeline
-
 from separatrix._core.errors import DataError
-from separatrix._models.pipeline.model import last_step
+from separatrix._core.types import Floats
+from separatrix._models.pipeline.model import is_pipeline, last_step
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._tables.blocks.partitions import Reading
 from separatrix._tables.blocks.sampling import position_keys
 from separatrix._tables.blocks.stream import Stream, open_stream
+from separatrix._tables.examples import Examples
 from separatrix._tables.table import ReadOptions, Table
-from separatrix._training.block_examples import Count, divided, features, labelled
-from separatrix._tasks.classification.calibration import Calibration
-from separatrix._training.candidate import Fitted
-from separatrix._tasks.classification.evaluation import Outcome, Scores, describe
-from separatrix._training.schema import Examples, Schema
-from separatrix._tasks.classification.task import class_factors
+from separatrix._tasks.evaluation import Evaluation
+from separatrix._tasks.task import Task
+from separatrix._training.block_examples import (
+    Count,
+    divided,
+    features,
+    labelled,
+    merged,
+    totals_of,
+)
+from separatrix._training.predictor import Predictor
+from separatrix._training.schema import Schema
 from separatrix._training.table_model import TableModel
-from separatrix._tasks.classification.totals import Tally
 
 
 @contextmanager
 def stream_for(model: TableModel, data: str, options: ReadOptions) -> Iterator[Stream]:
     """Open a later table as `TableModel` would open it whole."""
-    schema, levels = model._parts.schema, model._parts.fitted.preprocessor.vocabulary()
+    schema, levels = model._parts.schema, model._parts.predictor.preprocessor.vocabulary()
     with open_stream(data, Reading(options, *schema.hints(levels))) as stream:
         yield stream
 
 
 def evaluate_stream(model: TableModel, stream: Stream, threshold: float | None) -> dict[str, Any]:
-    parts, calibration = model._parts, model._calibration(threshold)
+    task = model._task.with_threshold(threshold)
     if len(stream.partitions) == 1:
         (scored,) = stream.each(lambda table: model._evaluate(table, threshold))
         return scored
-    scores = scores_on(stream, parts.schema, parts.fitted, calibration)
-    return describe(scores, model.classes_, parts.report["metric"])
+    return task.describe(_evaluated(stream, model._parts.schema, model._parts.predictor, task))
 
 
-def check_labelled(stream: Stream, schema: Schema) -> None:
-    """Make a pass that raises what `scores_on` would, with no need of a model."""
-    if stream.reduce(stream.blocks(partial(labelled, schema)), bool, max) is None:
-        raise _no_labels(stream)
+class TestStream:
+    """The rows of a --test table that is read in blocks."""
+
+    def __init__(self, stream: Stream, schema: Schema) -> None:
+        """Make a pass at once, as a fault that showed later would cost the fit."""
+        self._stream, self._schema = stream, schema
+        blocks = stream.blocks(partial(_examples_of, schema))
+        first = stream.reduce(blocks, lambda rows: rows, lambda earlier, _: earlier)
+        if first is None:
+            raise _no_labels(stream)
+        self.sample: Examples = first
+
+    def evaluate(self, predictor: Predictor, task: Task, sample_scores: Floats) -> Evaluation:
+        return _evaluated(self._stream, self._schema, predictor, task)
+
+
+def _examples_of(schema: Schema, table: Table) -> Examples | None:
+    found = labelled(schema, table)
+    return None if found is None else found.examples
 
 
 def _no_labels(stream: Stream) -> DataError:
     return DataError(f"No row of {stream.source} has a label. To predict labels, use predict.")
 
 
-def scores_on(stream: Stream, schema: Schema, fitted: Fitted, calibration: Calibration) -> Scores:
+def _evaluated(stream: Stream, schema: Schema, predictor: Predictor, task: Task) -> Evaluation:
     def examples_of(table: Table) -> Examples | None:
         if (found := labelled(schema, table)) is None:
             return None
-        for novelty in fitted.preprocessor.unseen_warnings(found[1].data):
-            table.warn(novelty)
-        return replace(found[1], groups=position_keys(found[0]).view("i8"))
+        for warning in predictor.preprocessor.unseen_warnings(found.examples.data):
+            table.warn(warning)
+        return replace(found.examples, groups=position_keys(found.table).view("i8"))
 
-    tally = stream.reduce(
-        stream.blocks(examples_of), lambda rows: tally_of(fitted, calibration, rows), Tally.merged
-    )
-    if tally is None:
+    totals = stream.reduce(stream.blocks(examples_of), partial(totals_of, predictor, task), merged)
+    if totals is None:
         raise _no_labels(stream)
-    return tally.best()
-
-
-def tally_of(fitted: Fitted, calibration: Calibration, examples: Examples) -> Tally:
-    scores = fitted.scores(examples.data, len(calibration.slopes))
-    return Tally.of(Outcome.of(examples, scores, calibration))
+    evaluation: Evaluation = totals.most_exact()
+    return evaluation
 
 
 @contextmanager
@@ -83,15 +96,15 @@ def training_blocks(model: TableModel, data: Any) -> Iterator[Blocks[Any]]:
             yield _training_blocks(model, stream)
     else:
         table = model._open_training(data)
-        examples = model._parts.schema.read_examples(table)
-        count = Count.of(examples, len(model.classes_))
+        examples = model._parts.schema.read_labelled(table).examples
+        count = Count.of(examples, model._task)
         yield _features(model, Blocks([examples]), count, len(examples), table.source)
 
 
 def _training_blocks(model: TableModel, stream: Stream) -> Blocks[Any]:
-    schema, k = model._parts.schema, len(model.classes_)
-    made = stream.blocks(lambda table: (labelled(schema, table) or (None, None))[1])
-    count = stream.reduce(made, lambda examples: Count.of(examples, k), Count.merged)
+    schema = model._parts.schema
+    made = stream.blocks(partial(_examples_of, schema))
+    count = stream.reduce(made, lambda examples: Count.of(examples, schema.task), Count.merged)
     if count is None:
         raise stream.no_rows()
     return _features(model, made.map(lambda m: m[0]), count, stream.max_block_rows, stream.source)
@@ -100,8 +113,8 @@ def _training_blocks(model: TableModel, stream: Stream) -> Blocks[Any]:
 def _features(
     model: TableModel, blocks: Blocks[Examples], count: Count, most_rows: int, source: str
 ) -> Blocks[Any]:
-    model._insist_on_training_table(source, count.rows, count.fingerprint)
-    fitted, balanced = model._parts.fitted, model._parts.report["class_weight"] == "balanced"
-    basis = model.estimator_[:-1] if isinstance(model.estimator_, Pipeline) else None
-    blocks = divided(blocks, most_rows, last_step(fitted.model).n_features)
-    return features(blocks, fitted.preprocessor, basis, class_factors(count.totals, balanced))
+    model._require_training_table(source, count.rows, count.fingerprint)
+    predictor = model._parts.predictor
+    basis = model.estimator_[:-1] if is_pipeline(predictor.model) else None
+    blocks = divided(blocks, most_rows, last_step(predictor.model).n_features)
+    return features(blocks, predictor.preprocessor, basis, model._task, count.totals)

@@ -4,28 +4,23 @@ from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from separatrix._core.certificate import Certificate
 from separatrix._core.errors import DataError
-from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._core.types import Array, Floats, Matrix
 from separatrix._models.pipeline.model import as_fitted, last_step
 from separatrix._tables.dataset import Dataset
 from separatrix._tables.table import Counted, ReadOptions, Table
+from separatrix._tasks.task import Task
 from separatrix._training.block_examples import IN_BLOCKS
-from separatrix._tasks.classification.calibration import Calibration
-from separatrix._training.candidate import Fitted
-from separatrix._tasks.classification.evaluation import Outcome, describe
-from separatrix._training.scored_rows import leave_evidence
+from separatrix._training.predictor import Predictor
 from separatrix._training.schema import Schema
-from separatrix._tasks.classification.task import check_threshold, fitting_weights
+from separatrix._training.scored_rows import ScoredRows
 
 
 @dataclass(frozen=True)
 class Parts:
-    schema: Schema
-    fitted: Fitted
-    calibration: Calibration
+    schema: Schema  # whose task is calibrated
+    predictor: Predictor
     fingerprint: str  # of the training rows
     report: dict[str, Any]
 
@@ -45,7 +40,7 @@ class TableModel:
         How close the final fit came to its optimum.
     estimator_ : estimator or Pipeline
         The fitted classifier, as the last step of a pipeline if there is a basis. It is there to
-        be looked at: its features are the encoded columns, and its labels places in `classes_`.
+        be looked at: its features are the encoded columns, and its labels indices into `classes_`.
     report_ : dict
         A copy of what ``separatrix train --json`` prints: the settings, held-out score and more.
 
@@ -67,7 +62,11 @@ class TableModel:
         parts = self._own_parts
         if self._estimator is None:
             return parts
-        return replace(parts, fitted=replace(parts.fitted, model=as_fitted(self._estimator)))
+        return replace(parts, predictor=replace(parts.predictor, model=as_fitted(self._estimator)))
+
+    @property
+    def _task(self) -> Task:
+        return self._own_parts.schema.task
 
     def _to_stored(self) -> Any:
         from separatrix._training.stored import StoredTableModel
@@ -80,17 +79,17 @@ class TableModel:
 
     @property
     def classes_(self) -> Array:
-        return self._parts.schema.classes
+        return self._task.classes
 
     @property
     def estimator_(self) -> Any:
         if self._estimator is None:
-            self._estimator = self._own_parts.fitted.model.to_estimator()
+            self._estimator = self._own_parts.predictor.model.to_estimator()
         return self._estimator
 
     @property
     def certificate_(self) -> Certificate:
-        certificate: Certificate = last_step(self._parts.fitted.model).certificate
+        certificate: Certificate = last_step(self._parts.predictor.model).certificate
         return certificate
 
     @property
@@ -99,25 +98,26 @@ class TableModel:
 
     def predict(self, table: Any) -> Array:
         """Return a label for each row, in the table's order."""
-        return np.asarray(self.classes_[self._answers(self._open(table))[0]])
+        return self._task.predict(self._scores(self._open(table)))
 
     def predict_proba(self, table: Any) -> Floats:
         """Return each row's calibrated probabilities, in the order of `classes_`."""
-        return self._answers(self._open(table))[1]
+        return self._task.probabilities(self._scores(self._open(table)))
 
     def evaluate(self, table: Any) -> dict[str, Any]:
         """Return the scores on a labelled table, as ``separatrix evaluate --json`` prints them."""
         return self._evaluate(self._open(table))
 
     def _evaluate(self, table: Table, threshold: float | None = None) -> dict[str, Any]:
-        calibration = self._calibration(threshold)
-        examples = self._parts.schema.read_examples(table)
-        outcome = Outcome.of(examples, self._scores(table, examples.data), calibration)
-        leave_evidence(table, outcome)
-        return describe(outcome, self.classes_, self._parts.report["metric"])
+        task = self._task.with_threshold(threshold)
+        labelled = self._parts.schema.read_labelled(table)
+        scores = self._scores_of(table, labelled.examples.data)
+        predictions = task.predictions(labelled.examples, scores)
+        ScoredRows(predictions, labelled).remember_in(table)
+        return task.describe(predictions)
 
     def _open(self, table: Any, options: ReadOptions | None = None) -> Table:
-        levels = self._parts.fitted.preprocessor.vocabulary()
+        levels = self._parts.predictor.preprocessor.vocabulary()
         return self._parts.schema.open(table, options or ReadOptions(), levels)
 
     def _open_training(self, table: Any) -> Table:
@@ -128,38 +128,33 @@ class TableModel:
         said = {name: value for name, value in vars(given).items() if value not in (None, ())}
         return replace(self._parts.schema.options, **said)
 
-    def _answers(self, table: Table, threshold: float | None = None) -> tuple[Ints, Floats]:
-        calibration = self._calibration(threshold)
+    def _scores(self, table: Table) -> Floats:
         if len(gaps := table.memo.get("gaps", ())):
             after = f", from {table.unit} {gaps[0]}. Match the others to their rows with --keep."
             before = f"{table.source}: no prediction is given for "
             table.warn(Counted(before, len(gaps), "blank row", after))
-        return calibration.decide(self._scores(table, self._parts.schema.read_features(table)))
+        return self._scores_of(table, self._parts.schema.read_features(table))
 
-    def _calibration(self, threshold: float | None) -> Calibration:
-        check_threshold(threshold, len(self.classes_))
-        stored = self._parts.calibration
-        return stored if threshold is None else replace(stored, threshold=threshold)
+    def _scores_of(self, table: Table, data: Dataset) -> Floats:
+        predictor = self._parts.predictor
+        for warning in predictor.preprocessor.unseen_warnings(data):
+            table.warn(warning)
+        return predictor.scores(data, self._task)
 
-    def _scores(self, table: Table, data: Dataset) -> Floats:
-        for novelty in self._parts.fitted.preprocessor.unseen_warnings(data):
-            table.warn(novelty)
-        return self._parts.fitted.scores(data, len(self.classes_))
-
-    def _training_problem(self, data: Any) -> tuple[Matrix, Ints, Floats]:
+    def _training_problem(self, data: Any) -> tuple[Matrix, Array, Floats]:
         """Return the X, y and weights that the estimator was fitted on, given their table."""
         table = self._open_training(data)
-        examples = self._parts.schema.read_examples(table)
-        self._insist_on_training_table(table.source, len(examples), examples.fingerprint())
-        weights = fitting_weights(examples, self._parts.report["class_weight"] == "balanced")
-        return self._parts.fitted.preprocessor.transform(examples.data), examples.codes, weights
+        examples = self._parts.schema.read_labelled(table).examples
+        self._require_training_table(table.source, len(examples), examples.fingerprint())
+        X = self._parts.predictor.preprocessor.transform(examples.data)
+        return X, examples.y, self._task.sample_weight(examples)
 
     @property
     def _in_blocks(self) -> bool:
         """Whether it was trained on blocks, which its fingerprint shows."""
         return self._parts.fingerprint.startswith(IN_BLOCKS)
 
-    def _insist_on_training_table(self, source: str, rows: int, fingerprint: str) -> None:
+    def _require_training_table(self, source: str, rows: int, fingerprint: str) -> None:
         if fingerprint != self._parts.fingerprint:
             how = "its values differ" if self._in_blocks else "its values or their order differ"
             if rows != (before := self._parts.report["rows"]):

@@ -1,37 +1,40 @@
 """`train`: from a table to a model and its report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from separatrix._core.errors import ParameterError
 from separatrix._runtime.monitor import Monitor
+from separatrix._tables.blocks.partitions import Reading
 from separatrix._tables.blocks.sampling import sample_of
-from separatrix._tables.blocks.stream import Stream
+from separatrix._tables.blocks.stream import Stream, open_stream
 from separatrix._tables.names import find_column
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import Counted, ReadOptions, Table, as_names
-from separatrix._training.in_blocks import BlockProcedure
+from separatrix._tasks.evaluation import Predictions
+from separatrix._tasks.registry import checked_goal
 from separatrix._training.diagnostics import (
     notes_on,
     warn_of_columns,
     warn_of_shared_groups,
     warn_of_shared_rows,
 )
-from separatrix._tasks.classification.evaluation import Outcome, describe
-from separatrix._training.scored_rows import leave_evidence
+from separatrix._training.in_blocks import InBlocks
+from separatrix._training.procedure import Procedure, Result
+from separatrix._training.request import Request
 from separatrix._training.schema import (
-    Examples,
+    Labelled,
     Roles,
     Schema,
     groups_of,
     read_training,
     target_name,
 )
-from separatrix._tasks.classification.task import Goal, check_choices
-from separatrix._training.procedure import Procedure, Result
-from separatrix._training.request import Request
+from separatrix._training.scored_rows import ScoredRows
+from separatrix._training.sources import InMemory
+from separatrix._training.streaming import TestStream
 from separatrix._training.table_model import Parts, TableModel
 
 
@@ -80,12 +83,12 @@ def train(
     target : str or int, optional
         The column to predict. A LIBSVM or ARFF file, or one with no header, needs none.
     model : str, default="auto"
-        "auto" races several kinds. The others are "svm", "linear-svm", "logistic",
+        "auto" compares several kinds. The others are "svm", "linear-svm", "logistic",
         "least-squares", "generative", "perceptron", "mlp", "rbm" and "boltzmann".
     params : dict, optional
         Settings of the estimator, which are then not tuned.
     tune : bool, default=True
-        Whether to tune the other settings. "auto" races its kinds either way.
+        Whether to tune the other settings. "auto" compares its kinds either way.
     basis : str, optional
         "poly:DEGREE", "spline:KNOTS" or "rbf:CENTRES", before a linear model.
     drop, use : list of str
@@ -130,66 +133,43 @@ def train(
     >>> model.report_["holdout"]["accuracy"] > 0.95
     True
     """
-    check_arguments(metric, class_weight, test, holdout, max_time, seed)
+    goal = checked_goal(metric, class_weight, positive, threshold)
+    check_arguments(test, holdout, max_time, seed)
     clock, sheet = Monitor(max_time), None if sheet is None else str(sheet)
     options = ReadOptions(sep, decimal, encoding, header, sheet, dates, na, categorical, numeric)
     request = Request.checked(model, params or {}, basis, tune)
+    roles = Roles(target, weight, group, time, as_names(drop), as_names(use))
     if isinstance(table, Stream):  # The command's way to train on a table in blocks.
         request, first = request.for_blocks(table.source), table.first()
         opened = sample_of(table, first, target_name(first, target), int(seed))
         table.notes.extend(note for note in first.notes if not isinstance(note, Counted))
     else:
         opened = open_table(table, options, () if target is None else [str(target)])
-    roles = Roles(target, weight, group, time, as_names(drop), as_names(use))
-    schema, examples, dropped = read_training(opened, roles)
-    goal = Goal.checked(schema.classes, examples.codes, metric, class_weight, positive, threshold)
-    procedure = Procedure(request, goal, int(seed), verbose, clock)
-    warn_of_columns(examples, schema, seed)
-    if isinstance(table, Stream):
-        table.notes.extend(note for note in opened.notes if not isinstance(note, Counted))
-        opened = replace(opened, notes=table.notes)
-        in_blocks = BlockProcedure(procedure, table, schema, roles)
-        result, count = in_blocks.run(opened, examples.data.is_coarse(), test, holdout)
-        rows, fingerprint = count.rows, count.fingerprint
-        opened.note(f"The model was chosen on a sample of {len(examples):,} rows.")
-    else:
-        tested = None
-        if test is not None:
-            test = schema.open(test, schema.options)
-            tested = _read_test(test, schema, opened, group)
-            warn_of_shared_rows(examples, tested)
-        result = procedure.run(examples, tested, holdout)
-        if tested is not None:
-            for novelty in result.fitted.preprocessor.unseen_warnings(tested.data):
-                test.warn(f"In the test table: {novelty}")
-        assert result.outcome is None or isinstance(result.outcome, Outcome)
-        leave_evidence(opened, result.outcome, test)
-        rows, fingerprint = len(examples), examples.fingerprint()
-    opened.notes.extend(notes_on(result, schema, holdout != 0))
+    schema, labelled, dropped = read_training(opened, roles, goal)
+    warn_of_columns(labelled.examples, schema, seed)
+    procedure = Procedure(request, schema.task, int(seed), verbose, clock)
+    run = _Run(procedure, opened, labelled, schema, roles, holdout)
+    result, rows, fingerprint, notes = (
+        run.in_blocks(table, test) if isinstance(table, Stream) else run.in_memory(test)
+    )
+    notes.extend(notes_on(result, holdout != 0))
     report = {
         **result.choice.candidate.description(),
         "rows": rows,
         "target": schema.target,
-        "classes": schema.classes.tolist(),
-        "metric": goal.metric,
-        "class_weight": "balanced" if goal.balanced else None,
-        "positive": None if goal.positive is None else schema.classes.tolist()[goal.positive],
-        "threshold": result.calibration.threshold,
+        **result.task.summary(),
         "columns": {column.name: column.kind for column in schema.columns},
         "dropped": dropped,
-        "notes": list(map(str, opened.notes)),
-        **_findings(result, schema, goal),
+        "notes": list(map(str, notes)),
+        **_findings(result),
         "seconds": clock.seconds,
     }
-    parts = Parts(schema, result.fitted, result.calibration, fingerprint, report)
-    return TableModel(parts)
+    schema = replace(schema, task=result.task)
+    return TableModel(Parts(schema, result.predictor, fingerprint, report))
 
 
-def check_arguments(
-    metric: str, class_weight: str | None, test: Any, holdout: Any, max_time: Any, seed: Any
-) -> None:
+def check_arguments(test: Any, holdout: Any, max_time: Any, seed: Any) -> None:
     """Refuse what is wrong whatever the table, before any time goes on reading it."""
-    check_choices(metric, class_weight)
     if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
         raise ParameterError(f"--seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
     if max_time is not None and not (isinstance(max_time, Real) and float(max_time) > 0):
@@ -200,31 +180,76 @@ def check_arguments(
         raise ParameterError("Give --test or --holdout, not both.")
 
 
-def _read_test(table: Table, schema: Schema, training: Table, group: str | int | None) -> Examples:
-    examples = schema.read_examples(table)
-    if group is not None:
-        name, found = find_column(training, group, "--group"), schema.labelled(table)
-        if name in found.names:
-            groups = groups_of(found.table, found.names[name])
-            warn_of_shared_groups(groups_of(schema.labelled(training).table, name), groups)
-            examples = replace(examples, groups=groups.values)
+class _Trained(NamedTuple):
+    result: Result
+    rows: int
+    fingerprint: str
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Gives the procedure its sources of rows. `table` is the whole table, or a sample of it."""
+
+    procedure: Procedure
+    table: Table
+    labelled: Labelled
+    schema: Schema
+    roles: Roles
+    holdout: float | None
+
+    def in_memory(self, test: Any) -> _Trained:
+        examples, scored, tested = self.labelled.examples, self.labelled, None
+        if test is not None:
+            scored = self._read_test(self.schema.open(test, self.schema.options))
+            warn_of_shared_rows(examples, scored.examples)
+            tested = InMemory(scored.examples)
+        result = self.procedure.run(InMemory(examples), tested, self.holdout)
+        if test is not None:
+            for warning in result.predictor.preprocessor.unseen_warnings(scored.examples.data):
+                scored.table.warn(f"In the test table: {warning}")
+        if isinstance(result.evaluation, Predictions):
+            ScoredRows(result.evaluation, scored).remember_in(self.table)
+        return _Trained(result, len(examples), examples.fingerprint(), self.table.notes)
+
+    def _read_test(self, table: Table) -> Labelled:
+        found = self.schema.read_labelled(table)
+        if self.roles.group is not None:
+            name = find_column(self.table, self.roles.group, "--group")
+            if name in found.names:
+                groups = groups_of(found.table, found.names[name])
+                warn_of_shared_groups(groups_of(self.labelled.table, name), groups)
+                found = found._replace(examples=replace(found.examples, groups=groups.values))
+            else:
+                table.note(f"The rows count as independent, as there is no column {name!r}.")
+        for note in table.notes:
+            if note not in self.table.notes:
+                self.table.note(f"In the test table: {note}")
+        return found
+
+    def in_blocks(self, stream: Stream, test: str | None) -> _Trained:
+        schema, sample = self.schema, self.labelled.examples
+        stream.notes.extend(note for note in self.table.notes if not isinstance(note, Counted))
+        source = InBlocks(
+            stream, self.table, schema, self.roles, sample.data.has_few_distinct_rows()
+        )
+        if test is None:
+            result = self.procedure.run(source, None, self.holdout)
         else:
-            table.note(f"The rows count as independent, as there is no column {name!r}.")
-    for note in table.notes:
-        if note not in training.notes:
-            training.note(f"In the test table: {note}")
-    return examples
+            with open_stream(test, Reading(schema.options, *schema.hints())) as tested:
+                result = self.procedure.run(source, TestStream(tested, schema), None)
+            stream.notes.extend(f"In the test table: {note}" for note in tested.notes)
+        stream.notes.append(f"The model was chosen on a sample of {len(sample):,} rows.")
+        return _Trained(result, source.size.rows, source.size.fingerprint, stream.notes)
 
 
-def _findings(result: Result, schema: Schema, goal: Goal) -> dict[str, Any]:
-    scored = None
-    if result.outcome is not None:
-        scored = {"method": result.method, **describe(result.outcome, schema.classes, goal.metric)}
-    runners = result.choice.runners
-    best = [runner.best for runner in runners if runner.best is not None]
+def _findings(result: Result) -> dict[str, Any]:
+    scored, states = None, result.choice.states
+    if result.evaluation is not None:
+        scored = {"method": result.method, **result.task.describe(result.evaluation)}
     return {
         "holdout": scored,
-        "importance": result.importance,
-        "leaderboard": [trial.description() for trial in best],
-        "tuning": [trial.description() for trial in runners[0].history],
+        "importance": result.importances,
+        "leaderboard": [state.best.description() for state in states if state.best is not None],
+        "tuning": states[0].history,
     }

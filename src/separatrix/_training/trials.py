@@ -12,34 +12,38 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._core.errors import ParameterError, SeparatrixError
-from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.class_names import classes_called
+from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models.pipeline.model import as_fitted
-from separatrix._models.registry import offered
 from separatrix._runtime.cluster.connection import current_client
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
+from separatrix._tables.examples import Examples, Fold
 from separatrix._tables.preprocessor import Preprocessor
-from separatrix._tasks.classification.calibration import Calibration, class_scores, with_all_classes
+from separatrix._tasks.task import Task
 from separatrix._training.candidate import Candidate
-from separatrix._tasks.classification.evaluation import Outcome
-from separatrix._training.schema import Examples
-from separatrix._tasks.classification.task import Goal
 
 _OUT_OF_TIME = "--max-time came first."
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """A candidate's out-of-fold scores, and the rows that they are of."""
+
+    scores: Floats
+    examples: Examples
+
+
+@dataclass(frozen=True)
 class Trial:
-    """A candidate's out-of-fold results, or why it has none."""
+    """A candidate's cross-validation, or why it has none."""
 
     candidate: Candidate
     rows: int  # that each fold trained on
-    merit: float = -np.inf  # what the search maximises
-    score: float | None = None
-    calibration: Calibration | None = None
+    selection_score: float = -np.inf  # what the search maximises
+    score: float | None = None  # by the user's metric
+    held_out: HeldOut | None = None
     seconds: float = 0.0  # for one fold
-    blind: bool = False  # whether it is hardly better than a guess
+    at_chance: bool = False  # whether it is hardly better than a guess
     error: str | None = None
 
     def description(self) -> dict[str, Any]:
@@ -47,34 +51,30 @@ class Trial:
         return {**self.candidate.description(), **found}
 
 
-class Fold(NamedTuple):
-    train: Examples
-    test: Examples
-
-
 class _Result(NamedTuple):
     scores: Floats | None
     seconds: float = 0.0
-    recall: float = 0.0  # the accuracy on training rows that have a twin
+    on_duplicates: float = 0.0  # the training score of rows that have a duplicate
     error: str | None = None
 
 
 def _warm_key(candidate: Candidate, fold: int) -> Hashable:
-    return candidate.model, candidate.preprocessing, candidate.basis, fold
+    return candidate.spec.name, candidate.preprocessing, candidate.basis, fold
 
 
 def _path_key(candidate: Candidate) -> Hashable:
-    """Return what SVMs share if they can be solved one C after another, or else None."""
-    path = offered()[candidate.model].search.path
+    """Return what the candidates on one regularisation path share, or else None."""
+    path = candidate.spec.search.path
     if path is None or not path.applies(candidate.params):
         return None
     others = sorted(item for item in candidate.params.items() if item[0] != path.parameter)
-    return candidate.model, candidate.preprocessing, repr(others)
+    return candidate.spec.name, candidate.preprocessing, repr(others)
 
 
-def repeated_rows(examples: Examples) -> Ints:
-    twins = examples.data.twins()
-    return np.flatnonzero(np.bincount(twins)[twins] > 1)
+def duplicate_rows(examples: Examples) -> Ints:
+    """Return the indices of the rows whose features equal another's."""
+    first = examples.data.first_duplicates()
+    return np.flatnonzero(np.bincount(first)[first] > 1)
 
 
 class Trials:
@@ -82,22 +82,25 @@ class Trials:
         self,
         folds: list[Fold],
         tested: Examples,
-        repeats: float,
-        goal: Goal,
+        duplicate_share: float,
+        task: Task,
         seed: int,
         monitor: Monitor,
     ) -> None:
-        """`tested` is the folds' test rows, in order; `repeats`, the share of rows with a twin.
+        """`tested` is the folds' test rows, in order.
 
-        The folds keep twins together, so they score new rows alone. But where rows repeat, so will
-        some future ones, and a model that remembers them is worth more. That counts for a few
-        standard errors at most, since the repeats may be an accident of the export.
+        The folds keep duplicate rows together, so they score new rows alone. But where rows repeat,
+        so will some future ones, and a model that remembers them is worth more. That counts for a
+        few standard errors at most, since the duplicates may be an accident of the export.
         """
-        self._echo_weight = min(repeats, 4 / np.sqrt(len(tested))) if repeats > 0.05 else 0.0
-        self._echoes = repeated_rows(folds[0].train)[: 300 if self._echo_weight else 0]
-        self.resolution = 1 / len(tested)  # the worth of one more row right
+        self._duplicate_weight = 0.0
+        self._duplicates = np.empty(0, np.int64)  # among the first fold's training rows
+        if duplicate_share > 0.05:
+            self._duplicate_weight = min(duplicate_share, 4 / np.sqrt(len(tested)))
+            self._duplicates = duplicate_rows(folds[0].train)[:300]
+        self.resolution = 1 / len(tested)  # the gain from one more right row
         self._folds, self._tested = folds, tested
-        self._goal, self._seed, self._monitor = goal, seed, monitor
+        self._task, self._seed, self._monitor = task, seed, monitor
         self._features: dict[Hashable, tuple[Matrix, Matrix]] = {}
         self._warm: dict[Hashable, Any] = {}
 
@@ -108,12 +111,9 @@ class Trials:
         order, so that the results do not depend on the threads.
         """
         chains: dict[Hashable, list[int]] = {}
-        for k, c in enumerate(candidates):
-            key = (
-                (c.model, c.preprocessing, c.basis)
-                if offered()[c.model].search.warm_start
-                else _path_key(c) or k
-            )
+        for k, candidate in enumerate(candidates):
+            is_warm = candidate.spec.search.warm_start
+            key = _warm_key(candidate, 0) if is_warm else _path_key(candidate) or k
             chains.setdefault(key, []).append(k)
         count = len(self._folds)
         results: dict[tuple[int, int], _Result] = {}
@@ -131,7 +131,7 @@ class Trials:
             else:
                 results = self._on_workers(candidates, jobs)
             return [
-                self._judge(candidate, [results[k, fold] for fold in range(count)])
+                self._trial(candidate, [results[k, fold] for fold in range(count)])
                 for k, candidate in enumerate(candidates)
             ]
 
@@ -170,53 +170,58 @@ class Trials:
         if self._monitor.out_of_time():
             return [_Result(None, error=_OUT_OF_TIME)] * len(group)
         first, train = group[0], self._folds[fold].train
-        family, left = offered()[first.model], max(self._monitor.seconds_left, 1e-3)
+        spec, left = first.spec, max(self._monitor.seconds_left, 1e-3)
         optional = {"random_state": self._seed, "n_jobs": 1, "max_time": left}
         try:
             X, X_test = self._encoded(first, fold)
-            estimator = family.build(
-                first.params, {**optional, **family.search.trial_limits(len(train))}
+            estimator = spec.build(
+                first.params, {**optional, **spec.search.trial_limits(len(train))}
             )
-            # The rows that have a twin are scored after the test rows.
-            echoes, tested = self._echoes[: None if fold == 0 else 0], X_test.shape[0]
-            if len(echoes):
-                X_test = (sparse.vstack if sparse.issparse(X) else np.vstack)([X_test, X[echoes]])
-            training = X, train.codes, self._goal.fitting_weights(train)
+            # The rows that have a duplicate are scored after the test rows.
+            duplicates, tested = self._duplicates[: None if fold == 0 else 0], X_test.shape[0]
+            if len(duplicates):
+                X_test = (sparse.vstack if sparse.issparse(X) else np.vstack)(
+                    [X_test, X[duplicates]]
+                )
+            training = X, train.y, self._task.sample_weight(train)
             start = time.perf_counter()
-            with self._monitor.overseeing(), classes_called(self._goal.classes):
+            with self._monitor.overseeing(), self._task.fitting():
                 found = self._scores(group, fold, estimator, training, X_test)
             seconds = time.perf_counter() - start
         except ParameterError:
             raise
         except (SeparatrixError, ArithmeticError, MemoryError, np.linalg.LinAlgError) as error:
             return [_Result(None, error=str(error) or type(error).__name__)] * len(group)
-        recalled = (scores[tested:].argmax(axis=1) == train.codes[echoes] for scores in found)
         return [
-            _Result(scores[:tested], seconds, right.sum() / max(len(echoes), 1))
-            for scores, right in zip(found, recalled, strict=True)
+            _Result(scores[:tested], seconds, self._on_duplicates(scores[tested:]))
+            for scores in found
         ]
+
+    def _on_duplicates(self, scores: Floats) -> float:
+        if not len(scores):
+            return 0.0
+        return self._task.training_score(scores, self._folds[0].train.y[self._duplicates])
 
     def _scores(
         self,
         group: list[Candidate],
         fold: int,
         estimator: Any,
-        training: tuple[Matrix, Ints, Floats],
+        training: tuple[Matrix, Array, Floats],
         X_test: Matrix,
     ) -> list[Floats]:
-        first, n_classes = group[0], self._goal.n_classes
-        if _path_key(first) and (path := offered()[first.model].search.path):
+        first, space = group[0], group[0].spec.search
+        if _path_key(first) and (path := space.path):
             values = sorted({candidate.params[path.parameter] for candidate in group})
             found, classes = path.scores(estimator, values, training, X_test)
             own = (found[values.index(candidate.params[path.parameter])] for candidate in group)
-            return [with_all_classes(scores, classes, n_classes) for scores in own]
-        if offered()[first.model].search.warm_start:
+            return [self._task.completed(scores, classes) for scores in own]
+        if space.warm_start:
             params = {**estimator.get_params(), "warm_start": True}
-            estimator = self._warm.setdefault(_warm_key(first, fold), estimator).set_params(
-                **params
-            )
+            estimator = self._warm.setdefault(_warm_key(first, fold), estimator)
+            estimator.set_params(**params)
         estimator.fit(*training[:2], sample_weight=training[2])
-        return [class_scores(as_fitted(estimator), X_test, n_classes)]
+        return [self._task.scores(as_fitted(estimator), X_test)]
 
     def _encoded(self, candidate: Candidate, fold: int) -> tuple[Matrix, Matrix]:
         """Return a fold's features. The preprocessor and basis see its training rows alone."""
@@ -235,20 +240,20 @@ class Trials:
         transformer = basis.fit(X, self._seed)
         return transformer.transform(X), transformer.transform(X_test)
 
-    def _judge(self, candidate: Candidate, results: list[_Result]) -> Trial:
+    def _trial(self, candidate: Candidate, results: list[_Result]) -> Trial:
         rows = max(len(fold.train) for fold in self._folds)
         parts = [result.scores for result in results if result.scores is not None]
         if len(parts) < len(results):
             return Trial(candidate, rows, error=next(r.error for r in results if r.error))
-        scores = np.concatenate(parts)
-        calibration = self._goal.calibrate(scores, self._tested)
-        outcome = Outcome.of(self._tested, scores, calibration)
-        merit, score = self._goal.judge(outcome)
-        merit += self._echo_weight * results[0].recall
-        if not offered()[candidate.model].search.convex:
-            # To beat a model with a proof, it must lead by about half a standard error.
-            merit -= np.sqrt(self.resolution) / 5
-        chance = 1 / len(np.unique(outcome.codes))
-        blind = outcome.balanced_accuracy() < chance + 0.15 * (1 - chance)
-        seconds = min(result.seconds for result in results)
-        return Trial(candidate, rows, merit, score, calibration, seconds, blind)
+        held_out = HeldOut(np.concatenate(parts), self._tested)
+        task = self._task.calibrated(held_out.scores, self._tested)
+        predictions = task.predictions(self._tested, held_out.scores)
+        selection_score = predictions.selection_score(task.metric)
+        selection_score += self._duplicate_weight * results[0].on_duplicates
+        if not candidate.spec.search.convex:
+            # To beat a model with a proven optimum, it must lead by about half a standard error.
+            selection_score -= np.sqrt(self.resolution) / 5
+        score, seconds = predictions.score(task.metric), min(result.seconds for result in results)
+        return Trial(
+            candidate, rows, selection_score, score, held_out, seconds, predictions.is_at_chance()
+        )

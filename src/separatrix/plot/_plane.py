@@ -87,12 +87,12 @@ def _of_table(model: Any, table: Any, y: Any) -> Plane:
         return Dataset([KINDS[spec.kind](spec, x) for spec, x in pairs], len(points))
 
     def classify(points: Floats) -> Ints:
-        scores = parts.fitted.scores(as_dataset(points), len(model.classes_))
-        return np.asarray(parts.calibration.decide(scores)[0])
+        scores = parts.predictor.scores(as_dataset(points), model._task)
+        return np.asarray(model._task.decide(scores))
 
     def encode(points: Floats) -> Any:
-        return parts.fitted.preprocessor.transform(as_dataset(points))
+        return parts.predictor.preprocessor.transform(as_dataset(points))
 
-    examples = parts.schema.read_examples(model._open(table))
+    examples = parts.schema.read_labelled(model._open(table)).examples
     points = np.column_stack([column.values for column in examples.data.columns])
-    return Plane(points, examples.codes, names, classify, encode)
+    return Plane(points, examples.y, names, classify, encode)

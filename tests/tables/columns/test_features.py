@@ -17,10 +17,10 @@ from separatrix._tables.blocks.diagnostics import Diagnostics
 from separatrix._tables.dataset import infer_dataset, read_dataset
 from separatrix._tables.hashing import splitmix64
 from separatrix._tables.inspection import inspect_table
-from separatrix._tasks.classification.labels import match_labels, read_target
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
+from separatrix._tasks.classification.labels import match_labels, read_labels
 
 
 def table(data):
@@ -159,11 +159,11 @@ def test_sparse_data_stays_sparse_however_high_its_indices(write):
 
 def test_duplicate_rows_share_a_number():
     data, _ = dataset({"x": [1.0, 2, 1, None, None, 2], "c": ["a", "a", "A", "b", "b", "b"]})
-    assert data.twins().tolist() == [0, 1, 0, 3, 3, 5]
+    assert data.first_duplicates().tolist() == [0, 1, 0, 3, 3, 5]
 
 
 def test_spellings_of_a_label_are_one_class():
-    found = read_target(
+    found = read_labels(
         table({"y": ["Cat", "dog", "cat ", "Cat", "dog.", "dog", "?", "None"]}), "y"
     )
     assert found.classes.tolist() == ["Cat", "dog", "None"]
@@ -180,12 +180,12 @@ def test_spellings_of_a_label_are_one_class():
 )
 def test_typed_labels_are_found_again(cells, classes):
     labelled = table(pl.DataFrame({"y": cells}))
-    np.testing.assert_array_equal(read_target(labelled, "y").classes, classes, strict=True)
+    np.testing.assert_array_equal(read_labels(labelled, "y").classes, classes, strict=True)
     assert match_labels(labelled, "y", classes).tolist() == [1, 0]
 
 
 def test_an_alphabet_keeps_its_case():
-    assert len(read_target(table({"y": list("abcdeABCDE")}), "y").classes) == 10
+    assert len(read_labels(table({"y": list("abcdeABCDE")}), "y").classes) == 10
 
 
 def test_later_labels_are_reconciled_or_both_sets_are_listed():
@@ -197,4 +197,4 @@ def test_later_labels_are_reconciled_or_both_sets_are_listed():
 
 def test_measurements_are_not_classes():
     with pytest.raises(DataError, match="measurements or ids"):
-        read_target(table({"y": np.linspace(0, 1, 50)}), "y")
+        read_labels(table({"y": np.linspace(0, 1, 50)}), "y")

@@ -25,6 +25,7 @@ Count: TypeAlias = Annotated[int, Meta(ge=0, lt=2**62)]
 Finite: TypeAlias = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 Positive: TypeAlias = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
 Fraction: TypeAlias = Annotated[float, Meta(ge=0, le=1)] | Annotated[int, Meta(ge=0, le=1)]
+Interval: TypeAlias = Annotated[list[float], Meta(min_length=2, max_length=2)]
 Scalar: TypeAlias = str | bool | int | float | None
 # JSON can spell half of a surrogate pair, which no table holds and Polars cannot take.
 Text: TypeAlias = Annotated[str, Meta(pattern=r"\A[^\ud800-\udfff]*\Z")]
@@ -49,6 +50,12 @@ def require_known(names: Collection[str], known: Collection[str], what: str) -> 
     for name in names:
         if name not in known:
             raise Invalid(f"it holds an unknown {what}, {reprlib.repr(name)}")
+
+
+def require_keys(values: Mapping[str, Any], typed_dict: type, what: str) -> None:
+    """Check each key that the `TypedDict` declares. There may be more."""
+    for key, hint in _hints(typed_dict).items():
+        require(key in values and conforms(values[key], hint), f"{key} in {what}")
 
 
 @dataclasses.dataclass(frozen=True)

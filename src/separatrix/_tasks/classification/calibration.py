@@ -1,66 +1,47 @@
-"""Probabilities from any classifier's scores s, as softmax(slope × s).
+"""Temperature scaling: probabilities from any classifier's scores s, as softmax(slope × s).
 
 The slope is fitted on rows that the model did not see. With two classes each side of the boundary
 has its own, which allows for a rare class. There is no offset, so the most probable class is
 always the one that the classifier predicts.
 """
 
-from dataclasses import dataclass
-from typing import Any, Self
-
 import numpy as np
-from scipy import optimize
 from scipy.special import softmax
 
-from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.fitted import LOWEST_SCORE
-from separatrix._models.pipeline.model import last_step
+from separatrix._core.types import Floats, Ints
 
 # The standard deviation of a weak prior on the slope's logarithm, which keeps the slope finite.
 _PRIOR_WIDTH = 1.5
 
 
-def class_scores(model: Any, X: Matrix, n_classes: int) -> Floats:
-    return with_all_classes(model.class_scores(X), last_step(model).classes, n_classes)
+def fit_slopes(scores: Floats, y: Ints, weights: Floats) -> Floats:
+    """Return a slope for each predicted class."""
+    k = scores.shape[1]
+    if k > 2:
+        return np.full(k, _best_slope(scores, y, weights))
+    sides = [scores.argmax(axis=1) == side for side in range(k)]
+    return np.array([_best_slope(scores[s], y[s], weights[s]) for s in sides])
 
 
-def with_all_classes(own: Floats, classes: Ints, n_classes: int) -> Floats:
-    """A fold may lack a class."""
-    scores = np.full((len(own), n_classes), LOWEST_SCORE)
-    scores[:, classes] = own
-    return scores
+def probabilities(scores: Floats, slopes: Floats) -> Floats:
+    return np.asarray(softmax(slopes[scores.argmax(axis=1), None] * scores, axis=1))
 
 
-@dataclass(frozen=True)
-class Calibration:
-    slopes: Floats  # by predicted class
-    positive: int | None = None  # of two classes
-    threshold: float | None = None  # the probability from which to predict the positive class
-
-    @classmethod
-    def fit(cls, scores: Floats, codes: Ints, weights: Floats) -> Self:
-        k = scores.shape[1]
-        if k > 2:
-            return cls(np.full(k, _best_slope(scores, codes, weights)))
-        sides = [scores.argmax(axis=1) == side for side in range(k)]
-        return cls(np.array([_best_slope(scores[s], codes[s], weights[s]) for s in sides]))
-
-    def decide(self, scores: Floats) -> tuple[Ints, Floats]:
-        """Return each row's class and probabilities."""
-        p = self.probabilities(scores)
-        if self.threshold is None or self.positive is None:
-            return scores.argmax(axis=1), p
-        return np.where(p[:, self.positive] >= self.threshold, self.positive, 1 - self.positive), p
-
-    def probabilities(self, scores: Floats) -> Floats:
-        return np.asarray(softmax(self.slopes[scores.argmax(axis=1), None] * scores, axis=1))
+def best_f1_threshold(p: Floats, is_positive: Floats, weights: Floats) -> float:
+    levels, level = np.unique(-p, return_inverse=True)
+    positives = weights * is_positive
+    found, flagged = (np.cumsum(np.bincount(level, w)) for w in (positives, weights))
+    best = int(np.argmax(found / (flagged + positives.sum())))
+    return float(-levels[best : best + 2].mean())
 
 
-def _best_slope(scores: Floats, codes: Ints, weights: Floats) -> float:
+def _best_slope(scores: Floats, y: Ints, weights: Floats) -> float:
+    from scipy import optimize  # Slow to import, and predicting does not need it.
+
     if not weights.any():
         return 1.0
     n, k = scores.shape
-    own, weights = scores[np.arange(n), codes], weights / weights.mean()
+    own, weights = scores[np.arange(n), y], weights / weights.mean()
 
     def loss(log_slope: float) -> float:
         slope = np.exp(log_slope)

@@ -13,10 +13,10 @@ from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
 from separatrix._core.types import Floats
 from separatrix._display.figures import BLUE, FAINT, INK, MUTED, ORANGE, figure
-from separatrix._tasks.classification.evaluation import Outcome
+from separatrix._tasks.classification.evaluation import ClassPredictions
 
 # They differ in dash as well as colour, for paper. CSS knows the dashes by the same names.
-_PENS = (
+_LINE_STYLES = (
     *((BLUE, "solid"), (ORANGE, "dashed"), ("#11805f", "dotted")),
     *(("#8b4aa8", "solid"), (INK, "dashed"), ("#a07800", "dotted")),
 )
@@ -35,7 +35,7 @@ class Curve:
     dash: str = "solid"
 
 
-class Band(NamedTuple):
+class Bin(NamedTuple):
     """Rows that were given about the same probability."""
 
     claimed: float
@@ -52,30 +52,33 @@ class Curves(NamedTuple):
     calibration: Markup
 
 
-def curves_of(outcome: Outcome, labels: Sequence[Any]) -> Curves:
-    curves = class_curves(outcome, labels)
+def curves_of(predictions: ClassPredictions, labels: Sequence[Any]) -> Curves:
+    curves = class_curves(predictions, labels)
     count = len(curves)
-    if count > len(_PENS):
+    if count > len(_LINE_STYLES):
         curves, count = sorted(curves, key=lambda c: c.area)[:_MOST_CURVES], _NAMED_AMONG_MANY
-    for k, (colour, dash) in enumerate(_PENS[:count]):
+    for k, (colour, dash) in enumerate(_LINE_STYLES[:count]):
         curves[k] = replace(curves[k], colour=colour, dash=dash)
     return Curves(
         curves[:count],
         len(curves) - count,
-        figure("ROC curve", partial(_draw_roc, curves, outcome)),
-        figure("Precision-recall curve", partial(_draw_precision_recall, curves, outcome)),
-        figure("Calibration curve", partial(_draw_calibration, bands_of(outcome), outcome)),
+        figure("ROC curve", partial(_draw_roc, curves, predictions)),
+        figure("Precision-recall curve", partial(_draw_precision_recall, curves, predictions)),
+        figure(
+            "Calibration curve",
+            partial(_draw_calibration, calibration_bins(predictions), predictions),
+        ),
     )
 
 
-def class_curves(outcome: Outcome, labels: Sequence[Any]) -> list[Curve]:
+def class_curves(predictions: ClassPredictions, labels: Sequence[Any]) -> list[Curve]:
     """Of two classes, the positive one. A curve needs rows both inside its class and outside."""
-    present, curves = np.unique(outcome.codes).tolist(), []
+    present, curves = np.unique(predictions.y).tolist(), []
     for k in present if len(present) > 1 else ():
-        if outcome.positive in (None, k):
-            given = outcome.codes == k, outcome.probabilities[:, k]
-            alarms, found, _ = roc_curve(*given, sample_weight=outcome.weights)
-            precision, recall, _ = precision_recall_curve(*given, sample_weight=outcome.weights)
+        if predictions.positive in (None, k):
+            given = predictions.y == k, predictions.probabilities[:, k]
+            alarms, found, _ = roc_curve(*given, sample_weight=predictions.weights)
+            precision, recall, _ = precision_recall_curve(*given, sample_weight=predictions.weights)
             # The last point, of no recall and full precision, is a convention and not a finding.
             precision[-1] = precision[-2]
             lines = _thinned(alarms, found), _thinned(recall, precision)
@@ -83,18 +86,20 @@ def class_curves(outcome: Outcome, labels: Sequence[Any]) -> list[Curve]:
     return curves
 
 
-def bands_of(outcome: Outcome) -> list[Band]:
+def calibration_bins(predictions: ClassPredictions) -> list[Bin]:
     """Of two classes, by the positive one's probability; otherwise by the answer's."""
-    n = len(outcome.codes)
-    about = outcome.predicted if outcome.positive is None else np.full(n, outcome.positive)
-    claimed, count = outcome.probabilities[np.arange(n), about], 5 if n < 500 else 10
-    band, bands = np.minimum((claimed * count).astype(int), count - 1), []
-    for rows in (band == k for k in np.unique(band)):
-        truth = outcome.codes[rows], outcome.weights[rows], outcome.groups[rows]
-        part = Outcome(*truth, about[rows], outcome.probabilities[rows])
+    n = len(predictions.y)
+    about = (
+        predictions.predicted if predictions.positive is None else np.full(n, predictions.positive)
+    )
+    claimed, count = predictions.probabilities[np.arange(n), about], 5 if n < 500 else 10
+    bin_of, bins = np.minimum((claimed * count).astype(int), count - 1), []
+    for rows in (bin_of == k for k in np.unique(bin_of)):
+        truth = predictions.y[rows], predictions.weights[rows], predictions.groups[rows]
+        part = ClassPredictions(*truth, about[rows], predictions.probabilities[rows])
         mean = float(np.average(claimed[rows], weights=part.weights))
-        bands.append(Band(mean, part.accuracy(), *part.accuracy_interval()))
-    return bands
+        bins.append(Bin(mean, part.accuracy(), *part.accuracy_interval()))
+    return bins
 
 
 def _thinned(x: Floats, y: Floats) -> Floats:
@@ -104,33 +109,33 @@ def _thinned(x: Floats, y: Floats) -> Floats:
     return np.asarray(points[:, np.append(True, moves) | np.append(moves, True)])
 
 
-def _draw_roc(curves: list[Curve], outcome: Outcome, axes: Axes) -> None:
+def _draw_roc(curves: list[Curve], predictions: ClassPredictions, axes: Axes) -> None:
     _square(axes, "Other rows flagged by mistake", "Rows of the class found (recall)")
     _guide(axes, 0, 1)
     _trace(axes, curves, [curve.roc for curve in curves], "default")
-    if curves and outcome.positive is not None:
-        confusion, k = outcome.confusion(), outcome.positive
+    if curves and predictions.positive is not None:
+        confusion, k = predictions.confusion(), predictions.positive
         flagged = confusion[:, k] / confusion.sum(axis=1)
         _mark(axes, flagged[1 - k], flagged[k])
 
 
-def _draw_precision_recall(curves: list[Curve], outcome: Outcome, axes: Axes) -> None:
+def _draw_precision_recall(curves: list[Curve], predictions: ClassPredictions, axes: Axes) -> None:
     _square(axes, "Rows of the class found (recall)", "Flags that are right (precision)")
     # Across tied probabilities, a straight line would claim a precision that no threshold gives.
     _trace(axes, curves, [curve.precision_recall for curve in curves], "steps-post")
-    if curves and outcome.positive is not None:
-        confusion, k = outcome.confusion(), outcome.positive
+    if curves and predictions.positive is not None:
+        confusion, k = predictions.confusion(), predictions.positive
         chance = confusion[k].sum() / confusion.sum()
         _guide(axes, chance, chance)
         if called := confusion[:, k].sum():
             _mark(axes, confusion[k, k] / confusion[k].sum(), confusion[k, k] / called)
 
 
-def _draw_calibration(bands: list[Band], outcome: Outcome, axes: Axes) -> None:
-    happened = "was right" if outcome.positive is None else "came true"
+def _draw_calibration(bins: list[Bin], predictions: ClassPredictions, axes: Axes) -> None:
+    happened = "was right" if predictions.positive is None else "came true"
     _square(axes, "Probability that the model gave", f"How often it {happened}")
     _guide(axes, 0, 1)
-    claimed, observed, low, high = np.array(bands).T
+    claimed, observed, low, high = np.array(bins).T
     axes.vlines(claimed, low, high, color=BLUE, alpha=0.35, linewidth=3)
     axes.plot(claimed, observed, "o", color=BLUE, markersize=5)
 

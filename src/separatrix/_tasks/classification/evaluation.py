@@ -1,27 +1,47 @@
-"""How good a model's predictions are, as the plain values that `--json` prints."""
+"""The metrics of a classifier."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import stdtrit
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._tasks.classification.calibration import Calibration
-from separatrix._training.schema import Examples
+from separatrix._tasks.evaluation import Evaluation, Metric, Predictions
 
-METRICS = ("accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss")
+if TYPE_CHECKING:
+    from separatrix._tasks.classification.totals import ClassTotals
+
+METRICS = {
+    "accuracy": Metric(
+        "Accuracy", "The share of rows that get the right answer.", is_percentage=True
+    ),
+    "balanced_accuracy": Metric(
+        "Balanced accuracy",
+        "Accuracy when every class counts the same, however rare.",
+        is_percentage=True,
+    ),
+    "f1": Metric("F1", "Near 1 when a class has few misses and few false alarms."),
+    "roc_auc": Metric(
+        "ROC AUC", "How well the rows are ranked: 0.5 is guessing, and 1 is perfect."
+    ),
+    "log_loss": Metric(
+        "Log loss",
+        "The error in the probabilities. Lower is better, and 0 is perfect.",
+        is_loss=True,
+        bounds=(0.0, np.inf),
+    ),
+}
 _Z = 1.959963984540054  # for a 95% interval
-_RESAMPLES = 200
-# Resampling fewer groups cannot show how much they differ.
-_FEWEST_GROUPS = 10
+# Metrics that count mistakes move in noisy steps. A little log loss steadies them, and breaks ties.
+_SMOOTHING = 0.05
 
 
-class Scores(ABC):
-    """How some rows fared. Each of `METRICS` is a method, which gives NaN if it is not defined."""
+class ClassEvaluation(Evaluation):
+    """The metrics that follow from the confusion matrix."""
 
+    METRICS = METRICS
     positive: int | None
 
     @abstractmethod
@@ -37,18 +57,6 @@ class Scores(ABC):
     @abstractmethod
     def accuracy_interval(self) -> list[float]: ...
 
-    @abstractmethod
-    def resampled_interval(self, metric: str) -> list[float] | None: ...
-
-    def score(self, metric: str) -> float | None:
-        """Return one of `METRICS`, or None if these rows do not define it."""
-        value: float = getattr(self, metric)()
-        return None if np.isnan(value) else value
-
-    def interval(self, metric: str) -> list[float] | None:
-        """Return a 95% interval."""
-        return self.accuracy_interval() if metric == "accuracy" else self.resampled_interval(metric)
-
     def balanced_accuracy(self) -> float:
         confusion = self.confusion()
         return float(np.nanmean(_share(confusion.diagonal(), confusion.sum(axis=1))))
@@ -61,11 +69,11 @@ class Scores(ABC):
 
 
 class Groups(NamedTuple):
-    """How the rows of some groups fared."""
+    """The weight of each group, and how much of it was predicted rightly."""
 
     keys: Ints
     weights: Floats
-    hits: Floats  # the weight that was predicted rightly
+    hits: Floats
     norms: Floats  # the root of the rows' squared weights
 
     def summed(self) -> "Groups":
@@ -87,102 +95,84 @@ class Groups(NamedTuple):
         found = min(share * (1 - share) / (errors @ errors + 1e-300), rows)
         # Few groups show their spread poorly, which Student's t allows for. At worst, a group
         # counts as one row.
-        trust = (stdtrit(rows - 1, 0.975) / stdtrit(groups - 1, 0.975)) ** 2 if groups > 2 else 0
-        return float(max(trust * found, min(found, groups)))
+        factor = (stdtrit(rows - 1, 0.975) / stdtrit(groups - 1, 0.975)) ** 2 if groups > 2 else 0
+        return float(max(factor * found, min(found, groups)))
 
 
 @dataclass(frozen=True)
-class Outcome(Scores):
-    """Predictions beside the truth."""
+class ClassPredictions(Predictions, ClassEvaluation):
+    """`y` and `predicted` are indices into the classes."""
 
-    codes: Ints
-    weights: Floats
-    groups: Ints
-    predicted: Ints
     probabilities: Floats
     positive: int | None = None
-    rows: Ints = field(default_factory=lambda: np.empty(0, int))  # among the table's examples
-
-    @classmethod
-    def of(cls, examples: Examples, scores: Floats, calibration: Calibration) -> Self:
-        truth = examples.codes, examples.weights, examples.groups
-        rows = np.arange(len(examples)) if examples.rows is None else examples.rows
-        return cls(*truth, *calibration.decide(scores), calibration.positive, rows)
-
-    @classmethod
-    def joined(cls, parts: Sequence["Outcome"]) -> Self:
-        names = ("codes", "weights", "groups", "predicted", "probabilities", "rows")
-        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-        return cls(**arrays, positive=parts[0].positive)
 
     def class_rows(self) -> Ints:
-        return np.bincount(self.codes, minlength=self.probabilities.shape[1])
-
-    def is_weighted(self) -> bool:
-        return bool((self.weights != 1).any())
+        return np.bincount(self.y, minlength=self.probabilities.shape[1])
 
     def confusion(self) -> Floats:
         k = self.probabilities.shape[1]
-        cells = np.bincount(self.codes * k + self.predicted, self.weights, k * k)
+        cells = np.bincount(self.y * k + self.predicted, self.weights, k * k)
         return np.asarray(cells, np.float64).reshape(k, k)
 
     def accuracy(self) -> float:
-        return float(np.average(self.codes == self.predicted, weights=self.weights))
+        return float(np.average(self.y == self.predicted, weights=self.weights))
 
     def roc_auc(self) -> float:
         """The mean over classes, each against the rest."""
-        present = np.flatnonzero(np.bincount(self.codes, self.weights))
+        present = np.flatnonzero(np.bincount(self.y, self.weights))
         if len(present) < 2:
             return np.nan
         areas = []
         for k in [1] if self.probabilities.shape[1] == 2 else present:  # Two classes share a curve.
             level = np.unique(self.probabilities[:, k], return_inverse=True)[1]
             own, other = (
-                np.bincount(level, self.weights * side)
-                for side in (self.codes == k, self.codes != k)
+                np.bincount(level, self.weights * side) for side in (self.y == k, self.y != k)
             )
             areas.append(area_under_curve(own, other))
         return float(np.mean(areas))
 
     def log_loss(self) -> float:
-        own = self.probabilities[np.arange(len(self.codes)), self.codes]
+        own = self.probabilities[np.arange(len(self.y)), self.y]
         return float(np.average(-np.log(np.maximum(own, 1e-15)), weights=self.weights))
 
     def accuracy_interval(self) -> list[float]:
         return wilson(self.accuracy(), self.by_group().effective_rows())
 
     def by_group(self) -> Groups:
-        hits = self.weights * (self.codes == self.predicted)
+        hits = self.weights * (self.y == self.predicted)
         return Groups(self.groups, self.weights, hits, self.weights).summed()
 
-    def resampled_interval(self, metric: str) -> list[float] | None:
-        """Reweight the groups at random."""
-        keys, group = np.unique(self.groups, return_inverse=True)
-        if (score := self.score(metric)) is None or len(keys) < _FEWEST_GROUPS:
-            return None
-        # Log loss has no worst case to imagine.
-        pool = self if metric == "log_loss" else Outcome.joined([self, self._imagined(group)])
-        rng, extra, values = np.random.default_rng(0), len(pool.codes) - len(self.codes), []
-        for _ in range(_RESAMPLES):
-            # The imagined rows have the weight of two groups between them, as in Jeffreys' prior
-            # on each of two recalls.
-            prior = rng.gamma(2 / max(extra, 1), size=extra)
-            factors = np.append(rng.exponential(size=len(keys))[group], prior)
-            values.append(getattr(replace(pool, weights=pool.weights * factors), metric)())
-        low, high = np.quantile(values, [0.025, 0.975])
-        return [float(min(low, score)), float(max(high, score))]
+    def interval(self, metric: str) -> list[float] | None:
+        return self.accuracy_interval() if metric == "accuracy" else super().interval(metric)
 
-    def _imagined(self, group: Ints) -> "Outcome":
-        """Return a right and a wrong row of each class, each as heavy as its mean group.
+    def _pseudo_rows(self, metric: str, group: Ints) -> list[Self]:
+        """Add one success and one failure to each class, each as heavy as its mean group.
 
         Without them, a class that met no mistake would seem certain never to meet one.
         """
-        k, present = self.probabilities.shape[1], np.unique(self.codes)
-        counts = np.bincount(np.unique(group * k + self.codes) % k)[present]
-        weights = np.tile(np.bincount(self.codes, self.weights)[present] / counts, 2)
+        if metric == "log_loss":  # A failure could be infinitely bad.
+            return []
+        k, present = self.probabilities.shape[1], np.unique(self.y)
+        counts = np.bincount(np.unique(group * k + self.y) % k)[present]
+        weights = np.tile(np.bincount(self.y, self.weights)[present] / counts, 2)
         wrong = np.roll(present, 1) if len(present) > 1 else (present + 1) % k
-        codes, predicted = np.tile(present, 2), np.append(present, wrong)
-        return Outcome(codes, weights, codes, predicted, np.eye(k)[predicted])
+        y, predicted = np.tile(present, 2), np.append(present, wrong)
+        return [type(self)(y, weights, y, predicted, np.eye(k)[predicted])]
+
+    def selection_score(self, metric: str) -> float:
+        score = self.score(metric)
+        if metric == "log_loss" or score is None:
+            return -self.log_loss()
+        return (-score if METRICS[metric].is_loss else score) - _SMOOTHING * self.log_loss()
+
+    def is_at_chance(self) -> bool:
+        chance = 1 / len(np.unique(self.y))
+        return self.balanced_accuracy() < chance + 0.15 * (1 - chance)
+
+    def totals(self) -> "ClassTotals":
+        from separatrix._tasks.classification.totals import ClassTotals  # It imports this module.
+
+        return ClassTotals.of(self)
 
 
 def area_under_curve(own: Array, other: Array) -> float:
@@ -198,17 +188,19 @@ def wilson(share: float, n: float) -> list[float]:
     return [float(max(min(centre - half, share), 0)), float(min(max(centre + half, share), 1))]
 
 
-def describe(outcome: Scores, classes: Array, metric: str = "accuracy") -> dict[str, Any]:
-    confusion = outcome.confusion()
+def describe(
+    evaluation: ClassEvaluation, classes: Array, metric: str = "accuracy"
+) -> dict[str, Any]:
+    confusion = evaluation.confusion()
     true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
     precision, recall = (_share(confusion.diagonal(), total) for total in (predicted, true))
-    rows = outcome.class_rows()
+    rows = evaluation.class_rows()
     return {
         "rows": int(rows.sum()),
-        **{name: outcome.score(name) for name in METRICS},
-        "accuracy_interval": outcome.accuracy_interval(),
+        **{name: evaluation.score(name) for name in METRICS},
+        "accuracy_interval": evaluation.accuracy_interval(),
         "metric": metric,
-        "metric_interval": outcome.interval(metric),
+        "metric_interval": evaluation.interval(metric),
         "baseline": float(true.max() / true.sum()),
         "by_class": [
             {
@@ -219,7 +211,7 @@ def describe(outcome: Scores, classes: Array, metric: str = "accuracy") -> dict[
             }
             for k, label in enumerate(classes.tolist())
         ],
-        "confusion": (confusion if outcome.is_weighted() else confusion.astype(int)).tolist(),
+        "confusion": (confusion if evaluation.is_weighted() else confusion.astype(int)).tolist(),
     }
 
 

@@ -1,7 +1,7 @@
 """The target column: which cells name the same class, and how to write that class back."""
 
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,13 +13,12 @@ from separatrix._tables.cells import TRUTH, codes_of, is_typed_number, key_of, t
 from separatrix._tables.table import Table, counted, listing, quoted
 
 
-@dataclass(frozen=True)
-class Target:
-    codes: Ints  # places in `classes`; −1 where the row has no label
+class Labels(NamedTuple):
+    codes: Ints  # indices into `classes`; −1 where the row has no label
     classes: Array  # each as it is most often written
 
 
-def read_target(table: Table, name: str) -> Target:
+def read_labels(table: Table, name: str) -> Labels:
     text = text_of(table, name, among_numbers=False)
     counts = Counter(dict(text.drop_nulls().alias("label").value_counts().sort("label").rows()))
     groups = _group_spellings([spelling for spelling, _ in counts.most_common()])
@@ -28,22 +27,22 @@ def read_target(table: Table, name: str) -> Target:
         if len(group) > 1:
             table.note(f"The labels {listing(group)} are taken as one class.")
     spellings = [spelling for group in groups for spelling in group]
-    places = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-    codes = codes_of(text, spellings, places)
+    indices = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    codes = codes_of(text, spellings, indices)
     cells = table.frame[name]
     if is_typed_number(cells) and cells.dtype not in (pl.Decimal, pl.Int128):  # NumPy lacks these.
         first_rows = [int(np.argmax(codes == k)) for k in range(len(groups))]
-        return _finite(table, name, Target(codes, cells.gather(first_rows).to_numpy()))
+        return _finite(table, name, Labels(codes, cells.gather(first_rows).to_numpy()))
     classes = [group[0] for group in groups]
     if originals := table.memo.get("originals", {}).get(name):
-        return _finite(table, name, Target(codes, np.array([originals[c] for c in classes])))
+        return _finite(table, name, Labels(codes, np.array([originals[c] for c in classes])))
     whole = (is_typed_number(cells) or not table.typed) and all(map(_is_whole, classes))
-    return Target(
+    return Labels(
         codes, np.array([int(c) for c in classes]) if whole else np.array(classes, object)
     )
 
 
-def _finite(table: Table, name: str, target: Target) -> Target:
+def _finite(table: Table, name: str, target: Labels) -> Labels:
     if target.classes.dtype.kind == "f" and (infinite := np.isinf(target.classes)).any():
         code = int(np.argmax(infinite))
         label = target.classes[code]
@@ -101,25 +100,25 @@ def _check_classes(table: Table, name: str, classes: list[str], rows: int) -> No
 
 
 def match_labels(table: Table, name: str, classes: Array) -> Ints:
-    """Return each row's place in a model's classes, or −1 where it has no label."""
+    """Return each row's index in a model's classes, or −1 where it has no label."""
     text = text_of(table, name, among_numbers=False, na_is_code="NA" in classes.tolist())
     spellings = text.drop_nulls().unique().sort().to_list()
-    places = []
+    indices = []
     for spelling in spellings:
-        places.append(find_class(spelling, classes))
-        if places[-1] < 0:
+        indices.append(find_class(spelling, classes))
+        if indices[-1] < 0:
             row = (text == spelling).arg_true()[0]
             raise DataError(
                 f"{table.place(row, name)}: the model has no class {quoted(spelling)}. Its classes"
                 f" are {listing(classes.tolist(), 30)}, and this table's labels are"
                 f" {listing(spellings, 30)}. Write them alike, or skip such rows with --na."
             )
-    for spelling, place in zip(spellings, places, strict=True):
-        if key_of(spelling) != key_of(str(classes[place])):
+    for spelling, index in zip(spellings, indices, strict=True):
+        if key_of(spelling) != key_of(str(classes[index])):
             table.note(
-                f"The label {quoted(spelling)} is read as {quoted(classes.tolist()[place])}."
+                f"The label {quoted(spelling)} is read as {quoted(classes.tolist()[index])}."
             )
-    return codes_of(text, spellings, np.array(places, np.int64))
+    return codes_of(text, spellings, np.array(indices, np.int64))
 
 
 def find_class(label: str, classes: Array) -> int:

@@ -1,108 +1,192 @@
-"""What the user wants of a model's answers: the score to raise, and where to draw the line."""
+"""The task of predicting a class."""
 
+import re
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from separatrix._core.errors import DataError, ParameterError
-from separatrix._core.types import Array, Floats, Ints
+from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._models.class_names import classes_called
+from separatrix._models.fitted import LOWEST_SCORE
+from separatrix._models.pipeline.model import last_step
 from separatrix._tables.cells import TRUTH, key_of
-from separatrix._tasks.classification.labels import find_class
-from separatrix._tables.table import listing, quoted
-from separatrix._tasks.classification.calibration import Calibration
-from separatrix._tasks.classification.evaluation import METRICS, Outcome
-from separatrix._training.schema import Examples
+from separatrix._tables.examples import Examples
+from separatrix._tables.table import Table, listing, quoted
+from separatrix._tasks.classification import calibration
+from separatrix._tasks.classification.evaluation import METRICS, ClassPredictions, describe
+from separatrix._tasks.classification.labels import find_class, match_labels, read_labels
+from separatrix._tasks.classification.stored_report import check_report
+from separatrix._tasks.classification.view import ClassificationView
+from separatrix._tasks.task import Goal, Target, Task
 
-# Scores that count mistakes move in noisy steps. A little log loss steadies them, and breaks ties.
-_SMOOTHING = 0.05
 
+@dataclass(frozen=True, eq=False)
+class Classification(Task):
+    """y is an index into `classes`. Scores have a column for each class, and the best is 0."""
 
-@dataclass(frozen=True)
-class Goal:
+    NAME = "classification"
+    METRICS = METRICS
+
     classes: Array
-    metric: str
-    balanced: bool
-    positive: int | None  # with two classes
-    threshold: float | None
+    slopes: Floats  # of the calibration, by predicted class
+    metric: str = "accuracy"
+    balanced: bool = False  # whether every class has the same weight in a fit
+    positive: int | None = None  # of two classes
+    threshold: float | None = None  # the probability from which to predict the positive class
 
     @classmethod
-    def checked(
-        cls,
-        classes: Array,
-        codes: Ints,
-        metric: str,
-        class_weight: str | None,
-        positive: object,
-        threshold: float | None,
-    ) -> Self:
-        name = check_choices(metric, class_weight)
-        check_threshold(threshold, len(classes))
-        balanced = class_weight == "balanced" or (name == "balanced_accuracy" and threshold is None)
-        threshold = None if threshold is None else float(threshold)
-        return cls(classes, name, balanced, _positive(classes, codes, positive), threshold)
+    def infer(cls, table: Table, name: str) -> tuple[Self, Target]:
+        y, classes = read_labels(table, name)
+        return cls(classes, np.ones(len(classes))), Target(y, y >= 0)
 
-    @property
-    def n_classes(self) -> int:
-        return len(self.classes)
+    def with_goal(self, goal: Goal, y: Array, source: str) -> Self:
+        if len(np.unique(y)) < 2:
+            raise DataError(f"Only one class of {source} has a weight above 0. Check --weight.")
+        balances = goal.metric == "balanced_accuracy" and goal.threshold is None
+        return replace(
+            self.with_threshold(goal.threshold),
+            metric=goal.metric,
+            balanced=goal.balanced or balances,
+            positive=_positive(self.classes, y, goal.positive),
+        )
 
-    def fitting_weights(self, examples: Examples) -> Floats:
-        return fitting_weights(examples, self.balanced)
+    def read(self, table: Table, name: str) -> Target:
+        y = match_labels(table, name, self.classes)
+        return Target(y, y >= 0)
 
-    def calibrate(self, scores: Floats, examples: Examples) -> Calibration:
-        """Learn from scores of unseen rows how to turn scores into answers."""
-        found = Calibration.fit(scores, examples.codes, self.fitting_weights(examples))
-        found = replace(found, positive=self.positive, threshold=self.threshold)
-        if self.metric == "f1" and self.positive is not None and self.threshold is None:
-            p = found.probabilities(scores)[:, self.positive]
-            wanted = examples.weights * (examples.codes == self.positive)
-            return replace(found, threshold=_best_f1_threshold(p, wanted, examples.weights))
-        return found
+    def words(self) -> list[str]:
+        return [key_of(str(label)) for label in self.classes.tolist()]
 
-    def uncalibrated(self) -> Calibration:
-        return Calibration(np.ones(self.n_classes), self.positive, self.threshold)
+    def strata(self, y: Array) -> Ints:
+        return y
 
-    def judge(self, outcome: Outcome) -> tuple[float, float | None]:
-        """Return what the search should maximise, and the score to show."""
-        score = outcome.score(self.metric)
-        if self.metric == "log_loss" or score is None:
-            return -outcome.log_loss(), score
-        return score - _SMOOTHING * outcome.log_loss(), score
+    def weight_totals(self, examples: Examples) -> Floats:
+        return np.bincount(examples.y, examples.weights, len(self.classes)).astype(np.float64)
+
+    def sample_weight(self, examples: Examples, totals: Floats | None = None) -> Floats:
+        if not self.balanced:
+            return examples.weights
+        totals = self.weight_totals(examples) if totals is None else totals
+        return np.asarray(examples.weights * (totals[totals > 0].mean() / totals[examples.y]))
+
+    def fitting(self) -> AbstractContextManager[None]:
+        return classes_called(self.classes)
+
+    def scores(self, model: Any, X: Matrix) -> Floats:
+        return self.completed(model.class_scores(X), last_step(model).classes)
+
+    def completed(self, scores: Floats, classes: Array) -> Floats:
+        widened = np.full((len(scores), len(self.classes)), LOWEST_SCORE)
+        widened[:, classes] = scores
+        return widened
+
+    def calibrated(self, scores: Floats, examples: Examples) -> Self:
+        slopes = calibration.fit_slopes(scores, examples.y, self.sample_weight(examples))
+        threshold = self.threshold
+        if self.metric == "f1" and self.positive is not None and threshold is None:
+            p = calibration.probabilities(scores, slopes)[:, self.positive]
+            is_positive = examples.y == self.positive
+            threshold = calibration.best_f1_threshold(p, is_positive, examples.weights)
+        return replace(self, slopes=slopes, threshold=threshold)
+
+    def with_threshold(self, threshold: float | None) -> Self:
+        if threshold is None:
+            return self
+        if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise ParameterError(
+                f"--threshold is a probability, from 0 to 1, and not {threshold!r}."
+            )
+        if (k := len(self.classes)) != 2:
+            raise ParameterError(f"--threshold needs two classes, and there are {k}.")
+        return replace(self, threshold=float(threshold))
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return calibration.probabilities(scores, self.slopes)
+
+    def decide(self, scores: Floats) -> Ints:
+        """Return the index of each row's class."""
+        if self.threshold is None or self.positive is None:
+            return np.asarray(scores.argmax(axis=1))
+        is_positive = self.probabilities(scores)[:, self.positive] >= self.threshold
+        return np.where(is_positive, self.positive, 1 - self.positive)
+
+    def predict(self, scores: Floats) -> Array:
+        return np.asarray(self.classes[self.decide(scores)])
+
+    def output_columns(self, scores: Floats, probabilities: bool) -> list[pl.Series]:
+        labels = [str(label) for label in self.classes.tolist()]
+        columns = [pl.Series("prediction", labels).gather(self.decide(scores))]
+        if probabilities:
+            pairs = zip(labels, self.probabilities(scores).T, strict=True)
+            columns += [pl.Series(f"p_{label}", p) for label, p in pairs]
+        return columns
+
+    def predictions(self, examples: Examples, scores: Floats) -> ClassPredictions:
+        rows = np.arange(len(examples)) if examples.rows is None else examples.rows
+        truth = examples.y, examples.weights, examples.groups
+        found = self.decide(scores), self.probabilities(scores)
+        return ClassPredictions(*truth, *found, self.positive, rows=rows)
+
+    def agreement(self, scores: Floats, y: Array) -> Floats:
+        """Return the probability of each row's true class."""
+        return self.probabilities(scores)[np.arange(len(y)), y]
+
+    def training_score(self, scores: Floats, y: Array) -> float:
+        return float(np.mean(scores.argmax(axis=1) == y))
+
+    def describe(self, evaluation: Any) -> dict[str, Any]:
+        return describe(evaluation, self.classes, self.metric)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "classes": self.classes.tolist(),
+            "metric": self.metric,
+            "class_weight": "balanced" if self.balanced else None,
+            "positive": None if self.positive is None else self.classes.tolist()[self.positive],
+            "threshold": self.threshold,
+        }
+
+    def check_report(self, report: Mapping[str, Any]) -> None:
+        check_report(report, len(self.classes))
+
+    def warnings(self, name: str) -> list[str]:
+        labels = [str(label) for label in self.classes.tolist()]
+        if sum(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", label) is not None for label in labels) <= 20:
+            return []
+        return [
+            f"Column {name!r} looks like measurements, and each of its {len(labels)} values is"
+            " taken as a class. Check --target, or group the values into bands."
+        ]
+
+    def leakage(self, cells: Array, y: Array) -> float | None:
+        """Guess each label by the row just before it in the column's order."""
+        order = np.argsort(cells, kind="stable")
+        level = np.unique(cells, return_inverse=True)[1][order]
+        is_discrete = level[-1] < len(y) / 4
+        # A row that opens a run of equal values has nothing to go by.
+        counts = np.diff(level) == 0 if is_discrete else np.ones(len(y) - 1, bool)
+        changes = int(np.count_nonzero(np.diff(y[order])[counts]))
+        boundaries = 0 if is_discrete else len(np.unique(y)) - 1
+        error = max(changes - boundaries, 0) / 2 / counts.sum()  # A stray row makes two changes.
+        baseline_error = 1 - np.bincount(y).max() / len(y)
+        return float(1 - error) if error < min(0.01, baseline_error / 20) else None
+
+    def notes(self, evaluation: Any) -> list[str]:
+        unscored = self.classes[evaluation.class_rows() == 0].tolist()
+        note = f"The score leaves out classes that had no row to test: {listing(unscored)}."
+        return [note] if unscored else []
+
+    def view(self) -> ClassificationView:
+        return ClassificationView()
 
 
-def fitting_weights(examples: Examples, balanced: bool) -> Floats:
-    if not balanced:
-        return examples.weights
-    totals = np.bincount(examples.codes, examples.weights).astype(np.float64)
-    return np.asarray(examples.weights * class_factors(totals, balanced)[examples.codes])
-
-
-def class_factors(totals: Floats, balanced: bool) -> Floats:
-    """Return the factor of each class's weights in a fit, given their sums."""
-    mean = totals[totals > 0].mean()
-    return np.asarray(mean / np.where(balanced & (totals > 0), totals, mean))
-
-
-def check_choices(metric: str, class_weight: str | None) -> str:
-    """Return the metric's name as a key of the report."""
-    name = str(metric).replace("-", "_")
-    if name not in METRICS:
-        names = ", ".join(METRICS).replace("_", "-")
-        raise ParameterError(f"--metric must be one of {names}; not {metric!r}.")
-    if class_weight not in (None, "balanced"):
-        raise ParameterError(f"--class-weight takes only 'balanced', not {class_weight!r}.")
-    return name
-
-
-def check_threshold(threshold: float | None, n_classes: int) -> None:
-    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
-        raise ParameterError(f"--threshold is a probability, from 0 to 1, and not {threshold!r}.")
-    if threshold is not None and n_classes != 2:
-        raise ParameterError(f"--threshold needs two classes, and there are {n_classes}.")
-
-
-def _positive(classes: Array, codes: Ints, label: object) -> int | None:
+def _positive(classes: Array, y: Ints, label: object) -> int | None:
     """By default yes or 1, and otherwise the rarer class."""
     if len(classes) != 2:
         if label is not None:
@@ -113,15 +197,8 @@ def _positive(classes: Array, codes: Ints, label: object) -> int | None:
         says_yes = [key == "1" or TRUTH.get(key) == 1 for key in keys]
         if sum(says_yes) == 1 and "2" not in keys:
             return says_yes.index(True)
-        return int(codes.mean() <= 0.5)
-    place = find_class(str(label), classes)
-    if place < 0:
+        return int(y.mean() <= 0.5)
+    index = find_class(str(label), classes)
+    if index < 0:
         raise DataError(f"--positive {quoted(label)} is not a class: {listing(classes.tolist())}.")
-    return place
-
-
-def _best_f1_threshold(p: Floats, wanted: Floats, weights: Floats) -> float:
-    levels, level = np.unique(-p, return_inverse=True)
-    found, called = (np.cumsum(np.bincount(level, w)) for w in (wanted, weights))
-    best = int(np.argmax(found / (called + wanted.sum())))
-    return float(-levels[best : best + 2].mean())
+    return index

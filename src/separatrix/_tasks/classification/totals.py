@@ -1,70 +1,73 @@
-"""The scores of more rows than memory holds, from sums that merge over blocks.
+"""A classifier's metrics on more rows than memory holds, from sums that merge over blocks.
 
-Counts and the log loss are exact. The ROC curve is drawn through finely binned probabilities. An
-interval is that of a sample of the groups, narrowed by the root of the sample's share.
+Counts and the log loss are exact. The ROC curve comes from a fine histogram of the probabilities.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import logit
 
 from separatrix._core.types import Floats, Ints
-from separatrix._tables.hashing import splitmix64
-from separatrix._tasks.classification.evaluation import Groups, Outcome, Scores, area_under_curve, wilson
+from separatrix._tasks.classification.evaluation import (
+    ClassEvaluation,
+    ClassPredictions,
+    Groups,
+    area_under_curve,
+    wilson,
+)
+from separatrix._tasks.evaluation import Totals, least_hashes
 
-SAMPLE_ROWS = 20_000
-_MOST_NUMBERS = 2**18
+_HISTOGRAM_SIZE = 2**18
 # Above the inverse hyperbolic sine of any finite log odds.
-_REACH = 7.4
+_HISTOGRAM_LIMIT = 7.4
 
 
 @dataclass(frozen=True)
-class Tally(Scores):
+class ClassTotals(Totals, ClassEvaluation):
+    sample: ClassPredictions
     counts: Ints  # the rows of each class
-    weights: Floats  # the confusion matrix
+    matrix: Floats  # the confusion matrix
     loss: float
-    levels: Floats  # [other classes or its own, class, bin]: weight by the class's probability
+    # Weight by [whether the row is of the class, the class, the bin of its probability].
+    histogram: Floats
     weighted: bool
-    sample: Outcome  # the rows whose groups have the least hashes
     groups: Groups  # those with the least hashes, however many rows they have
     positive: int | None
 
     @classmethod
-    def of(cls, outcome: Outcome) -> Self:
-        k, weights = outcome.probabilities.shape[1], outcome.weights
-        bins = max(_MOST_NUMBERS // max(k, 4), 1024)
-        place = (np.arcsinh(logit(outcome.probabilities)) / _REACH + 1) / 2
-        cells = np.clip(place * bins, 0, bins - 1).astype(np.int64) + bins * np.arange(k)
-        cells += k * bins * (outcome.codes[:, None] == np.arange(k))
-        levels = np.bincount(cells.ravel(), np.repeat(weights, k), 2 * k * bins)
+    def of(cls, rows: ClassPredictions) -> Self:
+        k, weights = rows.probabilities.shape[1], rows.weights
+        bins = max(_HISTOGRAM_SIZE // max(k, 4), 1024)
+        position = (np.arcsinh(logit(rows.probabilities)) / _HISTOGRAM_LIMIT + 1) / 2
+        cells = np.clip(position * bins, 0, bins - 1).astype(np.int64) + bins * np.arange(k)
+        cells += k * bins * (rows.y[:, None] == np.arange(k))
+        histogram = np.bincount(cells.ravel(), np.repeat(weights, k), 2 * k * bins)
         return cls(
-            outcome.class_rows(),
-            outcome.confusion(),
-            outcome.log_loss() * weights.sum(),
-            np.asarray(levels, np.float64).reshape(2, k, bins),
-            outcome.is_weighted(),
-            _thinned(outcome),
-            _some(outcome.by_group()),
-            outcome.positive,
+            len(rows.y),
+            _sampled_rows(rows),
+            rows.class_rows(),
+            rows.confusion(),
+            rows.log_loss() * weights.sum(),
+            np.asarray(histogram, np.float64).reshape(2, k, bins),
+            rows.is_weighted(),
+            _sampled_groups(rows.by_group()),
+            rows.positive,
         )
 
-    def merged(self, other: "Tally") -> "Tally":
-        return Tally(
+    def merged(self, other: Self) -> Self:
+        return type(self)(
+            self.n_rows + other.n_rows,
+            _sampled_rows(self.sample.joined([other.sample])),
             self.counts + other.counts,
-            self.weights + other.weights,
+            self.matrix + other.matrix,
             self.loss + other.loss,
-            self.levels + other.levels,
+            self.histogram + other.histogram,
             self.weighted or other.weighted,
-            _thinned(Outcome.joined([self.sample, other.sample])),
-            _some(Groups._make(map(np.append, self.groups, other.groups)).summed()),
+            _sampled_groups(Groups._make(map(np.append, self.groups, other.groups)).summed()),
             self.positive,
         )
-
-    def best(self) -> Scores:
-        """Return the rows themselves, if the sample has them all."""
-        return self.sample if len(self.sample.codes) == self.counts.sum() else self
 
     def class_rows(self) -> Ints:
         return self.counts
@@ -73,53 +76,33 @@ class Tally(Scores):
         return self.weighted
 
     def confusion(self) -> Floats:
-        return self.weights
+        return self.matrix
 
     def accuracy(self) -> float:
-        return float(self.weights.trace() / self.weights.sum())
+        return float(self.matrix.trace() / self.matrix.sum())
 
     def log_loss(self) -> float:
-        return float(self.loss / self.weights.sum())
+        return float(self.loss / self.matrix.sum())
 
     def roc_auc(self) -> float:
         present = np.flatnonzero(self.counts)
         if len(present) < 2:
             return np.nan
-        return float(np.mean([area_under_curve(*self.levels[::-1, k]) for k in present]))
+        return float(np.mean([area_under_curve(*self.histogram[::-1, k]) for k in present]))
 
     def accuracy_interval(self) -> list[float]:
-        share = self.groups.weights.sum() / self.weights.sum()
+        share = self.groups.weights.sum() / self.matrix.sum()
         return wilson(self.accuracy(), self.groups.effective_rows() / share)
 
-    def resampled_interval(self, metric: str) -> list[float] | None:
-        ends, own, whole = (
-            self.sample.interval(metric),
-            self.sample.score(metric),
-            self.score(metric),
-        )
-        if ends is None or own is None or whole is None:
-            return None
-        top = np.inf if metric == "log_loss" else 1
-        share = len(self.sample.codes) / int(self.counts.sum())
-        return [float(np.clip(whole + (end - own) * share**0.5, 0, top)) for end in ends]
+    def interval(self, metric: str) -> list[float] | None:
+        return self.accuracy_interval() if metric == "accuracy" else super().interval(metric)
 
 
-def _least(keys: Ints, most: int) -> Ints:
-    """Return the places of the keys that have the least hashes."""
-    return np.sort(np.argsort(splitmix64(keys, 2**32), kind="stable")[:most])
-
-
-def _some(groups: Groups) -> Groups:
-    kept = _least(groups.keys, SAMPLE_ROWS)
+def _sampled_groups(groups: Groups) -> Groups:
+    kept = least_hashes(groups.keys)
     return Groups(groups.keys[kept], groups.weights[kept], groups.hits[kept], groups.norms[kept])
 
 
-def _thinned(outcome: Outcome) -> Outcome:
-    most = min(SAMPLE_ROWS, max(8 * _MOST_NUMBERS // outcome.probabilities.shape[1], 2000))
-    if len(outcome.codes) <= most:
-        return outcome
-    rows = _least(outcome.groups, most)
-    arrays: dict[str, Any] = {
-        name: x[rows] for name, x in vars(outcome).items() if isinstance(x, np.ndarray)
-    }
-    return replace(outcome, **arrays)
+def _sampled_rows(rows: ClassPredictions) -> ClassPredictions:
+    most = max(8 * _HISTOGRAM_SIZE // rows.probabilities.shape[1], 2000)
+    return rows.take(least_hashes(rows.groups, most))

@@ -1,0 +1,156 @@
+"""A `Task`: all that depends on the kind of target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import polars as pl
+
+from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._tables.examples import Examples
+from separatrix._tables.table import Table
+from separatrix._tasks.evaluation import Metric, Predictions
+
+if TYPE_CHECKING:
+    from separatrix._tasks.view import View
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The flags that say what the user wants of the predictions."""
+
+    metric: str
+    balanced: bool = False
+    positive: object = None
+    threshold: float | None = None
+
+
+class Target(NamedTuple):
+    y: Array
+    is_labelled: Array  # False where the cell is blank, and y means nothing
+
+
+class Task(ABC):
+    """One target column: how to read it, to fit it, and to score the predictions.
+
+    A model gives a row of *scores* for each row of a table. `calibrated` learns from held-out
+    scores how to turn them into predictions. A `TableModel` holds the calibrated task.
+    """
+
+    NAME: ClassVar[str]
+    METRICS: ClassVar[Mapping[str, Metric]]
+    metric: str  # the one that the search optimises
+    classes: Array  # the labels that y stands for
+
+    # Reading the target
+
+    @classmethod
+    @abstractmethod
+    def infer(cls, table: Table, name: str) -> tuple[Self, Target]:
+        """Read the target of a training table."""
+
+    @abstractmethod
+    def with_goal(self, goal: Goal, y: Array, source: str) -> Self:
+        """Check the flags against the rows that will be trained on, and take them up."""
+
+    @abstractmethod
+    def read(self, table: Table, name: str) -> Target:
+        """Read the target of a later table."""
+
+    @abstractmethod
+    def words(self) -> list[str]:
+        """Return text that the column is known to hold. It tells a row of data from a header."""
+
+    @abstractmethod
+    def strata(self, y: Array) -> Ints:
+        """Number the rows for stratified splits. A fit needs rows of two strata at least."""
+
+    # Fitting
+
+    @abstractmethod
+    def weight_totals(self, examples: Examples) -> Floats:
+        """Return the sums over rows that `sample_weight` needs. They add up over blocks."""
+
+    @abstractmethod
+    def sample_weight(self, examples: Examples, totals: Floats | None = None) -> Floats:
+        """Return the weights of a fit. Give `totals` if these are only a block of its rows."""
+
+    @abstractmethod
+    def fitting(self) -> AbstractContextManager[None]:
+        """Within this, an estimator's messages speak of the target as the user knows it."""
+
+    @abstractmethod
+    def scores(self, model: Any, X: Matrix) -> Floats:
+        """Return the scores of a fitted model or pipeline."""
+
+    def completed(self, scores: Floats, classes: Array) -> Floats:
+        """Give scores a column for every class: a fold may have had only these `classes`."""
+        return scores
+
+    @abstractmethod
+    def calibrated(self, scores: Floats, examples: Examples) -> Self:
+        """Learn from the scores of held-out rows how to turn scores into predictions."""
+
+    # Predicting
+
+    @abstractmethod
+    def with_threshold(self, threshold: float | None) -> Self:
+        """Take up the --threshold of `predict` or `evaluate`, or refuse it."""
+
+    @abstractmethod
+    def predict(self, scores: Floats) -> Array:
+        """Return a prediction for each row, as the table would write it."""
+
+    @abstractmethod
+    def probabilities(self, scores: Floats) -> Floats:
+        """Return a column for each of `classes`."""
+
+    @abstractmethod
+    def output_columns(self, scores: Floats, probabilities: bool) -> list[pl.Series]:
+        """Return the columns that `separatrix predict` writes."""
+
+    # Scoring
+
+    @abstractmethod
+    def predictions(self, examples: Examples, scores: Floats) -> Predictions:
+        """Return the predictions beside the truth."""
+
+    @abstractmethod
+    def agreement(self, scores: Floats, y: Array) -> Floats:
+        """Return how well each row is predicted, up to 1. Importance is a drop in its mean."""
+
+    @abstractmethod
+    def training_score(self, scores: Floats, y: Array) -> float:
+        """Return how well a model reproduces some of its own training rows, from 0 to 1."""
+
+    @abstractmethod
+    def describe(self, evaluation: Any) -> dict[str, Any]:
+        """Return an `Evaluation` as the plain values that `evaluate --json` prints."""
+
+    # Reporting
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """Return this task's keys of the training report."""
+
+    @abstractmethod
+    def check_report(self, report: Mapping[str, Any]) -> None:
+        """Check those keys, and the held-out scores, of a report from a model file."""
+
+    @abstractmethod
+    def warnings(self, name: str) -> list[str]:
+        """Return any doubts that this is the right task for the column."""
+
+    @abstractmethod
+    def leakage(self, cells: Array, y: Array) -> float | None:
+        """If one column predicts the target almost without fault, return how well, up to 1."""
+
+    @abstractmethod
+    def notes(self, evaluation: Any) -> list[str]:
+        """Say what an `Evaluation` leaves out."""
+
+    @abstractmethod
+    def view(self) -> "View":
+        """Return this task's parts of the terminal's report and of the page."""
