@@ -42,7 +42,7 @@ def text(rows, head=HEAD):
 
 
 def changed(rows, **cells):
-    """Take such as r7="a,b,c,d", which replaces row 7."""
+    """Replace some rows: r7="a,b,c,d" replaces row 7."""
     return [cells.get(f"r{k}", row) for k, row in enumerate(rows)]
 
 
@@ -55,9 +55,9 @@ FILES = {
     "Windows": QUOTED.replace("\r", "").replace("\n", "\r\n"),
     "old Mac": PLAIN.replace("\n", "\r"),
     "doubled returns": PLAIN.replace("\n", "\r\r\n"),
-    "UTF-8 with a mark": PLAIN.encode("utf-8-sig"),
+    "UTF-8 with a BOM": PLAIN.encode("utf-8-sig"),
     "UTF-16": QUOTED.encode("utf-16"),
-    "UTF-16, big end first": ("\ufeff" + PLAIN).encode("utf-16-be"),
+    "UTF-16, big-endian": ("\ufeff" + PLAIN).encode("utf-16-be"),
     "Windows-1252, late": text(lines(town=["Bern"] * 230 + ["Köln"] * 10)).encode("cp1252"),
     "gzip": gzip.compress(QUOTED.encode()),
     "semicolons": '"sep=;"\n' + PLAIN.replace(",", ";").replace(".", ","),
@@ -65,7 +65,9 @@ FILES = {
     "no header": PLAIN.partition("\n")[2],
     "titles and notes": "Survey\n\n" + PLAIN + "Total,9,,\n\nSource: us\n",
     "a total above many blank rows": PLAIN + "Total,,,\n" + ",,,\n" * 2000,
-    "asides": text(changed(lines(), r50="# a", r99=HEAD, r150=",,,", r151="", r200="# b")),
+    "comments and blank rows": text(
+        changed(lines(), r50="# a", r99=HEAD, r150=",,,", r151="", r200="# b")
+    ),
     "a stretch of blank rows": text([*lines()[:100], *[",,,"] * 1500, *lines()[100:]]),
 }
 
@@ -134,7 +136,9 @@ def assert_same_predictions(found, expected):
     np.testing.assert_allclose(found["p_big"], expected["p_big"], rtol=1e-9)
 
 
-@pytest.mark.parametrize("name", ["semicolons", "asides", "parquet", "unseen towns"])
+@pytest.mark.parametrize(
+    "name", ["semicolons", "comments and blank rows", "parquet", "unseen towns"]
+)
 def test_predict_and_evaluate_match_the_whole(both, write, model, name):
     path = write(FILES.get(name, PLAIN.replace("Oslo", "Rome").replace("big\n", "\n", 60)))
     if name == "parquet":
@@ -161,7 +165,7 @@ THOUSANDS = lines(size="{:.3f}".format)
 SLASHED = lines(day="01/{:02}/2024".format)
 LATE = 200  # The rows from here on are in other blocks than the first.
 # In each, late rows cast doubt on how the first blocks are read.
-TRAPS = {
+LATE_CONFLICTS = {
     "decimal mark": text(changed(THOUSANDS, r230='"1,5",Bern,2024-01-01,big')),
     "decimal mark, shown by another column": text(
         [row.replace(",", "\t") + "\t" + "0,5" * (k > LATE) for k, row in enumerate(THOUSANDS)],
@@ -174,27 +178,27 @@ TRAPS = {
 }
 
 
-# Here no cell is in doubt, but the late ones are written otherwise.
+# Here no cell is ambiguous, but the late ones have another format.
 MIXED = {
     "decimal mark": lines()[:LATE] + ['"1,5",Bern,2024-01-01,big'] * 40,
     "date order": ["1,Bern,25/01/2024,big"] * LATE + ["1,Bern,01/25/2024,big"] * 40,
 }
 
 
-@pytest.mark.parametrize("name", [name for name in TRAPS if name not in ("NA", "total")])
+@pytest.mark.parametrize("name", [name for name in LATE_CONFLICTS if name not in ("NA", "total")])
 def test_late_rows_that_refute_training_are_refused_as_in_the_whole(both, write, model, name):
-    for result in both("predict", model, write(TRAPS[name])):
+    for result in both("predict", model, write(LATE_CONFLICTS[name])):
         assert (result.status, result.out) == (1, "")
         assert f"Give {'--dates' if name == 'date order' else '--decimal'}" in result.err
 
 
 def test_na_means_in_every_block_what_it_did_in_training(both, write, model):
-    found, whole = both("predict", model, write(TRAPS["NA"]), "--proba")
+    found, whole = both("predict", model, write(LATE_CONFLICTS["NA"]), "--proba")
     assert_same_predictions(found._replace(err=whole.err), whole)
 
 
 def test_blocks_that_disagree_are_refused(both, write, model):
-    found, whole = both("predict", model, write(TRAPS["total"]))
+    found, whole = both("predict", model, write(LATE_CONFLICTS["total"]))
     assert whole.status == 0
     assert (found.status, found.out) == (1, "")
     assert "disagree about the total" in found.err
@@ -209,7 +213,7 @@ def test_blocks_that_disagree_are_refused(both, write, model):
     ],
 )
 def test_the_flag_that_is_named_settles_it(both, write, model, name, flags):
-    found, whole = both("predict", model, write(TRAPS[name]), "--proba", *flags)
+    found, whole = both("predict", model, write(LATE_CONFLICTS[name]), "--proba", *flags)
     assert_same_predictions(found._replace(err=whole.err), whole)
 
 

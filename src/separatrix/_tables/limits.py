@@ -1,4 +1,4 @@
-"""The most that a file may hold. Each limit is far above real use, and is checked early."""
+"""Limits on the size of a table. Each limit is far above real use, and is checked early."""
 
 from separatrix._core.errors import DataError
 

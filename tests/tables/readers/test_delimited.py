@@ -1,11 +1,14 @@
 """A file as people save it reads as the clean one does, or the error says where it is broken."""
 
 import gzip
+import subprocess
+import sys
 
 import pytest
 
 from separatrix import DataError, read_table
 from separatrix._tables import limits
+from separatrix._tables.readers import delimited
 
 ROWS = [(1.5, "Zürich", "a"), (20.25, "Bern", "b"), (-3.0, "Zürich", "a"), (4.0, "Bern", "b")]
 CLEAN = "x,city,y\n1.5,Zürich,a\n20.25,Bern,b\n-3,Zürich,a\n4,Bern,b\n"
@@ -49,6 +52,59 @@ def test_reads_as_the_clean_file(write, content):
     frame = read_table(write(content, "table [1].csv"))
     assert frame.columns == ["x", "city", "y"]
     assert frame.rows() == ROWS
+
+
+@pytest.mark.parametrize("name", ["clean", "windows line ends", "tabs", "all quoted", "title"])
+def test_a_regular_file_is_parsed_by_polars(write, monkeypatch, name):
+    monkeypatch.delattr(delimited, "read_rows")
+    assert read_table(write(SAVED[name])).rows() == ROWS
+
+
+def with_late_lines(*lines):
+    """The lines start at line 1,202, below those that decide the layout."""
+    return HEAD + "\n" + BODY * 300 + "".join(line + "\n" for line in lines) + BODY
+
+
+@pytest.mark.parametrize("line", ["", ",,", ' ,"", ', "# a comment", HEAD, "x, city, y"])
+def test_a_late_line_that_is_not_data_is_skipped(write, line):
+    assert read_table(write(with_late_lines(line))).rows() == ROWS * 301
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["1,Bern"], "found 2 cells"),
+        (['1,"Bern,a"'], "found 2 cells"),
+        (["1,Bern,a,b"], "found 4 cells"),
+        (["1,Bern", "1,Bern,a,"], "found 2 cells"),
+        (['1,"Bern,a'], "a quotation mark"),
+    ],
+)
+def test_a_late_fault_is_named(write, lines, message):
+    with pytest.raises(DataError, match=f"line 1202: {message}"):
+        read_table(write(with_late_lines(*lines)))
+
+
+def test_a_late_line_over_the_limit_is_refused(write, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_LINE_LENGTH", 100)
+    with pytest.raises(DataError, match="line 10006: the line is longer"):
+        read_table(write(CLEAN + BODY * 2500 + f"1,{'a' * 97},b\n" + BODY))
+
+
+@pytest.mark.parametrize(
+    ("cell", "encoding"),
+    [("ÄÖÜ", "utf-8"), ("™", "utf-8"), ("½", "cp1252"), ("a…", "cp1252"), ("Москва", "utf-16-le")],
+)
+def test_a_short_file_is_enough_to_tell_the_encoding(write, cell, encoding):
+    content = f"name;n\n{cell};964\n{cell};7961\n".encode(encoding)
+    assert read_table(write(content)).rows() == [(cell, 964), (cell, 7961)]
+
+
+def test_reading_imports_neither_scikit_learn_nor_numba(write):
+    code = "import sys, separatrix; separatrix.read_table(sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, write(CLEAN)], text=True).split()
+    assert "polars" in modules
+    assert not {"sklearn", "numba"} & set(modules)
 
 
 def test_no_header(write):

@@ -1,7 +1,7 @@
-"""What the reader said and decided about some blocks of a table.
+"""The notes, warnings and decisions that come from reading some blocks of a table.
 
-A block is read by its own cells, as a whole table is by all of its own. If all the blocks of a file
-or folder come to the same decisions, the whole would have too. If they do not, it is refused.
+Each block infers its decimal mark, date order and units from its own cells. If all blocks decide
+alike, reading the table whole would have given the same result. Otherwise the table is refused.
 """
 
 from dataclasses import dataclass, field
@@ -17,9 +17,9 @@ _ADVICE = {
     "currency": "Write the whole column in one currency.",
     "total": "If the last row is a total, remove it; if it is data, move it up.",
 }
-_MAX_REMARKS = 100
+_MAX_MESSAGES = 100
 
-# The file if only it must agree, a column, and what was decided there.
+# (file, column, what was decided). The file is "" if all the files of a folder must agree.
 Question = tuple[str, str, str]
 
 
@@ -38,7 +38,7 @@ class Diagnostics:
             block += f" of {table.source}" * in_folder
             shown = {("", "shown", mark) for mark in marks_shown(table)}
             for column, what, answer in sorted(table.memo["decisions"] | shown):
-                file = table.source if what == "total" else ""  # Each may end in its own.
+                file = table.source if what == "total" else ""  # Each file may have a total.
                 found.answers.setdefault((file, column, what), {})[answer] = block
         return found
 
@@ -46,12 +46,15 @@ class Diagnostics:
         answers = dict(self.answers)
         for question, given in other.answers.items():
             answers[question] = given | answers.get(question, {})
-        notes, warnings = _joined(self.notes, other.notes), _joined(self.warnings, other.warnings)
+        notes, warnings = (
+            _merge_messages(self.notes, other.notes),
+            _merge_messages(self.warnings, other.warnings),
+        )
         return Diagnostics(notes, warnings, answers)
 
     def check_consistent(self, source: str) -> None:
         for (file, column, what), given in self.answers.items():
-            if what == "guess":  # It was made for want of the other mark, anywhere in the table.
+            if what == "guess":  # A guessed mark holds only if no block shows the other.
                 what, shown = "decimal mark", self.answers.get(("", "", "shown"), {})
                 given = given | {mark: shown[mark] for mark in shown if mark not in given}
             if what in _ADVICE and len(given) > 1:
@@ -63,13 +66,13 @@ class Diagnostics:
                 )
 
 
-def _joined(first: list[str], second: list[str]) -> list[str]:
-    """Say each thing once, with the counts of all blocks added up."""
-    said: dict[object, str] = {}
+def _merge_messages(first: list[str], second: list[str]) -> list[str]:
+    """Drop repeated messages, and add up their counts."""
+    messages: dict[object, str] = {}
     for text in first + second:
         key = text.topic if isinstance(text, Counted) else text
-        earlier = said.get(key)
+        earlier = messages.get(key)
         if isinstance(earlier, Counted) and isinstance(text, Counted):
             text = earlier.merged(text)
-        said[key] = text
-    return list(said.values())[:_MAX_REMARKS]
+        messages[key] = text
+    return list(messages.values())[:_MAX_MESSAGES]

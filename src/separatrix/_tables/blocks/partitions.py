@@ -1,7 +1,7 @@
-"""A file cut into partitions, each of which can be read alone, anywhere, as a `Table`.
+"""Splitting a file into partitions. A worker can read any one by itself, to get a block of rows.
 
-Text is cut between records, by one pass that settles what only the whole file can tell: its
-encoding, and which line ends lie within quotes. Its layout comes from the first partition.
+Text is split between records. That takes a pass over the whole file, to find its encoding and the
+line ends that lie inside quotes. The separator and the header come from the first partition.
 """
 
 import codecs
@@ -22,7 +22,8 @@ from separatrix._tables.readers.delimited import (
     Layout,
     choose_separator,
     find_layout,
-    rows_of,
+    read_regular_rows,
+    read_rows,
     without_preamble,
 )
 from separatrix._tables.readers.excel import is_excel
@@ -35,7 +36,8 @@ from separatrix._tables.readers.reading import read_file
 from separatrix._tables.readers.records import lines_before_last_record, split_records
 from separatrix._tables.readers.text import (
     check_is_text,
-    encoding_of,
+    codec_for_blocks,
+    first_lines,
     normalise_newlines,
     open_bytes,
     split_lines,
@@ -62,10 +64,10 @@ class Reading(NamedTuple):
 class Partition:
     """A whole file. Its subclasses are parts of one."""
 
-    path: str  # absolute, since a worker has a folder of its own
+    path: str  # absolute, since a worker has its own working directory
     source: str
     reading: Reading
-    rows: int  # roughly
+    rows: int  # an estimate
 
     def read(self) -> Table:
         return read_file(self.path, self.source, *self.reading)
@@ -90,9 +92,9 @@ class ParquetPartition(Partition):
 
 @dataclass(frozen=True)
 class TextPartition(Partition):
-    start: int  # in bytes, once unpacked
+    start: int  # in bytes, after decompression
     size: int
-    line: int  # the number of its first
+    line: int  # the number of its first line
     codec: str
     layout: Layout
     notes: tuple[str, ...]
@@ -101,21 +103,25 @@ class TextPartition(Partition):
     def read(self) -> Table:
         data = _bytes_at(self.path, self.source, self.start, self.size)
         text = normalise_newlines(data.decode(self.codec), self.start == 0, self.is_last)
-        lines = split_lines(text if self.is_last else text[:-1], self.source, self.line)
+        source, options, layout = self.source, self.reading.options, self.layout
+        notes = list(self.notes)
+        if table := read_regular_rows(text, source, options, notes, layout, self.line):
+            table.memo["decisions"] = set()
+            return table
+        lines = split_lines(text if self.is_last else text[:-1], source, self.line)
         lines = without_preamble(lines, []) if self.start == 0 else lines
-        records = split_records(lines, self.layout.separator, self.source, self.line)
-        options, notes = self.reading.options, list(self.notes)
-        return rows_of(
-            records, self.source, options, notes, self.layout, is_last=self.is_last, is_block=True
+        records = split_records(lines, layout.separator, source, self.line)
+        return read_rows(
+            records, source, options, notes, layout, is_last=self.is_last, is_block=True
         )
 
 
 def partition_file(path: str, source: str, reading: Reading) -> list[Partition]:
     """Split a large CSV or Parquet file. Any other file is one partition."""
     with open_bytes(path, source) as stream:
-        head, is_packed = stream.read(2 * TEXT_BYTES), isinstance(stream, gzip.GzipFile)
+        head, is_gzip = stream.read(2 * TEXT_BYTES), isinstance(stream, gzip.GzipFile)
     whole = Partition(path, source, reading, head.count(b"\n") or head.count(b"\r") or 1)
-    if is_parquet(head) and not is_packed:
+    if is_parquet(head) and not is_gzip:
         rows, width = parquet_shape(path, source)
         step = max(PARQUET_CELLS // max(width, 1), 1)
         if rows == 0:
@@ -133,44 +139,44 @@ def partition_file(path: str, source: str, reading: Reading) -> list[Partition]:
 def _text_partitions(whole: Partition, head: bytes) -> Iterator[Partition]:
     path, source, (options, expected, _, earlier) = whole.path, whole.source, whole.reading
     notes: list[str] = []
-    codec = encoding_of(path, source, head, options.encoding, notes, earlier.encoding)
-    text = _decoded(head, codec)
+    codec = codec_for_blocks(path, source, head, options.encoding, notes, earlier.encoding)
+    text = _decode_prefix(head, codec)
     check_is_text(text, source)
-    text = normalise_newlines(text, True, False)
-    lines = split_lines(text, source)
+    text = normalise_newlines(text, is_last=False)
+    lines = first_lines(text, source)
     if is_json(text) or is_arff(lines) or (options.sep is None and is_libsvm(lines)):
         return
     notes += check_options("delimited text", source, options, earlier)
     separator = choose_separator(lines, options, expected, notes, earlier)
     del text, lines
     start, line, layout = 0, 1, None
-    for text, size, is_last in _cuts(path, source, codec, separator):
+    for text, size, is_last in _split_text(path, source, codec, separator):
         text = normalise_newlines(text, start == 0, is_last)
         if layout is None:
             lines = without_preamble(split_lines(text, source), notes)
             records = split_records(lines, separator, source)
             layout = find_layout(records, source, options, expected, notes, separator, earlier)
-        rows, said = text.count("\n"), tuple(notes)
+        rows = text.count("\n")
         yield TextPartition(
-            path, source, whole.reading, rows, start, size, line, codec, layout, said, is_last
+            path, source, whole.reading, rows, start, size, line, codec, layout, (*notes,), is_last
         )
         start, line = start + size, line + rows
 
 
-def _cuts(
+def _split_text(
     path: str, source: str, codec: str, separator: str | None
 ) -> Iterator[tuple[str, int, bool]]:
     """Yield the text of each partition, its size in bytes, and whether it is the last."""
     with open_bytes(path, source) as stream:
         data, wanted, line = b"", 5 * TEXT_BYTES // 4, 1
         while len(data := data + stream.read(wanted - len(data))) == wanted:
-            text = _decoded(data, codec)
+            text = _decode_prefix(data, codec)
             # Totals and footnotes are recognised only in the last partition, so leave it a tail.
             content = len(text.rstrip(f' \t\r\n\0"{separator or ""}'))
             text = text[: _last_boundary(text, content - content // 5, separator)]
             if text:
                 size = len(text.encode(codec))
-                if _decoded(data[:size], codec) != text:
+                if _decode_prefix(data[:size], codec) != text:
                     raise DataError(f"{source} cannot be read in blocks as {codec}. Use UTF-8.")
                 yield text, size, False
                 data, wanted = data[size:], max(5 * TEXT_BYTES // 4, len(data) - size + 1)
@@ -184,7 +190,7 @@ def _cuts(
 
 
 def _last_boundary(text: str, end: int, separator: str | None) -> int:
-    """Return the last place, up to `end`, at which a record begins."""
+    """Return the last index, up to `end`, at which a record begins."""
     while end and text[end - 1] in "\r\n\0":  # Never between the characters of one line end.
         end -= 1
     end = max(text.rfind("\n", 0, end), text.rfind("\r", 0, end)) + 1
@@ -195,13 +201,13 @@ def _last_boundary(text: str, end: int, separator: str | None) -> int:
     return end - sum(map(len, lines[whole:]))
 
 
-def _decoded(data: bytes, codec: str) -> str:
-    """Decode all but a last character that is cut short."""
+def _decode_prefix(data: bytes, codec: str) -> str:
+    """Decode the bytes, leaving out a last character that is incomplete."""
     return codecs.getincrementaldecoder(codec)().decode(data)
 
 
 class _GzipCache(threading.local):
-    """The last gzip file that was read. To open one afresh means unpacking it from its start."""
+    """Keeps the last gzip file open, since reopening it means decompressing from its start."""
 
     key: Any = None
     stream: Any = None

@@ -1,4 +1,4 @@
-"""Whether a table can be read whole, judged before reading it."""
+"""Estimating, before a table is read, whether it fits in memory."""
 
 import gzip
 
@@ -12,12 +12,12 @@ from separatrix._tables.readers.text import open_bytes
 
 # With a cluster, a larger table is trained on in blocks, even if it would fit.
 BLOCKS_ABOVE = 2**28
-# The memory that reading takes, for each byte of text or each eighth of a typed cell.
-_GROWTH = 12
+# The memory that reading takes, per byte of the table. A Parquet cell counts as 8 bytes.
+_MEMORY_FACTOR = 12
 
 
 def table_bytes(data: str) -> int:
-    """Return the size of a file or folder once unpacked, as far as the limit; 0 for a pipe."""
+    """Return the decompressed size of a file or folder, counted up to the limit; 0 for a pipe."""
     names, size = files_in(data, []) if data != "-" and expanded(data).is_dir() else [data], 0
     for name in names:
         if name == "-" or not (path := expanded(name)).is_file():
@@ -35,7 +35,7 @@ def table_bytes(data: str) -> int:
 
 
 def fits_in_memory(size: int) -> bool:
-    return size <= limits.MAX_BYTES and _GROWTH * size <= free_memory()
+    return size <= limits.MAX_BYTES and _MEMORY_FACTOR * size <= free_memory()
 
 
 def check_fits_in_memory(data: str, advice: str) -> None:
@@ -46,6 +46,6 @@ def check_fits_in_memory(data: str, advice: str) -> None:
 def too_large(data: str, size: int, advice: str) -> DataError:
     return DataError(
         f"{data} is too large to read whole: it holds {size / 2**30:,.2f} GB or more, and reading"
-        f" takes about {_GROWTH} times that. The limit is {limits.MAX_BYTES / 2**30:g} GB, and"
-        f" {free_memory() / 2**30:,.1f} GB of memory is free. {advice}"
+        f" takes about {_MEMORY_FACTOR} times that. The limit is {limits.MAX_BYTES / 2**30:g} GB,"
+        f" and {free_memory() / 2**30:,.1f} GB of memory is free. {advice}"
     )

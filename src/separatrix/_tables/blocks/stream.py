@@ -24,12 +24,14 @@ from separatrix._tables.table import Counted, NoRows, Table
 
 T = TypeVar("T")
 R = TypeVar("R")
-# What was made of a block, if it had rows, and what was remarked on the way.
+# The result of a function on one block (None if it has no rows), and the block's diagnostics.
 BlockResult = tuple[T | None, Diagnostics]
 
 
 @dataclass(frozen=True)
 class Stream:
+    """A table as a sequence of blocks, which can be read any number of times."""
+
     source: str
     partitions: list[Partition]
     is_folder: bool
@@ -37,7 +39,7 @@ class Stream:
 
     @property
     def rows(self) -> int:
-        """Roughly."""
+        """An estimate of the number of rows."""
         return sum(partition.rows for partition in self.partitions)
 
     @property
@@ -50,11 +52,12 @@ class Stream:
         return not self.is_folder and type(self.partitions[0]) is Partition
 
     def blocks(self, work: Callable[[Table], T | None]) -> Blocks[BlockResult[T]]:
+        """Apply `work` to each block, lazily."""
         on_dask = current_client() is not None
         return Blocks(self.partitions, on_dask).map(partial(_read_and_apply, work, self.is_folder))
 
     def each(self, work: Callable[[Table], T]) -> Iterator[T]:
-        """Yield what `work` makes of each block. None of it is to be trusted before the end."""
+        """Yield `work` of each block. An error at the end may invalidate all the results."""
         diagnostics, is_empty = Diagnostics(), True
         for value, more in self.blocks(work):
             diagnostics = diagnostics.merged(more)
@@ -68,14 +71,15 @@ class Stream:
     def reduce(
         self, blocks: Blocks[BlockResult[T]], function: Callable[[T], R], merge: Callable[[R, R], R]
     ) -> R | None:
-        """Make a pass over `blocks`, which came from this stream, and heed the diagnostics."""
+        """Map and reduce `blocks`, which came from this stream, and report their diagnostics."""
 
-        def both(a: BlockResult[R], b: BlockResult[R]) -> BlockResult[R]:
+        def merge_results(a: BlockResult[R], b: BlockResult[R]) -> BlockResult[R]:
             value = b[0] if a[0] is None else a[0] if b[0] is None else merge(a[0], b[0])
             return value, a[1].merged(b[1])
 
         found: BlockResult[R] = blocks.reduce(
-            lambda made: (None if made[0] is None else function(made[0]), made[1]), both
+            lambda result: (None if result[0] is None else function(result[0]), result[1]),
+            merge_results,
         )
         self._report(found[1])
         return found[0]
@@ -101,7 +105,7 @@ class Stream:
 
 @contextmanager
 def open_stream(data: str, reading: Reading) -> Iterator[Stream]:
-    """Cut up a file, the files of a folder, or standard input."""
+    """Partition a file, the files of a folder, or standard input."""
     path, notes = expanded(data), list[str]()
     is_folder = data != "-" and path.is_dir()
     source = "Standard input" if data == "-" else data
@@ -121,7 +125,7 @@ def open_stream(data: str, reading: Reading) -> Iterator[Stream]:
 
 
 def _copy_to_file(data: str, source: str, copy: Path) -> str:
-    """A pipe can be read only once, and text is read twice: to cut it, and for its rows."""
+    """A pipe can be read only once, and text is read twice: to partition it, then to parse it."""
     if current_client() is not None:
         raise ParameterError(f"Workers cannot read {source}. Give --cluster a file or a folder.")
     with ExitStack() as stack, reading_errors(source):
@@ -149,6 +153,6 @@ def _read_and_apply(
     try:
         return work(table) if table.frame.height else None, Diagnostics.on(table, in_folder)
     except DataError as error:
-        for note in table.notes:  # What was assumed may be the reason.
+        for note in table.notes:  # One of the reader's assumptions may be the cause.
             error.add_note(str(note))
         raise

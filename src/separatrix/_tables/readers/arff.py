@@ -16,7 +16,7 @@ _TYPED = re.compile(r"""(?i)^@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.*)""")
 
 
 def is_arff(lines: pl.Series) -> bool:
-    top = lines.head(10_000).str.strip_chars()
+    top = lines.str.strip_chars()
     content = top.filter((top != "") & ~top.str.starts_with("%"))
     return len(content) > 0 and content[0].lower().startswith("@relation")
 
@@ -27,7 +27,7 @@ def read_arff(lines: pl.Series, source: str, options: ReadOptions, notes: list[s
     def counted_lines() -> Iterator[str]:
         nonlocal number
         for number, line in enumerate(lines.to_list(), 1):  # noqa: B007
-            yield _as_the_decoder_needs(line.strip())
+            yield _normalise_declaration(line.strip())
 
     try:
         content = arff.ArffDecoder().decode(counted_lines(), return_type=arff.DENSE_GEN)
@@ -56,8 +56,8 @@ def read_arff(lines: pl.Series, source: str, options: ReadOptions, notes: list[s
     return Table(source, frame, options, np.array(positions), "line", ",", True, names[-1], notes)
 
 
-def _as_the_decoder_needs(line: str) -> str:
-    """It wants a space after a keyword, knows no dates, and would round an "integer" of 1.5."""
+def _normalise_declaration(line: str) -> str:
+    """liac-arff needs a space after a keyword, has no dates, and rounds an "integer" of 1.5."""
     found = _TYPED.match(line)
     if not found:
         return re.sub(r"(?i)^@relation\b.*", "@relation table", line)

@@ -1,7 +1,12 @@
-"""CSV and its relatives, as people save them: with titles, blank rows, totals and footnotes."""
+"""CSV and its relatives, as people save them: with titles, blank rows, totals and footnotes.
+
+`read_regular_rows` gives a file to Polars if every line under the header is a complete row.
+Any other file goes through `read_rows`, which skips what is not data and reports a bad line.
+"""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -16,40 +21,44 @@ from separatrix._tables.readers.records import (
     CELL_MARK,
     SEPARATORS,
     Records,
+    parse_regular_lines,
     parse_separator,
     sniff_separator,
     split_records,
 )
+from separatrix._tables.readers.text import end_of_lines, split_lines
 from separatrix._tables.table import Counted, Earlier, NoRows, ReadOptions, Table, counted
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300, 30_000
 _MAX_COMMENTS = 500
-_DECLARATION = re.compile(r'"?sep=(.)"?\W*')  # Excel's convention
-_TOTAL = r"(?i)^[\s\x00]*(?:(?:grand )?totals?|sum|summe|gesamt):?\s*\x00"
+_LAYOUT_LINES = 1000  # enough for the comments, titles and sample rows of a regular file
+_SEP_LINE = re.compile(r'"?sep=(.)"?\W*')  # Excel's convention
+_TOTAL_WORD = "(?:(?:grand )?totals?|sum|summe|gesamt):?"
+_TOTAL = rf"(?i)^[\s\x00]*{_TOTAL_WORD}\s*\x00"
 
 
 class Layout(NamedTuple):
-    """What the top of a file shows about all its rows."""
+    """The separator, header and width that all the rows of a file share."""
 
     separator: str | None
     names: list[str]
-    named: bool
-    header: str | None  # the record that is skipped if it recurs
-    top: int  # the line of the header, or else of the first row
-    fullest: int  # the most cells that a record uses
+    has_header: bool
+    header: str | None  # the header without spaces, so that repeats of it can be skipped
+    first_line: int  # the line of the header, or else of the first row
+    max_used: int  # the largest `_NonBlank.used`
 
 
-class _Filled(NamedTuple):
-    """The records that hold anything."""
+class _NonBlank(NamedTuple):
+    """The records that are not blank."""
 
     text: pl.Series
     lines: Ints
-    counts: Ints  # of cells
-    used: Ints  # of cells, up to the last that holds anything
-    blank: Ints  # the places of the other records
+    counts: Ints  # the number of cells in each
+    used: Ints  # the same, without trailing blank cells
+    blank: Ints  # the indices of the blank records
 
     @classmethod
-    def of(cls, records: Records) -> "_Filled":
+    def of(cls, records: Records) -> "_NonBlank":
         trimmed = records.text.str.replace(r"[\s\x00]+$", "")
         is_blank = (trimmed == "").to_numpy()
         kept = np.flatnonzero(~is_blank)
@@ -58,24 +67,97 @@ class _Filled(NamedTuple):
 
 
 def read_delimited(
-    lines: pl.Series,
+    text: str,
+    head: pl.Series,
     source: str,
     options: ReadOptions,
     expected: Sequence[str],
     notes: list[str],
     earlier: Earlier,
 ) -> Table:
-    separator = choose_separator(lines, options, expected, notes, earlier)
-    records = split_records(without_preamble(lines, notes), separator, source)
+    """`head` holds the first lines of the text."""
+    separator = choose_separator(head, options, expected, notes, earlier)
+    # The first lines are enough to find the layout of a regular file. Others need all their lines.
+    with suppress(DataError):
+        new_notes = list(notes)
+        records = split_records(
+            without_preamble(head[:_LAYOUT_LINES], new_notes), separator, source
+        )
+        layout = find_layout(records, source, options, expected, new_notes, separator, earlier)
+        if (
+            layout.first_line + _SAMPLE_ROWS < _LAYOUT_LINES
+            and layout.max_used == len(layout.names)
+            and (table := read_regular_rows(text, source, options, new_notes, layout))
+        ):
+            return table
+    records = split_records(without_preamble(split_lines(text, source), notes), separator, source)
     return table_of(records, source, options, expected, notes, separator, earlier)
+
+
+def read_regular_rows(
+    text: str,
+    source: str,
+    options: ReadOptions,
+    notes: list[str],
+    layout: Layout,
+    first: int = 1,
+) -> Table | None:
+    """Return what `read_rows` would, or None if a line may have to be skipped or refused.
+
+    `first` is the number of the first line.
+    """
+    separator, names = layout.separator, layout.names
+    if separator is None or separator == " " or not separator.isascii() or len(names) == 1:
+        return None
+    titles = max(layout.first_line - first, 0)
+    header_lines = int(layout.has_header and layout.first_line >= first)
+    text = text[end_of_lines(text, titles) :].rstrip("\n")
+    # Totals and footnotes are common, so try the last line before parsing all of them.
+    if _regular_cells(text[text.rfind("\n") + 1 :], separator, layout, 0) is None:
+        return None
+    if (frame := _regular_cells(text, separator, layout, header_lines)) is None:
+        return None
+    frame.columns = names
+    positions = first + titles + header_lines + np.arange(frame.height)
+    return _table(source, frame, options, positions, "line", layout, notes)
+
+
+def _regular_cells(text: str, separator: str, layout: Layout, skip: int) -> pl.DataFrame | None:
+    if (cells := parse_regular_lines(text, separator, len(layout.names))) is None:
+        return None
+    cells = cells.slice(skip).select(pl.all().str.strip_chars().replace("", None))
+    # A row's first non-blank cell shows whether it may be blank, a total or a repeated header.
+    leading = cells.select(pl.coalesce(pl.all())).to_series()
+    header = as_text(pl.Series((layout.header or "").split(CELL_MARK))).drop_nulls().head(1)
+    is_irregular = (
+        leading.is_null()
+        | leading.str.contains(f"(?i)^{_TOTAL_WORD}$")
+        | _without_spaces(leading).is_in(header.to_list())
+    )
+    return None if cells.is_empty() or is_irregular.any() else cells
+
+
+def _table(
+    source: str,
+    frame: pl.DataFrame,
+    options: ReadOptions,
+    positions: Ints,
+    unit: str,
+    layout: Layout,
+    notes: list[str],
+) -> Table:
+    target = None if layout.has_header else layout.names[-1]
+    return Table(
+        source, frame, options, positions, unit, layout.separator, layout.has_header, target, notes
+    )
 
 
 def without_preamble(lines: pl.Series, notes: list[str]) -> pl.Series:
     """Blank a first line that only names the separator, or else a block of comments.
 
-    Comments may outnumber the rows by which a table is judged. The last stays: it may be a header.
+    Otherwise comments could fill the sample of rows. The last one stays, as it may be the header.
     """
-    if _DECLARATION.fullmatch(lines[0]):
+    if _SEP_LINE.fullmatch(lines[0]):
         return lines.clone().scatter(0, "")
     top = lines.head(_MAX_COMMENTS)
     end = int(np.argmin(top.str.contains(r"^#([\s#]|$)|^\s*$").to_numpy()))
@@ -93,7 +175,7 @@ def choose_separator(
     notes: list[str],
     earlier: Earlier,
 ) -> str | None:
-    declared = _DECLARATION.fullmatch(lines[0])
+    declared = _SEP_LINE.fullmatch(lines[0])
     if options.sep or declared:
         separator: str | None = parse_separator(options.sep or (declared[1] if declared else ""))
     elif earlier.sep and earlier.sep not in SEPARATORS and earlier.sep in lines[0]:
@@ -118,10 +200,10 @@ def table_of(
     separator: str | None,
     earlier: Earlier,
 ) -> Table:
-    """Find the table among the records, and insist that all its rows have the same width."""
-    filled = _Filled.of(records)
-    layout = find_layout(records, source, options, expected, notes, separator, earlier, filled)
-    table = rows_of(records, source, options, notes, layout, filled=filled)
+    """Find the table among the records, and check that all its rows have the same width."""
+    non_blank = _NonBlank.of(records)
+    layout = find_layout(records, source, options, expected, notes, separator, earlier, non_blank)
+    table = read_rows(records, source, options, notes, layout, non_blank=non_blank)
     if table.frame.height == 0:
         raise NoRows(f"{source} has column names but no rows. Check that the export finished.")
     return table
@@ -135,9 +217,10 @@ def find_layout(
     notes: list[str],
     separator: str | None,
     earlier: Earlier,
-    filled: _Filled | None = None,
+    non_blank: _NonBlank | None = None,
 ) -> Layout:
-    text, lines, counts, used, _ = filled or _Filled.of(records)
+    """Find the width of the table, the line on which it starts, and its column names."""
+    text, lines, counts, used, _ = non_blank or _NonBlank.of(records)
     if len(text) == 0:
         raise NoRows(f"{source} is empty. Check that the export finished.")
     width = _width(counts, used, source)
@@ -153,13 +236,13 @@ def find_layout(
         start, named, head = start - 1, True, ["", *rows[start - 1]]
     may_be_rows = (used[:start] > 1) & ~text[:start].str.starts_with("# ").to_numpy()
     if not named and may_be_rows.any():
-        _refuse(source, lines, counts, int(np.argmax(may_be_rows)), width)
+        _raise_wrong_width(source, lines, counts, int(np.argmax(may_be_rows)), width)
     if start:
         notes.append(f"Skipped {counted(start, 'title row')} above line {lines[start]}.")
     if not named:
         notes.append("There is no header, so columns are named column_1 and on (see --header).")
     header = (
-        _tight(text[start : start + 1])[0]
+        _without_spaces(text[start : start + 1])[0]
         if named and not all(map(looks_like_a_value, head))
         else None
     )
@@ -167,7 +250,7 @@ def find_layout(
     return Layout(separator, names, named, header, int(lines[start]), int(used.max()))
 
 
-def rows_of(
+def read_rows(
     records: Records,
     source: str,
     options: ReadOptions,
@@ -176,53 +259,51 @@ def rows_of(
     *,
     is_last: bool = True,
     is_block: bool = False,
-    filled: _Filled | None = None,
+    non_blank: _NonBlank | None = None,
 ) -> Table:
-    """Return the rows among the records: all a file's, or a block of them."""
-    filled = filled or _Filled.of(records)
-    text, lines, counts, used, blank = filled
+    """Return the data rows among the records of a whole file, or of one block of it."""
+    non_blank = non_blank or _NonBlank.of(records)
+    text, lines, counts, used, blank = non_blank
     names, width = layout.names, len(layout.names)
-    fits, body = (counts >= width) & (used <= width), lines >= layout.top + layout.named
+    fits, body = (counts >= width) & (used <= width), lines >= layout.first_line + layout.has_header
     totals = text.str.extract(_TOTAL, 0)
-    aside = body & ~fits & text.str.contains(r"^\s*(#|```)").to_numpy()
+    skipped = body & ~fits & text.str.contains(r"^\s*(#|```)").to_numpy()
     if is_last and len(text):
-        _mark_the_end(filled, layout, fits, body, totals, aside)
-    if aside.any():
-        after = f" of comments, totals or footnotes, from line {lines[aside][0]}."
-        notes.append(Counted("Skipped ", int(aside.sum()), "line", after))
-    body &= ~aside
+        _mark_footer(non_blank, layout, fits, body, totals, skipped)
+    if skipped.any():
+        after = f" of comments, totals or footnotes, from line {lines[skipped][0]}."
+        notes.append(Counted("Skipped ", int(skipped.sum()), "line", after))
+    body &= ~skipped
     if (
         layout.header is not None
-        and (repeats := body & (_tight(text) == layout.header).to_numpy()).any()
+        and (repeats := body & (_without_spaces(text) == layout.header).to_numpy()).any()
     ):
         after = f" where the header recurs, from line {lines[repeats][0]}."
         notes.append(Counted("Skipped ", int(repeats.sum()), "line", after))
         body &= ~repeats
     if (body & ~fits).any():
-        _refuse(source, lines, counts, int(np.argmax(body & ~fits)), width)
+        _raise_wrong_width(source, lines, counts, int(np.argmax(body & ~fits)), width)
 
     cells = (
         text.filter(body).str.split(CELL_MARK).list.head(width).explode().head(width * body.sum())
     )
     frame = pl.DataFrame({n: as_text(cells.gather_every(width, k)) for k, n in enumerate(names)})
-    target = None if layout.named else names[-1]
-    place = lines[body], records.unit
-    table = Table(source, frame, options, *place, layout.separator, layout.named, target, notes)
-    # A row of empty cells, unlike an empty line, may be a case of which nothing is known.
+    table = _table(source, frame, options, lines[body], records.unit, layout, notes)
+    # A row of empty cells, unlike an empty line, may be a row whose values are all missing.
     gaps = records.lines[blank[_cell_counts(records.text.gather(blank)) >= width]]
     end = table.positions.max(initial=0) if is_last else np.inf
-    table.memo["gaps"] = gaps[(gaps > layout.top) & (gaps < end)]
+    table.memo["gaps"] = gaps[(gaps > layout.first_line) & (gaps < end)]
     if is_block:
         table.memo["decisions"] = {
             (word, "total", answer)
-            for answer, rows in (("data", body), ("a total", aside))
+            for answer, rows in (("data", body), ("a total", skipped))
             for word in totals.filter(rows).drop_nulls().unique()
         }
     return table
 
 
-def _tight(text: pl.Series) -> pl.Series:
-    """Drop spaces, some of which are kept only in a block that has no quotes."""
+def _without_spaces(text: pl.Series) -> pl.Series:
+    """Drop spaces before comparing records: the `csv` module drops those after a separator."""
     return text.str.replace_all(" ", "", literal=True)
 
 
@@ -231,7 +312,7 @@ def _cell_counts(text: pl.Series) -> Ints:
 
 
 def _width(counts: Ints, used: Ints, source: str) -> int:
-    """Return the usual number of cells, less any at the end that no row fills."""
+    """Return the most common number of cells, less any trailing columns that are always blank."""
     limits.check_columns(int(counts.max()), source)
     votes = np.bincount(counts)
     if len(votes) > 2:
@@ -250,27 +331,32 @@ def _lacks_a_name_for_row_names(rows: Sequence[Sequence[str]], start: int, width
     return len(above) == width - 1 > 1 and all_names and (counts_rows or are_names)
 
 
-def _mark_the_end(
-    filled: _Filled, layout: Layout, fits: Array, body: Array, totals: pl.Series, aside: Array
+def _mark_footer(
+    non_blank: _NonBlank,
+    layout: Layout,
+    fits: Array,
+    body: Array,
+    totals: pl.Series,
+    skipped: Array,
 ) -> None:
-    """Add to `aside` the footnotes and the totals that lie under the table."""
-    text, lines, _, used, _ = filled
-    last, fullest = len(text) - 1, max(used.max(), layout.fullest)
+    """Mark as `skipped` the footnotes and the total under the table."""
+    text, lines, _, used, _ = non_blank
+    last, max_used = len(text) - 1, max(used.max(), layout.max_used)
 
     def is_footnote(row: int) -> bool:
         is_sparse_row = fits[row] and looks_like_a_value(text[row].partition(CELL_MARK)[0].strip())
-        return bool(used[row] == 1 and fullest > 2 and not is_sparse_row)
+        return bool(used[row] == 1 and max_used > 2 and not is_sparse_row)
 
-    while last > 0 and body[last] and (aside[last] or is_footnote(last)):
+    while last > 0 and body[last] and (skipped[last] or is_footnote(last)):
         last -= 1
     # Without a blank line above it, a short last row may be what is left of a cut-off file.
     if last + 1 < len(text) and lines[last + 1] > lines[last] + 1 and body[last]:
-        aside[last + 1 :] = True
-    for row in np.flatnonzero(body & ~aside)[-1:].tolist():
-        aside[row] = bool(totals[row] and text.str.starts_with(totals[row]).sum() == 1)
+        skipped[last + 1 :] = True
+    for row in np.flatnonzero(body & ~skipped)[-1:].tolist():
+        skipped[row] = bool(totals[row] and text.str.starts_with(totals[row]).sum() == 1)
 
 
-def _refuse(source: str, lines: Ints, counts: Ints, row: int, width: int) -> NoReturn:
+def _raise_wrong_width(source: str, lines: Ints, counts: Ints, row: int, width: int) -> NoReturn:
     advice = "Quote cells that hold the separator" if counts[row] > width else "Complete the line"
     raise DataError(
         f"{source}, line {lines[row]}: found {counted(int(counts[row]), 'cell')} where the table"

@@ -43,7 +43,7 @@ def read_excel(
         name = _choose_sheet(book, source, options.sheet, expected, notes)
         text, numbers = (_load(book, name, dtype) for dtype in ("string", "float"))
         # Only a number cell, and not text that looks like one, can be read as true or false.
-        truths = _load(book, name, "boolean") if options.decimal == "," else None
+        booleans = _load(book, name, "boolean") if options.decimal == "," else None
     except DataError:
         raise
     except (Exception, pl.exceptions.PanicException) as error:
@@ -53,11 +53,11 @@ def read_excel(
         ) from None
     if text.is_empty():
         raise DataError(f"{source}: sheet {quoted(name)} is empty. Give another --sheet.")
-    cells = [_as_shown(_exact(*pair)) for pair in zip(text, numbers, strict=True)]
-    if truths is not None:
+    cells = [_as_shown(_restore_digits(*pair)) for pair in zip(text, numbers, strict=True)]
+    if booleans is not None:
         cells = [
-            column.zip_with(truth.is_null(), column.str.replace(".", ",", literal=True))
-            for column, truth in zip(cells, truths, strict=True)
+            column.zip_with(boolean.is_null(), column.str.replace(".", ",", literal=True))
+            for column, boolean in zip(cells, booleans, strict=True)
         ]
     joined = (
         pl.DataFrame(cells)
@@ -75,7 +75,7 @@ def _load(book: Any, name: str, dtype: str) -> pl.DataFrame:
     return frame
 
 
-def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
+def _restore_digits(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """Restore the digits that reading a number cell as text loses: 1.234e-12 comes as "0"."""
     rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return (
@@ -108,19 +108,19 @@ def _choose_sheet(
     if len(names) == 1:
         return names[0]
 
-    def promise(name: str) -> tuple[bool, int, int]:
+    def sheet_score(name: str) -> tuple[bool, int, int]:
         sheet = book.load_sheet(name, header_row=None, n_rows=MAX_TITLE_ROWS, dtypes="string")
         top = {key_of(cell) for column in sheet.to_polars() for cell in column.drop_nulls()}
         found = sum(key_of(column) in top for column in expected)
         return sheet.visible == "visible", found, sheet.total_height * sheet.width
 
-    chosen = max(names, key=promise)
+    chosen = max(names, key=sheet_score)
     notes.append(f"Read sheet {quoted(chosen)}, of {listing(names)} (see --sheet).")
     return chosen
 
 
 def _check_size(data: bytes, source: str) -> None:
-    """The reader unpacks a sheet whole and lays out its full rectangle, so look first."""
+    """Check the size first, since fastexcel allocates the full rectangle of a sheet."""
     if not data.startswith(b"PK"):
         return
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -133,7 +133,7 @@ def _check_size(data: bytes, source: str) -> None:
             # Formatting alone stretches the extent that a sheet declares, and takes no room.
             column, row = b"A", 1
             for cell in _FILLED.finditer(archive.read(part)):
-                column, row = max(column, cell[1], key=_number_of), max(row, int(cell[2]))
+                column, row = max(column, cell[1], key=_column_number), max(row, int(cell[2]))
             if not _fits(column, row):
                 raise DataError(
                     f"{source} has a sheet whose cells reach column {column.decode()} and row"
@@ -143,8 +143,8 @@ def _check_size(data: bytes, source: str) -> None:
 
 
 def _fits(column: bytes, row: int) -> bool:
-    return 8 * _number_of(column) * row <= limits.MAX_BYTES
+    return 8 * _column_number(column) * row <= limits.MAX_BYTES
 
 
-def _number_of(column: bytes) -> int:
+def _column_number(column: bytes) -> int:
     return sum(int(26**k) * (letter - 64) for k, letter in enumerate(column[::-1]))

@@ -38,13 +38,13 @@ def files_in(folder: str, notes: list[str]) -> list[str]:
 
 
 def align_columns(first: Table, table: Table) -> Table:
-    """Return a table with the columns of `first`, in their order, and its rows' origin marked."""
+    """Return a table with the columns of `first`, in their order, and each row's file name."""
     names = first.frame.columns
     found = match_columns(table, names, names, "", first.named)
     if table.frame.width != len(names):
-        spare = [name for name in table.frame.columns if name not in found.values()]
+        extra = [name for name in table.frame.columns if name not in found.values()]
         raise DataError(
-            f"{table.source} has columns that {first.source} lacks: {listing(spare)}. Give every"
+            f"{table.source} has columns that {first.source} lacks: {listing(extra)}. Give every"
             " file of a folder the same columns."
         )
     frame = pl.DataFrame([table.frame[found[name]].alias(name) for name in names])

@@ -1,4 +1,4 @@
-"""Which of the reading options each format has a use for."""
+"""Which reading options apply to each format."""
 
 from typing import Literal, TypeAlias
 
@@ -10,7 +10,7 @@ Format: TypeAlias = Literal[
 ]
 
 # Options about the values of cells, such as --na, are for every format.
-_USERS: dict[str, tuple[Format, ...]] = {
+_APPLIES_TO: dict[str, tuple[Format, ...]] = {
     "sep": ("delimited text",),
     "encoding": ("delimited text", "JSON", "ARFF", "LIBSVM"),
     "sheet": ("a workbook",),
@@ -19,16 +19,18 @@ _USERS: dict[str, tuple[Format, ...]] = {
 }
 
 
-def check_options(form: Format, source: str, options: ReadOptions, earlier: Earlier) -> list[str]:
-    """Refuse an option that cannot apply. For a later table, return a note instead.
+def check_options(
+    file_format: Format, source: str, options: ReadOptions, earlier: Earlier
+) -> list[str]:
+    """Refuse an option that does not apply. For a table that a trained model reads, return a note.
 
-    That table may come with the options of training, which were for a file of another format.
+    In that case the option may be left from training on a file of another format.
     """
     given = [name for name in ("sep", "encoding", "sheet") if getattr(options, name) is not None]
     if options.header is not None:
         given.append("header" if options.header else "no-header")
-    idle = [name for name in given if form not in _USERS[name]]
-    notes = [f"{source} is {form}, to which --{name} does not apply." for name in idle]
+    unused = [name for name in given if file_format not in _APPLIES_TO[name]]
+    notes = [f"{source} is {file_format}, to which --{name} does not apply." for name in unused]
     if notes and earlier == Earlier():
         raise ParameterError(f"{notes[0]} Leave it out.")
     return notes

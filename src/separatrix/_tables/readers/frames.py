@@ -14,7 +14,7 @@ from separatrix._tables.readers.header import column_names
 from separatrix._tables.table import SPARSE, Counted, NoRows, ReadOptions, Table, quoted
 
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
-_TICKS_A_DAY = {"": 1, "ms": 864e5, "us": 864e8, "ns": 864e11}
+_TICKS_PER_DAY = {"": 1, "ms": 864e5, "us": 864e8, "ns": 864e11}
 _MAX_DAYS = 9e7  # from 1970. Polars fails on a date that is much further off.
 
 
@@ -42,7 +42,10 @@ def table_of_frame(data: Any, options: ReadOptions, source: str, notes: list[str
         raise DataError(f"{source} has columns of different lengths. Give each a cell a row.")
     names = column_names([column.name for column in columns], notes)
     frame = pl.DataFrame(
-        [_plain(column.alias(name), notes) for name, column in zip(names, columns, strict=True)]
+        [
+            _normalise_times(column.alias(name), notes)
+            for name, column in zip(names, columns, strict=True)
+        ]
     )
     target = "label" if frame.schema.get("features") == SPARSE and "label" in names else None
     positions = np.arange(1, frame.height + 1)
@@ -53,12 +56,12 @@ def table_of_frame(data: Any, options: ReadOptions, source: str, notes: list[str
     return table
 
 
-def _plain(column: pl.Series, notes: list[str]) -> pl.Series:
-    """Make seconds of durations, and gaps of the dates that a database writes for "infinity"."""
+def _normalise_times(column: pl.Series, notes: list[str]) -> pl.Series:
+    """Convert durations to seconds, and the dates that a database writes for infinity to null."""
     if column.dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
     if column.dtype in (pl.Date, pl.Datetime):
-        limit = _MAX_DAYS * _TICKS_A_DAY[getattr(column.dtype, "time_unit", "")]
+        limit = _MAX_DAYS * _TICKS_PER_DAY[getattr(column.dtype, "time_unit", "")]
         far = column.to_physical().cast(pl.Float64).abs() > limit
         if far.any():
             before = f"Column {column.name!r}: "
@@ -85,12 +88,12 @@ def _from_cells(name: str, cells: Any) -> pl.Series:
         raise TypeError(f"it is a {type(cells).__name__}")
     column = pl.Series(name, cells, strict=False)
     if column.dtype == pl.String and isinstance(cells, list | tuple):
-        cells = [_written(cell) if isinstance(cell, float) else cell for cell in cells]
+        cells = [_cell_text(cell) if isinstance(cell, float) else cell for cell in cells]
         return pl.Series(name, cells, strict=False)
     return column
 
 
-def _written(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
     """Write the number 1.234 as 1.2340, so that among text it cannot be read as thousands."""
     text = str(cell)
     return text + "0" if isinstance(cell, float) and _GROUPED.fullmatch(text) else text
@@ -105,7 +108,7 @@ def _originals(column: Any, pandas: Any) -> dict[str, Any]:
         return {}
     distinct = column.dropna().unique()
     return (
-        {_written(cell): cell for cell in distinct} if len(distinct) <= limits.MAX_CLASSES else {}
+        {_cell_text(cell): cell for cell in distinct} if len(distinct) <= limits.MAX_CLASSES else {}
     )
 
 
@@ -121,7 +124,7 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     if kind in "biuf":
         dtype = {"b": bool, "i": np.int64, "u": np.uint64, "f": np.float64}[kind]
         return pl.Series(name, column.to_numpy(dtype, na_value=dtype(0))).scatter(missing, None)
-    text = pl.Series(name, list(map(_written, column.astype(object))), pl.String).scatter(
+    text = pl.Series(name, list(map(_cell_text, column.astype(object))), pl.String).scatter(
         missing, None
     )
     return text.cast(pl.Categorical) if column.dtype.name == "category" else text

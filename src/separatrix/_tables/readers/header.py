@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from separatrix._tables.cells import is_missing, key_of, looks_like_a_value, tidy
+from separatrix._tables.cells import MISSING, is_missing, key_of, looks_like_a_value, tidy
 
 Rows = Sequence[Sequence[str]]
 
@@ -14,8 +14,8 @@ def find_start(
 ) -> tuple[int, bool]:
     """Return the first row of the table, and whether it holds names. Rows above it are titles.
 
-    `expected` are names that the caller will look for; `header` is the user's word, if any;
-    `words` are known to be values.
+    `expected` are names that the caller will look for; `header` is the user's choice, if any;
+    `words` are categories and labels from training, and so are not names.
     """
     top = rows[:MAX_TITLE_ROWS]
     filled = [sum(map(bool, row)) for row in top]
@@ -30,7 +30,7 @@ def find_start(
     best = None
     for k in fitting:
         is_fullest = all(filled[j] < filled[k] for j in fitting if j < k)
-        may_follow = best is None or filled[best] <= width / 2 or _heads_numbers(rows[k:])
+        may_follow = best is None or filled[best] <= width / 2 or _is_text_above_numbers(rows[k:])
         if is_fullest and may_follow and _is_header(rows[k:], width, expected, words):
             best = k
         if filled[k] == width:
@@ -38,7 +38,7 @@ def find_start(
     return (first, bool(header)) if best is None else (best, True)
 
 
-def _heads_numbers(rows: Rows) -> bool:
+def _is_text_above_numbers(rows: Rows) -> bool:
     return [any(map(looks_like_a_value, row)) for row in rows[:2]] == [False, True]
 
 
@@ -49,27 +49,29 @@ def _is_header(rows: Rows, width: int, expected: Sequence[str], words: frozenset
     wanted = {key_of(name) for name in expected}
     if not body and not wanted & set(map(key_of, first)) and any(map(looks_like_a_value, first)):
         return False  # One row to predict.
-    as_name = as_value = 0.0
+    name_score = value_score = 0.0
     for k, cell in enumerate(first):
-        below = [row[k] for row in body if not is_missing(row[k])]
-        keys = {key_of(value) for value in below}
+        keyed = [(row[k], key) for row in body if (key := key_of(row[k])) not in MISSING]
+        below, keys = [value for value, _ in keyed], {key for _, key in keyed}
         numbers = sum(map(looks_like_a_value, below)) > len(below) / 2
         if looks_like_a_value(cell):
             # Years and wavelengths are common names, so a number is weak evidence.
             recurs = key_of(cell) in keys
-            as_value += (0.2 if recurs else 0.1) / width
-            as_name += key_of(cell) in wanted and not recurs and len(wanted) > 1 and len(body) > 5
+            value_score += (0.2 if recurs else 0.1) / width
+            name_score += (
+                key_of(cell) in wanted and not recurs and len(wanted) > 1 and len(body) > 5
+            )
         elif is_missing(cell):
             continue
         elif key_of(cell) in keys or (key_of(cell) in words and key_of(cell) not in wanted):
-            as_value += 1
+            value_score += 1
         elif numbers or key_of(cell) in wanted:
-            as_name += 2
+            name_score += 2
         else:
-            as_name += 0.5 if len(keys) <= len(below) / 10 else 0.01
+            name_score += 0.5 if len(keys) <= len(below) / 10 else 0.01
     # pandas numbers the columns of a frame that has no names.
     counts_up = width > 2 and first == [str(k) for k in range(width)]
-    return counts_up or as_name > as_value
+    return counts_up or name_score > value_score
 
 
 def column_names(cells: Sequence[str], notes: list[str]) -> list[str]:
@@ -81,11 +83,11 @@ def column_names(cells: Sequence[str], notes: list[str]) -> list[str]:
     reserved = set(given)
     for k, name in enumerate(given):
         if name in names:
-            twin = name
+            duplicate = name
             while name in reserved:
                 name = f"{name}_{k + 1}"
             reserved.add(name)
-            notes.append(f"Two columns are named {twin!r}; column {k + 1} is now {name!r}.")
+            notes.append(f"Two columns are named {duplicate!r}; column {k + 1} is now {name!r}.")
         names[name] = None
     return list(names)
 

@@ -1,4 +1,7 @@
-"""JSON Lines, with one object a row, or one JSON list of such objects."""
+"""JSON Lines, with one object a row, or one JSON list of such objects.
+
+Polars' reader is not used, because it respells numbers: a label 1.10 would come back as 1.1.
+"""
 
 import json
 import re
@@ -55,7 +58,7 @@ def _column(name: str, cells: list[str | None], rows: int) -> pl.Series:
 def _records(
     text: str, source: str, mark: str, expected: Sequence[str]
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield each row, with the line on which it starts. Numbers stay text, with that `mark`."""
+    """Yield each row, with the line on which it starts. Numbers stay text, with decimal `mark`."""
     parse_float = str if mark == "." else lambda number: number.replace(".", mark)
     decoder = json.JSONDecoder(
         parse_float=parse_float, parse_int=str, parse_constant=str, strict=False
@@ -79,7 +82,7 @@ def _records(
 
 
 def _rows_in(only: dict[str, Any], source: str, expected: Sequence[str]) -> list[dict[str, Any]]:
-    """A file's only object is one row, or else an API's answer such as {"data": [...]}."""
+    """A file's only object is one row, or else an API's response such as {"data": [...]}."""
     nested = [key for key, value in only.items() if isinstance(value, dict | list)]
     starts = tuple(f"{key}." for key in nested)
     if any(name.startswith(starts) for name in expected):

@@ -66,11 +66,11 @@ def read_libsvm(lines: pl.Series, source: str, options: ReadOptions, notes: list
         refuse(bad, "is not a whole index, a colon and a finite number, such as 3:0.5. Mend it")
     if (bad := index > limits.MAX_INDEX).any():
         refuse(bad, f"has an index above the limit of {limits.MAX_INDEX:,}. Renumber them")
-    place = row * 2**31 + index.astype(np.int64)
-    if (np.diff(place) <= 0).any():
-        order = np.argsort(place, kind="stable")
-        bad = np.zeros(len(place), bool)
-        bad[order[1:]] = np.diff(place[order]) == 0
+    flat_index = row * 2**31 + index.astype(np.int64)
+    if (np.diff(flat_index) <= 0).any():
+        order = np.argsort(flat_index, kind="stable")
+        bad = np.zeros(len(flat_index), bool)
+        bad[order[1:]] = np.diff(flat_index[order]) == 0
         if bad.any():
             refuse(bad, "repeats an index of its line. Give each index once")
     several = np.flatnonzero(labelled & first.str.contains(",", literal=True).to_numpy())

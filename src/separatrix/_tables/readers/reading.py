@@ -22,7 +22,7 @@ from separatrix._tables.readers.frames import table_of_frame
 from separatrix._tables.readers.json_lines import is_json, read_json
 from separatrix._tables.readers.libsvm import is_libsvm, read_libsvm
 from separatrix._tables.readers.parquet import is_parquet, read_parquet
-from separatrix._tables.readers.text import decode, read_bytes, split_lines
+from separatrix._tables.readers.text import decode, first_lines, read_bytes, split_lines
 from separatrix._tables.table import Earlier, NoRows, ReadOptions, Table, quoted
 
 
@@ -83,8 +83,8 @@ def read_file(
 ) -> Table:
     content, notes = read_bytes(path, source), list[str]()
 
-    def notes_for(form: Format) -> list[str]:
-        return notes + check_options(form, source, options, earlier)
+    def notes_for(file_format: Format) -> list[str]:
+        return notes + check_options(file_format, source, options, earlier)
 
     if is_excel(content):
         return read_excel(content, source, options, expected, notes_for("a workbook"), earlier)
@@ -94,13 +94,13 @@ def read_file(
     del content
     if is_json(text):
         return read_json(text, source, options, expected, notes_for("JSON"))
-    lines = split_lines(text, source)
-    del text
-    if is_arff(lines):
-        return read_arff(lines, source, options, notes_for("ARFF"))
-    if libsvm or (options.sep is None and is_libsvm(lines)):
-        return read_libsvm(lines, source, options, notes_for("LIBSVM"))
-    return read_delimited(lines, source, options, expected, notes_for("delimited text"), earlier)
+    head = first_lines(text, source)
+    if is_arff(head):
+        return read_arff(split_lines(text, source), source, options, notes_for("ARFF"))
+    if libsvm or (options.sep is None and is_libsvm(head)):
+        return read_libsvm(split_lines(text, source), source, options, notes_for("LIBSVM"))
+    notes = notes_for("delimited text")
+    return read_delimited(text, head, source, options, expected, notes, earlier)
 
 
 def forced_kinds(table: Table) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Delimited text cut into records: the separator, and the quotes that may hide it."""
+"""Splitting delimited text into records. A record spans several lines if a quoted cell does."""
 
 import csv
 import re
@@ -15,7 +15,7 @@ from separatrix._tables import limits
 
 # A comma comes last, because it also turns up as the decimal mark of the other dialects.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
-# Stands between the cells of a record once its quotes are gone.
+# Separates the cells of a parsed record. No cell holds it, since decoding drops NULs.
 CELL_MARK = "\0"
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**20
 
@@ -23,11 +23,11 @@ _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**20
 class Records(NamedTuple):
     text: pl.Series  # each record's cells, joined by CELL_MARK
     lines: Ints  # the line on which each starts
-    unit: str = "line"  # what to call one
+    unit: str = "line"  # what messages call a record
 
 
 def parse_separator(sep: str) -> str:
-    """Return the character that the user means, who may not be able to type a tab."""
+    """Return the character that --sep stands for. It may be a name, such as "tab"."""
     sep = {"\\t": "\t", **{name: char for char, name in SEPARATORS.items()}}.get(sep, sep)
     if len(sep) != 1 or sep in '"\r\n':
         raise ParameterError(f"--sep must be one character, 'tab' or 'space', not {sep!r}.")
@@ -57,7 +57,7 @@ def sniff_separator(lines: pl.Series) -> str | None:
 
 
 def split_records(lines: pl.Series, separator: str | None, source: str, first: int = 1) -> Records:
-    """Cut every line at the separator. Only a file with quotes needs the slower `csv` module.
+    """Split lines of any shape into cells. Only a file with quotes needs the slower `csv` module.
 
     `first` is the number of the first line.
     """
@@ -88,8 +88,35 @@ def split_records(lines: pl.Series, separator: str | None, source: str, first: i
     return Records(pl.Series(records, dtype=pl.String), np.array(starts))
 
 
+def parse_regular_lines(text: str, separator: str, width: int) -> pl.DataFrame | None:
+    """Parse the text with Polars. Return None unless each line is one record of `width` cells.
+
+    Polars reports no line numbers, and pads a short row with nulls. It also rejects a quote in an
+    unquoted cell (5" pipe) or after a space. Such text is left to `split_records`.
+    """
+    half = limits.MAX_LINE_LENGTH // 2  # A line that is too long covers a whole step of this size.
+    if any(text.find("\n", k, k + half) < 0 for k in range(0, len(text) - half + 1, half)):
+        return None
+    if '"' in text:
+        ends = pl.escape_regex(separator) + r"\n"
+        cell = rf'(?:"(?:[^"\n]|"")*"|[^"{ends}]*)'
+        if not pl.Series([text]).str.contains(f"^{cell}(?:[{ends}]{cell})*$").item():
+            return None
+    # Our own header sets the width, and keeps Polars from taking "x^" for a zlib signature.
+    header = separator.join(f'"{k}"' for k in range(width))
+    try:
+        cells = pl.read_csv(f"{header}\n{text}\n".encode(), separator=separator, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        return None
+    if cells[:, -1].has_nulls():  # Is the last cell blank, or is the row short?
+        unquoted = pl.Series([text]).str.replace_all('"[^"]*"', "").item()
+        if unquoted.count(separator) != (text.count("\n") + 1) * (width - 1):
+            return None
+    return cells
+
+
 def lines_before_last_record(lines: list[str], separator: str | None) -> int:
-    """Count the lines of all records but the last, which may be waiting for a quote to close."""
+    """Count the lines of all records but the last, which may end inside a quoted cell."""
     plain = (line.replace("\0", "").lstrip("\ufeff" * (k == 0)) for k, line in enumerate(lines))
     reader: Any = _reader(
         map(_single_spaced, plain) if separator == " " else plain, separator or "\x1f"

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import re
 import sys
 import zlib
@@ -16,14 +17,14 @@ from separatrix._core.paths import expanded
 from separatrix._tables import limits
 
 _CHUNK = 2**24
-# The little-endian mark of UTF-32 begins with that of UTF-16, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+# The little-endian byte-order mark (BOM) of UTF-32 begins with that of UTF-16, so it comes first.
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1e]")
 
 
@@ -40,7 +41,7 @@ def read_bytes(path: str, source: str) -> bytes:
 
 @contextmanager
 def open_bytes(path: str, source: str) -> Iterator[Any]:
-    """Yield a stream of the same."""
+    """Yield a file's content as a binary stream, decompressed."""
     with reading_errors(source), ExitStack() as stack:
         stream: Any = sys.stdin.buffer if path == "-" else None
         if stream is None:
@@ -52,6 +53,7 @@ def open_bytes(path: str, source: str) -> Iterator[Any]:
 
 @contextmanager
 def reading_errors(source: str) -> Iterator[None]:
+    """Turn the errors of the operating system and of gzip into a `DataError`."""
     try:
         yield
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -61,28 +63,33 @@ def reading_errors(source: str) -> Iterator[None]:
 
 
 def decode(
-    data: bytes, source: str, encoding: str | None, notes: list[str], usual: str | None = None
+    data: bytes, source: str, encoding: str | None, notes: list[str], trained_with: str | None
 ) -> str:
-    """Return the text, with every line ending in a line feed. `usual` is training's encoding."""
+    """Return the text, with "\\n" for every line end. `trained_with` is training's encoding."""
     try:
-        text = data.decode(encoding or _marked_encoding(data) or "utf-8")
+        text = data.decode(encoding or _unicode_encoding(data) or "utf-8")
     except (LookupError, UnicodeError):
-        text = data.decode(_choose(lambda: [data], data, source, encoding, notes, usual))
+        text = data.decode(_find_codec(lambda: [data], data, source, encoding, notes, trained_with))
     check_is_text(text, source)
-    return normalise_newlines(text, True, True)
+    return normalise_newlines(text)
 
 
-def encoding_of(
-    path: str, source: str, head: bytes, encoding: str | None, notes: list[str], usual: str | None
+def codec_for_blocks(
+    path: str,
+    source: str,
+    head: bytes,
+    encoding: str | None,
+    notes: list[str],
+    trained_with: str | None,
 ) -> str:
-    """Return the codec that `decode` would take, in a form that can start at any character."""
+    """Return the codec that `decode` would use, in a form that can start at any character."""
 
     def chunks() -> Iterator[bytes]:
         with open_bytes(path, source) as stream:
             while chunk := stream.read(_CHUNK // 8):
                 yield chunk
 
-    codec = codecs.lookup(_choose(chunks, head, source, encoding, notes, usual)).name
+    codec = codecs.lookup(_find_codec(chunks, head, source, encoding, notes, trained_with)).name
     if codec in ("utf-16", "utf-32"):
         return codec + ("-be" if head.startswith((codecs.BOM_BE, codecs.BOM_UTF32_BE)) else "-le")
     if codec.startswith(("iso2022", "utf-7", "hz")):  # A byte's meaning depends on earlier lines.
@@ -90,40 +97,43 @@ def encoding_of(
     return codec.removesuffix("-sig")
 
 
-def _choose(
+def _find_codec(
     chunks: Callable[[], Iterable[bytes]],
     head: bytes,
     source: str,
     encoding: str | None,
     notes: list[str],
-    usual: str | None,
+    trained_with: str | None,
 ) -> str:
-    """Return a codec that reads all the `chunks`, of which `head` is the start."""
-    chosen = encoding or _marked_encoding(head)
-    if chosen in ("utf-16", "utf-32") and not head.startswith(tuple(dict(_MARKS))):
-        chosen += "-le"  # Only a decoder of whole files goes without the mark.
+    """Return the first codec that decodes all the `chunks`, which begin with `head`.
+
+    The order is fixed. A statistical detector such as charset-normalizer expects prose, and takes
+    some tables in UTF-8 or Windows-1252 for UTF-16 or Latin-1.
+    """
+    declared = encoding or _unicode_encoding(head)
+    if declared in ("utf-16", "utf-32") and not head.startswith(tuple(_BOMS)):
+        declared += "-le"  # An incremental decoder fails without a BOM.
     try:
-        line = _first_bad_line(chunks(), chosen or "utf-8")
+        line = _first_bad_line(chunks(), declared or "utf-8")
     except LookupError:
         raise ParameterError(f"--encoding {encoding!r} is not a known text encoding.") from None
     if line is None:
-        return chosen or "utf-8"
-    if chosen:
-        raise DataError(f"{source}, line {line}: the text is not {chosen}. Give its --encoding.")
-    codec = None
+        return declared or "utf-8"
+    if declared:
+        raise DataError(f"{source}, line {line}: the text is not {declared}. Give its --encoding.")
+    candidates = ["Windows-1252"]
     with suppress(LookupError):
-        is_legacy = usual and not codecs.lookup(usual).name.startswith("utf")
-        if usual and is_legacy and _first_bad_line(chunks(), usual) is None:
-            codec = usual
-    name = codec or "Windows-1252"
+        if trained_with and not codecs.lookup(trained_with).name.startswith("utf"):
+            candidates.insert(0, trained_with)
+    codec = next((name for name in candidates if _first_bad_line(chunks(), name) is None), None)
+    name = codec or candidates[-1]
     notes.append(f"Line {line} is not UTF-8, so the file was read as {name} (see --encoding).")
-    # Five bytes have no meaning in Windows-1252.
-    return codec or ("latin-1" if _first_bad_line(chunks(), "cp1252") else "cp1252")
+    return codec or "latin-1"  # It also decodes the five bytes that Windows-1252 leaves undefined.
 
 
 def _first_bad_line(chunks: Iterable[bytes], codec: str) -> int | None:
     with suppress(UnicodeError):
-        b"x".decode(codec)  # Only this way is a codec that is not for text refused.
+        b"x".decode(codec)  # Raises LookupError for a codec that is not for text, such as "hex".
     decoder, line = codecs.getincrementaldecoder(codec)(), 1
     try:
         for chunk in chunks:
@@ -131,9 +141,8 @@ def _first_bad_line(chunks: Iterable[bytes], codec: str) -> int | None:
             line += chunk.count(b"\n")
         decoder.decode(b"", final=True)
     except UnicodeError as error:
-        return line + bytes(getattr(error, "object", b"")).count(
-            b"\n", 0, getattr(error, "start", 0)
-        )
+        decoded = getattr(error, "object", b"")[: getattr(error, "start", 0)]
+        return line + bytes(decoded).count(b"\n")
     return None
 
 
@@ -148,27 +157,39 @@ def check_is_text(text: str, source: str) -> None:
         )
 
 
-def normalise_newlines(text: str, is_first: bool, is_last: bool) -> str:
-    """End every line in a line feed, and drop the marks of a file's start and end."""
+def normalise_newlines(text: str, is_first: bool = True, is_last: bool = True) -> str:
+    """End every line in "\\n". Drop NULs, a BOM from the first block and Ctrl-Z from the last."""
     text = text.lstrip("\ufeff" * is_first).rstrip("\x1a" * is_last).replace("\0", "")
     if "\r" not in text:
         return text
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    universal_newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    return universal_newlines.decode(text.replace("\r\r\n", "\n"), final=True)
 
 
-def _marked_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
+def _unicode_encoding(data: bytes) -> str | None:
+    for bom, encoding in _BOMS.items():
+        if data.startswith(bom):
             return encoding
-    # Without a mark, UTF-16 shows itself by a zero in every other byte.
+    # Without a BOM, UTF-16 has a zero in every other byte.
     even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
     if max(even, odd) > min(len(data), 4096) / 8 + 10 * min(even, odd):
         return "utf-16-le" if odd > even else "utf-16-be"
     return None
 
 
+def end_of_lines(text: str, count: int) -> int:
+    """Return the index at which the first `count` lines end."""
+    return re.match(rf"(?:.*\n?){{{count}}}", text).end()  # type: ignore[union-attr]
+
+
+def first_lines(text: str, source: str) -> pl.Series:
+    """Return enough lines to tell the format of a file, and the layout of a regular one."""
+    return split_lines(text[: end_of_lines(text, 10_000)], source)
+
+
 def split_lines(text: str, source: str, first: int = 1) -> pl.Series:
-    lines = pl.Series(text.split("\n"), dtype=pl.String)
+    """`first` is the number of the first line, for the error message."""
+    lines = pl.Series([text]).str.split("\n").explode()
     too_long = (lines.str.len_chars() > limits.MAX_LINE_LENGTH).arg_true()
     if len(too_long):
         raise DataError(
