@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from separatrix._models.kernel.kernels import FeatureSpace, Kernel, is_convex_on, kernel_matrix
-from separatrix._models.kernel.sweep import Across, Down, Keep, scratch_for, sweep
+from separatrix._models.kernel.tiles import Across, Down, Keep, scratch_for, sweep
 from separatrix._numerics import panels
 from separatrix._numerics.exponential import decay
 from separatrix._runtime.jit import jit

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from separatrix import SVC, verify
-from separatrix._models.kernel.smo.duplicates import Twins
+from separatrix._models.kernel.svc.duplicates import Twins
 from tests.helpers import sparse_blobs
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from separatrix import SVC
-from separatrix._models.kernel.smo.descent import Descent
+from separatrix._models.kernel.smo.decomposition import Descent
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.monitor import Monitor
 from tests.helpers import blobs, gram, multipliers, sparse_blobs, svm_values

@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from separatrix import SVC, verify
-from separatrix._models.kernel.smo import small_pairs
-from separatrix._models.kernel.svc import one_vs_one
+from separatrix._models.kernel.svc import one_vs_one, small_pairs
 from tests.helpers import blobs, sparse_blobs
 
 

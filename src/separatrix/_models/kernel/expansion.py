@@ -7,7 +7,7 @@ from scipy import sparse
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models.kernel.kernels import FeatureSpace
-from separatrix._models.kernel.sweep import NO_ACROSS, NO_KEEP, Down, scratch_for, sweep
+from separatrix._models.kernel.tiles import NO_ACROSS, NO_KEEP, Down, scratch_for, sweep
 from separatrix._runtime.threads import parallel_map, single_threaded_blas
 
 # Takes the scores of a block of rows, and which rows they are.

@@ -12,7 +12,7 @@ import numpy as np
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import Count, Finite, Sizes, require, stored
-from separatrix._models.kernel.sweep import (
+from separatrix._models.kernel.tiles import (
     LAPLACIAN,
     LAPLACIAN_BY_EXCESS,
     LINEAR,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._models.kernel.smo.dual import Dual
+from separatrix._models.kernel.smo.problem import Dual
 from separatrix._runtime.jit import jit_inline
 
 

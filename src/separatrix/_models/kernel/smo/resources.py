@@ -9,7 +9,7 @@ import numpy as np
 
 from separatrix._core.types import Floats
 from separatrix._models.kernel.kernels import FeatureSpace
-from separatrix._models.kernel.sweep import PRECOMPUTED, Scratch, scratch_for
+from separatrix._models.kernel.tiles import PRECOMPUTED, Scratch, scratch_for
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.memory import free_memory

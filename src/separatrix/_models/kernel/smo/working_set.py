@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._models.kernel.smo.dual import Dual
+from separatrix._models.kernel.smo.problem import Dual
 from separatrix._numerics.pointers import window
 from separatrix._runtime.jit import jit_inline
 

@@ -16,10 +16,10 @@ from separatrix._core.certificate import Certificate, Limit
 from separatrix._core.errors import NotSeparableError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.kernel.kernels import FeatureSpace, Kernel
-from separatrix._models.kernel.smo.duplicates import Twins
-from separatrix._models.kernel.smo.pair import History, PairSolution, solve_pair
 from separatrix._models.kernel.smo.resources import Resources, Settings
-from separatrix._models.kernel.smo.small_pairs import solve_small_pairs
+from separatrix._models.kernel.smo.solver import History, PairSolution, solve_pair
+from separatrix._models.kernel.svc.duplicates import Twins
+from separatrix._models.kernel.svc.small_pairs import solve_small_pairs
 from separatrix._numerics.rows import in_layout, is_mostly_zero
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map

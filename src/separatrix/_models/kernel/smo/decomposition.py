@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from separatrix._models.kernel.matrix import scores_at
 from separatrix._models.kernel.smo.cache import RowCache, row_cache
-from separatrix._models.kernel.smo.dual import Dual
+from separatrix._models.kernel.smo.outer_loop import DISMISSED, Orders, new_round, run_rounds
+from separatrix._models.kernel.smo.problem import Dual
 from separatrix._models.kernel.smo.resources import Resources
-from separatrix._models.kernel.smo.rounds import DISMISSED, Orders, new_round, run_rounds
-from separatrix._models.kernel.smo.scores import scores_at
 from separatrix._models.kernel.smo.working_set import WHOLE, working_set
 from separatrix._runtime.atomics import YIELD_ADDRESS
 from separatrix._runtime.threads import parallel_map

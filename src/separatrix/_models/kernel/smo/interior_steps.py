@@ -11,7 +11,7 @@ import numpy as np
 
 from separatrix._core.types import Floats, Ints
 from separatrix._models.kernel.kernels import kernel_matrix
-from separatrix._models.kernel.smo.dual import Dual
+from separatrix._models.kernel.smo.problem import Dual
 from separatrix._models.kernel.smo.resources import Resources
 from separatrix._models.kernel.smo.subproblem import smo
 from separatrix._numerics.interior_point import FeatureSystem, KernelSystem, interior_point

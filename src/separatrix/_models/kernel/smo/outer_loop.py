@@ -12,10 +12,10 @@ import numpy as np
 
 from separatrix._core.types import Floats, Ints
 from separatrix._models.kernel.smo.cache import RowCache, admit
-from separatrix._models.kernel.smo.dual import Dual
+from separatrix._models.kernel.smo.problem import Dual
 from separatrix._models.kernel.smo.subproblem import smo
 from separatrix._models.kernel.smo.working_set import WorkingSet, select
-from separatrix._models.kernel.sweep import Across, Down, Formula, Keep, Scratch, sweep
+from separatrix._models.kernel.tiles import Across, Down, Formula, Keep, Scratch, sweep
 from separatrix._numerics.pointers import window
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.atomics import DONE, TAKEN, call, claim, count, read

@@ -13,11 +13,11 @@ import numpy as np
 from separatrix._core.types import Floats, Ints
 from separatrix._models.kernel.kernels import kernel_matrix
 from separatrix._models.kernel.smo.duality import Duality, certify, intercept_of, measures
-from separatrix._models.kernel.smo.pair import EXACT, PairSolution
 from separatrix._models.kernel.smo.resources import Resources
+from separatrix._models.kernel.smo.solver import EXACT, PairSolution
 from separatrix._models.kernel.smo.subproblem import smo
 from separatrix._models.kernel.smo.working_set import WHOLE
-from separatrix._models.kernel.sweep import LINEAR
+from separatrix._models.kernel.tiles import LINEAR
 from separatrix._numerics.pointers import window
 from separatrix._runtime.jit import jit_bare, jit_inline
 from separatrix._runtime.threads import parallel_map

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from separatrix._models.kernel.kernels import FeatureSpace, Kernel
-from separatrix._models.kernel.sweep import Across, Down, Keep, scratch_for, sweep
+from separatrix._models.kernel.tiles import Across, Down, Keep, scratch_for, sweep
 from separatrix._numerics import panels
 from tests.helpers import blobs, gram, sparse_blobs
 
@@ -20,10 +20,10 @@ FENCE, LENGTH = 12345, 512
 OTHER_WIDTH = """
 from separatrix._numerics import panels
 panels.PANEL_BYTES = {}
-from separatrix._models.kernel import sweep
-from tests.models.kernel import test_sweep_bounds
-assert sweep.PANEL_BYTES == panels.PANEL_BYTES
-test_sweep_bounds.test_a_sweep_keeps_within_its_arrays("float32")
+from separatrix._models.kernel import tiles
+from tests.models.kernel import test_tile_bounds
+assert tiles.PANEL_BYTES == panels.PANEL_BYTES
+test_tile_bounds.test_a_sweep_keeps_within_its_arrays("float32")
 """
 
 

@@ -19,14 +19,14 @@ from separatrix._core.certificate import Certificate, Limit
 from separatrix._core.errors import DataError, NotSeparableError, ParameterError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.kernel.kernels import is_convex_on
-from separatrix._models.kernel.smo.descent import Descent
-from separatrix._models.kernel.smo.dual import Dual, start_dual
+from separatrix._models.kernel.matrix import exact_scores
+from separatrix._models.kernel.smo.decomposition import Descent
 from separatrix._models.kernel.smo.duality import Duality, certify, intercept_of, measure
-from separatrix._models.kernel.smo.finish import Finisher
+from separatrix._models.kernel.smo.interior_steps import Finisher
+from separatrix._models.kernel.smo.problem import Dual, start_dual
 from separatrix._models.kernel.smo.resources import Resources
-from separatrix._models.kernel.smo.scores import exact_scores
 from separatrix._models.kernel.smo.working_set import WHOLE
-from separatrix._models.kernel.sweep import LINEAR
+from separatrix._models.kernel.tiles import LINEAR
 from separatrix._numerics.interior_point import FeatureSystem, interior_point
 from separatrix._numerics.separability import Witness, as_witness, hyperplane_or_witness
 from separatrix._runtime.cached import cached_property

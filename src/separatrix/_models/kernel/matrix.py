@@ -4,7 +4,7 @@ import numpy as np
 
 from separatrix._core.types import Floats, Ints
 from separatrix._models.kernel.smo.resources import Resources
-from separatrix._models.kernel.sweep import NO_DOWN, Across, Down, Keep, sweep
+from separatrix._models.kernel.tiles import NO_DOWN, Across, Down, Keep, sweep
 from separatrix._runtime.threads import parallel_map
 
 # The sum is always split this many ways, so that its rounding does not depend on the threads.
