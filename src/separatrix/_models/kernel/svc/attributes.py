@@ -15,7 +15,7 @@ from scipy import sparse
 from separatrix._core.types import Array, Floats, Ints
 from separatrix._models.inputs import as_scikit_learn_sparse
 from separatrix._models.kernel.kernels import Kernel
-from separatrix._models.kernel.svc.machine import Machine
+from separatrix._models.kernel.svc.decision import Machine
 from separatrix._models.matrices import canonical
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.kernel.svc.machine import Machine
+from separatrix._models.kernel.svc.decision import Machine
 from separatrix._models.kernel.svc.pairwise import couple, pairs_of
 from separatrix._models.kernel.svc.platt import fit_sigmoid
 

@@ -17,7 +17,7 @@ from separatrix._models.kernel.smo.resources import Settings
 from separatrix._models.kernel.svc.attributes import publish
 from separatrix._models.kernel.svc.calibration import FOLDS, fit_sigmoids
 from separatrix._models.kernel.svc.kernel_arguments import resolve_gamma, row_count
-from separatrix._models.kernel.svc.machine import Machine, assemble
+from separatrix._models.kernel.svc.decision import Machine, assemble
 from separatrix._models.kernel.svc.one_vs_one import PairFit, solve_one_vs_one
 from separatrix._models.kernel.svc.pairwise import pairs_after, pairs_of
 from separatrix._runtime.monitor import Monitor, monitored

@@ -15,7 +15,7 @@ from separatrix._models.kernel.smo.duality import certify, measure
 from separatrix._models.kernel.svc.attributes import machine_of
 from separatrix._models.kernel.svc.estimator import SVC
 from separatrix._models.kernel.svc.kernel_arguments import kernel_blocks, row_count
-from separatrix._models.kernel.svc.machine import Machine
+from separatrix._models.kernel.svc.decision import Machine
 from separatrix._models.kernel.svc.training import bounds, members_of
 from separatrix._numerics.rows import centre_of, in_layout, shifted
 from separatrix._runtime.threads import thread_count
