@@ -17,7 +17,7 @@ from separatrix import (
     train,
     verify,
 )
-from separatrix._models.kernel.svc.training import Problem
+from separatrix._models.kernel.svc.training import Trainer
 from separatrix._runtime import monitor
 from separatrix._tables.preprocessor import Preprocessor
 
@@ -63,14 +63,14 @@ def test_a_candidate_that_fails_does_not_end_the_run(moons, monkeypatch):
 
 def test_max_time_keeps_the_best_so_far(moons, monkeypatch):
     # Each fit of an SVM takes ten seconds, on a clock that otherwise stands still.
-    now, solve = [0.0], Problem.solve
+    now, solve = [0.0], Trainer.solve
 
     def slow(*arguments):
         path = solve(*arguments)
         now[0] += 10
         return path
 
-    monkeypatch.setattr(Problem, "solve", slow)
+    monkeypatch.setattr(Trainer, "solve", slow)
     monkeypatch.setattr(monitor, "time", type("Clock", (), {"perf_counter": lambda: now[0]}))
     report = train(moons, "y", model="svm", max_time=300).report_
     assert now[0] <= 300

@@ -1,10 +1,11 @@
-"""An interior-point method for the SVM's dual, where SMO would crawl:
+"""A primal-dual interior-point method for the SVM's dual, where SMO would be slow:
 
-    maximise tᵀβ − ½ βᵀKβ   subject to   lo ≤ β ≤ hi,  Σ β = total.
+    maximise tᵀβ − ½ βᵀKβ   subject to   lower ≤ β ≤ upper,  Σ β = total.
 
-With f = Kβ + b, the optimum has t − f = z_hi − z_lo, where each z is non-negative and zero unless
-β is at that bound. Mehrotra's predictor and corrector follow the path on which each z times the
-distance to its bound equals μ, as μ falls. Some 10 to 40 steps suffice, whatever C and the units.
+With f = Kβ + b, the optimum has t − f = z_upper − z_lower, where each z is non-negative and zero
+unless β is at that bound. Mehrotra's predictor-corrector method follows the central path, on which
+each z times its bound's slack equals μ, as μ falls. Some 10 to 40 steps suffice, whatever C and
+the units.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from separatrix._runtime.monitor import Monitor
 
 Direction = Callable[[Floats], tuple[Floats, Floats]]
 
-_MOST_STEPS = 150
+_MAX_STEPS = 150
 _PRECISION = 1e-14
 
 
@@ -98,8 +99,8 @@ class FeatureSystem:
 class _Point(NamedTuple):
     beta: Floats
     theta: Floats
-    room: Floats  # β − lo and hi − β, kept apart from β so that they keep their digits
-    z: Floats  # z_lo and z_hi
+    slack: Floats  # β − lower and upper − β, kept apart from β so that they keep their digits
+    z: Floats  # z_lower and z_upper
 
 
 class Solution(NamedTuple):
@@ -108,25 +109,26 @@ class Solution(NamedTuple):
     steps: int
 
 
-_SIDES = np.array([[1.0], [-1.0]])
+_SIGNS = np.array([[1.0], [-1.0]])
 
 
 def interior_point(
     system: NewtonSystem,
     t: Floats,
-    lo: Floats,
-    hi: Floats,
+    lower: Floats,
+    upper: Floats,
     total: float,
     max_steps: int,
     monitor: Monitor,
 ) -> Solution:
     """Solve the problem above. β is always feasible, and exactly on the bounds that it reaches."""
-    half = (hi - lo) / 2
-    point = _Point(lo + half, np.zeros(system.size), np.array([half, half]), np.ones((2, len(t))))
+    half = (upper - lower) / 2
+    slack = np.array([half, half])
+    point = _Point(lower + half, np.zeros(system.size), slack, np.ones(slack.shape))
     before, steps = point, 0
     with np.errstate(all="ignore"):
-        while steps < min(max_steps, _MOST_STEPS) and not monitor.out_of_time():
-            if np.sum(point.room * point.z) <= _PRECISION * np.abs(point.beta).sum():
+        while steps < min(max_steps, _MAX_STEPS) and not monitor.out_of_time():
+            if np.sum(point.slack * point.z) <= _PRECISION * np.abs(point.beta).sum():
                 break
             try:
                 after = _step(system, t, total, point)
@@ -135,67 +137,67 @@ def interior_point(
             if not all(np.isfinite(part).all() for part in after):
                 break
             before, point, steps = point, after, steps + 1
-        # Towards the optimum one of each (room, z) vanishes; the last step shows which. Unlike
+        # Towards the optimum one of each (slack, z) vanishes; the last step shows which. Unlike
         # a threshold, this needs no scale.
-        at_bound = (point.room / before.room < point.z / before.z) & (point.room < half)
-        beta, theta = _cross_over(system, t, lo, hi, total, point, at_bound)
-    return Solution(_rebalanced(beta, lo, hi, total), theta, steps)
+        at_bound = (point.slack / before.slack < point.z / before.z) & (point.slack < half)
+        beta, theta = _crossover(system, t, lower, upper, total, point, at_bound)
+    return Solution(_rebalanced(beta, lower, upper, total), theta, steps)
 
 
 def _step(system: NewtonSystem, t: Floats, total: float, point: _Point) -> _Point:
-    beta, theta, room, z = point
-    direction = system.factor(1 / (z / room).sum(axis=0), beta, theta, total)
+    beta, theta, slack, z = point
+    direction = system.factor(1 / (z / slack).sum(axis=0), beta, theta, total)
     residual = t - system.scores(beta, theta)
 
-    def towards(products: Floats) -> tuple[_Point, float]:
-        """Return the Newton step to room × z = products, and how far it can be followed."""
-        d_beta, d_theta = direction(residual + (_SIDES * products / room).sum(axis=0))
-        d_room = _SIDES * d_beta
-        d_z = (products - z * d_room) / room - z
-        shrinkage = max((-d_room / room).max(), (-d_z / z).max(), 1e-300)
-        return _Point(d_beta, d_theta, d_room, d_z), 1 / shrinkage
+    def newton_step(products: Floats) -> tuple[_Point, float]:
+        """Return the Newton step to slack × z = products, and the longest feasible step length."""
+        d_beta, d_theta = direction(residual + (_SIGNS * products / slack).sum(axis=0))
+        d_slack = _SIGNS * d_beta
+        d_z = (products - z * d_slack) / slack - z
+        shrinkage = max((-d_slack / slack).max(), (-d_z / z).max(), 1e-300)
+        return _Point(d_beta, d_theta, d_slack, d_z), 1 / shrinkage
 
-    mu = np.mean(room * z)
-    predictor, reach = towards(np.zeros_like(z))
-    reach = min(reach, 1.0)
-    predicted_mu = np.mean((room + reach * predictor.room) * (z + reach * predictor.z))
+    mu = np.mean(slack * z)
+    predictor, longest = newton_step(np.zeros_like(z))
+    longest = min(longest, 1.0)
+    predicted_mu = np.mean((slack + longest * predictor.slack) * (z + longest * predictor.z))
     # After a short predictor its second-order term is a poor guide, and is damped.
-    second_order = predictor.room * predictor.z * min(1.0, 4 * reach)
-    corrector, reach = towards(mu * (predicted_mu / mu) ** 3 - second_order)
-    length = min(1.0, 0.99 * reach)
+    second_order = predictor.slack * predictor.z * min(1.0, 4 * longest)
+    corrector, longest = newton_step(mu * (predicted_mu / mu) ** 3 - second_order)
+    length = min(1.0, 0.99 * longest)
     return _Point(*(old + length * change for old, change in zip(point, corrector, strict=True)))
 
 
-def _cross_over(
+def _crossover(
     system: NewtonSystem,
     t: Floats,
-    lo: Floats,
-    hi: Floats,
+    lower: Floats,
+    upper: Floats,
     total: float,
     point: _Point,
     at_bound: Array,
 ) -> tuple[Floats, Floats]:
     """Put multipliers on their bounds, and let the free ones make up for that by a Newton step."""
-    beta = np.where(at_bound[0], lo, np.where(at_bound[1], hi, np.clip(point.beta, lo, hi)))
+    beta = np.select(list(at_bound), [lower, upper], np.clip(point.beta, lower, upper))
     free = ~at_bound.any(axis=0)
     if free.any():
-        D = np.where(free, 1 / (point.z / point.room).sum(axis=0), 0.0)
+        D = np.where(free, 1 / (point.z / point.slack).sum(axis=0), 0.0)
         try:
             direction = system.factor(D, beta, point.theta, total)
         except linalg.LinAlgError:
             return beta, point.theta
         d_beta, d_theta = direction(t - system.scores(beta, point.theta))
-        if np.all((lo <= beta + d_beta) & (beta + d_beta <= hi)):
+        if np.all((lower <= beta + d_beta) & (beta + d_beta <= upper)):
             return beta + d_beta, point.theta + d_theta
     return beta, point.theta
 
 
-def _rebalanced(beta: Floats, lo: Floats, hi: Floats, total: float) -> Floats:
-    """Restore Σ β = total, moving free multipliers if they have the room."""
+def _rebalanced(beta: Floats, lower: Floats, upper: Floats, total: float) -> Floats:
+    """Restore Σ β = total, moving free multipliers if they have enough slack."""
     excess = beta.sum() - total
     if abs(excess) <= 1e-15 * np.abs(beta).sum():
         return beta
-    room = np.minimum(beta - lo, hi - beta)
-    if room.sum() <= abs(excess):
-        room = beta - lo if excess > 0 else hi - beta
-    return np.asarray(np.clip(beta - excess * (room / room.sum()), lo, hi))
+    slack = np.minimum(beta - lower, upper - beta)
+    if slack.sum() <= abs(excess):
+        slack = beta - lower if excess > 0 else upper - beta
+    return np.asarray(np.clip(beta - excess * (slack / slack.sum()), lower, upper))

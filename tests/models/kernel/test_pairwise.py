@@ -7,7 +7,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from separatrix._models.kernel.svc.pairwise import agreeing_with, couple, pairs_after, tally
+from separatrix._models.kernel.svc.pairwise import (
+    agreeing_with,
+    couple,
+    renumbered_pairs,
+    votes_with_tiebreak,
+)
 
 
 def differences(strengths):
@@ -17,14 +22,14 @@ def differences(strengths):
 
 def test_renumbering_the_classes():
     strengths, order = np.random.default_rng(0).normal(size=(3, 5)), np.array([3, 0, 4, 2, 1])
-    places, signs = pairs_after(order)
-    assert_array_equal(differences(strengths)[:, places] * signs, differences(strengths[:, order]))
+    indices, signs = renumbered_pairs(order)
+    assert_array_equal(differences(strengths)[:, indices] * signs, differences(strengths[:, order]))
 
 
 def test_votes_come_before_scores_and_scores_before_order():
     scores = np.array([[0.1, 0.1, 1e9], [1, -1, 2], [0, 0, 0]])
-    assert_array_equal(tally(scores, 3).round(), [[2, 1, 0], [1, 1, 1], [2, 1, 0]])
-    assert_array_equal(tally(scores, 3).argmax(axis=1), [0, 1, 0])
+    assert_array_equal(votes_with_tiebreak(scores, 3).round(), [[2, 1, 0], [1, 1, 1], [2, 1, 0]])
+    assert_array_equal(votes_with_tiebreak(scores, 3).argmax(axis=1), [0, 1, 0])
 
 
 @pytest.mark.parametrize("k", [2, 3, 7])

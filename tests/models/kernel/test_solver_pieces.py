@@ -29,42 +29,42 @@ def box_problem():
 
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_interior_point_against_a_qp_solver(system):
-    X, t, lo, hi = box_problem()
+    X, t, lower, upper = box_problem()
     beta = cp.Variable(40)
     objective = cp.Maximize(t @ beta - cp.sum_squares(X.T @ beta) / 2)
-    cp.Problem(objective, [beta >= lo, beta <= hi, cp.sum(beta) == 2]).solve(cp.CLARABEL)
-    found = interior_point(system(X), t, lo, hi, 2.0, 100, Monitor()).beta
+    cp.Problem(objective, [beta >= lower, beta <= upper, cp.sum(beta) == 2]).solve(cp.CLARABEL)
+    found = interior_point(system(X), t, lower, upper, 2.0, 100, Monitor()).beta
     assert_allclose(found, beta.value, atol=1e-5)
-    assert_array_equal(found == lo, beta.value - lo < 1e-5)
-    assert_array_equal(found == hi, hi - beta.value < 1e-5)
+    assert_array_equal(found == lower, beta.value - lower < 1e-5)
+    assert_array_equal(found == upper, upper - beta.value < 1e-5)
 
 
 @pytest.mark.parametrize("max_steps", [0, 1, 3])
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_interior_point_is_feasible_whenever_it_stops(system, max_steps):
-    X, t, lo, hi = box_problem()
-    beta, _, steps = interior_point(system(X), t, lo, hi, 2.0, max_steps, Monitor())
+    X, t, lower, upper = box_problem()
+    beta, _, steps = interior_point(system(X), t, lower, upper, 2.0, max_steps, Monitor())
     assert steps == max_steps
-    assert np.all((lo <= beta) & (beta <= hi))
+    assert np.all((lower <= beta) & (beta <= upper))
     assert beta.sum() == pytest.approx(2, abs=1e-12)
 
 
 def test_smo_reaches_the_optimum_and_keeps_the_gradient():
     X, y = blobs(50, 2)
     K, signs = gram(X, X, "rbf"), 2.0 * y - 1
-    beta, g = np.zeros(50), signs.copy()
+    beta, gradient = np.zeros(50), -signs
     smo(
         K,
         np.minimum(signs, 0),
         np.maximum(signs, 0),
         beta,
-        g,
+        gradient,
         np.empty(4 * len(K)),
         1e-10,
         0.0,
         10**5,
     )
-    assert_allclose(g, signs - K @ beta, atol=1e-12)
+    assert_allclose(gradient, K @ beta - signs, atol=1e-12)
     optimum = svm_optimum(K, signs, np.ones(50))
     assert signs @ beta - beta @ K @ beta / 2 == pytest.approx(optimum, rel=1e-8)
 

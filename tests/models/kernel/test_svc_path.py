@@ -15,7 +15,7 @@ from tests.helpers import blobs, sparse_blobs
 )
 def test_a_path_gives_the_scores_of_separate_fits(make, rows, classes, kernel):
     X, y = make(rows, classes, 12)
-    X[1::3], y[1::3] = X[::3][: len(X[1::3])], y[::3][: len(y[1::3])]  # twins
+    X[1::3], y[1::3] = X[::3][: len(X[1::3])], y[::3][: len(y[1::3])]  # duplicate rows
     y, weights = y[::-1] + 1, np.random.default_rng(0).integers(0, 3, rows)
     X, X_test, Cs = X[::-1], make(50, classes, 12, seed=1)[0], [0.03, 0.1, 1, 30]
     svc = SVC(kernel=kernel, gamma=0.05, coef0=1, tol=1e-5)

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from separatrix import SVC, verify
-from separatrix._models.kernel.svc.duplicates import Twins
+from separatrix._models.kernel.svc.duplicates import MergedRows
 from tests.helpers import sparse_blobs
 
 
@@ -24,6 +24,6 @@ def test_repeats_give_the_model_that_their_weights_give(layout, kernel):
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_rows_that_only_round_alike_or_differ_in_class_stay_apart(layout):
     X = np.column_stack([np.full(3000, 1e30), np.arange(3000) >= 2999])
-    twins = Twins(layout(X), [np.arange(1000), np.arange(1000, 3000)], np.ones(3000), True)
-    assert [rows.tolist() for rows in twins.members] == [[0], [1000, 2999]]
-    assert twins.U[[0, 1000, 2999]].tolist() == [1000, 1999, 1]
+    merged = MergedRows(layout(X), [np.arange(1000), np.arange(1000, 3000)], np.ones(3000), True)
+    assert [rows.tolist() for rows in merged.members] == [[0], [1000, 2999]]
+    assert merged.C[[0, 1000, 2999]].tolist() == [1000, 1999, 1]

@@ -1,4 +1,4 @@
-"""The hard margin, and problems on which plain SMO crawls."""
+"""The hard margin, and problems on which plain SMO is slow."""
 
 import pickle
 import warnings
@@ -147,8 +147,8 @@ def test_the_rounding_of_distances_is_in_the_certificate(n, C, tol):
         model = SVC(C=C, gamma=1, tol=tol).fit(X, y)
     signs, beta, K = 2.0 * y - 1, multipliers(model, n), gram(X, X, "rbf")
     lower, upper = svm_values(K, signs, np.full(n, C), beta, model.intercept_[0])
-    g = signs - K @ beta
-    violation = g[beta < C * y].max() - g[beta > C * (y - 1)].min()
+    gradient = signs - K @ beta
+    violation = gradient[beta < C * y].max() - gradient[beta > C * (y - 1)].min()
     assert tol < violation <= 2 * model.certificate_.residual
     assert (upper - lower) / upper <= model.certificate_.gap
 
@@ -160,11 +160,11 @@ def test_rounding_does_not_make_the_rbf_kernel_indefinite():
 
 def test_smo_stays_in_its_block_when_the_gradient_has_overflowed():
     # Memory beyond the block is made to look like a pair that is worth a step.
-    lo, hi, beta, g = numbers = np.zeros((4, 5000))
-    K, local = np.zeros((5000, 2)), np.ones(20000)
-    lo[:], hi[:], g[:2] = -1, 1, (np.inf, 0)
+    lower, upper, beta, gradient = numbers = np.zeros((4, 5000))
+    K, scratch = np.zeros((5000, 2)), np.ones(20000)
+    lower[:], upper[:], gradient[:2] = -1, 1, (-np.inf, 0)
     before = numbers[:, 2:].copy()
-    assert smo(K, *numbers[:, :2], local, 1e-3, 0.0, 1) == 0
+    assert smo(K, *numbers[:, :2], scratch, 1e-3, 0.0, 1) == 0
     assert not beta.any()
     assert_array_equal(numbers[:, 2:], before)
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from separatrix import SVC
-from separatrix._models.kernel.smo.decomposition import Descent
+from separatrix._models.kernel.smo.decomposition import Decomposition
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.monitor import Monitor
 from tests.helpers import blobs, gram, multipliers, sparse_blobs, svm_values
@@ -54,9 +54,9 @@ def test_threads_change_no_bit_of_the_model(classes):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
-def test_a_round_that_outlasts_a_call_is_resumed(monkeypatch, n_jobs):
+def test_an_iteration_that_outlasts_a_call_is_resumed(monkeypatch, n_jobs):
     X, y = blobs(4000, 2, 30)
-    endings, run = [], Descent._run
+    endings, run = [], Decomposition._run
 
     def as_if_slow(self, *limits):
         self._entry_cost = 1e3
@@ -64,7 +64,7 @@ def test_a_round_that_outlasts_a_call_is_resumed(monkeypatch, n_jobs):
         endings.append(outcome[0])
         return outcome
 
-    monkeypatch.setattr(Descent, "_run", as_if_slow)
+    monkeypatch.setattr(Decomposition, "_run", as_if_slow)
     model = SVC(gamma=0.03, n_jobs=n_jobs).fit(X, y)
     assert not all(endings)
     assert model.certificate_.status == "optimal"
@@ -72,14 +72,14 @@ def test_a_round_that_outlasts_a_call_is_resumed(monkeypatch, n_jobs):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_rows_set_aside_are_in_the_certificate(monkeypatch, n_jobs):
-    sizes, start = [], Descent.__init__
+def test_variables_left_out_by_shrinking_are_in_the_certificate(monkeypatch, n_jobs):
+    sizes, start = [], Decomposition.__init__
 
-    def record(self, resources, dual, single):
-        sizes.append(len(dual.g))
-        start(self, resources, dual, single)
+    def record(self, resources, variables, *rest):
+        sizes.append(len(variables.beta))
+        start(self, resources, variables, *rest)
 
-    monkeypatch.setattr(Descent, "__init__", record)
+    monkeypatch.setattr(Decomposition, "__init__", record)
     X, y = blobs(2600, 2, 3)
     model = SVC(C=100, gamma=0.5, n_jobs=n_jobs).fit(X, y)
     assert min(sizes) < len(y)

@@ -16,8 +16,8 @@ def test_large_and_hard_pairs_are_left_to_the_general_solver(monkeypatch, kernel
     X, y = make(720, 12, 10)
     y = np.where(y < 5, 0, np.where(y > 8, 9, y))  # 300 rows, four of 60, and 180
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
-    alone, solve = [], one_vs_one.solve_pair
-    monkeypatch.setattr(one_vs_one, "solve_pair", lambda *a: alone.append(len(a[1])) or solve(*a))
+    alone, solve = [], one_vs_one.solve
+    monkeypatch.setattr(one_vs_one, "solve", lambda *a: alone.append(len(a[1][0].p)) or solve(*a))
     monkeypatch.setattr(small_pairs, "_CALL_VALUES", 2**14)  # several calls for a class
     settings = {"kernel": kernel, "C": 0.5, "tol": 1e-6, "decision_function_shape": "ovo"}
     together = SVC(gamma=0.05, **settings).fit(X, y, weights)

@@ -1,43 +1,62 @@
-"""Sums Σ β K(v, x) over a set of vectors v, for new rows x and many sets of β at once."""
+"""Predictions of any kernel model: Σ β K(v, x) + b over support vectors v, for new rows x.
 
+The compiled `tiles.evaluate` is several times faster than NumPy, but loading Numba takes most of a
+second. So NumPy does the work until it has cost about that much, or `tiles` is loaded anyway.
+Both use the same centred rows and the same formula, and agree to rounding.
+"""
+
+import sys
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._models.kernel.kernels import FeatureSpace
-from separatrix._models.kernel.tiles import NO_ACROSS, NO_KEEP, Down, scratch_for, sweep
+from separatrix._models.kernel import formula as codes
+from separatrix._models.kernel.kernels import Kernel, KernelRows
+from separatrix._numerics.rows import Rows, in_layout
 from separatrix._runtime.threads import parallel_map, single_threaded_blas
 
-# Takes the scores of a block of rows, and which rows they are.
+# Takes the decision values of a block of rows, and which rows they are.
 Reduction = Callable[[Floats, slice], Array]
 
-# The rows and the vectors of one call. So many vectors stay in the shared cache.
-ROWS, _VECTORS = 256, 2048
+ALTERED = "The kernel or a fitted attribute of this model was altered. Fit it again."
+
+# The rows and the vectors of one call. So many vectors stay in the processor's shared cache.
+BLOCK_ROWS, _VECTORS = 256, 2048
 _BLOCK_NUMBERS = 2**20
 
+# The work, in rough nanoseconds, that this process may still leave to NumPy.
+_numpy_budget = 5e8
 
-def expansion(
-    space: FeatureSpace, vectors: Ints, terms: tuple[Ints, Ints, Floats], width: int
-) -> Callable[[Matrix], Floats]:
-    """Return the function that gives `width` sums for each row.
 
-    `terms` lists each β with its place in `vectors`, in rising order, and the sum that it is in.
+def evaluate_expansion(
+    kernel: Kernel,
+    vectors: Matrix,
+    coefficients: Matrix,
+    intercepts: Floats,
+    X: Matrix,
+    threads: int,
+    reduce: Reduction = lambda values, _: values,
+) -> Array:
+    """Return K(X, vectors) @ coefficients + intercepts, or what `reduce` makes of it.
+
+    `coefficients` has a row for each vector and a column for each output, and may be sparse. For a
+    precomputed kernel, `vectors` lists columns of X.
     """
-    holders, outputs, beta = terms
-    starts = np.searchsorted(holders, np.arange(len(vectors) + 1))
-
-    def score(X: Matrix) -> Floats:
-        queries, everyone = space.embed(X), np.arange(X.shape[0])
-        scratch, sums = scratch_for(space.formula, queries), np.zeros((width, len(everyone)))
-        for top in range(0, len(vectors), _VECTORS):
-            down = Down(starts[top:], outputs, beta, sums.ravel(), len(everyone))
-            lists = space.rows, vectors[top : top + _VECTORS], queries, everyone
-            sweep(space.formula, *lists, scratch, NO_ACROSS, down, NO_KEEP)
-        return sums.T
-
-    return score
+    if kernel.name == "precomputed":
+        basis, indices = KernelRows(kernel, np.empty((0, 0))), np.asarray(vectors, np.int64)
+        valid = ((indices >= 0) & (indices < X.shape[1])).all()
+    else:
+        basis, indices = KernelRows(kernel, vectors), np.arange(vectors.shape[0])
+        valid = vectors.shape[1] == X.shape[1]
+    # Compiled code checks no bounds, and users can set the attributes that these come from.
+    if not (valid and coefficients.shape == (len(indices), *intercepts.shape)):
+        raise ValueError(ALTERED)
+    W = in_layout(coefficients, as_sparse=True).tocsr()
+    score = _in_numpy if _leave_to_numpy(basis, len(indices), X.shape[0]) else _compiled
+    return in_blocks(partial(score, basis, indices, W), X, intercepts, threads, reduce)
 
 
 def in_blocks(
@@ -46,12 +65,12 @@ def in_blocks(
     intercepts: Floats,
     threads: int,
     reduce: Reduction,
-    most_rows: int = ROWS,
+    max_rows: int = BLOCK_ROWS,
 ) -> Array:
     """Score X a block at a time, and join what `reduce` makes of the blocks."""
     n, d = X.shape
     width = max(2 * len(intercepts), 1 if sparse.issparse(X) else d // 4)
-    step = max(1, min(most_rows, _BLOCK_NUMBERS // width))
+    step = max(1, min(max_rows, _BLOCK_NUMBERS // width))
 
     def block(start: int) -> Array:
         rows = slice(start, start + step)
@@ -59,3 +78,67 @@ def in_blocks(
 
     with single_threaded_blas():
         return np.concatenate(parallel_map(block, range(0, n, step), threads))
+
+
+def _in_numpy(basis: KernelRows, vectors: Ints, W: Matrix, X: Matrix) -> Floats:
+    queries, sums = basis.prepare(X), np.zeros((W.shape[1], X.shape[0]))
+    for top in range(0, len(vectors), _VECTORS):
+        part = slice(top, top + _VECTORS)
+        sums += W[part].T @ basis.function.transform(_metric(basis, vectors[part], queries))
+    return sums.T
+
+
+def _compiled(basis: KernelRows, vectors: Ints, W: Matrix, X: Matrix) -> Floats:
+    from separatrix._models.kernel import tiles
+
+    queries, n = basis.prepare(X), X.shape[0]
+    scratch, sums = tiles.new_scratch(basis.formula, queries), np.zeros((W.shape[1], n))
+    indptr, indices = np.asarray(W.indptr, np.int64), np.asarray(W.indices, np.int64)
+    for top in range(0, len(vectors), _VECTORS):
+        operands = basis.rows, vectors[top : top + _VECTORS], queries, np.arange(n)
+        product = tiles.SparseProduct(indptr[top:], indices, W.data, sums.ravel(), n)
+        tiles.evaluate(basis.formula, *operands, scratch, tiles.NO_MATVEC, product, tiles.NO_STORE)
+    return sums.T
+
+
+def _leave_to_numpy(basis: KernelRows, n_vectors: int, n_rows: int) -> bool:
+    """Charge this work to NumPy's budget, and tell whether it is within that."""
+    global _numpy_budget
+    if f"{__package__}.tiles" in sys.modules:
+        return False
+    rows, by_dot = basis.rows, basis.formula.metric in (codes.DOT, codes.SQUARED_L2_BY_DOT)
+    per_number = (2 if by_dot else 10) if rows.is_sparse else (0.05 if by_dot else 1)
+    per_row = 2e5 + rows.dense.shape[1] if rows.is_sparse and not by_dot else 0
+    length = rows.mean_length if n_vectors else 0
+    _numpy_budget -= n_rows * (n_vectors * (10 + per_number * length) + per_row)
+    return _numpy_budget > 0
+
+
+def _metric(basis: KernelRows, vectors: Ints, queries: Rows) -> Floats:
+    """Return the formula's metric, with a row for each vector and a column for each query."""
+    metric = basis.formula.metric
+    if metric == codes.LOOKUP:
+        return queries.dense[:, vectors].T
+    V, X = basis.rows.matrix()[vectors], queries.matrix()
+    if metric in (codes.DOT, codes.SQUARED_L2_BY_DOT):
+        products: Floats = in_layout(V @ X.T, as_sparse=False)
+        if metric == codes.DOT:
+            return products + basis.formula.coef0
+        return basis.rows.norms[vectors, None] + queries.norms - 2 * products
+    if queries.is_sparse:
+        return _sparse_distances(V, X, 2 if metric == codes.SQUARED_L2 else 1)
+    from scipy.spatial.distance import cdist  # It is slow to import, and seldom needed.
+
+    return np.asarray(cdist(V, X, "sqeuclidean" if metric == codes.SQUARED_L2 else "cityblock"))
+
+
+def _sparse_distances(V: Matrix, X: Matrix, power: int) -> Floats:
+    """Return Σ |v − x| to this power, summed so that nothing cancels."""
+    distances, sizes = np.empty((V.shape[0], X.shape[0])), abs(V).power(power)
+    for k in range(X.shape[0]):
+        stored = slice(X.indptr[k], X.indptr[k + 1])
+        columns, elsewhere = X.indices[stored], np.ones(X.shape[1])
+        elsewhere[columns] = 0
+        differences = np.abs(V[:, columns].toarray() - X.data[stored])
+        distances[:, k] = (differences**power).sum(axis=1) + sizes @ elsewhere
+    return distances

@@ -1,4 +1,4 @@
-"""Kernels between the rows of a tensor and fixed vectors."""
+"""ONNX operators for kernels between the rows of a tensor and fixed vectors."""
 
 import math
 
@@ -8,10 +8,8 @@ from scipy import sparse
 from separatrix._core.types import Matrix
 from separatrix._formats.onnx.algebra import compact, product, row_sums
 from separatrix._formats.onnx.tensors import Tensor, constant, op
+from separatrix._models.kernel.kernels import LARGEST_NORM
 from separatrix._numerics.rows import centre_of, shifted
-
-# Past this γ‖v‖², a distance made of sums that cancel has lost too many digits.
-_LARGEST_NORM = 1e5
 
 
 def kernel_matrix(
@@ -33,7 +31,7 @@ def kernel_matrix(
 def _distances(Z: Tensor, V: Matrix, squared: bool) -> Tensor:
     """Return ‖z − v‖² if `squared`, and otherwise ‖z − v‖₁."""
     norm, norms = "SumSquare" if squared else "L1", np.asarray((V * V).sum(axis=1))
-    if norms.max() <= _LARGEST_NORM:
+    if norms.max() <= LARGEST_NORM:
         own = Z.reduce(norm).new_axis()
         if squared:
             return op("Max", own + norms - product(Z, 2 * V), 0.0)

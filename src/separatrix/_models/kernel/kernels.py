@@ -1,33 +1,24 @@
-"""Kernel functions, fixed to a set of rows.
+"""Kernel functions, and rows prepared for them. Nothing here needs Numba.
 
-Rows are first centred, where the kernel allows, and scaled so that γ = 1. That makes the values
-independent of the data's offset and units, and keeps them in the range of float32.
+To add a kernel:
+
+1. Write its `KernelFunction` here, and list it in `FUNCTIONS`. It can then be named in `SVC`.
+2. If its `Formula` needs a new transform, add a code in `formula` and a branch in
+   `tiles._transform`. A new metric needs one in `tiles.evaluate` and in `expansion._metric`.
+3. Add its ONNX operators to `graph.kernel_matrix`.
 """
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import Count, Finite, Sizes, require, stored
-from separatrix._models.kernel.tiles import (
-    LAPLACIAN,
-    LAPLACIAN_BY_EXCESS,
-    LINEAR,
-    NO_ACROSS,
-    NO_DOWN,
-    POLY,
-    PRECOMPUTED,
-    RBF,
-    RBF_BY_DIFFERENCES,
-    SIGMOID,
-    Formula,
-    Keep,
-    scratch_for,
-    sweep,
-)
+from separatrix._models.kernel import formula as codes
+from separatrix._models.kernel.formula import Formula
 from separatrix._numerics.rows import (
     Rows,
     as_rows,
@@ -38,17 +29,8 @@ from separatrix._numerics.rows import (
     taken,
 )
 
-KINDS = {
-    "linear": LINEAR,
-    "poly": POLY,
-    "sigmoid": SIGMOID,
-    "rbf": RBF,
-    "laplacian": LAPLACIAN,
-    "precomputed": PRECOMPUTED,
-}
-
-# Past this γ‖x‖², the distance ‖a‖² + ‖b‖² − 2a·b has lost too many digits.
-_LARGEST_NORM_FOR_PRODUCTS = 1e5
+# Past this γ‖x‖², a distance made of sums that cancel has lost too many digits.
+LARGEST_NORM = 1e5
 _LARGEST_VALUE = 1e304
 
 
@@ -63,130 +45,204 @@ class Kernel:
     coef0: Finite
 
     def check(self, sizes: Sizes) -> None:
-        require(self.name in KINDS and self.gamma >= 0 and self.degree < 2**31, "kernel")
+        require(self.name in FUNCTIONS and self.gamma >= 0 and self.degree < 2**31, "kernel")
+
+    @property
+    def function(self) -> "KernelFunction":
+        return FUNCTIONS[self.name](self)
+
+
+class KernelFunction:
+    """The maths of one kernel. Its methods take rows that have been multiplied by `scale`."""
+
+    is_shift_invariant: ClassVar = False
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.gamma, self.degree, self.coef0 = kernel.gamma, int(kernel.degree), float(kernel.coef0)
+
+    @property
+    def scale(self) -> float:
+        """The factor on the rows that makes γ = 1."""
+        return math.sqrt(self.gamma)
 
     @property
     def is_positive_semidefinite(self) -> bool | None:
-        """Whether the SVM's problem is convex; None if only the matrix can tell."""
-        if self.name == "precomputed":
-            return None
-        if self.name == "poly":
-            return self.coef0 >= 0 or self.degree <= 1
-        return self.name != "sigmoid"
+        """None if only the kernel matrix can tell."""
+        return True
+
+    def formula(self, is_sparse: bool, far: bool) -> Formula:
+        """Return how to compute the kernel. `far` says that some ‖x‖² exceeds `LARGEST_NORM`."""
+        raise NotImplementedError
+
+    def transform(self, t: Floats) -> Floats:
+        """Apply the formula's transform, in NumPy."""
+        return t
+
+    def magnitudes(self, rows: Rows) -> Floats:
+        """Return for each row x a bound on |K(x, z)| over the rows z."""
+        return np.ones(len(rows.norms))
+
+    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
+        """Return for each row x a bound on the error in K(x, z) per relative error in the sums."""
+        raise NotImplementedError
 
 
-class FeatureSpace:
-    """A kernel fixed to a set of rows, ready to compare them with each other or with new ones."""
+class Linear(KernelFunction):
+    scale = 1.0
+
+    def formula(self, is_sparse: bool, far: bool) -> Formula:
+        return Formula(codes.DOT, codes.IDENTITY)
+
+    def magnitudes(self, rows: Rows) -> Floats:
+        return _largest_products(rows)
+
+    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
+        return self.magnitudes(rows)
+
+
+class Polynomial(KernelFunction):
+    @property
+    def is_positive_semidefinite(self) -> bool:
+        return self.coef0 >= 0 or self.degree <= 1
+
+    def formula(self, is_sparse: bool, far: bool) -> Formula:
+        return Formula(codes.DOT, codes.POWER, self.degree, self.coef0)
+
+    def transform(self, t: Floats) -> Floats:
+        return t**self.degree
+
+    def magnitudes(self, rows: Rows) -> Floats:
+        return (_largest_products(rows) + abs(self.coef0)) ** self.degree
+
+    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
+        return self.magnitudes(rows) * self.degree
+
+
+class Sigmoid(KernelFunction):
+    is_positive_semidefinite = False
+
+    def formula(self, is_sparse: bool, far: bool) -> Formula:
+        return Formula(codes.DOT, codes.TANH, coef0=self.coef0)
+
+    def transform(self, t: Floats) -> Floats:
+        return np.tanh(t)
+
+    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
+        return 1 + _largest_products(rows)
+
+
+class RBF(KernelFunction):
+    is_shift_invariant = True
+
+    def formula(self, is_sparse: bool, far: bool) -> Formula:
+        return Formula(codes.SQUARED_L2 if far else codes.SQUARED_L2_BY_DOT, codes.EXP)
+
+    def transform(self, t: Floats) -> Floats:
+        return np.exp(-np.abs(t))
+
+    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
+        # The other row drops out, because (‖x‖² + ‖z‖²) exp(−‖x − z‖²) ≤ 3‖x‖² + 1.
+        return 2 + 3 * rows.norms
+
+
+class Laplacian(KernelFunction):
+    is_shift_invariant = True
+
+    @property
+    def scale(self) -> float:
+        return self.gamma
+
+    def formula(self, is_sparse: bool, far: bool) -> Formula:
+        return Formula(codes.L1_BY_NORM if is_sparse and not far else codes.L1, codes.EXP)
+
+    def transform(self, t: Floats) -> Floats:
+        return np.exp(-t)
+
+    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
+        if formula.metric == codes.L1:
+            return np.asarray(1 + np.sqrt(rows.norms * rows.mean_length))
+        return np.asarray(2 + 3 * np.sqrt(rows.norms * np.diff(rows.starts)))  # ≥ 2 + 3‖x‖₁
+
+
+class Precomputed(KernelFunction):
+    """Each row holds kernel values already."""
+
+    is_positive_semidefinite = None
+
+    def formula(self, is_sparse: bool, far: bool) -> Formula:
+        return Formula(codes.LOOKUP, codes.IDENTITY)
+
+    def magnitudes(self, rows: Rows) -> Floats:
+        return np.asarray(np.maximum(rows.dense.max(axis=1), -rows.dense.min(axis=1)))
+
+    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
+        return np.full(len(rows.norms), np.inf)  # A copy in float32 would save nothing.
+
+
+FUNCTIONS: dict[str, type[KernelFunction]] = {
+    "linear": Linear,
+    "poly": Polynomial,
+    "sigmoid": Sigmoid,
+    "rbf": RBF,
+    "laplacian": Laplacian,
+    "precomputed": Precomputed,
+}
+
+
+def _largest_products(rows: Rows) -> Floats:
+    """Return for each row x the Cauchy–Schwarz bound on |x·z| over the rows z."""
+    return np.sqrt(rows.norms) * math.sqrt(rows.norms.max(initial=0))
+
+
+class KernelRows:
+    """Rows that are ready to be compared by a kernel, with each other or with new ones.
+
+    They are centred, where the kernel allows, and scaled so that γ = 1. That makes the kernel's
+    values independent of the data's offset and units, and keeps them in the range of float32.
+    """
 
     def __init__(
-        self, kernel: Kernel, X: Matrix, order: Ints | None = None, threads: int = 1
+        self,
+        kernel: Kernel,
+        X: Matrix,
+        order: Ints | None = None,
+        threads: int = 1,
+        zero_sum: bool = False,
     ) -> None:
-        """Take the rows of X that `order` lists, or else all of them."""
-        self.kernel = kernel
-        kind = KINDS[kernel.name]
-        self._scale = {LINEAR: 1.0, LAPLACIAN: kernel.gamma}.get(kind, math.sqrt(kernel.gamma))
-        self._sparse = kind != PRECOMPUTED and is_mostly_zero(X)
+        """Take the rows of X that `order` lists, or else all of them.
+
+        `zero_sum` promises that the multipliers sum to zero. Then the linear kernel is centred too,
+        since that changes it only by terms that cancel.
+        """
+        self._name, self.function = kernel.name, kernel.function
+        self.is_linear = isinstance(self.function, Linear)
+        self.is_precomputed = isinstance(self.function, Precomputed)
+        self.needs_zero_sum = zero_sum and self.is_linear
+        self._sparse = not self.is_precomputed and is_mostly_zero(X)
         X = in_layout(X, self._sparse)
         X = X if order is None else X[order] if self._sparse else taken(X, order, threads)
-        # The linear kernel changes under a shift, but only by terms that Σ α y = 0 cancels.
-        shifts = kind in (LINEAR, RBF, LAPLACIAN)
-        self.centre = centre_of(X) if shifts else np.zeros(X.shape[1])
-        coef0 = float(kernel.coef0) if kind in (POLY, SIGMOID) else 0.0
-        self.formula = Formula(kind, int(kernel.degree), coef0)
-        self.rows = self.embed(X, overwrite=order is not None)
-        far = self.rows.norms.max(initial=0) > _LARGEST_NORM_FOR_PRODUCTS
-        if kind == RBF and far:
-            self.formula = self.formula._replace(kind=RBF_BY_DIFFERENCES)
-        elif kind == LAPLACIAN and self._sparse and not far:
-            self.formula = self.formula._replace(kind=LAPLACIAN_BY_EXCESS)
+        centred = self.function.is_shift_invariant or self.needs_zero_sum
+        self.centre = centre_of(X) if centred else np.zeros(X.shape[1])
+        self.rows = self.prepare(X, overwrite=order is not None)
+        far = bool(self.rows.norms.max(initial=0) > LARGEST_NORM)
+        self.formula = self.function.formula(self._sparse, far)
 
-    def embed(self, X: Matrix, overwrite: bool = False) -> Rows:
-        """Return the rows of X in this space's layout, origin and units."""
+    def prepare(self, X: Matrix, overwrite: bool = False) -> Rows:
+        """Return X in the layout, origin and units of these rows."""
         X = in_layout(X, self._sparse)
-        if self.formula.kind == PRECOMPUTED:
+        if self.is_precomputed:
             return as_rows(X)
         with np.errstate(over="ignore", invalid="ignore"):
             if overwrite and not self._sparse:  # A copy's fresh pages cost more than the sum.
                 X -= self.centre
             else:
                 X = shifted(X, self.centre)
-            X *= self._scale
+            X *= self.function.scale
             rows = as_rows(X)
-            in_range = (rows.norms + self._magnitudes(rows.norms)).max(initial=0) < _LARGEST_VALUE
+            in_range = (rows.norms + self.function.magnitudes(rows)).max(initial=0) < _LARGEST_VALUE
         if not in_range:
             raise DataError(
-                f"The {self.kernel.name} kernel overflows on these values. Scale the columns"
+                f"The {self._name} kernel overflows on these values. Scale the columns"
                 " (with StandardScaler, for one), or lower gamma or degree."
             )
         return rows
-
-    def magnitudes(self) -> Floats:
-        """Return for each row x a bound on |K(x, ·)| over the rows of this space."""
-        if self.formula.kind == PRECOMPUTED:
-            K = self.rows.dense
-            return np.asarray(np.maximum(K.max(axis=1), -K.min(axis=1)))
-        return self._magnitudes(self.rows.norms)
-
-    def _magnitudes(self, norms: Floats) -> Floats:
-        kind, degree, coef0 = self.formula
-        if kind not in (LINEAR, POLY):
-            return np.ones(len(norms))
-        product: Floats = np.sqrt(norms) * math.sqrt(norms.max(initial=0))
-        return product if kind == LINEAR else (product + abs(coef0)) ** degree
-
-    def roundings(self) -> Floats:
-        """Return for each row x the error of K(x, ·) in float64, in roundings of its magnitude.
-
-        A distance that comes from products has the rounding of ‖x‖², however small it is itself.
-        """
-        norms = self.rows.norms
-        return np.maximum(norms, 1.0) if self.formula.kind == RBF else np.ones(len(norms))
-
-    def float32_errors(self) -> Floats:
-        """Return for each row x an allowance for the error of K(x, ·) computed in float32.
-
-        A sum of d terms is allowed √d + 4 roundings. For the RBF kernel the other row drops
-        out, because (‖x‖² + ‖z‖²) exp(−‖x − z‖²) ≤ 3‖x‖² + 1.
-        """
-        kind, degree, _ = self.formula
-        norms, length = self.rows.norms, self.rows.mean_length
-        if kind == PRECOMPUTED:
-            return np.full(len(norms), np.inf)
-        if kind in (LINEAR, POLY):
-            size = self.magnitudes() * (degree if kind == POLY else 1)
-        elif kind == SIGMOID:
-            size = 1 + np.sqrt(norms) * math.sqrt(norms.max())
-        elif kind == LAPLACIAN:
-            size = 1 + np.sqrt(norms * length)
-        elif kind == LAPLACIAN_BY_EXCESS:
-            size = 2 + 3 * np.sqrt(norms * np.diff(self.rows.starts))  # bounds 2 + 3‖x‖₁
-        else:
-            size = 2 + 3 * norms
-        return np.asarray(2.0**-24 * (math.sqrt(length) + 4) * size + 1e-37)
-
-
-def kernel_matrix(formula: Formula, A: Rows, ia: Ints, B: Rows, ib: Ints) -> Floats:
-    """Return K(A[ia[a]], B[ib[b]]) as a matrix. A precomputed kernel reads A[ia[a], ib[b]]."""
-    out = np.empty((len(ia), len(ib)), A.dense.dtype)
-    keep = Keep(np.arange(len(ia)), out.ravel(), len(ib))
-    sweep(formula, B, ib, A, ia, scratch_for(formula, A), NO_ACROSS, NO_DOWN, keep)
-    return out
-
-
-def is_convex_on(K: Floats, index: Ints) -> bool:
-    """Tell whether βᵀKβ ≥ 0, up to rounding, for every β on these rows that sums to zero.
-
-    The test is a Cholesky factorisation, so past 5,000 rows it is not tried and the answer is no.
-    """
-    if len(index) > 5000:
-        return False
-    block = K[np.ix_(index, index)]
-    rounding = 64 * len(index) * np.finfo(float).eps * np.abs(block).max()
-    block -= block.mean(axis=0)
-    block -= block.mean(axis=1, keepdims=True)
-    block.flat[:: len(index) + 1] += rounding + np.finfo(float).tiny
-    try:
-        np.linalg.cholesky(block)
-    except np.linalg.LinAlgError:
-        return False
-    return True

@@ -1,80 +1,206 @@
-"""The scores f = Kβ, computed afresh. In float64, they are what a certificate rests on."""
+"""The kernel matrix of a set of rows, which is all that the solver sees of a kernel.
+
+It is never stored. It gives blocks, its diagonal, products with vectors, and bounds on rounding.
+To add a kernel, see `kernels`: nothing here or in the solver changes.
+"""
+
+import math
+import threading
+from functools import partial
 
 import numpy as np
 
-from separatrix._core.types import Floats, Ints
-from separatrix._models.kernel.smo.resources import Resources
-from separatrix._models.kernel.tiles import NO_DOWN, Across, Down, Keep, sweep
+from separatrix._core.types import Floats, Ints, Matrix
+from separatrix._models.kernel.formula import SQUARED_L2_BY_DOT, Formula
+from separatrix._models.kernel.kernels import Kernel, KernelRows
+from separatrix._models.kernel.tiles import (
+    NO_MATVEC,
+    NO_SPARSE_PRODUCT,
+    MatVec,
+    Scratch,
+    SparseProduct,
+    Store,
+    evaluate,
+    new_scratch,
+)
+from separatrix._numerics.rows import Rows
+from separatrix._runtime.cached import cached_property
+from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
 
-# The sum is always split this many ways, so that its rounding does not depend on the threads.
-_SHARES = 8
-# The most sources and targets of one call. So many targets stay in the shared cache.
-_BAND, _RANGE = 256, 1536
+# A symmetric product is always split this many ways, so its rounding does not depend on threads.
+_PARTS = 8
+# The most columns and rows of one compiled call. So many rows stay in the processor's shared cache.
+_COLUMNS, _ROWS = 256, 1536
 # The work, in rough nanoseconds, that repays the waking of a thread.
-_WORTH_A_THREAD = 3e5
+_WORK_PER_THREAD = 3e5
 
 
-def scores_at(
-    resources: Resources, single: bool, targets: Ints, sources: Ints, beta: Floats
-) -> Floats:
-    """Return K[targets, sources] β. Both lists name rows of the data."""
-    n, f = len(targets), np.zeros(len(targets))
-    threads = resources.threads_for(n * len(sources) * resources.entry_cost / _WORTH_A_THREAD)
-    width = 1 + n // (threads * (1 + n // (threads * _RANGE)))
+class KernelMatrix(KernelRows):
+    """K[i, j] is the kernel's value on rows i and j. Any thread may call any method."""
 
-    def score(start: int) -> None:
-        part = slice(start, start + width)
-        for top in range(0, len(sources), 4 * _BAND):
-            band = slice(top, top + 4 * _BAND)
-            _sweep(resources, single, targets[part], sources[band], Across(beta[band], f[part]))
+    def __init__(
+        self,
+        kernel: Kernel,
+        X: Matrix,
+        order: Ints | None = None,
+        threads: int = 1,
+        zero_sum: bool = False,
+    ) -> None:
+        super().__init__(kernel, X, order, threads, zero_sum)
+        self.n_features: int = self.rows.dense.shape[1]
+        per_number = 0.045 if self.rows.is_sparse else 0.021
+        # Rough nanoseconds for one value in float32.
+        self.entry_cost = 1.0 if self.is_precomputed else 0.5 + per_number * self.rows.mean_length
+        self._threads, self._local, self._lock = threads, threading.local(), threading.Lock()
+        self._rows32: Rows | None = None
 
-    parallel_map(score, range(0, n, width), threads, resources.monitor.cancel)
-    return f
+    def block(self, rows: Ints, columns: Ints, use_float32: bool = False) -> Floats:
+        """Return K[rows, columns]."""
+        formula, data, scratch = self.compiled_arguments(use_float32)
+        out = np.empty((len(rows), len(columns)), data.dense.dtype)
+        store = Store(np.arange(len(rows)), out.ravel(), len(columns))
+        evaluate(formula, data, columns, data, rows, scratch, NO_MATVEC, NO_SPARSE_PRODUCT, store)
+        return out
+
+    def diagonal(self, rows: Ints) -> Floats:
+        """Return K[i, i] for these rows, rounded exactly as `block` rounds it."""
+        groups = np.array_split(rows, -(-len(rows) // 32))
+        return np.concatenate([self.block(group, group).diagonal() for group in groups])
+
+    def matvec(
+        self,
+        rows: Ints,
+        columns: Ints,
+        beta: Floats,
+        threads: int,
+        monitor: Monitor,
+        use_float32: bool = False,
+    ) -> Floats:
+        """Return K[rows, columns] β."""
+        n, out = len(rows), np.zeros(len(rows))
+        threads = _worthwhile(threads, n * len(columns) * self.entry_cost)
+        height = 1 + n // (threads * (1 + n // (threads * _ROWS)))
+
+        def multiply(start: int) -> None:
+            part = slice(start, start + height)
+            for left in range(0, len(columns), 4 * _COLUMNS):
+                band = slice(left, left + 4 * _COLUMNS)
+                product = MatVec(beta[band], out[part])
+                self._multiply(monitor, use_float32, rows[part], columns[band], product)
+
+        parallel_map(multiply, range(0, n, height), threads, monitor.cancel)
+        return out
+
+    def symmetric_matvec(self, rows: Ints, beta: Floats, threads: int, monitor: Monitor) -> Floats:
+        """Return K[rows, rows] β in float64. Where β is non-zero, each value is used twice."""
+        support, others = np.flatnonzero(beta), np.flatnonzero(beta == 0)
+        vectors, beta, m = rows[support], beta[support], len(support)
+        work = m * m * self.entry_cost
+        if work < _WORK_PER_THREAD:
+            return self.matvec(rows, vectors, beta, threads, monitor)
+        width = min(32 * (1 + m // 1024), _COLUMNS)
+        lefts, one_column = range(0, m, width), (np.arange(_ROWS + 1), np.zeros(_ROWS, np.int64))
+        multiply = partial(self._multiply, monitor, False)
+
+        def partial_sum(first: int) -> Floats:
+            f = np.zeros(m)
+            for left in lefts[first::_PARTS]:
+                band = slice(left, left + width)
+                multiply(vectors[band], vectors[band], MatVec(beta[band], f[band]))
+                for start in range(band.stop, m, _ROWS):
+                    below = slice(start, start + _ROWS)
+                    transposed = SparseProduct(*one_column, beta[below], f[band], 0)
+                    product = MatVec(beta[band], f[below])
+                    multiply(vectors[below], vectors[band], product, transposed)
+            return f
+
+        parts, out = range(min(len(lefts), _PARTS)), np.empty(len(rows))
+        sums = parallel_map(partial_sum, parts, _worthwhile(threads, work), monitor.cancel)
+        out[support] = sum(sums)
+        out[others] = self.matvec(rows[others], vectors, beta, threads, monitor)
+        return out
+
+    def features(self, rows: Ints) -> Matrix:
+        """Return the X for which K[rows, rows] = XXᵀ. Only for the linear kernel."""
+        X = self.rows.matrix()
+        return X if np.array_equal(rows, np.arange(X.shape[0])) else X[rows]
+
+    def compiled_arguments(self, use_float32: bool) -> tuple[Formula, Rows, Scratch]:
+        """Return what `tiles.evaluate` needs of this matrix, with the calling thread's scratch."""
+        data = self._rows_in_float32() if use_float32 else self.rows
+        scratch = vars(self._local).setdefault("scratch", {})
+        if use_float32 not in scratch:
+            scratch[use_float32] = new_scratch(self.formula, data)
+        return self.formula, data, scratch[use_float32]
+
+    def is_convex_on(self, rows: Ints) -> bool:
+        known = self.function.is_positive_semidefinite
+        return is_convex_on(self.rows.dense, rows) if known is None else known
+
+    def magnitude(self, rows: Ints) -> float:
+        """Return a positive bound on |K[rows, rows]|."""
+        return max(float(self.magnitudes[rows].max()), 1e-290)
+
+    @cached_property
+    def magnitudes(self) -> Floats:
+        """A bound on the values of each row."""
+        return self.function.magnitudes(self.rows)
+
+    @cached_property
+    def roundings(self) -> Floats:
+        """The error of each row's values in float64, in roundings of its magnitude.
+
+        A distance that comes from products has the rounding of ‖x‖², however small it is itself.
+        """
+        norms, by_dot = self.rows.norms, self.formula.metric == SQUARED_L2_BY_DOT
+        return np.maximum(norms, 1.0) if by_dot else np.ones(len(norms))
+
+    @cached_property
+    def float32_errors(self) -> Floats:
+        """The error of each row's values in float32. A sum of d terms may have √d + 4 roundings."""
+        relative = 2.0**-24 * (math.sqrt(self.rows.mean_length) + 4)
+        return relative * self.function.sensitivities(self.rows, self.formula) + 1e-37
+
+    def _rows_in_float32(self) -> Rows:
+        with self._lock:  # A cached property would let each thread make a copy of its own.
+            if self._rows32 is None:
+                self._rows32 = self.rows.to_float32(self._threads)
+            return self._rows32
+
+    def _multiply(
+        self,
+        monitor: Monitor,
+        use_float32: bool,
+        rows: Ints,
+        columns: Ints,
+        product: MatVec,
+        transposed: SparseProduct = NO_SPARSE_PRODUCT,
+    ) -> None:
+        monitor.check()
+        formula, data, scratch = self.compiled_arguments(use_float32)
+        no_store = Store(rows[:0], data.norms, 0)  # in the data's type, to compile only once
+        evaluate(formula, data, rows, data, columns, scratch, product, transposed, no_store)
 
 
-def exact_scores(resources: Resources, data_rows: Ints, beta: Floats) -> Floats:
-    """Return f in float64 on these rows of the data, which must include every support vector.
+def _worthwhile(threads: int, work: float) -> int:
+    return max(1, min(threads, int(work / _WORK_PER_THREAD)))
 
-    Among the support vectors K is symmetric, so each value there is computed once and used twice.
+
+def is_convex_on(K: Floats, rows: Ints) -> bool:
+    """Tell whether βᵀKβ ≥ 0, up to rounding, for every β on these rows that sums to zero.
+
+    The test is a Cholesky factorisation, so past 5,000 rows it is not tried and the answer is no.
     """
-    vectors, others = np.flatnonzero(beta), np.flatnonzero(beta == 0)
-    sources, beta, m = data_rows[vectors], beta[vectors], len(vectors)
-    work = m * m * resources.entry_cost
-    if work < _WORTH_A_THREAD:
-        return scores_at(resources, False, data_rows, sources, beta)
-    height = min(32 * (1 + m // 1024), _BAND)
-    tops, places, row_zero = range(0, m, height), np.arange(_RANGE + 1), np.zeros(_RANGE, np.int64)
-
-    def share(first: int) -> Floats:
-        f = np.zeros(m)
-        for top in tops[first::_SHARES]:
-            band = slice(top, top + height)
-            _sweep(resources, False, sources[band], sources[band], Across(beta[band], f[band]))
-            for start in range(band.stop, m, _RANGE):
-                part = slice(start, start + _RANGE)
-                mirror = Down(places, row_zero, beta[part], f[band], 0)
-                across = Across(beta[band], f[part])
-                _sweep(resources, False, sources[part], sources[band], across, mirror)
-        return f
-
-    threads = resources.threads_for(work / _WORTH_A_THREAD)
-    shares = parallel_map(share, range(min(len(tops), _SHARES)), threads, resources.monitor.cancel)
-    scores = np.empty(len(data_rows))
-    scores[vectors] = sum(shares)
-    scores[others] = scores_at(resources, False, data_rows[others], sources, beta)
-    return scores
-
-
-def _sweep(
-    resources: Resources,
-    single: bool,
-    targets: Ints,
-    sources: Ints,
-    across: Across,
-    down: Down = NO_DOWN,
-) -> None:
-    resources.monitor.check()
-    rows, scratch = resources.rows(single), resources.scratch(single)
-    nothing = Keep(targets[:0], rows.norms, 0)
-    sweep(resources.space.formula, rows, targets, rows, sources, scratch, across, down, nothing)
+    if len(rows) > 5000:
+        return False
+    block = K[np.ix_(rows, rows)]
+    rounding = 64 * len(rows) * np.finfo(float).eps * np.abs(block).max()
+    block -= block.mean(axis=0)
+    block -= block.mean(axis=1, keepdims=True)
+    block.flat[:: len(rows) + 1] += rounding + np.finfo(float).tiny
+    try:
+        np.linalg.cholesky(block)
+    except np.linalg.LinAlgError:
+        return False
+    return True

@@ -1,8 +1,9 @@
-"""A bounded store of kernel rows.
+"""The kernel cache: a bounded store of rows of the kernel matrix.
 
-A row is worth keeping while its multiplier is free, since that is what moves again. Once the
-store is full, only rows at a bound give way. Least-recently-used would do worse: rounds cycle
-through the free rows, so it would always evict the one needed next.
+A row is worth keeping while its variable is free, since that is what moves again. Once the cache
+is full, only rows of variables at a bound are evicted. LIBSVM's least-recently-used rule would do
+worse here: the working sets cycle through the free variables, so it would always evict the row
+that is needed next.
 """
 
 from typing import Any, NamedTuple
@@ -10,37 +11,36 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._models.kernel.smo.problem import Dual
+from separatrix._models.kernel.smo.problem import Variables
 from separatrix._runtime.jit import jit_inline
 
 
-class RowCache(NamedTuple):
-    values: Floats  # flat; one kernel row a slot
-    slot_of: Ints  # by row; −1 if it is not held
-    row_of: Ints  # by slot; −1 if it is empty
-    hand: Ints  # one number: where the search for a slot goes on
+class KernelCache(NamedTuple):
+    values: Floats  # flat, with one kernel row in each slot
+    slot_of: Ints  # by variable; −1 if its row is not cached
+    owner_of: Ints  # by slot; −1 if it is empty
+    cursor: Ints  # one number: the next slot to consider for eviction
 
 
-def row_cache(memory: Floats, n: int, dtype: Any) -> RowCache:
-    """Lay an empty cache for rows of length n over `memory`."""
+def empty_cache(memory: Floats, n: int, dtype: Any) -> KernelCache:
+    """Return a cache for rows of length n, which uses `memory`."""
     numbers = memory.view(dtype)
     slots = min(len(numbers) // n, n)
-    return RowCache(numbers[: slots * n], np.full(n, -1), np.full(slots, -1), np.zeros(1, np.int64))
+    cursor = np.zeros(1, np.int64)
+    return KernelCache(numbers[: slots * n], np.full(n, -1), np.full(slots, -1), cursor)
 
 
 @jit_inline
-def admit(cache: RowCache, row: int, dual: Dual, chosen: Array, tries: int) -> int:
-    """Give the row a slot if one is found in so many tries, and return the tries left.
-
-    Rows that are `chosen` for the working set may be in use, and keep theirs.
-    """
-    while tries > 0 and cache.slot_of[row] < 0:
-        slot = cache.hand[0]
-        owner = cache.row_of[slot]
-        if owner < 0 or not (chosen[owner] or dual.lo[owner] < dual.beta[owner] < dual.hi[owner]):
+def allocate(cache: KernelCache, k: int, variables: Variables, in_use: Array, tries: int) -> int:
+    """Give variable k a slot if one is found in so many tries, and return the tries left."""
+    _, lower, upper, beta, _ = variables
+    while tries > 0 and cache.slot_of[k] < 0:
+        slot = cache.cursor[0]
+        owner = cache.owner_of[slot]
+        if owner < 0 or not (in_use[owner] or lower[owner] < beta[owner] < upper[owner]):
             if owner >= 0:
                 cache.slot_of[owner] = -1
-            cache.row_of[slot], cache.slot_of[row] = row, slot
-        cache.hand[0] = slot + 1 if slot + 1 < len(cache.row_of) else 0
+            cache.owner_of[slot], cache.slot_of[k] = k, slot
+        cache.cursor[0] = slot + 1 if slot + 1 < len(cache.owner_of) else 0
         tries -= 1
     return tries

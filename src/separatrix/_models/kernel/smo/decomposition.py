@@ -1,61 +1,62 @@
-"""Drives the compiled rounds of SMO: slices of work, threads, and the float type of the kernel."""
+"""Runs the compiled outer loop of SMO a slice of work at a time, with threads and shrinking."""
 
 import math
 
 import numpy as np
 
-from separatrix._models.kernel.matrix import scores_at
-from separatrix._models.kernel.smo.cache import RowCache, row_cache
-from separatrix._models.kernel.smo.outer_loop import DISMISSED, Orders, new_round, run_rounds
-from separatrix._models.kernel.smo.problem import Dual
+from separatrix._models.kernel.smo.cache import KernelCache, empty_cache
+from separatrix._models.kernel.smo.outer_loop import STOP, Options, iterate, new_shared
+from separatrix._models.kernel.smo.problem import Variables
 from separatrix._models.kernel.smo.resources import Resources
-from separatrix._models.kernel.smo.working_set import WHOLE, working_set
+from separatrix._models.kernel.smo.working_set import SMALL_PROBLEM, empty_working_set
 from separatrix._runtime.atomics import YIELD_ADDRESS
 from separatrix._runtime.threads import parallel_map
 
-# Work, in the rough nanoseconds of `run_rounds`, between looks at the clock and at shrinking.
+# Work, in the rough nanoseconds of `outer_loop`, between checks of the clock and of shrinking.
 _SLICE = 1.5e7
-# A thread earns its keep if its share of a kernel row is this much work.
-_WORTH_A_THREAD = 600
-# A dearer kernel value is worth keeping even for a row at a bound.
-_DEAR = 2.0
-# The violation starts at 2. Until it falls below this, support vectors are still being found.
-_SETTLING = 1.5
-# Rows this close to violating are not set aside.
-_NEAR = 0.05
+# A thread pays for itself if its share of a kernel row is this much work.
+_WORK_PER_THREAD = 600
+# A more expensive kernel value is worth caching even for a variable at a bound.
+_EXPENSIVE_ENTRY = 2.0
+# These are shares of the KKT violation at the start. Until the violation falls below the first,
+# support vectors are still being found. Variables within the second of violating stay active.
+_SHRINK_BELOW, _SHRINK_MARGIN = 0.75, 0.025
 
 
-class Descent:
+class Decomposition:
     """SMO on one problem, with kernel values in float32 or float64.
 
-    Once most rows sit at a bound and far from the margin, the rest become a problem of their
-    own, with its own `Descent`. The rows set aside catch up when that is solved ("shrinking").
+    Shrinking: once most variables sit at a bound, far from violating, the active ones become a
+    smaller problem with a `Decomposition` of its own. When that is solved, the gradient of the
+    others is reconstructed.
     """
 
-    def __init__(self, resources: Resources, dual: Dual, single: bool) -> None:
+    def __init__(
+        self, resources: Resources, variables: Variables, use_float32: bool, first_violation: float
+    ) -> None:
         self._resources = resources
-        self._dual = dual
-        self.single = single
-        self._rows = resources.rows(single)
-        self._entry_cost = resources.entry_cost * (1 if single else 2)
+        self._variables = variables
+        self.use_float32 = use_float32
+        self._first_violation = first_violation
+        self._dtype = np.dtype(np.float32 if use_float32 else np.float64)
+        self._entry_cost = resources.kernel.entry_cost * (1 if use_float32 else 2)
         self._cache = self._empty_cache()
-        self._chosen = working_set(len(dual.g))
-        self._round = new_round(len(self._chosen.members), self._rows.dense.dtype)
-        self._on_a_path = resources.settings.trial
+        self._working_set = empty_working_set(len(variables.beta))
+        self._shared = new_shared(len(self._working_set.members), self._dtype)
         self._steps = 0
-        self._inner: Descent | None = None
-        self._active = dual.data_rows[:0]
+        self._shrunk: Decomposition | None = None
+        self._active = variables.rows[:0]
 
     def advance(self, tol: float, max_steps: int, max_work: float) -> tuple[float, int, float]:
-        """Do a slice of work; return the KKT violation, the steps and the work.
+        """Do a slice of work, and return the KKT violation, the steps and the work.
 
-        When the violation is within `tol`, β and the gradient are up to date for every row.
+        When the violation is within `tol`, β and the gradient are up to date for every variable.
         """
-        if self._inner is not None:
-            violation, steps, work = self._inner.advance(tol, max_steps, max_work)
+        if self._shrunk is not None:
+            violation, steps, work = self._shrunk.advance(tol, max_steps, max_work)
             if violation > tol:
                 return violation, steps, work
-            self.catch_up()
+            self.unshrink()
             return math.inf, steps, work
         ended, violation, steps, work = False, math.inf, 0, 0.0
         while not ended:
@@ -65,72 +66,84 @@ class Descent:
             )
             steps, work = steps + taken, work + used
         self._steps += steps
-        if tol < violation < _SETTLING and len(self._dual.g) > 8 * WHOLE:
-            self._shrink_if_it_pays(violation, work / max(steps, 1))
+        large = len(self._variables.beta) > 8 * SMALL_PROBLEM
+        if large and tol < violation < _SHRINK_BELOW * self._first_violation:
+            self._shrink_if_it_pays(work / max(steps, 1))
         return violation, steps, work
 
-    def _run(self, tol: float, max_steps: int, max_work: float) -> tuple[bool, float, int, float]:
-        resources, board = self._resources, self._round.board
-        threads = resources.threads_for(len(self._dual.g) * self._entry_cost / _WORTH_A_THREAD)
-        keep_all = self._entry_cost > _DEAR or self._on_a_path
-        orders = Orders(
-            tol, max_steps, max_work, self._entry_cost, keep_all, threads, YIELD_ADDRESS
-        )
-        state = self._rows, self._dual, self._chosen, self._cache, self._round
+    def estimate(self) -> Variables:
+        """Return the present point, with the last gradient known for any inactive variables."""
+        if self._shrunk is None:
+            return self._variables
+        part = self._shrunk.estimate()
+        beta, gradient = self._variables.beta.copy(), self._variables.gradient.copy()
+        beta[self._active], gradient[self._active] = part.beta, part.gradient
+        return self._variables._replace(beta=beta, gradient=gradient)
 
-        def take_part(place: int) -> tuple[bool, float, int, float]:
-            scratch = resources.scratch(self.single)
-            return run_rounds(resources.space.formula, *state, scratch, orders, place == 0)
-
-        def dismiss() -> None:
-            board[DISMISSED] = 1
-
-        board[DISMISSED] = 0
-        return parallel_map(take_part, range(threads), threads, dismiss)[0]
-
-    def estimate(self) -> Dual:
-        """Return the present point, with the last gradient known for any rows set aside."""
-        if self._inner is None:
-            return self._dual
-        part, beta, g = self._inner.estimate(), self._dual.beta.copy(), self._dual.g.copy()
-        beta[self._active], g[self._active] = part.beta, part.g
-        return self._dual._replace(beta=beta, g=g)
-
-    def catch_up(self) -> None:
-        """Bring β and the gradient up to date for every row."""
-        if self._inner is None:
+    def unshrink(self) -> None:
+        """Bring β and the gradient up to date for every variable."""
+        if self._shrunk is None:
             return
-        self._inner.catch_up()
-        dual, part = self._dual, self._inner._dual
-        delta = part.beta - dual.beta[self._active]
+        self._shrunk.unshrink()
+        resources, part = self._resources, self._shrunk._variables
+        rows, _, _, beta, gradient = self._variables
+        delta = part.beta - beta[self._active]
         moved = np.flatnonzero(delta)
-        aside = np.delete(np.arange(len(dual.g)), self._active)
-        dual.g[aside] -= scores_at(
-            self._resources, self.single, dual.data_rows[aside], part.data_rows[moved], delta[moved]
+        inactive = np.delete(np.arange(len(beta)), self._active)
+        gradient[inactive] += resources.kernel.matvec(
+            rows[inactive],
+            part.rows[moved],
+            delta[moved],
+            resources.threads,
+            resources.monitor,
+            self.use_float32,
         )
-        dual.g[self._active], dual.beta[self._active] = part.g, part.beta
-        # The inner problem has written over the cache's memory.
-        self._inner, self._cache = None, self._empty_cache()
+        gradient[self._active], beta[self._active] = part.gradient, part.beta
+        # The shrunk problem has written over the cache's memory.
+        self._shrunk, self._cache = None, self._empty_cache()
 
-    def _shrink_if_it_pays(self, violation: float, work_per_step: float) -> None:
-        index, lo, hi, beta, g = self._dual
-        if self._on_a_path and len(self._cache.row_of) == len(g):
+    def _run(self, tol: float, max_steps: int, max_work: float) -> tuple[bool, float, int, float]:
+        resources, counters, cost = self._resources, self._shared.counters, self._entry_cost
+        worthwhile = int(len(self._variables.beta) * cost / _WORK_PER_THREAD)
+        threads = max(1, min(resources.threads, worthwhile))
+        cache_all = cost > _EXPENSIVE_ENTRY or resources.settings.trial
+        options = Options(tol, max_steps, max_work, cost, cache_all, threads, YIELD_ADDRESS)
+        state = self._variables, self._working_set, self._cache, self._shared
+
+        def work(thread: int) -> tuple[bool, float, int, float]:
+            formula, data, scratch = resources.kernel.compiled_arguments(self.use_float32)
+            return iterate(formula, data, scratch, *state, options, thread == 0)
+
+        def stop() -> None:
+            counters[STOP] = 1
+
+        counters[STOP] = 0
+        return parallel_map(work, range(threads), threads, stop)[0]
+
+    def _shrink_if_it_pays(self, work_per_step: float) -> None:
+        _, lower, upper, beta, gradient = self._variables
+        n = len(beta)
+        if self._resources.settings.trial and len(self._cache.owner_of) == n:
             return  # The next C will want the cached rows.
-        can_rise, can_fall = beta < hi, beta > lo
+        can_rise, can_fall = beta < upper, beta > lower
         free = np.count_nonzero(can_rise & can_fall)
-        if self._cache.row_of[-1:].tolist() == [-1]:
+        if self._cache.owner_of[-1:].tolist() == [-1]:
             # The cache has room to spare, so few rows are still to be computed.
-            work_per_step = min(work_per_step, 0.1 * len(g))
+            work_per_step = min(work_per_step, 0.1 * n)
         # Expect as many steps again. Against that, every free row must be computed anew.
-        if work_per_step * self._steps < 0.5 * free * len(g) * self._entry_cost:
+        if work_per_step * self._steps < 0.5 * free * n * self._entry_cost:
             return
-        top, bottom = np.where(can_rise, g, -np.inf), np.where(can_fall, g, np.inf)
-        active = np.flatnonzero((top > bottom.min() - _NEAR) | (bottom < top.max() + _NEAR))
-        if len(active) <= len(g) // 2:
-            part = Dual(index[active], lo[active], hi[active], beta[active], g[active])
-            self._active, self._inner = active, Descent(self._resources, part, self.single)
+        up, down = np.where(can_rise, gradient, np.inf), np.where(can_fall, gradient, -np.inf)
+        margin = _SHRINK_MARGIN * self._first_violation
+        active = np.flatnonzero((up < down.max() + margin) | (down > up.min() - margin))
+        if len(active) <= n // 2:
+            self._active, part = active, self._variables.subset(active)
+            self._shrunk = Decomposition(
+                self._resources, part, self.use_float32, self._first_violation
+            )
 
-    def _empty_cache(self) -> RowCache:
-        n, dtype = len(self._dual.g), self._rows.dense.dtype
-        memory = self._resources.cache_memory(n * n * dtype.itemsize) if n > WHOLE else np.empty(0)
-        return row_cache(memory, n, dtype)
+    def _empty_cache(self) -> KernelCache:
+        n = len(self._variables.beta)
+        wanted = n * n * self._dtype.itemsize
+        memory = self._resources.cache_memory(wanted) if n > SMALL_PROBLEM else np.empty(0)
+        return empty_cache(memory, n, self._dtype)

@@ -1,12 +1,16 @@
-"""The objective, duality gap and KKT violation of a two-class SVM.
+"""The primal objective, duality gap and KKT violation of the problem in `problem`.
 
-Multipliers are signed: β = α y, with 0 ≤ α ≤ U and Σ β = 0. With f the scores before the
-intercept, the dual's gradient in β is g = y − f, and a row's margin is m = y (f + b). Then
+That problem is the dual of a primal one in weights w and an intercept b. With f = wᵀφ(x) and
+s = −(f + b + p) for each variable, the primal is
 
-    primal − dual = Σ [U max(0, 1 − m) − α (1 − m)] + ½‖a − Σ β φ(x)‖².
+    minimise ½‖w‖² + b × total + Σ max(lower × s, upper × s).
 
-Each term is non-negative, so nothing cancels. The last is zero unless the weights a are stored
-apart from the multipliers, as they are for the linear kernel.
+The sum is the hinge loss for classification, and the ε-insensitive loss for regression. Then
+
+    primal − dual = Σ [max(lower × s, upper × s) − β s] + ½‖w − Σ β φ(x)‖².
+
+Each term is non-negative, so nothing cancels. The last, the *mismatch*, is zero unless w is stored
+apart from β, as it is for the linear kernel.
 """
 
 from typing import NamedTuple
@@ -17,97 +21,92 @@ from separatrix._core.certificate import Certificate, Status
 from separatrix._core.types import Floats
 from separatrix._runtime.jit import jit_bare
 
+EPSILON = 2.0**-52
+
 
 class Duality(NamedTuple):
-    objective: float
+    objective: float  # the primal's
     dual: float
     gap: float  # relative, as in a certificate
-    residual: float
-    least_margin: float
-    norm: float  # ‖a‖²
+    residual: float  # the KKT violation
+    norm: float  # ‖w‖²
 
 
 @jit_bare
-def intercept_of(y: Floats, U: Floats, beta: Floats, g: Floats) -> float:
-    """Return the mean of g over free multipliers, or else the middle of the valid interval."""
+def best_intercept(lower: Floats, upper: Floats, beta: Floats, gradient: Floats) -> float:
+    """Return LIBSVM's −ρ: the mean over free variables, or else the middle of its interval."""
     total, free, lowest, highest = 0.0, 0, -np.inf, np.inf
-    for k in range(len(y)):
-        alpha = y[k] * beta[k]
-        if 0 < alpha < U[k]:
-            total += g[k]
+    for k in range(len(beta)):
+        if lower[k] < beta[k] < upper[k]:
+            total -= gradient[k]
             free += 1
-        elif (alpha <= 0) == (y[k] > 0):
-            lowest = max(lowest, g[k])
-        else:
-            highest = min(highest, g[k])
-    return total / free if free else (lowest + highest) / 2
-
-
-def measure(
-    y: Floats,
-    U: Floats,
-    beta: Floats,
-    g: Floats,
-    b: float,
-    hard: bool,
-    norm: float,
-    mismatch: float,
-) -> Duality:
-    """Measure a solution. `norm` is ‖a‖², or negative for βᵀf; `mismatch` is the last term above.
-
-    Under a `hard` margin, (a, b) is first divided by the least margin to make it feasible.
-    """
-    return Duality(*measures(y, U, beta, g, b, hard, norm, mismatch))
+        elif beta[k] < upper[k]:
+            lowest = max(lowest, -gradient[k])
+        elif beta[k] > lower[k]:
+            highest = min(highest, -gradient[k])
+    if free:
+        return total / free
+    # With every variable at the same bound, the interval has only one end.
+    if lowest == -np.inf:
+        return highest
+    return lowest if highest == np.inf else (lowest + highest) / 2
 
 
 @jit_bare
-def measures(
-    y: Floats,
-    U: Floats,
+def measure(
+    p: Floats,
+    lower: Floats,
+    upper: Floats,
+    total: float,
     beta: Floats,
-    g: Floats,
+    gradient: Floats,
     b: float,
-    hard: bool,
     norm: float,
     mismatch: float,
-) -> tuple[float, float, float, float, float, float]:
-    """Return the fields of `measure`, in a form that compiled code may return."""
-    hinge = slack = beta_f = alphas = at_zero = 0.0
-    rise, fall, shortfall = -np.inf, np.inf, -np.inf
-    for k in range(len(y)):
-        alpha, short = y[k] * beta[k], y[k] * (g[k] - b)
-        charge = 0.0 if hard else U[k] * max(short, 0.0)
-        hinge += charge
-        slack += charge - alpha * short
-        beta_f += beta[k] * (y[k] - g[k])
-        alphas += alpha
-        at_zero += U[k]
-        shortfall = max(shortfall, short)
-        below_top, above_zero = hard or alpha < U[k], alpha > 0
-        if below_top if y[k] > 0 else above_zero:
-            rise = max(rise, g[k])
-        if above_zero if y[k] > 0 else below_top:
-            fall = min(fall, g[k])
+) -> tuple[float, float, float, float, float]:
+    """Return the fields of a `Duality`, given the gradient f + p.
+
+    `norm` is ‖w‖², or negative to take it as βᵀf.
+    """
+    loss = slack = beta_f = linear = loss_at_zero = 0.0
+    highest_up, lowest_down, zero_is_feasible = -np.inf, np.inf, total == 0
+    for k in range(len(p)):
+        s = -gradient[k] - b
+        term = (upper[k] if s > 0 else lower[k]) * s
+        loss += term
+        slack += term - beta[k] * s
+        beta_f += beta[k] * (gradient[k] - p[k])
+        linear -= p[k] * beta[k]
+        loss_at_zero -= (upper[k] if p[k] < 0 else lower[k]) * p[k]
+        zero_is_feasible &= lower[k] <= 0 <= upper[k]
+        if beta[k] < upper[k]:
+            highest_up = max(highest_up, -gradient[k])
+        if beta[k] > lower[k]:
+            lowest_down = min(lowest_down, -gradient[k])
     if norm < 0:
         norm = beta_f
-    margin = 1 - shortfall
-    # The intercept's own violation counts too; it adds nothing where b is `intercept_of`.
-    residual = max(rise - fall, rise - b, b - fall, 0.0)
-    dual = alphas - (beta_f - norm / 2 + mismatch)
-    if not hard:
-        objective = norm / 2 + hinge
-        gap = (slack + mismatch) / max(objective, 1e-12 * at_zero)
-        if objective > at_zero:  # Zero weights do better, whatever rounding has made of the dual.
-            gap = max(gap, 1 - at_zero / objective)
-    elif margin > 0:
-        objective = norm / 2 / margin**2
-        gap = (slack + mismatch + (objective - norm / 2)) / objective
-    else:
-        objective, gap = np.inf, 1.0
+    # The intercept's own violation counts too. It adds nothing where b is `best_intercept`.
+    residual = max(highest_up - lowest_down, highest_up - b, b - lowest_down, 0.0)
+    dual = linear - (beta_f - norm / 2 + mismatch)
+    objective = norm / 2 + loss + (b * total if total else 0.0)
+    size = objective if zero_is_feasible else abs(objective)
+    gap = (slack + mismatch) / max(size, 1e-12 * loss_at_zero, 5e-324)
     if np.isnan(gap) or np.isnan(beta_f):
         gap = residual = np.inf
-    # The optimum is not negative, so the relative gap is at most 1.
-    return objective, dual, min(max(gap, 0.0), 1.0), residual, margin, norm
+    if zero_is_feasible:
+        # The optimum lies between 0 and the loss of w = 0, whatever rounding has made of the dual.
+        if objective > loss_at_zero:
+            gap = max(gap, 1 - loss_at_zero / objective)
+        gap = min(gap, 1.0)
+    return objective, dual, max(gap, 0.0), residual, norm
+
+
+def tighter_tolerance(violation: float, gap: float, tol: float) -> float:
+    """Return the KKT violation at which a `gap` that is too large should come within `tol`.
+
+    Relative to the dual's value, the gap falls in step with the violation.
+    """
+    return violation * max(0.5 * tol * (1 - min(gap, 1.0)) / gap, 1e-3)
 
 
 def certify(duality: Duality, convex: bool, tol: float, iterations: int = 0) -> Certificate:

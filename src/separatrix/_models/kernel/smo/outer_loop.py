@@ -1,9 +1,11 @@
-"""The outer level of SMO, for the problem in `dual`.
+"""The outer loop of two-level SMO, as in ThunderSVM, for the problem in `problem`.
 
-A round picks a working set, makes its small kernel block, solves it, and then brings the whole
-gradient g = y − Kβ up to date, for which it needs kernel rows only of the multipliers that moved.
-The block and the update are jobs in numbered parts, which any number of threads may take. Each
-number is computed by one thread in a fixed order, so the result does not depend on the threads.
+An iteration selects a working set, computes its block of the kernel matrix, solves that
+subproblem, and updates the whole gradient from the kernel rows of the variables that moved.
+
+Computing the block and updating the gradient are jobs, split into numbered tasks that any thread
+may take. Each number is computed by one thread in a fixed order, so the result does not depend on
+the number of threads.
 """
 
 from typing import Any, NamedTuple
@@ -11,228 +13,246 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.kernel.smo.cache import RowCache, admit
-from separatrix._models.kernel.smo.problem import Dual
+from separatrix._models.kernel.formula import Formula
+from separatrix._models.kernel.smo.cache import KernelCache, allocate
+from separatrix._models.kernel.smo.problem import Variables
 from separatrix._models.kernel.smo.subproblem import smo
 from separatrix._models.kernel.smo.working_set import WorkingSet, select
-from separatrix._models.kernel.tiles import Across, Down, Formula, Keep, Scratch, sweep
+from separatrix._models.kernel.tiles import MatVec, Scratch, SparseProduct, Store, evaluate
 from separatrix._numerics.pointers import window
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.atomics import DONE, TAKEN, call, claim, count, read
 from separatrix._runtime.jit import jit_bare, jit_inline
 
-# Work is counted in rough nanoseconds; unlike a clock, the count is repeatable. This is the work
-# of using a cached kernel value, and the most that may pass with no return to Python.
-HELD_COST, LONGEST = 0.25, 5e7
-# The work of fetching a value for the block from the cache.
-_FETCH_COST = 1.2
-# A working set is solved to this share of its violation; the rest of the rows have moved by then.
-_REDUCTION = 0.1
-# The rows of one part: of the block, and of the gradient at most.
-_BLOCK_PART, _UPDATE_PART = 64, 1536
+# Work is counted in rough nanoseconds; unlike a clock, the count is repeatable. These are the work
+# of a cached kernel value in the gradient update, and in the block.
+_CACHED_COST, _FETCH_COST = 0.25, 1.2
+# The most work between returns to Python, where Ctrl-C is noticed.
+_MAX_CALL_WORK = 5e7
+# A subproblem is solved to this share of its violation. By then, other variables violate more.
+_RELATIVE_TOL = 0.1
+# The rows of one task: of the block, and of the gradient at most.
+_BLOCK_TASK, _UPDATE_TASK = 64, 1536
 
-# Places on the board, beyond the counters of parts taken and done. The job is written down before
-# its parts are offered, and stays until they are done.
-OFFERED, DISMISSED = 32, 48
-_IS_BLOCK, _FIRST, _WIDTH, _SIZE, _FRESH, _HELD, _MOVED = range(33, 40)
-
-
-class Round(NamedTuple):
-    """What the threads of a round share. Its lists start with the rows that the cache lacks."""
-
-    board: Ints
-    K: Floats
-    local: Floats  # for `smo`
-    numbers: Floats  # the working set's lo, hi, β and g
-    sources: Ints  # data rows
-    slots: Ints  # in the block or the cache; −1 for nowhere
-    minus_delta: Floats
+# Indices into `Shared.counters`, after the atomic counters of tasks taken and done. These two are
+# atomic too: the tasks published so far, and a flag that sends the worker threads back to Python.
+_PUBLISHED, STOP = 32, 48
+# The current job: its type, its first task's number, and the rows of a task. They are written
+# before its tasks are published, and stay until those are done.
+_IS_BLOCK, _FIRST_TASK, _TASK_ROWS = range(33, 36)
+# The working set's size; the kernel rows to compute, and to read from the cache; their sum.
+_SIZE, _UNCACHED, _CACHED, _MOVED = range(36, 40)
 
 
-def new_round(size: int, dtype: Any) -> Round:
-    # Spare columns keep the rows of K from competing for the same places in a core's cache.
+class Shared(NamedTuple):
+    """What the threads share. The last three list kernel rows, starting with the uncached ones."""
+
+    counters: Ints
+    K: Floats  # the working set's block
+    smo_scratch: Floats
+    subproblem: Floats  # the working set's lower bounds, upper bounds, β and gradient
+    rows: Ints  # in the kernel matrix
+    slots: Ints  # where to store each, in the block or the cache; −1 for nowhere
+    delta: Floats  # the change in β
+
+
+def new_shared(size: int, dtype: Any) -> Shared:
+    # Spare columns keep the rows of K from competing for the same sets of the processor's cache.
     K = np.empty((size, size + 16), dtype)
     lists = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
-    return Round(np.zeros(64, np.int64), K, np.empty(4 * size, dtype), np.empty(4 * size), *lists)
+    return Shared(np.zeros(64, np.int64), K, np.empty(4 * size, dtype), np.empty(4 * size), *lists)
 
 
-class Orders(NamedTuple):
+class Options(NamedTuple):
     tol: float
     max_steps: int
     max_work: float
-    entry_cost: float  # the work of one kernel value
-    keep_all: bool  # whether to cache rows at a bound, as well as free ones
+    entry_cost: float  # the work of computing one kernel value
+    cache_all: bool  # whether to cache the rows of variables at a bound, as well as free ones
     threads: int
     yield_address: int
 
 
 @jit_inline
-def _offer(board: Ints, is_block: bool, rows: int, width: int) -> None:
-    board[_IS_BLOCK], board[_FIRST], board[_WIDTH] = is_block, board[OFFERED], width
-    count(board, OFFERED, (rows + width - 1) // width)
+def _publish(counters: Ints, is_block: bool, rows: int, task_rows: int) -> None:
+    counters[_IS_BLOCK], counters[_FIRST_TASK] = is_block, counters[_PUBLISHED]
+    counters[_TASK_ROWS] = task_rows
+    count(counters, _PUBLISHED, (rows + task_rows - 1) // task_rows)
 
 
 @jit_inline
 def _plan_block(
-    dual: Dual, members: Ints, size: int, cache: RowCache, job: Round, dear: bool
+    variables: Variables, members: Ints, cache: KernelCache, shared: Shared, use_cache: bool
 ) -> None:
-    fresh = 0
-    for a in range(size):
-        if cache.slot_of[members[a]] < 0 or not dear:
-            members[a], members[fresh] = members[fresh], members[a]
-            job.sources[fresh], job.slots[fresh] = dual.data_rows[members[fresh]], fresh
-            fresh += 1
-    job.board[_FRESH] = fresh
+    """Move the members whose rows must be computed to the front, and list them."""
+    uncached = 0
+    for a in range(shared.counters[_SIZE]):
+        if cache.slot_of[members[a]] < 0 or not use_cache:
+            members[a], members[uncached] = members[uncached], members[a]
+            shared.rows[uncached] = variables.rows[members[uncached]]
+            shared.slots[uncached] = uncached
+            uncached += 1
+    shared.counters[_UNCACHED] = uncached
 
 
 @jit_inline
-def _fetch_block(members: Ints, cache: RowCache, job: Round, start: int, stop: int) -> None:
-    """Fill those of the block's rows that the cache holds, and their mirror image."""
-    K, fresh, n = job.K, job.board[_FRESH], len(cache.slot_of)
-    for a in range(start if start > fresh else fresh, stop):
-        held = window(cache.values, cache.slot_of[members[a]] * n, n)
-        row = window(K, a * K.shape[1], job.board[_SIZE])
+def _fetch_block(members: Ints, cache: KernelCache, shared: Shared, start: int, stop: int) -> None:
+    """Fill the block's cached rows, and by symmetry their columns."""
+    K, uncached, n = shared.K, shared.counters[_UNCACHED], len(cache.slot_of)
+    for a in range(start if start > uncached else uncached, stop):
+        cached = window(cache.values, cache.slot_of[members[a]] * n, n)
+        row = window(K, a * K.shape[1], shared.counters[_SIZE])
         for b in range(len(row)):
-            row[b] = held[np.uint64(members[b])]
-        for b in range(fresh):
+            row[b] = cached[np.uint64(members[b])]
+        for b in range(uncached):
             K[b, np.uint64(a)] = row[b]
 
 
 @jit_inline
-def _solve_block(dual: Dual, members: Ints, job: Round, tol: float, max_steps: int) -> int:
-    size = job.board[_SIZE]
-    lo, hi = window(job.numbers, 0, size), window(job.numbers, size, size)
-    beta, g = window(job.numbers, 2 * size, size), window(job.numbers, 3 * size, size)
+def _solve_subproblem(
+    variables: Variables, members: Ints, shared: Shared, tol: float, max_steps: int
+) -> int:
+    size, memory = shared.counters[_SIZE], shared.subproblem
+    lower, upper = window(memory, 0, size), window(memory, size, size)
+    beta, gradient = window(memory, 2 * size, size), window(memory, 3 * size, size)
     for a in range(size):
-        row = members[a]
-        lo[a], hi[a], beta[a], g[a] = dual.lo[row], dual.hi[row], dual.beta[row], dual.g[row]
-    whole = size == len(dual.g)
-    allowed = 200 * size if whole else 20 * size
-    allowed = allowed if allowed < max_steps else max_steps
-    return smo(job.K, lo, hi, beta, g, job.local, 0.9 * tol, 0.0 if whole else _REDUCTION, allowed)
+        k = members[a]
+        lower[a], upper[a] = variables.lower[k], variables.upper[k]
+        beta[a], gradient[a] = variables.beta[k], variables.gradient[k]
+    whole = size == len(variables.beta)
+    steps, relative_tol = (200 * size, 0.0) if whole else (20 * size, _RELATIVE_TOL)
+    steps, scratch = steps if steps < max_steps else max_steps, shared.smo_scratch
+    return smo(shared.K, lower, upper, beta, gradient, scratch, 0.9 * tol, relative_tol, steps)
 
 
 @jit_inline
 def _plan_update(
-    dual: Dual, chosen: WorkingSet, cache: RowCache, job: Round, keep_all: bool
+    variables: Variables,
+    working_set: WorkingSet,
+    cache: KernelCache,
+    shared: Shared,
+    cache_all: bool,
 ) -> None:
-    """Store the new multipliers. Rows to compute and rows held are listed from opposite ends."""
-    size = job.board[_SIZE]
-    fresh, held, tries = 0, size, len(cache.row_of)
+    """Store the new β, and list the rows that moved, with the cached ones at the back."""
+    counters, size = shared.counters, shared.counters[_SIZE]
+    front, back, tries = 0, size, len(cache.owner_of)
     for a in range(size):
-        row, beta = chosen.members[a], job.numbers[2 * size + a]
-        minus_delta, dual.beta[row] = dual.beta[row] - beta, beta
-        if minus_delta == 0:
+        k, beta = working_set.members[a], shared.subproblem[2 * size + a]
+        delta, variables.beta[k] = beta - variables.beta[k], beta
+        if delta == 0:
             continue
-        if cache.slot_of[row] >= 0:
-            at = held = held - 1
+        if cache.slot_of[k] >= 0:
+            at = back = back - 1
         else:
-            at, fresh = fresh, fresh + 1
-            if keep_all or dual.lo[row] < beta < dual.hi[row]:
-                tries = admit(cache, row, dual, chosen.chosen, tries)
-        job.sources[at], job.slots[at] = dual.data_rows[row], cache.slot_of[row]
-        job.minus_delta[at] = minus_delta
-    job.board[_FRESH], job.board[_HELD] = fresh, size - held
-    job.board[_MOVED] = fresh + size - held
+            at, front = front, front + 1
+            if cache_all or variables.lower[k] < beta < variables.upper[k]:
+                tries = allocate(cache, k, variables, working_set.is_member, tries)
+        shared.rows[at], shared.slots[at] = variables.rows[k], cache.slot_of[k]
+        shared.delta[at] = delta
+    counters[_UNCACHED], counters[_CACHED] = front, size - back
+    counters[_MOVED] = front + size - back
 
 
 @jit_inline
-def _add_held(cache: RowCache, job: Round, start: int, g: Floats) -> None:
-    """Add −δ times the cached rows to g, four a pass, so that g is stored less often."""
-    n, last = len(cache.slot_of), job.board[_SIZE] - 1
-    for a in range(last + 1 - job.board[_HELD], last + 1, 4):
-        # Past the end of the list, the first row stands in with no weight.
+def _add_cached_rows(cache: KernelCache, shared: Shared, start: int, gradient: Floats) -> None:
+    """Add δ times the cached rows to the gradient, four a pass, so that it is stored less often."""
+    n, last, delta = len(cache.slot_of), shared.counters[_SIZE] - 1, shared.delta
+    for a in range(last + 1 - shared.counters[_CACHED], last + 1, 4):
+        # Past the end of the list, row a stands in with no weight.
         b, c, d = a + (a < last), a + 2 * (a + 1 < last), a + 3 * (a + 2 < last)
-        wa, wb = job.minus_delta[a], job.minus_delta[b] * (b > a)
-        wc, wd = job.minus_delta[c] * (c > a), job.minus_delta[d] * (d > a)
-        Ka = window(cache.values, job.slots[a] * n + start, len(g))
-        Kb = window(cache.values, job.slots[b] * n + start, len(g))
-        Kc = window(cache.values, job.slots[c] * n + start, len(g))
-        Kd = window(cache.values, job.slots[d] * n + start, len(g))
-        for k in range(len(g)):
-            g[k] += wa * Ka[k] + wb * Kb[k] + wc * Kc[k] + wd * Kd[k]
+        wa, wb, wc, wd = delta[a], delta[b] * (b > a), delta[c] * (c > a), delta[d] * (d > a)
+        Ka = window(cache.values, shared.slots[a] * n + start, len(gradient))
+        Kb = window(cache.values, shared.slots[b] * n + start, len(gradient))
+        Kc = window(cache.values, shared.slots[c] * n + start, len(gradient))
+        Kd = window(cache.values, shared.slots[d] * n + start, len(gradient))
+        for k in range(len(gradient)):
+            gradient[k] += wa * Ka[k] + wb * Kb[k] + wc * Kc[k] + wd * Kd[k]
 
 
 @jit_inline
-def _do_part(
+def _run_task(
     formula: Formula,
-    rows: Rows,
-    dual: Dual,
-    members: Ints,
-    cache: RowCache,
-    job: Round,
+    data: Rows,
     scratch: Scratch,
-    part: int,
+    variables: Variables,
+    members: Ints,
+    cache: KernelCache,
+    shared: Shared,
+    task: int,
 ) -> None:
-    board, n = job.board, len(dual.g)
-    fresh, end = board[_FRESH], board[_SIZE] if board[_IS_BLOCK] else n
-    start = part * board[_WIDTH]
-    stop = start + board[_WIDTH] if start + board[_WIDTH] < end else end
-    g, no_places = window(dual.g, start, stop - start), window(members, 0, 0)
-    if board[_IS_BLOCK]:
-        _fetch_block(members, cache, job, start, stop)
-        first, width, weighted = start, (stop if stop < fresh else fresh) - start, 0
-        targets, store, stride = window(job.sources, 0, fresh), window(job.K, 0, 0), job.K.shape[1]
+    """Do a range of the block's rows, or of the gradient. One call of `evaluate` serves both."""
+    counters, n = shared.counters, len(variables.beta)
+    uncached, end = counters[_UNCACHED], counters[_SIZE] if counters[_IS_BLOCK] else n
+    start = task * counters[_TASK_ROWS]
+    stop = start + counters[_TASK_ROWS] if start + counters[_TASK_ROWS] < end else end
+    gradient, nothing = window(variables.gradient, start, stop - start), window(members, 0, 0)
+    if counters[_IS_BLOCK]:
+        _fetch_block(members, cache, shared, start, stop)
+        first, n_rows, n_deltas = start, (stop if stop < uncached else uncached) - start, 0
+        columns = window(shared.rows, 0, uncached)
+        out, stride = window(shared.K, 0, 0), shared.K.shape[1]
     else:
-        _add_held(cache, job, start, g)
-        first, width, weighted = 0, fresh, fresh
-        targets = window(dual.data_rows, start, stop - start)
-        store, stride = window(cache.values, start, 0), n
-    if width > 0:
-        across = Across(window(job.minus_delta, 0, weighted), g)
-        down = Down(no_places, no_places, g, g, stride)
-        keep = Keep(window(job.slots, first, width), store, stride)
-        sources = window(job.sources, first, width)
-        sweep(formula, rows, targets, rows, sources, scratch, across, down, keep)
+        _add_cached_rows(cache, shared, start, gradient)
+        first, n_rows, n_deltas = 0, uncached, uncached
+        columns = window(variables.rows, start, stop - start)
+        out, stride = window(cache.values, start, 0), n
+    if n_rows > 0:
+        matvec = MatVec(window(shared.delta, 0, n_deltas), gradient)
+        unused = SparseProduct(nothing, nothing, gradient, gradient, stride)
+        store = Store(window(shared.slots, first, n_rows), out, stride)
+        rows = window(shared.rows, first, n_rows)
+        evaluate(formula, data, columns, data, rows, scratch, matvec, unused, store)
 
 
 @jit_bare
-def run_rounds(
+def iterate(
     formula: Formula,
-    rows: Rows,
-    dual: Dual,
-    chosen: WorkingSet,
-    cache: RowCache,
-    job: Round,
+    data: Rows,
     scratch: Scratch,
-    orders: Orders,
-    leads: bool,
+    variables: Variables,
+    working_set: WorkingSet,
+    cache: KernelCache,
+    shared: Shared,
+    options: Options,
+    is_leader: bool,
 ) -> tuple[bool, float, int, float]:
-    """Run rounds until the KKT violation is within `tol`, or the steps or the work are used up.
+    """Iterate until the KKT violation is within `tol`, or the steps or the work are used up.
 
-    One thread `leads`; any others only take parts, until they are dismissed. Returns whether it
-    ended between rounds (else it must be called again), the violation, the steps and the work.
+    One thread is the leader, and any others only take tasks until it stops them. Returns whether it
+    ended between iterations (else it must be called again), the violation, the steps and the work.
     """
-    board, n, cost = job.board, len(dual.g), orders.entry_cost
-    steps, work, busy = 0, 0.0, 0.0
-    while busy < LONGEST and not read(board, DISMISSED):
-        ticket, offered = read(board, TAKEN), read(board, OFFERED)
-        if ticket < offered:
-            if claim(board, TAKEN, ticket):
-                part = ticket - board[_FIRST]
-                busy += leads * board[_WIDTH] * (board[_FRESH] * cost + board[_HELD] * HELD_COST)
-                _do_part(formula, rows, dual, chosen.members, cache, job, scratch, part)
-                count(board, DONE, 1)
-        elif not leads or read(board, DONE) < offered:
-            call(orders.yield_address)
-        elif board[_IS_BLOCK]:
-            size = board[_SIZE]
-            taken = _solve_block(dual, chosen.members, job, orders.tol, orders.max_steps - steps)
-            _plan_update(dual, chosen, cache, job, orders.keep_all)
-            steps += taken if taken else 1
-            work += n * (board[_FRESH] * cost + board[_HELD] * HELD_COST + 2.0) + 2000
-            work += size * size * (cost if cost < _FETCH_COST else _FETCH_COST) + taken * (
-                40 + 0.4 * size
-            )
-            parts = orders.threads * (1 + n // (orders.threads * _UPDATE_PART))
-            _offer(board, False, n, (n // parts // 16 + 1) * 16)
+    counters, members = shared.counters, working_set.members
+    n, cost = len(variables.beta), options.entry_cost
+    steps, work, own_work = 0, 0.0, 0.0
+    while own_work < _MAX_CALL_WORK and not read(counters, STOP):
+        taken, published = read(counters, TAKEN), read(counters, _PUBLISHED)
+        if taken < published:
+            if claim(counters, TAKEN, taken):
+                row_cost = counters[_UNCACHED] * cost + counters[_CACHED] * _CACHED_COST
+                own_work += is_leader * counters[_TASK_ROWS] * row_cost
+                task = taken - counters[_FIRST_TASK]
+                _run_task(formula, data, scratch, variables, members, cache, shared, task)
+                count(counters, DONE, 1)
+        elif not is_leader or read(counters, DONE) < published:
+            call(options.yield_address)
+        elif counters[_IS_BLOCK]:
+            size, steps_left = counters[_SIZE], options.max_steps - steps
+            inner = _solve_subproblem(variables, members, shared, options.tol, steps_left)
+            _plan_update(variables, working_set, cache, shared, options.cache_all)
+            steps += inner if inner else 1
+            work += n * (counters[_UNCACHED] * cost + counters[_CACHED] * _CACHED_COST + 2.0) + 2000
+            block_cost = cost if cost < _FETCH_COST else _FETCH_COST
+            work += size * size * block_cost + inner * (40 + 0.4 * size)
+            tasks = options.threads * (1 + n // (options.threads * _UPDATE_TASK))
+            _publish(counters, False, n, (n // tasks // 16 + 1) * 16)
         else:
-            violation, size = select(dual, chosen, board[_SIZE], board[_MOVED])
-            board[_SIZE] = size
-            if not violation > orders.tol or steps >= orders.max_steps or work >= orders.max_work:
-                count(board, DISMISSED, 1)
+            violation, size = select(variables, working_set, counters[_SIZE], counters[_MOVED])
+            counters[_SIZE] = size
+            used_up = steps >= options.max_steps or work >= options.max_work
+            if used_up or not violation > options.tol:
+                count(counters, STOP, 1)
                 return True, violation, steps, work
-            _plan_block(dual, chosen.members, size, cache, job, cost > _FETCH_COST)
-            _offer(board, True, size, _BLOCK_PART)
-    count(board, DISMISSED, 1)
+            _plan_block(variables, members, cache, shared, cost > _FETCH_COST)
+            _publish(counters, True, size, _BLOCK_TASK)
+    count(counters, STOP, 1)
     return False, np.inf, steps, work

@@ -1,26 +1,66 @@
-"""The SVM's dual, with signed multipliers β:
+"""The quadratic programme that SMO solves, as in LIBSVM's `Solver`:
 
-maximise yᵀβ − ½ βᵀKβ   subject to   lo ≤ β ≤ hi,  Σ β = 0.
+    minimise ½ βᵀKβ + pᵀβ   subject to   lower ≤ β ≤ upper,  Σ β = total.
+
+The multipliers β are signed (LIBSVM's y α), so the solver needs no labels. A model chooses p, the
+box and a feasible start. Several variables may share one row of the kernel matrix.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
+from separatrix._models.kernel.smo.duality import Duality, measure
 
 
-class Dual(NamedTuple):
-    """The problem and the current point."""
+class Problem:
+    """Variable k uses row `rows[k]` of the kernel matrix. The box must be finite.
 
-    data_rows: Ints  # where each row of the problem is in the data
-    lo: Floats
-    hi: Floats
+    `start` must lie in the box, and is zero by default. Its sum is the `total`.
+
+    The methods are hooks for a model that knows more about its problem. Most need none of them.
+    """
+
+    def __init__(
+        self, rows: Ints, p: Floats, lower: Floats, upper: Floats, start: Floats | None = None
+    ) -> None:
+        self.rows, self.p, self.lower, self.upper = rows, p, lower, upper
+        self.start = np.zeros(len(p)) if start is None else start
+        self.total = float(self.start.sum())
+
+    def measure(
+        self, beta: Floats, gradient: Floats, intercept: float, norm: float, mismatch: float
+    ) -> Duality:
+        """Return the objective, duality gap and KKT violation. See `duality.measure`."""
+        constraints = self.lower, self.upper, self.total
+        return Duality(*measure(self.p, *constraints, beta, gradient, intercept, norm, mismatch))
+
+    def is_diverging(self, beta: Floats) -> bool:
+        """Tell whether β is running off to infinity, where the box stands in for no bound."""
+        return False
+
+    def check_bounded(self, beta: Floats, duality: Duality, convex: bool) -> None:
+        """Raise an error if this point shows that the problem has no optimum."""
+
+    def with_tight_box(self) -> Self:
+        """Return the problem in a box not far larger than its optimum, for an interior start."""
+        return self
+
+    def overshoot(self, duality: Duality, tol: float) -> float:
+        """Return a factor on a nearly optimal β that would lower its duality gap."""
+        return 1.0
+
+
+class Variables(NamedTuple):
+    """The state that SMO updates in place, in the form that compiled code takes."""
+
+    rows: Ints
+    lower: Floats
+    upper: Floats
     beta: Floats
-    g: Floats  # the gradient, y − Kβ
+    gradient: Floats  # Kβ + p
 
-
-def start_dual(index: Ints, y: Floats, U: Floats) -> Dual:
-    """Return the problem at β = 0."""
-    bound = y * U
-    return Dual(index, np.minimum(bound, 0.0), np.maximum(bound, 0.0), np.zeros(len(y)), y.copy())
+    def subset(self, indices: Ints) -> "Variables":
+        """Return a copy of these variables."""
+        return Variables._make(array[indices] for array in self)

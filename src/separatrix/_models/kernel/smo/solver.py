@@ -1,11 +1,10 @@
-"""The two-class support vector machine:
+"""Solves the problem in `problem`, and certifies the solution:
 
-    minimise ½‖a‖² + Σ U_k max(0, 1 − y_k (aᵀφ(x_k) + b)),
+    minimise ½ βᵀKβ + pᵀβ   subject to   lower ≤ β ≤ upper,  Σ β = total.
 
-where U_k is C times the row's weight; with U = ∞, every margin must reach 1. This file decides
-which method runs when. SMO goes first, on float32 kernel values where they are accurate enough.
-Once it has used as much work as an interior-point solve would, the two take turns. Whatever
-ran, the claim rests only on scores recomputed in float64.
+This file decides which method runs when. SMO goes first, on float32 kernel values where they are
+accurate enough. Once it has used as much work as an interior-point step would, the two take turns.
+Whatever ran, the certificate rests only on a gradient that is recomputed in float64.
 """
 
 import math
@@ -16,41 +15,40 @@ import numpy as np
 from scipy.linalg.blas import dnrm2
 
 from separatrix._core.certificate import Certificate, Limit
-from separatrix._core.errors import DataError, NotSeparableError, ParameterError
+from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.kernel.kernels import is_convex_on
-from separatrix._models.kernel.matrix import exact_scores
-from separatrix._models.kernel.smo.decomposition import Descent
-from separatrix._models.kernel.smo.duality import Duality, certify, intercept_of, measure
-from separatrix._models.kernel.smo.interior_steps import Finisher
-from separatrix._models.kernel.smo.problem import Dual, start_dual
+from separatrix._models.kernel.smo.decomposition import Decomposition
+from separatrix._models.kernel.smo.duality import (
+    EPSILON,
+    Duality,
+    best_intercept,
+    certify,
+    tighter_tolerance,
+)
+from separatrix._models.kernel.smo.interior_steps import InteriorSteps
+from separatrix._models.kernel.smo.problem import Problem, Variables
 from separatrix._models.kernel.smo.resources import Resources
-from separatrix._models.kernel.smo.working_set import WHOLE
-from separatrix._models.kernel.tiles import LINEAR
+from separatrix._models.kernel.smo.working_set import SMALL_PROBLEM
 from separatrix._numerics.interior_point import FeatureSystem, interior_point
-from separatrix._numerics.separability import Witness, as_witness, hyperplane_or_witness
 from separatrix._runtime.cached import cached_property
-from separatrix._runtime.monitor import Gauge, OutOfTime
+from separatrix._runtime.monitor import Gauge
 
-# Small problems are solved to this violation whatever `tol` is: it costs next to nothing.
-EXACT = 1e-10
-# Under a hard margin α |K| is capped here. Beyond it, scores would have few digits left.
-_HARD_CAP = 1e12
+# Small problems are solved to this KKT violation whatever `tol` is: it costs next to nothing.
+SMALL_PROBLEM_TOL = 1e-10
 # The most columns for which the linear kernel is finished in the primal.
-_MOST_PRIMAL_COLUMNS = 2500
-# Work, in the rough nanoseconds of `run_rounds`.
+_MAX_PRIMAL_COLUMNS = 2500
+# Work, in the rough nanoseconds of `outer_loop`.
 _FIRST_SLICE = 3e5
 # Turns without progress after which rounding is taken to be in the way.
 _PATIENCE = 4
-
 
 # Steps taken, and the relative gap then. Unless the problem is convex, it bounds nothing.
 History = list[tuple[int, float]]
 
 
-class PairSolution(NamedTuple):
+class Solution(NamedTuple):
     beta: Floats
-    intercept: float  # at the space's centre
+    intercept: float  # for the linear kernel, with the origin at the kernel matrix's `centre`
     weights: Floats | None  # for the linear kernel
     certificate: Certificate
     limit: Limit | None
@@ -64,262 +62,246 @@ class _Candidate(NamedTuple):
     duality: Duality
 
 
-def solve_pair(
-    resources: Resources,
-    index: Ints,
-    y: Floats,
-    U: Floats,
-    factors: Sequence[float],
-    gauges: Sequence[Gauge],
-) -> list[PairSolution]:
-    """Solve the problem on rows `index` of the data, or raise `NotSeparableError`.
+def solve(
+    resources: Resources, problems: Sequence[Problem], gauges: Sequence[Gauge]
+) -> list[Solution]:
+    """Solve one problem, or a regularisation path, with one progress gauge for each problem.
 
-    It is solved under U times each of the rising `factors`, from the last solution and its cache.
+    On a path, each problem is the last with its box scaled up about zero, which it must contain.
+    It is warm-started from the last solution and its kernel cache.
     """
-    pair, path = _Pair(resources, index, y, U * factors[0]), []
-    for k, gauge in enumerate(gauges):
-        if k:
-            pair.widen(U * factors[k])
-        path.append(pair.solve(gauge))
-    return path
+    solver = _Solver(resources, problems[0])
+    solutions: list[Solution] = []
+    for problem, gauge in zip(problems, gauges, strict=True):
+        if solutions:
+            solver.enlarge_box(problem)
+        solutions.append(solver.solve(gauge))
+    return solutions
 
 
-class _Pair:
-    def __init__(self, resources: Resources, index: Ints, y: Floats, U: Floats) -> None:
-        self.resources, self.y = resources, y
-        self.tol = resources.settings.tol
-        self.magnitude = max(float(resources.magnitudes[index].max()), 1e-290)
-        self.roundings = resources.roundings[index]
-        self.hard = math.isinf(U[0])
-        self.U = np.full(len(y), _HARD_CAP / self.magnitude) if self.hard else U
-        self.dual = start_dual(index, y, self.U)
-        self.linear = resources.space.formula.kind == LINEAR
-        known = resources.space.kernel.is_positive_semidefinite
-        self.convex = is_convex_on(resources.space.rows.dense, index) if known is None else known
-        self.goal = min(self.tol, EXACT) if self.convex and len(y) <= WHOLE else self.tol
+class _Solver:
+    def __init__(self, resources: Resources, problem: Problem) -> None:
+        self.resources, self.kernel, self.problem = resources, resources.kernel, problem
+        if problem.total and self.kernel.needs_zero_sum:
+            raise ValueError("This kernel matrix is only for multipliers that sum to zero.")
+        self.n, self.tol = len(problem.rows), resources.settings.tol
+        self.magnitude = self.kernel.magnitude(problem.rows)
+        self.roundings = self.kernel.roundings[problem.rows]
+        self.convex = self.kernel.is_convex_on(problem.rows)
+        small = self.convex and self.n <= SMALL_PROBLEM
+        self.kkt_tol = min(self.tol, SMALL_PROBLEM_TOL) if small else self.tol
         self.needs_gap = self.convex and not resources.settings.trial
-        self.descent: Descent | None = None
+        arrays = problem.lower, problem.upper, problem.start, problem.p
+        self.variables = Variables(problem.rows, *(np.array(array, float) for array in arrays))
+        if problem.start.any():
+            self._recompute_gradient(np.arange(self.n))
+        # The scale of the gradient, by which progress is judged.
+        self.first_violation = self._violation() or 1.0
+        self.decomposition: Decomposition | None = None
         self.steps = 0
         self.history: History = []
 
-    def widen(self, U: Floats) -> None:
-        """Raise all bounds by one factor, and β with them if that gives the better start."""
-        dual, y, factor = self.dual, self.y, float(U[0] / self.U[0])
-        if y @ dual.beta > (factor + 1) / 2 * (dual.beta @ (y - dual.g)):
-            dual.beta[:] = dual.beta / self.U * U
-            dual.g[:] = y - factor * (y - dual.g)
-        self.U = U
-        dual.lo[:], dual.hi[:] = np.minimum(y * U, 0.0), np.maximum(y * U, 0.0)
+    def enlarge_box(self, problem: Problem) -> None:
+        """Move on to a larger box, and scale β with it if that gives the better start."""
+        (_, lower, upper, beta, gradient), p = self.variables, problem.p
+        factor = float((problem.upper - problem.lower).max() / (upper - lower).max())
+        if problem.total == 0 and -(p @ beta) > (factor + 1) / 2 * (beta @ (gradient - p)):
+            # Dividing by the old bound first keeps variables exactly on their bounds.
+            sides = (beta > 0, upper, problem.upper), (beta < 0, lower, problem.lower)
+            for side, old, new in sides:
+                beta[side] = beta[side] / old[side] * new[side]
+            gradient[:] = p + factor * (gradient - p)
+        self._set_problem(problem)
 
-    def solve(self, gauge: Gauge) -> PairSolution:
+    def solve(self, gauge: Gauge) -> Solution:
         self.gauge, self.steps, self.history = gauge, 0, []
-        self.finisher = Finisher(self.resources, self.dual)
-        if not self.dual.beta.any():
+        self.interior_steps = InteriorSteps(self.resources, self.variables, self.problem.total)
+        if not self.variables.beta.any():
             self.history.append((0, 1.0))
-        descent = self._descent(self._float32_will_do())
+        smo = self._decomposition(self._float32_suffices())
         best, highest_dual, idle, turn = None, -math.inf, 0, 0
         while True:
             turn += 1
-            crawls = self._descend(descent, first=turn == 1)
-            descent.catch_up()
-            latest = self._assess(after_float32=descent.single and not crawls)
+            stalled = self._run_smo(smo, first=turn == 1)
+            smo.unshrink()
+            latest = self._assess(after_float32=smo.use_float32 and not stalled)
             # In float32, a near miss is mended by going on from the corrected gradient.
-            stuck = crawls or not descent.single or turn > 2
+            stuck = stalled or not smo.use_float32 or turn > 2
             if stuck and not self._is_final(latest):
-                if self._has_primal_route():
-                    return self._result(min(latest, self._solve_primal(), key=self._shortfall))
-                latest = self._exact_step(latest)
-                descent = self._descent(single=False)
+                if self._can_solve_primal():
+                    return self._result(min(latest, self._solve_primal(), key=self._error))
+                latest = self._interior_step(latest)
+                smo = self._decomposition(use_float32=False)
 
+            least_gain = max(1e-7, self._noise()) * abs(highest_dual)
             progress = (
                 best is None
-                or self._shortfall(latest) < self._shortfall(best) / 2
-                or latest.duality.dual > highest_dual + max(1e-7, self._noise()) * abs(highest_dual)
+                or self._error(latest) < self._error(best) / 2
+                or latest.duality.dual > highest_dual + least_gain
             )
             idle = 0 if progress else idle + 1
             highest_dual = max(highest_dual, latest.duality.dual)
-            best = min(latest, best or latest, key=self._shortfall)
-            good_enough = stuck and self._shortfall(best) <= self.tol
+            best = min(latest, best or latest, key=self._error)
+            good_enough = stuck and self._error(best) <= self.tol
             if good_enough or self._is_final(best) or idle == _PATIENCE:
                 return self._result(best)
 
-    def _descent(self, single: bool) -> Descent:
-        if self.descent is None or self.descent.single != single:
-            self.descent = Descent(self.resources, self.dual, single)
-        return self.descent
+    def _set_problem(self, problem: Problem) -> None:
+        self.problem = problem
+        self.variables.lower[:], self.variables.upper[:] = problem.lower, problem.upper
 
-    def _float32_will_do(self) -> bool:
-        if len(self.y) <= WHOLE or self.tol < 1e-6:
+    def _decomposition(self, use_float32: bool) -> Decomposition:
+        if self.decomposition is None or self.decomposition.use_float32 != use_float32:
+            self.decomposition = Decomposition(
+                self.resources, self.variables, use_float32, self.first_violation
+            )
+        return self.decomposition
+
+    def _float32_suffices(self) -> bool:
+        if self.n <= SMALL_PROBLEM or self.tol < 1e-6:
             return False
-        errors = self.resources.float32_errors[self.dual.data_rows]
+        rows, lower, upper, _, _ = self.variables
+        errors = self.kernel.float32_errors[rows]
         in_range = self.magnitude < 1e30 and errors.max() < 1e25
-        return bool(in_range and np.mean(errors * self.U) < 0.1)
+        return bool(in_range and np.mean(errors * (upper - lower)) < 0.05 * self.first_violation)
 
-    def _descend(self, descent: Descent, first: bool) -> bool:
-        """Run SMO until it seems done, or a limit is met. Return whether it crawled instead."""
-        n, target, work, start = len(self.y), 0.95 * self.goal, 0.0, self.steps
-        primal = self._has_primal_route()
-        alone = self.resources.problems == 1 and not self.resources.settings.trial
+    def _run_smo(self, smo: Decomposition, first: bool) -> bool:
+        """Run SMO until it seems done, or a limit is met. Return whether it stalled instead."""
+        target, work, start = 0.95 * self.kkt_tol, 0.0, self.steps
+        primal = self._can_solve_primal()
+        alone = self.resources.n_problems == 1 and not self.resources.settings.trial
         budget = self._primal_cost() if primal else 3e6
         while not self._limit():
             if work >= budget:
                 if primal:
                     return True
-                cost = self.finisher.cost() if self.convex else 1e9
-                # Sound problems take a few steps a row; large ones should not be cut short.
-                if work >= cost and (self.steps - start > 10 * n or not first):
+                cost = self.interior_steps.cost() if self.convex else 1e9
+                # A well-conditioned problem takes a few steps a variable, however large it is.
+                if work >= cost and (self.steps - start > 10 * self.n or not first):
                     return True
                 budget = max(cost, 1.25 * work)
-            # Where there is one curve to draw, the first slices are short, to give it points.
-            most = min(budget - work, 2 * work + _FIRST_SLICE if alone else math.inf)
-            violation, steps, used = descent.advance(target, self._steps_left(), most)
+            # Where there is one convergence curve to draw, short first slices give it points.
+            max_work = min(budget - work, 2 * work + _FIRST_SLICE if alone else math.inf)
+            violation, steps, used = smo.advance(target, self._steps_left(), max_work)
             self.steps, work = self.steps + steps, work + used
-            self.gauge.report(violation / 2)
-            if target < violation < self._noise() or self._hit_cap():
+            self.gauge.report(violation / self.first_violation)
+            if target < violation < self._noise() or self.problem.is_diverging(self.variables.beta):
                 return True
             if violation > target:
                 if not self.history or self.steps > 1.5 * self.history[-1][0]:
-                    self._record(self._measure(None, descent.estimate())[1])
+                    self.history.append((self.steps, self._measure(smo.estimate()).duality.gap))
             else:
-                gap = self._measure(None)[1].gap if self.needs_gap else 0.0
+                gap = self._measure(self.variables).duality.gap if self.needs_gap else 0.0
                 if gap <= 0.95 * self.tol or target < 1e-13:
                     break
-                # The gap, as a share of the dual, falls in step with the violation.
-                share = max(0.5 * self.tol * (1 - gap) / gap, 1e-3)
-                target = share * min(target, max(violation, 0.0))
+                target = tighter_tolerance(min(target, max(violation, 0.0)), gap, self.tol)
         return False
 
     def _assess(self, after_float32: bool = False, weights: Floats | None = None) -> _Candidate:
         """Recompute the gradient in float64, and measure the current point."""
-        dual, y = self.dual, self.y
-        if self.linear:
+        variables = self.variables
+        if self.kernel.is_linear:
             if weights is None:
-                weights = self._features.T @ dual.beta
-            dual.g[:] = y - self._features @ weights
-        elif not (self.resources.settings.trial and after_float32):
-            rows = self._rows_in_doubt() if after_float32 else np.arange(len(y))
-            scores = exact_scores(self.resources, dual.data_rows[rows], dual.beta[rows])
-            dual.g[rows] = y[rows] - scores
-        b, duality = self._measure(weights)
-        if not self.linear:
-            noise = self._noise()
-            residual, gap = max(duality.residual, noise), max(duality.gap, min(noise, 1.0))
-            duality = duality._replace(residual=residual, gap=gap)
-        return _Candidate(dual.beta.copy(), b, weights, duality)
+                weights = self._features.T @ variables.beta
+            variables.gradient[:] = self._features @ weights + self.problem.p
+            return self._measure(variables, weights)
+        if not after_float32:
+            self._recompute_gradient(np.arange(self.n))
+        elif not self.resources.settings.trial:
+            self._recompute_gradient(self._variables_in_doubt())
+        found, noise = self._measure(variables), self._noise()
+        residual, gap = max(found.duality.residual, noise), max(found.duality.gap, min(noise, 1.0))
+        return found._replace(duality=found.duality._replace(residual=residual, gap=gap))
 
-    def _noise(self) -> float:
-        """Return the rounding error of a kernel score. No smaller violation can be vouched for."""
-        return 2.0**-52 * self.magnitude * float(dnrm2(self.roundings * self.dual.beta))
+    def _recompute_gradient(self, indices: Ints) -> None:
+        """Recompute these entries, which must include those of every support vector."""
+        (rows, _, _, beta, gradient), resources = self.variables, self.resources
+        gradient[indices] = self.problem.p[indices] + self.kernel.symmetric_matvec(
+            rows[indices], beta[indices], resources.threads, resources.monitor
+        )
 
-    def _hit_cap(self) -> bool:
-        return self.hard and bool(np.abs(self.dual.beta).max() > self.U[0] / 2)
-
-    def _rows_in_doubt(self) -> Ints:
-        """Return the support vectors, and the rows that float32's error could put in the margin.
+    def _variables_in_doubt(self) -> Ints:
+        """Return the support vectors, and the variables that float32's error could make violate.
 
         The others add nothing to the objective, the gap or the violation, whatever their error.
         """
-        dual, y = self.dual, self.y
-        errors = self.resources.float32_errors[dual.data_rows] * np.abs(dual.beta).sum()
-        clearance = y * (intercept_of(y, self.U, dual.beta, dual.g) - dual.g)
-        in_doubt = dual.beta != 0
+        rows, lower, upper, beta, gradient = self.variables
+        errors = self.kernel.float32_errors[rows] * np.abs(beta).sum()
+        reduced = gradient + best_intercept(lower, upper, beta, gradient)
+        support = beta != 0
         # The intercept is a mean over support vectors, so it can be off by their error.
-        in_doubt |= clearance <= errors + (self.tol + errors[in_doubt].max(initial=0))
-        return np.flatnonzero(in_doubt)
+        margin = errors + (self.tol + errors[support].max(initial=0))
+        near = ((beta < upper) & (reduced <= margin)) | ((beta > lower) & (reduced >= -margin))
+        return np.flatnonzero(support | near)
 
-    def _measure(self, weights: Floats | None, dual: Dual | None = None) -> tuple[float, Duality]:
-        *_, beta, g = dual or self.dual
+    def _measure(self, variables: Variables, weights: Floats | None = None) -> _Candidate:
+        _, lower, upper, beta, gradient = variables
         norm, mismatch = -1.0, 0.0
         if weights is not None:
             difference = weights - self._features.T @ beta
             norm, mismatch = float(weights @ weights), float(difference @ difference) / 2
-        b = intercept_of(self.y, self.U, beta, g)
-        return b, measure(self.y, self.U, beta, g, b, self.hard, norm, mismatch)
+        b = best_intercept(lower, upper, beta, gradient)
+        duality = self.problem.measure(beta, gradient, b, norm, mismatch)
+        return _Candidate(beta.copy(), b, weights, duality)
 
-    def _record(self, duality: Duality) -> None:
-        self.history.append((self.steps, duality.gap))
+    def _violation(self) -> float:
+        _, lower, upper, beta, gradient = self.variables
+        highest = gradient[beta > lower].max(initial=-np.inf)
+        return max(float(highest - gradient[beta < upper].min(initial=np.inf)), 0.0)
 
-    def _exact_step(self, current: _Candidate) -> _Candidate:
-        self._refuse_if_hulls_meet(current)
+    def _noise(self) -> float:
+        """Return the rounding error of Kβ. No smaller KKT violation can be vouched for."""
+        return EPSILON * self.magnitude * float(dnrm2(self.roundings * self.variables.beta))
+
+    def _interior_step(self, current: _Candidate) -> _Candidate:
+        self.problem.check_bounded(current.beta, current.duality, self.convex)
         if not self.convex:
             return current
-        self.steps += self.finisher.step(current.intercept, self._steps_left())
-        latest = self._stretched(self._assess())
-        self._refuse_if_hulls_meet(latest)
+        self.steps += self.interior_steps.step(current.intercept, self._steps_left())
+        latest = self._overshoot(self._assess())
+        self.problem.check_bounded(latest.beta, latest.duality, self.convex)
         return latest
 
-    def _has_primal_route(self) -> bool:
-        width = self.resources.space.rows.dense.shape[1]
-        return self.linear and width <= min(_MOST_PRIMAL_COLUMNS, max(2 * len(self.y), 200))
+    def _can_solve_primal(self) -> bool:
+        limit = min(_MAX_PRIMAL_COLUMNS, max(2 * self.n, 200))
+        return self.kernel.is_linear and self.kernel.n_features <= limit
 
     def _primal_cost(self) -> float:
-        n, d = self._features.shape
-        return float(25 * (n * (d * d / 40 + 8 * d + 150) + d**3 / 90 + 1.5e5))
+        n, d = self.n, self.kernel.n_features
+        return 25.0 * (n * (d * d / 40 + 8 * d + 150) + d**3 / 90 + 1.5e5)
 
     def _solve_primal(self) -> _Candidate:
-        if self.hard:
-            # At the optimum Σ α = ‖a‖², so any separating hyperplane bounds the multipliers.
-            self.U = np.full(len(self.y), 2 * self._separating_norm)
-            self.dual = start_dual(self.dual.data_rows, self.y, self.U)
-        dual = self.dual
-        system = FeatureSystem(self._features)
-        dual.beta[:], theta, steps = interior_point(
-            system, self.y, dual.lo, dual.hi, 0.0, self._steps_left(), self.resources.monitor
+        """Solve the linear kernel's problem by an interior-point method on the weights."""
+        problem = self.problem.with_tight_box()
+        self._set_problem(problem)
+        constraints = problem.lower, problem.upper, problem.total
+        system, monitor = FeatureSystem(self._features), self.resources.monitor
+        self.variables.beta[:], theta, steps = interior_point(
+            system, -problem.p, *constraints, self._steps_left(), monitor
         )
         self.steps += steps
-        return self._stretched(self._assess(weights=theta[:-1]))
+        return self._overshoot(self._assess(weights=theta[:-1]))
 
-    def _stretched(self, current: _Candidate) -> _Candidate:
-        """Widen the margins by a hair if a huge C magnifies their last digits into the gap."""
-        factor = 1 + min(100 * current.duality.residual + 1e-13, self.tol / 8)
+    def _overshoot(self, current: _Candidate) -> _Candidate:
+        factor = self.problem.overshoot(current.duality, self.tol)
         beta = current.beta * factor
-        if current.duality.gap <= self.tol or np.any(np.abs(beta) > self.U):
+        if factor == 1 or np.any((beta < self.problem.lower) | (beta > self.problem.upper)):
             return current
-        self.dual.beta[:] = beta
+        self.variables.beta[:] = beta
         return self._assess(weights=None if current.weights is None else current.weights * factor)
-
-    def _refuse_if_hulls_meet(self, current: _Candidate) -> None:
-        if not self.hard or current.duality.least_margin > 0:
-            return
-        if self.linear:
-            _ = self._separating_norm
-            return
-        # α / (Σα / 2) weights each class to a point of its hull; the two lie 2‖a‖ / Σα apart.
-        alpha = np.abs(current.beta)
-        resolution = 2 * math.sqrt(self.magnitude / _HARD_CAP)
-        lost_in_rounding = self.convex and current.duality.norm < 0
-        if lost_in_rounding or 2 * math.sqrt(abs(current.duality.norm)) < resolution * alpha.sum():
-            raise NotSeparableError("", as_witness(alpha, self.y))
-        if current.duality.norm < 0:  # Then the dual grows without bound along β.
-            raise ParameterError(
-                "C=inf has no solution with this kernel matrix, which is not positive"
-                " semidefinite. Use a finite C, or another kernel."
-            )
-
-    @cached_property
-    def _separating_norm(self) -> float:
-        """‖a‖² of some hyperplane with margins of 1 or more. Raises if there is none."""
-        try:
-            answer = hyperplane_or_witness(self._features, self.y, self.resources.monitor)
-        except OutOfTime:  # The fit is about to end, so any bound will do.
-            return float(self.U[0])
-        if isinstance(answer, Witness):
-            raise NotSeparableError("", answer.weights)
-        return float(answer.coef @ answer.coef)
 
     @cached_property
     def _features(self) -> Matrix:
-        X = self.resources.space.rows.matrix()
-        return X if len(self.y) == X.shape[0] else X[self.dual.data_rows]
+        return self.kernel.features(self.problem.rows)
 
-    def _shortfall(self, candidate: _Candidate) -> float:
+    def _error(self, candidate: _Candidate) -> float:
+        """Return what must come within `tol`."""
         return max(candidate.duality.residual, candidate.duality.gap if self.needs_gap else 0.0)
 
     def _is_final(self, candidate: _Candidate) -> bool:
         residual = candidate.duality.residual
-        exact = residual <= self.goal or residual <= 10 * self._noise()
-        done = exact and self._shortfall(candidate) <= self.tol
-        return done or self._limit() is not None
+        converged = residual <= self.kkt_tol or residual <= 10 * self._noise()
+        return (converged and self._error(candidate) <= self.tol) or self._limit() is not None
 
     def _steps_left(self) -> int:
         max_iter = self.resources.settings.max_iter
@@ -330,16 +312,14 @@ class _Pair:
             return "max_time"
         return "max_iter" if self._steps_left() <= 0 else None
 
-    def _result(self, best: _Candidate) -> PairSolution:
+    def _result(self, best: _Candidate) -> Solution:
         if not (np.isfinite(best.beta).all() and math.isfinite(best.intercept)):
             raise DataError(
                 "C times the kernel's values overflows float64. Lower C, or scale the columns"
                 " (with StandardScaler, for one)."
             )
         self.gauge.finish()
-        self._record(best.duality)
+        self.history.append((self.steps, best.duality.gap))
         certificate = certify(best.duality, self.convex, self.tol, self.steps)
         limit = (self._limit() or "rounding") if certificate.status == "stopped" else None
-        return PairSolution(
-            best.beta, best.intercept, best.weights, certificate, limit, self.history
-        )
+        return Solution(best.beta, best.intercept, best.weights, certificate, limit, self.history)

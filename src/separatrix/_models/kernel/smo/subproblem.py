@@ -1,10 +1,10 @@
-"""Sequential minimal optimisation on a small, explicit kernel matrix:
+"""Sequential minimal optimisation on a small, explicit kernel matrix, with G the gradient at β:
 
-    maximise gᵀδ − ½ δᵀKδ   subject to   lo ≤ β + δ ≤ hi,  Σ δ = 0.
+    minimise Gᵀδ + ½ δᵀKδ   subject to   lower ≤ β + δ ≤ upper,  Σ δ = 0.
 
-Each step raises β_i and lowers β_j by the same amount. Row i has the largest gradient among
-those that can rise, and j promises the most gain beside it: the second-order rule of Fan, Chen
-and Lin.
+Each step raises β_i and lowers β_j by the same amount. Of the variables that can rise, i has the
+lowest gradient, and j promises the largest decrease when paired with it. This is LIBSVM's
+second-order working set selection, WSS2 (Fan, Chen and Lin, 2005).
 
 An arg-max does not vectorise, but an integer maximum does. So each candidate becomes an integer
 key that sorts as its value does, with its index in the low bits.
@@ -13,88 +13,89 @@ key that sorts as its value does, with its index in the low bits.
 import numpy as np
 
 from separatrix._core.types import Floats
-from separatrix._numerics.bits import key_of
+from separatrix._numerics.bits import sort_key
 from separatrix._numerics.pointers import window
 from separatrix._runtime.jit import jit_bare
 
-# The bits of a key that hold its index. They limit a block to 4,096 rows.
+# The bits of a key that hold its index. They limit a subproblem to 4,096 variables.
 _INDEX = 4095
 
 
 @jit_bare
 def smo(
     K: Floats,
-    lo: Floats,
-    hi: Floats,
+    lower: Floats,
+    upper: Floats,
     beta: Floats,
-    g: Floats,
-    local: Floats,
+    gradient: Floats,
+    scratch: Floats,
     tol: float,
-    reduction: float,
+    relative_tol: float,
     max_steps: int,
 ) -> int:
-    """Improve `beta` and `g` in place, and return the number of steps.
+    """Improve `beta` and update `gradient` in place, and return the number of steps.
 
-    It ends when the KKT violation is within `tol`, or `reduction` times its first value. K may
-    have spare rows and columns. `local` is working memory: 4 numbers of K's type a row.
+    It ends when the KKT violation is within `tol`, or `relative_tol` times its first value. K may
+    have spare rows and columns. `scratch` holds 4 numbers of K's type for each variable.
     """
     n, real = len(beta), K.dtype.type
-    slope, diagonal = window(local, 0, n), window(local, n, n)
-    # Added to a gradient, these hide the rows that cannot rise, or fall.
-    top_mask, bottom_mask = window(local, 2 * n, n), window(local, 3 * n, n)
-    top, bottom, largest = -np.inf, np.inf, 0.0
+    G, diagonal = window(scratch, 0, n), window(scratch, n, n)
+    # −∞ for the variables that cannot rise, or fall; 0 for the others.
+    up_mask, down_mask = window(scratch, 2 * n, n), window(scratch, 3 * n, n)
+    lowest, highest, largest = np.inf, -np.inf, 0.0
     for k in range(n):
         diagonal[k] = K[k, k]
-        top_mask[k] = 0 if beta[k] < hi[k] else -np.inf
-        bottom_mask[k] = 0 if beta[k] > lo[k] else np.inf
-        top = g[k] if beta[k] < hi[k] and g[k] > top else top
-        bottom = g[k] if beta[k] > lo[k] and g[k] < bottom else bottom
+        up_mask[k] = 0 if beta[k] < upper[k] else -np.inf
+        down_mask[k] = 0 if beta[k] > lower[k] else -np.inf
+        lowest = gradient[k] if beta[k] < upper[k] and gradient[k] < lowest else lowest
+        highest = gradient[k] if beta[k] > lower[k] and gradient[k] > highest else highest
         largest = abs(K[k, k]) if abs(K[k, k]) > largest else largest
-    if not top - bottom > tol:
+    violation = highest - lowest
+    if not violation > tol:
         return 0
-    tol = reduction * (top - bottom) if reduction * (top - bottom) > tol else tol
-    flattest = real(1e-15 * largest + (1e-300 if K.itemsize == 8 else 1e-30))
+    tol = relative_tol * violation if relative_tol * violation > tol else tol
+    tau = real(1e-15 * largest + (1e-300 if K.itemsize == 8 else 1e-30))  # the least curvature
     # Measured from the middle, the gradients that matter are small, and keep their digits.
-    middle = (top + bottom) / 2
+    middle = (lowest + highest) / 2
     for k in range(n):
-        slope[k] = g[k] - middle
+        G[k] = gradient[k] - middle
 
     i = j = step = 0
-    # After an overflow no key need beat `nobody`, so it too must name a row that exists.
-    last, zero, nobody = real(0), real(0), key_of(real(-np.inf), 0, _INDEX)
+    # After an overflow no key need beat `no_key`, so it too must name a variable that exists.
+    last_delta, zero, no_key = real(0), real(0), sort_key(real(-np.inf), 0, _INDEX)
     while True:
-        Ki, Kj, highest = window(K, i * K.shape[1], n), window(K, j * K.shape[1], n), nobody
+        Ki, Kj, best = window(K, i * K.shape[1], n), window(K, j * K.shape[1], n), no_key
         for k in range(n):
-            slope[k] -= last * (Ki[k] - Kj[k])
-            key = key_of(slope[k] + top_mask[k], k, _INDEX)
-            highest = key if key > highest else highest
+            G[k] += last_delta * (Ki[k] - Kj[k])
+            key = sort_key(up_mask[k] - G[k], k, _INDEX)
+            best = key if key > best else best
         if step >= max_steps:
             break
-        i = highest & _INDEX
-        Ki, gi, Kii = window(K, i * K.shape[1], n), slope[i] + top_mask[i], diagonal[i]
-        best, violates, enough = nobody, False, real(tol)
+        i = best & _INDEX
+        Ki, Gi, Kii = window(K, i * K.shape[1], n), G[i] - up_mask[i], diagonal[i]
+        best, violates, real_tol = no_key, False, real(tol)
         for k in range(n):
-            rise = gi - (slope[k] + bottom_mask[k])
-            violates |= rise > enough
+            difference = (G[k] + down_mask[k]) - Gi
+            violates |= difference > real_tol
             curvature = (Kii + diagonal[k]) - (Ki[k] + Ki[k])
-            gain = rise * abs(rise) / (curvature if curvature > flattest else flattest)
-            key = key_of(gain, k, _INDEX)
+            gain = difference * abs(difference) / (curvature if curvature > tau else tau)
+            key = sort_key(gain, k, _INDEX)
             best = key if key > best else best
         j = best & _INDEX
-        if not (violates and gi - (slope[j] + bottom_mask[j]) > zero):
+        if not (violates and (G[j] + down_mask[j]) - Gi > zero):
             break
 
-        room_i, room_j = hi[i] - beta[i], beta[j] - lo[j]
-        exact = np.float64(Kii) + diagonal[j] - 2.0 * Ki[j]
-        delta = (np.float64(gi) - slope[j]) / (exact if exact > flattest else flattest)
+        room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
+        curvature64 = np.float64(Kii) + diagonal[j] - 2.0 * Ki[j]
+        delta = (G[j] - np.float64(Gi)) / (curvature64 if curvature64 > tau else tau)
         delta = room_i if room_i < delta else delta
         delta = room_j if room_j < delta else delta
-        # Land on a bound exactly: a multiplier a hair inside would count as free.
-        beta[i] = hi[i] if room_i - delta <= 1e-14 * delta else beta[i] + delta
-        beta[j] = lo[j] if room_j - delta <= 1e-14 * delta else beta[j] - delta
-        top_mask[i], bottom_mask[i] = 0 if beta[i] < hi[i] else -np.inf, 0
-        top_mask[j], bottom_mask[j] = 0, 0 if beta[j] > lo[j] else np.inf
-        last, step = real(delta), step + 1
+        # Land on a bound exactly: a variable just inside it would count as free.
+        beta[i] = upper[i] if room_i - delta <= 1e-14 * delta else beta[i] + delta
+        beta[j] = lower[j] if room_j - delta <= 1e-14 * delta else beta[j] - delta
+        up_mask[i], down_mask[i] = 0 if beta[i] < upper[i] else -np.inf, 0
+        up_mask[j], down_mask[j] = 0, 0 if beta[j] > lower[j] else -np.inf
+        last_delta, step = real(delta), step + 1
     for k in range(n):
-        g[k] = slope[k] + middle
+        gradient[k] = G[k] + middle
     return step

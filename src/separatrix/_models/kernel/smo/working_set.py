@@ -1,77 +1,79 @@
-"""The choice of the rows that one round of SMO works on."""
+"""Working set selection for the outer loop, after ThunderSVM: many violators at a time."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._models.kernel.smo.problem import Dual
+from separatrix._models.kernel.smo.problem import Variables
 from separatrix._numerics.pointers import window
 from separatrix._runtime.jit import jit_inline
 
-# Up to this many rows, the working set is the whole problem.
-WHOLE = 256
+# Up to this many variables, the working set is the whole problem.
+SMALL_PROBLEM = 256
 
 
 class WorkingSet(NamedTuple):
     members: Ints  # with room for the largest set
-    chosen: Array  # by row: whether it is a member
-    keys: Floats  # each group's worst violation, at either end
-    candidates: Ints  # the rows that have them, then the last round's members twice
+    is_member: Array  # by variable
+    keys: Floats  # each group's worst violation upwards, then downwards
+    candidates: Ints  # the variables that have them, then the previous members twice
 
 
-def working_set(n: int) -> WorkingSet:
-    """Return an empty working set. More rows make a round dearer, and so allow a larger one."""
-    size = n if n <= WHOLE else min(n // 2, 512 if n < 25000 else 1024)
-    lists = np.empty(size + 2), np.empty(3 * size + 2, np.int64)
-    return WorkingSet(np.arange(size), np.zeros(n, bool), *lists)
+def empty_working_set(n: int) -> WorkingSet:
+    """More variables make a gradient update more expensive, and so repay a larger set."""
+    size = n if n <= SMALL_PROBLEM else min(n // 2, 512 if n < 25000 else 1024)
+    scratch = np.empty(size + 2), np.empty(3 * size + 2, np.int64)
+    return WorkingSet(np.arange(size), np.zeros(n, bool), *scratch)
 
 
 @jit_inline
-def select(dual: Dual, chosen: WorkingSet, before: int, moved: int) -> tuple[float, int]:
+def select(
+    variables: Variables, working_set: WorkingSet, old_size: int, moved: int
+) -> tuple[float, int]:
     """Refill the working set, and return the KKT violation and the set's size.
 
-    It had `before` members, of which `moved` moved; it gets room for a few more than that. Up to
-    half are bad violators at either end. The rest stay from the last round, free multipliers
-    first, which stops the rounds from undoing each other's work.
+    `moved` of the previous members changed, and the new set has room for a few more than that. Up
+    to half are strong violators. The rest stay from the previous set, free variables first, which
+    stops one iteration from undoing the work of the last.
     """
-    _, lo, hi, beta, g = dual
-    members, taken, keys, rows = chosen
-    n, size = len(g), 64 + 32 * (moved // 24)
+    _, lower, upper, beta, gradient = variables
+    members, is_member, keys, candidates = working_set
+    n, size = len(beta), 64 + 32 * (moved // 24)
     size = size if size < len(members) < n else len(members)
-    # Rows are dealt into groups, and each group puts up its worst. That vectorises, as a search
+    # Variables are dealt into groups, and each group offers its worst. That vectorises, as a search
     # for the worst of all does not, and gives a set of fixed size however many gradients tie.
-    groups, rise, fall = (size + 3) // 4, -np.inf, -np.inf
-    for end in range(2):
-        sign, worst = 1.0 - 2 * end, window(keys, end * groups, groups)
-        owners = window(rows, end * groups, groups)
+    groups, up, down = (size + 3) // 4, -np.inf, -np.inf
+    for downwards in range(2):
+        sign, worst = 1.0 - 2 * downwards, window(keys, downwards * groups, groups)
+        owners = window(candidates, downwards * groups, groups)
         for k in range(groups):
             worst[k] = -np.inf
         for first in range(0, n, groups):
             width = groups if first + groups < n else n - first
-            slope, value = window(g, first, width), window(beta, first, width)
-            bound = window(lo, first, width) if end else window(hi, first, width)
+            slope, value = window(gradient, first, width), window(beta, first, width)
+            bound = window(lower, first, width) if downwards else window(upper, first, width)
             for k in range(width):
-                key, can_move = sign * slope[k], sign * (bound[k] - value[k]) > 0
+                key, can_move = -sign * slope[k], sign * (bound[k] - value[k]) > 0
                 key = key if can_move else -np.inf
                 owners[k] += (first + k - owners[k]) & -np.int64(key > worst[k])
                 worst[k] = key if key > worst[k] else worst[k]
-        rise, fall = fall, -np.inf
+        up, down = down, -np.inf
         for k in range(groups):
-            fall = worst[k] if worst[k] > fall else fall
+            down = worst[k] if worst[k] > down else down
     if len(members) == n:
-        return rise + fall, n
+        return up + down, n
 
     for k in range(2 * groups):
-        if not keys[k] + (fall if k < groups else rise) > 0:
-            rows[k] = -1
-    for k in range(before):
-        row = members[k]
-        rows[2 * groups + k] = row if lo[row] < beta[row] < hi[row] else -1
-        rows[2 * groups + before + k], taken[row] = row, False
+        if not keys[k] + (down if k < groups else up) > 0:  # It is in no violating pair.
+            candidates[k] = -1
+    for k in range(old_size):
+        old = members[k]
+        candidates[2 * groups + k] = old if lower[old] < beta[old] < upper[old] else -1
+        candidates[2 * groups + old_size + k], is_member[old] = old, False
     count = 0
-    for k in range(2 * groups + 2 * before):
-        if rows[k] >= 0 and count < size and not taken[rows[k]]:
-            members[count], taken[rows[k]] = rows[k], True
+    for k in range(2 * groups + 2 * old_size):
+        if candidates[k] >= 0 and count < size and not is_member[candidates[k]]:
+            members[count], is_member[candidates[k]] = candidates[k], True
             count += 1
-    return rise + fall, count
+    return up + down, count

@@ -1,6 +1,6 @@
 """The kernel support vector classifier."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -14,12 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models.base import Certified
 from separatrix._models.convergence import warn_if_stopped
-from separatrix._models.inputs import (
-    as_scikit_learn_sparse,
-    check_features,
-)
-from separatrix._models.kernel.svc.attributes import machine_of
-from separatrix._models.kernel.svc.calibration import probabilities
+from separatrix._models.inputs import as_scikit_learn_sparse, check_features
 from separatrix._models.kernel.svc.kernel_arguments import (
     call_kernel,
     check_gram,
@@ -27,9 +22,7 @@ from separatrix._models.kernel.svc.kernel_arguments import (
     kernel_blocks,
 )
 from separatrix._models.kernel.svc.model import SVCModel
-from separatrix._models.kernel.svc.pairwise import agreeing_with, pairs_after, tally, winners_of
 from separatrix._models.kernel.svc.training import train
-from separatrix._runtime.threads import thread_count
 
 
 def _has_probabilities(svc: "SVC") -> bool:
@@ -41,7 +34,7 @@ def _has_probabilities(svc: "SVC") -> bool:
 class SVC(ClassifierMixin, Certified[SVCModel]):
     """Kernel support vector classifier, with a certified duality gap.
 
-    It minimises ½‖a‖² + C Σ s max(0, 1 − y f(x)) for each pair of classes, and predicts by their
+    It minimises ½‖w‖² + C Σ s max(0, 1 − y f(x)) for each pair of classes, and predicts by their
     votes. Ties go to the larger summed score, then to the class that appears first in `y`.
 
     Parameters
@@ -73,7 +66,7 @@ class SVC(ClassifierMixin, Certified[SVCModel]):
     max_iter : int, default=-1
         The most steps for each pair of classes; -1 for no limit.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
-        With more than two classes: one score a class, or one a pair.
+        With more than two classes: a score for each class, or for each pair.
     break_ties : bool, default=False
         Accepted without effect: ties are always broken by the scores.
     random_state : int or RandomState, optional
@@ -104,10 +97,8 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
     _model_class = SVCModel
 
     # Set by `train`.
-    _class_order: Ints
     classes_: Array
     probA_: Floats
-    probB_: Floats
     _coef: Matrix | None
     support_: Ints
     support_vectors_: Any
@@ -169,21 +160,14 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
     def decision_function(self, X: Any) -> Floats:
         """Return scores: of the second class if there are two, else by class or by pair."""
         check_is_fitted(self)
-        k, back = len(self.classes_), np.argsort(self._class_order)
-        if k > 2 and self.decision_function_shape == "ovr":
-            return self._scores(X, lambda scores: _with_clear_winner(tally(scores, k))[:, back])
-        places, signs = pairs_after(back)
-        scores = self._scores(X, lambda scores: scores)[:, places] * signs
-        if k > 2:
-            return scores
-        # A zero goes to the class that appeared first, and the sign must say so.
-        tie = np.finfo(float).tiny if self._class_order[0] == 1 else 0.0
-        return np.where(scores[:, 0] == 0, tie, -scores[:, 0])
+        if len(self.classes_) == 2:
+            return self._apply(SVCModel.scores, X)[:, 0]
+        by_class = self.decision_function_shape == "ovr"
+        return self._apply(SVCModel.scores if by_class else SVCModel.pair_scores, X)
 
     def predict(self, X: Any) -> Array:
         """Return the class that wins the most pairs."""
-        winners = self._scores(X, self._winners)
-        return np.asarray(self.classes_[self._class_order[winners]])
+        return self._apply(SVCModel.predict, X)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
@@ -193,15 +177,7 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        k, back = len(self.classes_), np.argsort(self._class_order)
-        places, signs = pairs_after(self._class_order)
-        slopes, offsets = -self.probA_[places], -self.probB_[places] * signs
-
-        def reduce(scores: Floats) -> Floats:
-            p = probabilities(scores, slopes, offsets, k)
-            return agreeing_with(p, self._winners(scores))[:, back]
-
-        return self._scores(X, reduce)
+        return self._apply(SVCModel.probabilities, X)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Floats:
@@ -237,26 +213,13 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
             check_gram(data)
         return data
 
-    def _winners(self, scores: Floats) -> Ints:
-        return winners_of(scores, len(self.classes_))
-
-    def _scores(self, X: Any, reduce: Callable[[Floats], Array]) -> Array:
-        """Return what `reduce` makes of the pair scores, with classes by first appearance."""
+    def _apply(self, method: Callable[[SVCModel, Matrix], Array], X: Any) -> Array:
+        """Check X, and call a method of the fitted model on it."""
         check_is_fitted(self)
-        machine, threads = machine_of(self), thread_count(self.n_jobs)
-        X = self._checked(X, fitting=False)
-        blocks: Iterable[Matrix] = [X]
-        if callable(self.kernel):  # It is shown only the support vectors, in their stored order.
-            blocks = kernel_blocks(self.kernel, X, self.support_vectors_)
-            order = np.argsort(self.support_)
-            columns = order[np.searchsorted(self.support_, machine.support, sorter=order)]
-            machine = replace(machine, support=columns)
-        parts = [machine.scores(block, threads, lambda s, _: reduce(s)) for block in blocks]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
-def _with_clear_winner(scores: Floats) -> Floats:
-    """Raise the first of the largest scores by one bit, so that it wins in any column order."""
-    rows, winners = np.arange(len(scores)), scores.argmax(axis=1)
-    scores[rows, winners] = np.nextafter(scores[rows, winners], np.inf)
-    return scores
+        model, X = self._model, self._checked(X, fitting=False)
+        if not callable(self.kernel):
+            return method(model, X)
+        # To the model this is a precomputed kernel, with a column for each support vector.
+        model = replace(model, support=np.arange(len(model.support)))
+        blocks = kernel_blocks(self.kernel, X, self.support_vectors_)
+        return np.concatenate([method(model, block) for block in blocks])

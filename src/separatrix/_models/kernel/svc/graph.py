@@ -1,4 +1,4 @@
-"""The kernel SVM. Votes and probabilities follow `pairwise.py`.
+"""The ONNX graph of the kernel SVM. Votes and probabilities follow `pairwise.py`.
 
 As there, classes are numbered by their first appearance in training, which settles ties.
 """
@@ -17,36 +17,39 @@ from separatrix._formats.onnx.tensors import (
     where,
 )
 from separatrix._models.kernel.graph import kernel_matrix
-from separatrix._models.kernel.svc.calibration import _CERTAIN
 from separatrix._models.kernel.svc.model import SVCModel
-from separatrix._models.kernel.svc.pairwise import _SUREST, pairs_after, pairs_of
+from separatrix._models.kernel.svc.pairwise import (
+    MIN_PROBABILITY,
+    classes_present,
+    pairs_of,
+    renumbered_pairs,
+)
 from separatrix._numerics.rows import in_layout
 
 
 def svc_graph(svc: SVCModel, X: Tensor) -> ClassifierOutputs:
     k, order = len(svc.classes), svc.class_order
-    back, (places, signs) = np.argsort(order), pairs_after(order)
+    inverse, (indices, signs) = np.argsort(order), renumbered_pairs(order)
     by_pair = _pair_scores(svc, X)
     # With two classes the public score has the other sign, which favours the second.
-    pairs = by_pair.take(places) * (-signs if k == 2 else signs)
+    pairs = by_pair.take(indices) * (-signs if k == 2 else signs)
     square = _as_square(pairs, k)
     won = (square > 0.0) | (square.equals(0.0) & constant(np.triu(np.ones((k, k), bool), 1)))
     total = square.sum()
-    tally = won.floats().sum() + total / ((op("Abs", total) + 1.0) * 3.0)
-    first = tally.argmax()
+    votes = won.floats().sum() + total / ((op("Abs", total) + 1.0) * 3.0)
+    first = votes.argmax()
     is_first = first.new_axis().equals(np.arange(k))
 
     winner, p = constant(order).take(first), None
     if len(svc.sigmoid_a) and svc.param("probability") not in (False, "deprecated"):
-        slopes, offsets = -svc.sigmoid_a[places], -svc.sigmoid_b[places] * signs
-        p = _agreeing_with(_coupled(pairs, slopes, offsets, k), is_first, k).take(back)
+        p = _agreeing_with(_coupled(pairs, *svc.sigmoids(), k), is_first, k).take(inverse)
     if k == 2:
         return ClassifierOutputs(winner, by_pair, 1, p)
     worst = (square + np.diag(np.full(k, np.inf))).reduce("Min")
-    margins = where(is_first, worst.reduce("Max").new_axis() + 1e-9, worst).take(back)
+    margins = where(is_first, worst.reduce("Max").new_axis() + 1e-9, worst).take(inverse)
     if svc.param("decision_function_shape") == "ovr":
-        return ClassifierOutputs(winner, tally.take(back), k, p, margins)
-    return ClassifierOutputs(winner, by_pair, len(places), p, margins)
+        return ClassifierOutputs(winner, votes.take(inverse), k, p, margins)
+    return ClassifierOutputs(winner, by_pair, len(indices), p, margins)
 
 
 def _pair_scores(svc: SVCModel, X: Tensor) -> Tensor:
@@ -63,28 +66,29 @@ def _pair_scores(svc: SVCModel, X: Tensor) -> Tensor:
         K = kernel_matrix(X, svc.support_vectors, *settings)
     dual = in_layout(svc.dual_coef, as_sparse=False)
     members = np.split(np.arange(dual.shape[1]), np.cumsum(svc.support_counts)[:-1])
-    # Each class's vectors pull in its pair with each of the k − 1 others.
-    pulls = joined([product(K.take(own), dual[:, own]) for own in members])
+    # Each class's support vectors add to its pair with each of the k − 1 other classes.
+    sums = joined([product(K.take(own), dual[:, own]) for own in members])
     i, j = pairs_of(k)
-    return pulls.take(i * (k - 1) + j - 1) + pulls.take(j * (k - 1) + i) + intercepts
+    return sums.take(i * (k - 1) + j - 1) + sums.take(j * (k - 1) + i) + intercepts
 
 
 def _as_square(pairs: Tensor, k: int) -> Tensor:
-    places, order = np.zeros((k, k), np.int64), np.arange(k)
-    places[pairs_of(k)] = np.arange(k * (k - 1) // 2)
+    indices, order = np.zeros((k, k), np.int64), np.arange(k)
+    indices[pairs_of(k)] = np.arange(k * (k - 1) // 2)
     signs = constant(np.sign(order - order[:, None]).astype(float))
-    return (pairs.take(places + places.T) * signs).wide(2 * k * k)
+    return (pairs.take(indices + indices.T) * signs).wide(2 * k * k)
 
 
 def _coupled(pairs: Tensor, slopes: Floats, offsets: Floats, k: int) -> Tensor:
     """Return class probabilities. Classes that had no rows come last, and get 0."""
-    present = k - int(np.count_nonzero(((slopes == 0) & (offsets == _CERTAIN))[: k - 1]))
+    present = classes_present(slopes, offsets, k)
     logits = (pairs * slopes + offsets).take(np.flatnonzero(pairs_of(k)[1] < present))
     if present == 2:
         p = op("Sigmoid", joined([logits, -logits]))
     else:
         eye = np.eye(present)
-        r = op("Clip", op("Sigmoid", _as_square(logits, present)), _SUREST, 1 - _SUREST) * (1 - eye)
+        r = op("Sigmoid", _as_square(logits, present))
+        r = op("Clip", r, MIN_PROBABILITY, 1 - MIN_PROBABILITY) * (1 - eye)
         Q = (r * r).sum(1).new_axis() * eye - r * op("Transpose", r, perm=[0, 2, 1])
         # (Q + 11ᵀ) p = 1, and p = Iᵀ(Q + 11ᵀ)⁻¹1.
         sides = np.column_stack([eye, np.ones(present)])
@@ -97,8 +101,8 @@ def _coupled(pairs: Tensor, slopes: Floats, offsets: Floats, k: int) -> Tensor:
 
 def _agreeing_with(p: Tensor, is_winner: Tensor, k: int) -> Tensor:
     own = where(is_winner, p, 0.0).sum().new_axis()
-    rivals = where(is_winner, -1.0, p).top_k([k - 1])[0]
-    pooled = (own + op("CumSum", rivals, 1)) / np.arange(2.0, k + 1)
+    others = where(is_winner, -1.0, p).top_k([k - 1])[0]
+    pooled = (own + op("CumSum", others, 1)) / np.arange(2.0, k + 1)
     level = op("Max", own, pooled.reduce("Max").new_axis())
     return _normalised(where(is_winner, level, op("Min", p, level * (1 - 1e-9))))
 

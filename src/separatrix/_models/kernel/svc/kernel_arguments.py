@@ -1,4 +1,4 @@
-"""From `SVC`'s kernel arguments to numbers: γ, and precomputed or callable kernel matrices."""
+"""Resolves a kernel model's arguments: γ, and precomputed or callable kernel matrices."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -56,15 +56,15 @@ def _variance(X: Matrix, shares: Floats, threads: int) -> np.float64:
     return np.float64(np.sum(sums) / d)
 
 
-def check_objects(svc: Any, X: Any, fitting: bool) -> Any:
+def check_objects(estimator: Any, X: Any, fitting: bool) -> Any:
     """Check X without converting it: a kernel function may compare strings, graphs or anything."""
     if row_count(X) == 0:
         raise DataError("X has no rows. Give at least one.")
-    check_names(svc, X, fitting=fitting)
+    check_names(estimator, X, fitting=fitting)
     if len(getattr(X, "shape", ())) == 2:
-        check_width(svc, X.shape[1], fitting=fitting)
+        check_width(estimator, X.shape[1], fitting=fitting)
     elif fitting:
-        vars(svc).pop("n_features_in_", None)
+        vars(estimator).pop("n_features_in_", None)
     return X.tocsr() if sparse.issparse(X) else X
 
 
@@ -101,9 +101,10 @@ def check_gram(K: Matrix) -> None:
     allowed = 1e-5 * max(K.max(), -K.min())
     step = max(_BLOCK_NUMBERS // len(K), 64)
     for start in range(0, len(K), step):
-        uneven = np.argwhere(abs(K[start : start + step] - K[:, start : start + step].T) > allowed)
-        if len(uneven):
-            i, j = uneven[0] + (start, 0)
+        band = slice(start, start + step)
+        asymmetric = np.argwhere(abs(K[band] - K[:, band].T) > allowed)
+        if len(asymmetric):
+            i, j = asymmetric[0] + (start, 0)
             raise DataError(
                 f"A kernel matrix must be symmetric, but K[{i}, {j}] is {K[i, j]:.6g} and"
                 f" K[{j}, {i}] is {K[j, i]:.6g}. If that is rounding, pass (K + K.T) / 2."

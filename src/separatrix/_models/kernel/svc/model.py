@@ -1,12 +1,20 @@
-"""A fitted kernel SVM."""
+"""A fitted kernel SVM, which is stored as scikit-learn's `SVC` lays out its attributes.
 
+There, classes are sorted. `dual_coef` has k − 1 rows: a support vector's column holds its
+multiplier against each *other* class, positive where its own class is the earlier of the two.
+With two classes every sign is flipped, so that positive means the second class.
+
+Votes are counted with the classes numbered by first appearance, so that names cannot break ties.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
 from separatrix._core.errors import ModelFileError
-from separatrix._core.types import Floats, Ints, Matrix
+from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import (
     DENSE_OR_SPARSE,
     INTEGERS,
@@ -24,13 +32,24 @@ from separatrix._models.fitted import (
     History,
     relative_to_best,
 )
-from separatrix._models.kernel.kernels import KINDS, Kernel
-from separatrix._models.kernel.svc.pairwise import as_square, winners_of
+from separatrix._models.kernel.kernels import FUNCTIONS, Kernel
+from separatrix._models.kernel.svc.decision import OneVsOneSVM
+from separatrix._models.kernel.svc.pairwise import (
+    agreeing_with,
+    as_square,
+    coupled_probabilities,
+    renumbered_pairs,
+    votes_with_tiebreak,
+    winners_of,
+)
+from separatrix._models.matrices import canonical
+from separatrix._numerics.rows import in_layout
+from separatrix._runtime.threads import thread_count
 
 _RULES = {
     **rules.common("class_weight", "max_time", "n_jobs", "random_state", "verbose"),
     "C": rules.POSITIVE_OR_INFINITE,
-    "kernel": rules.one_of(*KINDS) | rules.Rule("a function", callable),
+    "kernel": rules.one_of(*FUNCTIONS) | rules.Rule("a function", callable),
     "degree": rules.whole(0),
     "gamma": rules.one_of("scale", "auto") | rules.NOT_NEGATIVE,
     "coef0": rules.FINITE,
@@ -77,10 +96,60 @@ class SVCModel(FittedClassifier):
     fit_status: Literal[0, 1]
     training_shape: tuple[Count, Count]
 
+    def scores(self, X: Matrix) -> Floats:
+        """Return each class's votes or, with two classes, the decision value of the second."""
+        k, inverse = len(self.classes), np.argsort(self.class_order)
+        if k > 2:
+            votes = self._reduced(X, lambda pairs: votes_with_tiebreak(pairs, k))
+            return _with_clear_winner(votes)[:, inverse]
+        scores = -self.pair_scores(X)
+        # A zero goes to the class that appeared first, and the sign must say so.
+        return np.where(scores == 0, np.finfo(float).tiny if self.class_order[0] else 0.0, scores)
+
+    def pair_scores(self, X: Matrix) -> Floats:
+        """Return a decision value for each pair of sorted classes. Positive favours the first."""
+        indices, signs = renumbered_pairs(np.argsort(self.class_order))
+        return self._reduced(X, lambda scores: scores[:, indices] * signs)
+
     def class_scores(self, X: Matrix) -> Floats:
-        k = len(self.classes)
-        margins = self.to_estimator()._scores(X, lambda pairs: worst_margins(pairs, k))
+        margins = self._reduced(X, lambda pairs: worst_margins(pairs, len(self.classes)))
         return relative_to_best(margins)[:, np.argsort(self.class_order)]
+
+    def predict(self, X: Matrix) -> Array:
+        winners = self._reduced(X, lambda pairs: winners_of(pairs, len(self.classes)))
+        return np.asarray(self.classes[self.class_order[winners]])
+
+    def probabilities(self, X: Matrix) -> Floats:
+        k, inverse, sigmoids = len(self.classes), np.argsort(self.class_order), self.sigmoids()
+
+        def reduce(scores: Floats) -> Floats:
+            p = coupled_probabilities(scores, *sigmoids, k)
+            return agreeing_with(p, winners_of(scores, k))[:, inverse]
+
+        return self._reduced(X, reduce)
+
+    def sigmoids(self) -> tuple[Floats, Floats]:
+        """Return the slopes and offsets of Platt scaling, with classes by first appearance."""
+        indices, signs = renumbered_pairs(self.class_order)
+        return -self.sigmoid_a[indices], -self.sigmoid_b[indices] * signs
+
+    def one_vs_one(self) -> OneVsOneSVM:
+        """Return the SVM that the fields describe, with classes by first appearance."""
+        k, counts = len(self.classes), np.asarray(self.support_counts)
+        is_stored, signs, flip = dual_coef_layout(np.repeat(np.arange(k), counts), k)
+        alpha = np.zeros(is_stored.shape)
+        alpha[is_stored] = np.ravel(in_layout(self.dual_coef, as_sparse=False).T)
+        vectors = None if self.kernel.name == "precomputed" else canonical(self.support_vectors)
+        if vectors is not None and vectors.shape != (len(alpha), self.n_features):
+            raise ValueError("The internal representation of SVC was altered.")
+        weights = None if self.coef is None else flip * self.coef
+        intercepts = flip * np.asarray(self.intercept, dtype=float)
+        arrays = self.support, vectors, counts, alpha * signs, intercepts, weights
+        return OneVsOneSVM(self.kernel, *arrays).renumbered(self.class_order)
+
+    def _reduced(self, X: Matrix, reduce: Callable[[Floats], Array]) -> Array:
+        threads = thread_count(self.params.get("n_jobs"))
+        return self.one_vs_one().scores(canonical(X), threads, lambda scores, _: reduce(scores))
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
@@ -106,6 +175,20 @@ class SVCModel(FittedClassifier):
                 "A model file or an ONNX graph holds no Python code, so it cannot hold a callable"
                 ' kernel. Use kernel="precomputed" and give the kernel\'s values, or use pickle.'
             )
+
+
+def dual_coef_layout(vector_classes: Ints, k: int) -> tuple[Array, Floats, float]:
+    """Return which (vector, class) cells `dual_coef` holds, their signs, and the pairs' sign."""
+    flip = -1.0 if k == 2 else 1.0
+    later = np.arange(k) - vector_classes[:, None]
+    return later != 0, flip * np.sign(later), flip
+
+
+def _with_clear_winner(scores: Floats) -> Floats:
+    """Raise the first of the largest scores by one bit, so that it wins in any column order."""
+    rows, winners = np.arange(len(scores)), scores.argmax(axis=1)
+    scores[rows, winners] = np.nextafter(scores[rows, winners], np.inf)
+    return scores
 
 
 def worst_margins(pairs: Floats, k: int) -> Floats:

@@ -15,10 +15,12 @@ from scipy import sparse
 from separatrix._core.certificate import Certificate, Limit
 from separatrix._core.errors import NotSeparableError
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.kernel.kernels import FeatureSpace, Kernel
+from separatrix._models.kernel.kernels import Kernel
+from separatrix._models.kernel.matrix import KernelMatrix
 from separatrix._models.kernel.smo.resources import Resources, Settings
-from separatrix._models.kernel.smo.solver import History, PairSolution, solve_pair
-from separatrix._models.kernel.svc.duplicates import Twins
+from separatrix._models.kernel.smo.solver import History, Solution, solve
+from separatrix._models.kernel.svc.duplicates import MergedRows
+from separatrix._models.kernel.svc.problems import HardMargin, SoftMargin
 from separatrix._models.kernel.svc.small_pairs import solve_small_pairs
 from separatrix._numerics.rows import in_layout, is_mostly_zero
 from separatrix._runtime.monitor import Monitor
@@ -26,7 +28,7 @@ from separatrix._runtime.threads import parallel_map
 
 
 class PairFit(NamedTuple):
-    """The SVM of classes `first` < `second`. Positive scores favour the first."""
+    """The SVM of classes `first` < `second`. Positive decision values favour the first."""
 
     first: int
     second: int
@@ -43,46 +45,51 @@ def solve_one_vs_one(
     kernel: Kernel,
     X: Matrix,
     members: list[Ints],
-    U: Floats,
+    C: Floats,
     settings: Settings,
     monitor: Monitor,
     share: float = 1.0,
     factors: Sequence[float] = (1.0,),
 ) -> list[list[PairFit]]:
-    """Solve every pair, given the rows of each class, under U times each of the rising `factors`.
+    """Solve every pair, with each row's C times each of the rising `factors`.
 
-    `share` is this job's part of the progress bar.
+    `members` lists the rows of each class. `share` is this job's part of the progress bar.
     """
+    precomputed = kernel.name == "precomputed"
     # Each of these reads all the data, so a large matrix gives each a thread.
-    chores: list[Callable[[], Any]] = [
-        partial(Twins, X, members, U, comparable=kernel.name != "precomputed"),
-        partial(in_layout, X, kernel.name != "precomputed" and is_mostly_zero(X)),
+    passes: list[Callable[[], Any]] = [
+        partial(MergedRows, X, members, C, comparable=not precomputed),
+        partial(in_layout, X, not precomputed and is_mostly_zero(X)),
     ]
-    twins, laid = parallel_map(call, chores, settings.threads if X.size > 10**6 else 1)
-    members, U = twins.members, twins.U
+    merged, data = parallel_map(call, passes, settings.threads if X.size > 10**6 else 1)
+    members, C = merged.members, merged.C
     order = np.concatenate(members)
-    if kernel.name == "precomputed":
-        space, places = FeatureSpace(kernel, X), members
+    if precomputed:
+        matrix, matrix_rows = KernelMatrix(kernel, X), members
     else:  # With each class in one run of rows, tiles need no gathering.
-        space = FeatureSpace(kernel, laid, order, settings.threads)
-        places = np.split(np.arange(len(order)), np.cumsum([len(m) for m in members])[:-1])
+        matrix = KernelMatrix(kernel, data, order, settings.threads, zero_sum=True)
+        matrix_rows = np.split(np.arange(len(order)), np.cumsum([len(m) for m in members])[:-1])
 
-    del laid, chores
+    del data, passes
     sizes = {
         (i, j): len(members[i]) + len(members[j]) for i, j in combinations(range(len(members)), 2)
     }
-    at_once = min(settings.threads, len(sizes)) if len(order) > 500 else 1
-    resources = Resources(space, settings, monitor, sizes, at_once)
+    concurrent = min(settings.threads, len(sizes)) if len(order) > 500 else 1
+    resources = Resources(matrix, settings, monitor, sizes, concurrent)
     share_per_row = share / sum(sizes.values()) / len(factors)
 
-    def solve(pair: tuple[int, int]) -> list[PairSolution]:
+    def solve_pair(pair: tuple[int, int]) -> list[Solution]:
         i, j = pair
-        rows, index = (np.concatenate([lists[i], lists[j]]) for lists in (members, places))
-        y = np.ones(len(rows))
-        y[len(members[i]) :] = -1.0
+        rows, index = (np.concatenate([lists[i], lists[j]]) for lists in (members, matrix_rows))
+        y = np.repeat([1.0, -1.0], [len(members[i]), len(members[j])])
+        hard = np.isinf(C[rows[0]])
+        problems = [
+            HardMargin(index, y, resources) if hard else SoftMargin(index, y, C[rows] * factor)
+            for factor in factors
+        ]
         gauges = [monitor.gauge(share_per_row * len(rows), settings.tol) for _ in factors]
         try:
-            path = solve_pair(resources, index, y, U[rows], factors, gauges)
+            path = solve(resources, problems, gauges)
         except NotSeparableError as error:
             witness = np.zeros(X.shape[0])
             witness[rows] = error.witness
@@ -91,19 +98,19 @@ def solve_one_vs_one(
         resources.unfinished.discard(pair)
         return path
 
-    def as_fit(i: int, j: int, found: PairSolution, factor: float) -> PairFit:
+    def as_fit(i: int, j: int, found: Solution, factor: float) -> PairFit:
         beta, intercept, weights, certificate, limit, history = found
         if weights is not None:
-            intercept -= float(weights @ space.centre)
+            intercept -= float(weights @ matrix.centre)
             weights = sparse.csr_array(weights[None, :]) if sparse.issparse(X) else weights[None, :]
-        support, beta = twins.spread(i, j, beta, factor)
+        support, beta = merged.expand(i, j, beta, factor)
         return PairFit(i, j, support, beta, intercept, weights, certificate, limit, history)
 
-    paths = solve_small_pairs(resources, places, [U[rows] for rows in members], factors)
+    paths = solve_small_pairs(resources, matrix_rows, [C[rows] for rows in members], factors)
     monitor.advance(share_per_row * len(factors) * sum(sizes[pair] for pair in paths))
     resources.unfinished -= paths.keys()
     rest = sorted((pair for pair in sizes if pair not in paths), key=lambda pair: -sizes[pair])
-    paths.update(zip(rest, parallel_map(solve, rest, at_once, monitor.cancel), strict=True))
+    paths.update(zip(rest, parallel_map(solve_pair, rest, concurrent, monitor.cancel), strict=True))
     return [
         [as_fit(*pair, paths[pair][k], factor) for pair in sizes]
         for k, factor in enumerate(factors)

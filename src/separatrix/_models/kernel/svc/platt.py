@@ -2,8 +2,8 @@
 
     minimise −Σ s_k [t_k log p_k + (1 − t_k) log(1 − p_k)]   subject to   slope ≥ 0.
 
-The targets t are the labels pulled in from 0 and 1 by Laplace's rule, which keeps the slope
-finite when the scores separate the classes.
+The targets t are the labels with a pseudo-count of one success and one failure (Platt, 1999).
+That keeps the slope finite when the scores separate the classes.
 """
 
 import numpy as np

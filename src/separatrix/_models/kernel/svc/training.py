@@ -1,25 +1,26 @@
-"""From checked input to `SVC`'s fitted attributes."""
+"""Fits an `SVC`, and sets its fitted attributes."""
 
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import _safe_indexing, check_random_state
 
 from separatrix._core.certificate import Limit, combine
 from separatrix._core.errors import DataWarning, NotSeparableError, ParameterError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.class_names import names_of
-from separatrix._models.inputs import Labels, check_labels
+from separatrix._models.inputs import Labels, as_scikit_learn_sparse, check_labels
 from separatrix._models.kernel.kernels import Kernel
 from separatrix._models.kernel.smo.resources import Settings
-from separatrix._models.kernel.svc.attributes import publish
 from separatrix._models.kernel.svc.calibration import FOLDS, fit_sigmoids
+from separatrix._models.kernel.svc.decision import OneVsOneSVM
 from separatrix._models.kernel.svc.kernel_arguments import resolve_gamma, row_count
-from separatrix._models.kernel.svc.decision import Machine, assemble
+from separatrix._models.kernel.svc.model import dual_coef_layout
 from separatrix._models.kernel.svc.one_vs_one import PairFit, solve_one_vs_one
-from separatrix._models.kernel.svc.pairwise import pairs_after, pairs_of
+from separatrix._models.kernel.svc.pairwise import pairs_of, renumbered_pairs
 from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
 
@@ -33,9 +34,9 @@ def train(svc: Any, X: Any, y: Any, sample_weight: Any) -> Limit | None:
         single_threaded_blas(),
         monitored("Fitting the SVM", bool(svc.verbose), svc.max_time) as monitor,
     ):
-        problem = Problem(svc, data, labels, monitor)
-        (fits,) = problem.solve(problem.members, bounds(svc.C, labels.weights))
-        problem.describe(svc, fits)
+        trainer = Trainer(svc, data, labels, monitor)
+        (fits,) = trainer.solve(trainer.members, row_penalties(svc.C, labels.weights))
+        trainer.set_attributes(svc, fits)
     svc.shape_fit_ = getattr(rows, "shape", (row_count(rows),))
     if callable(svc.kernel):
         svc.support_vectors_ = _safe_indexing(rows, svc.support_)
@@ -45,7 +46,7 @@ def train(svc: Any, X: Any, y: Any, sample_weight: Any) -> Limit | None:
     return limit
 
 
-class Problem:
+class Trainer:
     """The data and settings of a fit, with classes numbered by first appearance."""
 
     def __init__(
@@ -55,52 +56,52 @@ class Problem:
         self.kernel = _resolve_kernel(svc, data, labels)
         self.order, present = labels.by_first_appearance()
         self._classes, self._weights = np.argsort(self.order)[labels.codes], labels.weights
-        self.members = members_of(self._classes, self._weights, present)
+        self.members = rows_by_class(self._classes, self._weights, present)
         max_iter = None if svc.max_iter < 0 else min(int(svc.max_iter), 2**62)
         threads = thread_count(svc.n_jobs)
         self.settings = Settings(float(svc.tol), max_iter, svc.cache_size, threads, trial)
         self._share = 1 / (1 + FOLDS) if svc._wants_probabilities else 1.0
 
     def solve(
-        self, members: list[Ints], U: Floats, factors: Sequence[float] = (1.0,)
+        self, members: list[Ints], C: Floats, factors: Sequence[float] = (1.0,)
     ) -> list[list[PairFit]]:
-        given = self.kernel, self._data, members, U, self.settings, self._monitor
+        given = self.kernel, self._data, members, C, self.settings, self._monitor
         try:
             return solve_one_vs_one(*given, self._share, factors)
         except NotSeparableError as error:
             raise _not_separable(error.witness, self._labels) from None
 
-    def describe(self, svc: Any, fits: list[PairFit]) -> None:
-        """Set the attributes that describe the pairs, and fit their sigmoids if asked."""
-        k, back, machine = len(self.order), np.argsort(self.order), self._assembled(fits)
+    def set_attributes(self, svc: Any, fits: list[PairFit]) -> None:
+        """Set the attributes that set_attributes the pairs, and fit their sigmoids if asked."""
+        k, inverse, svm = len(self.order), np.argsort(self.order), self._assembled(fits)
         svc.classes_, svc.class_weight_ = self._labels.classes, self._labels.class_weight
         svc._kernel, svc._class_order = self.kernel, self.order
-        publish(svc, machine.renumbered(back))
-        places, signs = pairs_after(back)
+        _set_coefficients(svc, svm.renumbered(inverse))
+        indices, signs = renumbered_pairs(inverse)
         steps = np.zeros((k, k), np.int64)
         for fit in fits:
             steps[fit.first, fit.second] = fit.certificate.iterations
-        svc.n_iter_ = steps[pairs_of(k)][places]
+        svc.n_iter_ = steps[pairs_of(k)][indices]
         # Like the certificate's gap, the curve is that of the worst pair.
         svc._history = np.array(max((fit.history for fit in fits), key=lambda h: h[-1][1]), float)
         svc.probA_, svc.probB_ = np.empty(0), np.empty(0)
         if svc._wants_probabilities:
-            sigmoids = self._sigmoids(svc, machine)
-            svc.probA_, svc.probB_ = -sigmoids[places, 0], -sigmoids[places, 1] * signs
+            sigmoids = self._sigmoids(svc, svm)
+            svc.probA_, svc.probB_ = -sigmoids[indices, 0], -sigmoids[indices, 1] * signs
 
-    def _assembled(self, fits: list[PairFit]) -> Machine:
-        return assemble(self.kernel, self._data, self._classes, len(self.order), fits)
+    def _assembled(self, fits: list[PairFit]) -> OneVsOneSVM:
+        return _assemble(self.kernel, self._data, self._classes, len(self.order), fits)
 
-    def _sigmoids(self, svc: Any, machine: Machine) -> Floats:
-        out_of_time, U = self._monitor.out_of_time, bounds(svc.C, self._weights)
+    def _sigmoids(self, svc: Any, svm: OneVsOneSVM) -> Floats:
+        out_of_time, C = self._monitor.out_of_time, row_penalties(svc.C, self._weights)
 
-        def refit(members: list[Ints]) -> Machine | None:
-            part = None if out_of_time() else self._assembled(self.solve(members, U)[0])
+        def refit(members: list[Ints]) -> OneVsOneSVM | None:
+            part = None if out_of_time() else self._assembled(self.solve(members, C)[0])
             return None if out_of_time() else part
 
         rows = self._data, self._classes, self.members, self._weights
         rng = check_random_state(svc.random_state)
-        sigmoids, in_sample = fit_sigmoids(machine, refit, *rows, rng, self.settings.threads)
+        sigmoids, in_sample = fit_sigmoids(svm, refit, *rows, rng, self.settings.threads)
         if in_sample:
             named = names_of(self._labels.classes[self.order[in_sample]])[:10]
             reason = f"Classes {named} have fewer than {FOLDS} rows, so their"
@@ -114,15 +115,63 @@ class Problem:
         return sigmoids
 
 
-def members_of(classes: Ints, weights: Floats, count: int) -> list[Ints]:
+def _assemble(kernel: Kernel, X: Matrix, classes: Ints, k: int, fits: list[PairFit]) -> OneVsOneSVM:
+    """Join the pairs' solutions. Classes that had no rows come last, and lose to all that had."""
+    rows, beta = (
+        np.concatenate(part) for part in zip(*((f.support, f.beta) for f in fits), strict=True)
+    )
+    pairs = np.repeat(
+        [(fit.first, fit.second) for fit in fits], [len(f.beta) for f in fits], axis=0
+    )
+    used = np.zeros(len(classes), bool)
+    used[rows] = True
+    support = np.flatnonzero(used)
+    support = support[np.argsort(classes[support], kind="stable")]
+    index = np.empty(len(classes), np.int64)
+    index[support] = np.arange(len(support))
+
+    alpha = np.zeros((len(support), k))
+    alpha[index[rows], np.where(beta > 0, pairs[:, 1], pairs[:, 0])] = np.abs(beta)
+    first, second = pairs_of(k)
+    fitted = second <= fits[-1].second
+    intercepts = np.where(first <= fits[-1].second, 1.0, 0.0)
+    intercepts[fitted] = [fit.intercept for fit in fits]
+
+    weights = None
+    if kernel.name == "linear":
+        each: list[Matrix] = [fit.weights for fit in fits]
+        stacked = sparse.vstack(each, "csr") if sparse.issparse(X) else np.vstack(each)
+        weights = sparse.eye_array(len(first), format="csc")[:, fitted].tocsr() @ stacked
+    vectors = None if kernel.name == "precomputed" else X[support]
+    counts = np.bincount(classes[support], minlength=k)
+    return OneVsOneSVM(kernel, support, vectors, counts, alpha, intercepts, weights)
+
+
+def _set_coefficients(svc: Any, svm: OneVsOneSVM) -> None:
+    """Set the attributes that hold an SVM whose classes are in sorted order."""
+    k = len(svm.counts)
+    is_stored, signs, flip = dual_coef_layout(svm.vector_classes, k)
+    dual_coef = (svm.alpha * signs)[is_stored].reshape(-1, k - 1).T
+    svc.dual_coef_ = np.ascontiguousarray(dual_coef) + 0.0  # Adding 0 turns −0 into 0.
+    svc.intercept_ = flip * svm.intercepts
+    svc.support_ = svm.support.astype(np.int32)
+    svc.n_support_ = svm.counts.astype(np.int32)
+    svc.support_vectors_ = np.empty((0, 0)) if svm.vectors is None else svm.vectors
+    svc._coef = None if svm.weights is None else flip * svm.weights
+    if sparse.issparse(svm.vectors):
+        svc.support_vectors_ = as_scikit_learn_sparse(svm.vectors)
+        svc.dual_coef_ = as_scikit_learn_sparse(svc.dual_coef_)
+
+
+def rows_by_class(classes: Ints, weights: Floats, count: int) -> list[Ints]:
     """Return the rows that have weight, for each of the first `count` classes."""
     rows = np.flatnonzero(weights)
     rows = rows[np.argsort(classes[rows], kind="stable")]
     return np.split(rows, np.cumsum(np.bincount(classes[rows], minlength=count))[: count - 1])
 
 
-def bounds(C: float, weights: Floats) -> Floats:
-    """Return each multiplier's upper bound. Only C = inf makes it infinite."""
+def row_penalties(C: float, weights: Floats) -> Floats:
+    """Return C times each row's weight. Only C = inf makes that infinite."""
     if np.isinf(C):
         return np.full(len(weights), np.inf)
     with np.errstate(over="ignore"):
@@ -135,7 +184,7 @@ def _resolve_kernel(svc: Any, data: Matrix, labels: Labels) -> Kernel:
     if name not in ("precomputed", "linear"):
         gamma = resolve_gamma(svc.gamma, data, labels.sample_weight, thread_count(svc.n_jobs))
     kernel = Kernel(name, gamma, int(svc.degree), float(svc.coef0))
-    if np.isinf(svc.C) and kernel.is_positive_semidefinite is False:
+    if np.isinf(svc.C) and kernel.function.is_positive_semidefinite is False:
         raise ParameterError(
             f"C=inf has no solution with this {name} kernel, which is not positive"
             " semidefinite. Use a finite C, or another kernel."

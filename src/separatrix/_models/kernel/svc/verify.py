@@ -10,13 +10,13 @@ from separatrix._core.certificate import Certificate
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.inputs import check_weights, encode_known
-from separatrix._models.kernel.kernels import is_convex_on
-from separatrix._models.kernel.smo.duality import certify, measure
-from separatrix._models.kernel.svc.attributes import machine_of
+from separatrix._models.kernel.matrix import is_convex_on
+from separatrix._models.kernel.smo.duality import certify
+from separatrix._models.kernel.svc.decision import OneVsOneSVM
 from separatrix._models.kernel.svc.estimator import SVC
 from separatrix._models.kernel.svc.kernel_arguments import kernel_blocks, row_count
-from separatrix._models.kernel.svc.decision import Machine
-from separatrix._models.kernel.svc.training import bounds, members_of
+from separatrix._models.kernel.svc.problems import measure_margin
+from separatrix._models.kernel.svc.training import row_penalties, rows_by_class
 from separatrix._numerics.rows import centre_of, in_layout, shifted
 from separatrix._runtime.threads import thread_count
 
@@ -37,19 +37,19 @@ def verify_svc(model: SVC, X: Any, y: Any, sample_weight: Any) -> list[Certifica
         )
     codes = encode_known(y, n, model.classes_)
     weights = check_weights(sample_weight, n) * model.class_weight_[codes]
-    classes = np.argsort(model._class_order)[codes]
-    members, U = members_of(classes, weights, k), bounds(model.C, weights)
+    classes = np.argsort(model._model.class_order)[codes]
+    members, C = rows_by_class(classes, weights, k), row_penalties(model.C, weights)
 
-    data, machine = model._training_matrix(X), machine_of(model)
-    margins = machine.own_scores(data, classes, thread_count(model.n_jobs))
+    data, svm = model._training_matrix(X), model._model.one_vs_one()
+    margins = svm.margins(data, classes, thread_count(model.n_jobs))
     alpha = np.zeros((n, k))
-    alpha[machine.support] = machine.alpha
-    belongs = _vectors_are_rows(machine, data, classes, weights)
+    alpha[svm.support] = svm.alpha
+    vectors_match = _vectors_are_rows(svm, data, classes, weights)
     if callable(model.kernel):
         # Its support vectors can be any objects, so only their kernel values can be compared.
         stored = np.vstack(list(kernel_blocks(model.kernel, X, model.support_vectors_)))
         allowed = _KERNEL_ROUNDING * np.abs(stored).max(initial=0)
-        belongs &= np.allclose(stored, data[:, model.support_], rtol=0, atol=allowed)
+        vectors_match &= np.allclose(stored, data[:, model.support_], rtol=0, atol=allowed)
 
     parts = []
     for pair, (i, j) in enumerate(combinations(range(k), 2)):
@@ -57,15 +57,16 @@ def verify_svc(model: SVC, X: Any, y: Any, sample_weight: Any) -> list[Certifica
             continue
         rows = np.concatenate([members[i], members[j]])
         first = classes[rows] == i
-        sign, rival = np.where(first, 1.0, -1.0), np.where(first, j, i)
-        a = alpha[rows, rival]
-        norm, mismatch = _linear_terms(machine, pair, data, rows, sign * a)
-        g = sign * (1 - margins[rows, rival])  # The scores hold the intercept already.
-        duality = measure(sign, U[rows], sign * a, g, 0.0, bool(np.isinf(model.C)), norm, mismatch)
-        convex = machine.kernel.is_positive_semidefinite
+        sign, other = np.where(first, 1.0, -1.0), np.where(first, j, i)
+        a = alpha[rows, other]
+        norm, mismatch = _linear_terms(svm, pair, data, rows, sign * a)
+        gradient = sign * (margins[rows, other] - 1)  # It includes the intercept.
+        penalties = None if np.isinf(model.C) else C[rows]
+        duality = measure_margin(sign, penalties, sign * a, gradient, 0.0, norm, mismatch)
+        convex = svm.kernel.function.is_positive_semidefinite
         part = certify(duality, is_convex_on(data, rows) if convex is None else convex, model.tol)
-        excess = max(-a.min(), (a - U[rows]).max(), abs(sign @ a))
-        if not (belongs and excess <= _ROUNDING * np.abs(a).sum()):
+        excess = max(-a.min(), (a - C[rows]).max(), abs(sign @ a))
+        if not (vectors_match and excess <= _ROUNDING * np.abs(a).sum()):
             # Without a feasible dual point, all that is known is that the optimum is not negative.
             part = replace(part, status="stopped", gap=None if part.gap is None else 1.0)
         parts.append(part)
@@ -74,16 +75,16 @@ def verify_svc(model: SVC, X: Any, y: Any, sample_weight: Any) -> list[Certifica
     return parts
 
 
-def _vectors_are_rows(machine: Machine, data: Matrix, classes: Ints, weights: Floats) -> bool:
+def _vectors_are_rows(svm: OneVsOneSVM, data: Matrix, classes: Ints, weights: Floats) -> bool:
     """Tell whether the support vectors are the training rows that they claim to be."""
-    support = machine.support
+    support = svm.support
     if len(np.unique(support)) < len(support) or not weights[support].all():
         return False
-    if not np.array_equal(classes[support], machine.owners):
+    if not np.array_equal(classes[support], svm.vector_classes):
         return False
-    if machine.vectors is None or len(support) == 0:
+    if svm.vectors is None or len(support) == 0:
         return True
-    stored = in_layout(machine.vectors, not isinstance(data, np.ndarray))
+    stored = in_layout(svm.vectors, not isinstance(data, np.ndarray))
     # A pipeline's transformers may round differently from one call to the next.
     return bool(
         (abs(data[support] - stored) - 1e-12 * abs(stored)).max() <= 1e-12 * _spread(stored)
@@ -95,12 +96,12 @@ def _spread(X: Matrix) -> float:
 
 
 def _linear_terms(
-    machine: Machine, pair: int, data: Matrix, rows: Ints, beta: Floats
+    svm: OneVsOneSVM, pair: int, data: Matrix, rows: Ints, beta: Floats
 ) -> tuple[float, float]:
-    """Return ‖a‖² and ½‖a − Σ β x‖² for stored weights a, in the form that `measure` takes."""
-    if machine.weights is None:
+    """Return ‖w‖² and ½‖w − Σ β x‖² for stored weights w, as `measure_margin` takes them."""
+    if svm.weights is None:
         return -1.0, 0.0
-    a = in_layout(machine.weights[[pair]], as_sparse=False)[0]
+    w = in_layout(svm.weights[[pair]], as_sparse=False)[0]
     vectors = data[rows[beta != 0]]
-    difference = a - shifted(vectors, centre_of(vectors)).T @ beta[beta != 0]
-    return float(a @ a), float(difference @ difference) / 2
+    difference = w - shifted(vectors, centre_of(vectors)).T @ beta[beta != 0]
+    return float(w @ w), float(difference @ difference) / 2

@@ -1,4 +1,4 @@
-"""The widest hyperplane between classes that are known to separate:
+"""The maximum-margin hyperplane between classes that are known to be separable:
 
     minimise ½‖a‖²   subject to   y_k (aᵀx_k + b) ≥ 1,
 
@@ -23,10 +23,10 @@ TOL = 1e-8
 
 
 def widest(X: Matrix, y: Floats, known: Hyperplane) -> tuple[Hyperplane, float]:
-    """Return a hyperplane no narrower than `known`, and the SVM's relative duality gap."""
+    """Return a hyperplane with no less margin than `known`, and its relative duality gap."""
     centre = centre_of(X)
     Z = shifted(X, centre)
-    # One unit for all columns leaves the widest hyperplane the widest.
+    # Scaling all columns alike does not change which hyperplane has the maximum margin.
     unit = float(abs(Z).max())
     members = [np.flatnonzero(y > 0), np.flatnonzero(y < 0)]
     settings = Settings(TOL, None, None, thread_count(None))
@@ -40,18 +40,18 @@ def widest(X: Matrix, y: Floats, known: Hyperplane) -> tuple[Hyperplane, float]:
             settings,
             Monitor(),
         )
-    except (NotSeparableError, DataError):  # Its own test can differ at the limit of resolution.
+    except (NotSeparableError, DataError):  # Within rounding, the SVM may disagree.
         pass
     else:
         a = in_layout(fit.weights, as_sparse=False)[0] / unit
         candidates.append(Hyperplane(a, fit.intercept - float(a @ centre)))
         gap = 1.0 if fit.certificate.gap is None else fit.certificate.gap
-    sound = [found for plane in candidates if (found := with_unit_margin(X, y, *plane))]
-    if not sound:
+    feasible = [found for plane in candidates if (found := with_unit_margin(X, y, *plane))]
+    if not feasible:
         raise DataError(
             "The classes separate, but by less than the rounding of these columns' offsets, so"
             " float64 cannot hold the intercept. Subtract the offsets."
         )
-    best = Hyperplane(*min(sound, key=lambda plane: norm(plane[0])))
-    # What rounding costs in the stretch to a margin of 1 counts towards the gap.
+    best = Hyperplane(*min(feasible, key=lambda plane: norm(plane[0])))
+    # Rescaling to a margin of 1 can lengthen the weights, and that counts towards the gap.
     return best, max(1 - (1 - gap) * float(norm(candidates[-1].coef) / norm(best.coef)) ** 2, gap)
