@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from separatrix._models.boltzmann.boltzmann_classifier import (
         BoltzmannClassifier as BoltzmannClassifier,
     )
+    from separatrix._models.boltzmann.classifiers import RBMClassifier as RBMClassifier
     from separatrix._models.boltzmann.rbm import BernoulliRBM as BernoulliRBM
-    from separatrix._models.boltzmann.rbm_classifier import RBMClassifier as RBMClassifier
     from separatrix._models.generative.estimator import GenerativeClassifier as GenerativeClassifier
     from separatrix._models.kernel.svc.estimator import SVC as SVC
     from separatrix._models.linear.dropout.estimator import DropoutRegressor as DropoutRegressor
@@ -67,7 +67,7 @@ _HOMES = {
     "ModelFileError": "_core.errors",
     "NotSeparableError": "_core.errors",
     "Perceptron": "_models.linear.perceptron.estimator",
-    "RBMClassifier": "_models.boltzmann.rbm_classifier",
+    "RBMClassifier": "_models.boltzmann.classifiers",
     "SVC": "_models.kernel.svc.estimator",
     "Separation": "_models.linear.separation.separate",
     "SeparationError": "_core.errors",

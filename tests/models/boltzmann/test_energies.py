@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
-from separatrix._models.boltzmann.padded import Padded, copy_parameters
+from separatrix._models.boltzmann.compiled import mean_field, softplus_totals
+from separatrix._models.boltzmann.float32 import Padded, copy_parameters
 from separatrix._models.boltzmann.restricted import Restricted
 from separatrix._models.boltzmann.solvers.problem import Problem, exact_loss, measure
 from separatrix._models.boltzmann.solvers.stochastic import Chains, Plan
-from separatrix._models.boltzmann.units import mean_field, softplus_totals
 from separatrix._models.boltzmann.unrestricted import Unrestricted
 from tests.models.boltzmann.reference import Enumerated
 

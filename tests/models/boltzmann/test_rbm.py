@@ -9,7 +9,7 @@ from sklearn import neural_network
 from separatrix import BernoulliRBM, DataError, verify
 from separatrix._core.errors import ParameterError
 from separatrix._models.boltzmann import base as boltzmann_base
-from separatrix._models.boltzmann import density, rbm
+from separatrix._models.boltzmann import likelihood, rbm
 from tests.models.boltzmann.reference import Enumerated, bits, noisy_patterns
 
 
@@ -37,8 +37,8 @@ def test_every_method_matches_enumeration(columns, hidden):
 
 def test_samples_from_chains_follow_the_model(monkeypatch):
     model, _ = fitted()
-    monkeypatch.setattr(density, "MOST_STATES", 0)
-    monkeypatch.setattr(density, "_BURN_IN", 100)
+    monkeypatch.setattr(likelihood, "MOST_STATES", 0)
+    monkeypatch.setattr(likelihood, "_BURN_IN", 100)
     truth = Enumerated.of_model(model)
     found = truth.frequencies(model.sample(10_000, 0))
     assert_allclose(found, np.exp(truth.log_p(truth.V)), atol=0.018)

@@ -21,8 +21,8 @@ from separatrix._models.boltzmann.model import (
     decision_scores,
 )
 from separatrix._models.boltzmann.solvers.exact import train_exactly
+from separatrix._models.boltzmann.solvers.initialisation import initialise
 from separatrix._models.boltzmann.solvers.problem import TOLERANCE, Fit, Problem, measure
-from separatrix._models.boltzmann.solvers.start import initialise
 from separatrix._models.boltzmann.solvers.stochastic import Plan, train_stochastically
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import check_features, check_labels

@@ -132,7 +132,7 @@ class RBMModel(MachineModel):
         Z += self.intercept_hidden
         if Z.size <= _MAX_NUMPY_UNITS:
             return np.asarray(special.expit(Z, out=Z))
-        from separatrix._models.boltzmann.units import to_probabilities
+        from separatrix._models.boltzmann.compiled import to_probabilities
 
         to_probabilities(Z)
         return Z

@@ -11,7 +11,7 @@ from separatrix._core.errors import ParameterError
 from separatrix._core.types import Array, Floats, Matrix
 from separatrix._models import parameters as rules
 from separatrix._models.boltzmann.base import BoltzmannEstimator, generator
-from separatrix._models.boltzmann.density import (
+from separatrix._models.boltzmann.likelihood import (
     annealed_log_partition,
     pseudo_likelihood,
     sample_inputs,

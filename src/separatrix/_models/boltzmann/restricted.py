@@ -8,18 +8,18 @@ from typing import Self
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
+from separatrix._models.boltzmann.compiled import (
+    draw,
+    mix_sigmoids,
+    softplus_totals,
+    to_probabilities,
+)
 from separatrix._models.boltzmann.machine import (
     Machine,
     Posterior,
     bit_patterns,
     label_loss,
     softmax,
-)
-from separatrix._models.boltzmann.units import (
-    draw,
-    mix_sigmoids,
-    softplus_totals,
-    to_probabilities,
 )
 
 # A share below this changes no float32 sum, and its products could be slow denormal numbers.

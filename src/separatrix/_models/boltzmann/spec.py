@@ -18,7 +18,7 @@ SPECS = [
     ModelSpec(
         name="RBMClassifier",
         package=__package__,
-        estimator="rbm_classifier:RBMClassifier",
+        estimator="classifiers:RBMClassifier",
         model="model:RBMClassifierModel",
         verifier="verify:verify_boltzmann",
         graph="graph:rbm_classifier_graph",

@@ -64,7 +64,7 @@ class Unrestricted(Machine):
 
     def _mean_field(self, Z: Floats, J: Floats) -> Floats:
         if self.use_numba:
-            from separatrix._models.boltzmann.units import mean_field
+            from separatrix._models.boltzmann.compiled import mean_field
 
             return mean_field(Z, J, _MAX_SWEEPS, _TOLERANCE)
         means, active = np.zeros(Z.shape), np.arange(len(Z))
@@ -135,7 +135,7 @@ class Unrestricted(Machine):
         return np.hstack([V, given.means])
 
     def advance(self, chains: Floats, rng: np.random.Generator) -> tuple[Floats, Posterior]:
-        from separatrix._models.boltzmann.units import sweep
+        from separatrix._models.boltzmann.compiled import sweep
 
         Z = chains @ self.couplings + self.bias
         sweep(chains, Z, self.couplings, self.inputs, self.visible, rng.random(chains.shape))

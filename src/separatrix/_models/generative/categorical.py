@@ -12,8 +12,8 @@ from scipy import sparse
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import INTEGERS, Shaped, stored
-from separatrix._models.generative.cells import Cells, Classes, with_stored
 from separatrix._models.generative.density import Density, Options
+from separatrix._models.generative.masked import Cells, Classes, with_stored
 
 
 @stored("GenerativeFrequencies")

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from separatrix._core.types import Floats, Ints
 from separatrix._formats.model_file.schema import Shaped, stored
-from separatrix._models.generative.cells import (
+from separatrix._models.generative.masked import (
     Cells,
     Classes,
     by_column,

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._core.types import Floats
-from separatrix._models.generative.cells import ratio
 from separatrix._models.generative.class_moments import Moments, grouped
 from separatrix._models.generative.density import FLOOR, Options
+from separatrix._models.generative.masked import ratio
 
 EPS = float(np.finfo(float).eps)
 

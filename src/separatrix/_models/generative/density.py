@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from separatrix._core.types import Array, Floats
-from separatrix._models.generative.cells import Cells, Classes, ratio
+from separatrix._models.generative.masked import Cells, Classes, ratio
 
 # No variance falls below this share of its column's own, nor a positive mean likewise.
 FLOOR = 1e-9

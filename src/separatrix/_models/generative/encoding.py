@@ -7,7 +7,7 @@ from scipy import sparse
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Matrix
-from separatrix._models.generative.cells import stored_values, with_stored
+from separatrix._models.generative.masked import stored_values, with_stored
 from separatrix._models.generative.solver import FAMILIES, split
 
 # For each column of text, its categories. A category is encoded as its index in the list.

@@ -12,7 +12,10 @@ from scipy import sparse
 
 from separatrix._core.types import Floats, Ints
 from separatrix._formats.model_file.schema import Shaped, stored
-from separatrix._models.generative.cells import (
+from separatrix._models.generative.class_moments import Moments, class_moments, grouped
+from separatrix._models.generative.covariance import EPS, standardised
+from separatrix._models.generative.density import FLOOR, Density, Options, relative_distance
+from separatrix._models.generative.masked import (
     Cells,
     Classes,
     by_column,
@@ -21,9 +24,6 @@ from separatrix._models.generative.cells import (
     stored_values,
     with_stored,
 )
-from separatrix._models.generative.class_moments import Moments, class_moments, grouped
-from separatrix._models.generative.covariance import EPS, standardised
-from separatrix._models.generative.density import FLOOR, Density, Options, relative_distance
 from separatrix._numerics.rows import in_layout, shifted
 from separatrix._runtime.cached import cached_property
 

@@ -9,8 +9,8 @@ from scipy.special import digamma, gammaln, polygamma
 
 from separatrix._core.types import Array, Floats
 from separatrix._formats.model_file.schema import Shaped, stored
-from separatrix._models.generative.cells import Cells, Classes, log_or_zero, ratio
 from separatrix._models.generative.density import FLOOR, Density, Options, relative_distance
+from separatrix._models.generative.masked import Cells, Classes, log_or_zero, ratio
 
 
 @stored("GenerativeTally")

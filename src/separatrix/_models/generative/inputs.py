@@ -7,9 +7,9 @@ from scipy import sparse
 
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._models.generative.cells import Classes, stored_values
 from separatrix._models.generative.density import Options
 from separatrix._models.generative.encoding import as_numbers
+from separatrix._models.generative.masked import Classes, stored_values
 from separatrix._models.generative.solver import Summary, split, summarise
 from separatrix._models.inputs import as_matrix, check_names, check_width
 from separatrix._numerics.block_data import Block, Data

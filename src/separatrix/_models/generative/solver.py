@@ -16,7 +16,6 @@ from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import Shaped, stored
 from separatrix._models.generative.categorical import Categorical
-from separatrix._models.generative.cells import Cells, Classes, log_or_zero
 from separatrix._models.generative.density import Density, Options
 from separatrix._models.generative.gaussian import Gaussian
 from separatrix._models.generative.independent import (
@@ -26,6 +25,7 @@ from separatrix._models.generative.independent import (
     Multinomial,
     Poisson,
 )
+from separatrix._models.generative.masked import Cells, Classes, log_or_zero
 
 FAMILIES: dict[str, type[Density]] = {
     "gaussian": Gaussian,

@@ -25,7 +25,7 @@ from separatrix._models.neural.objective import Objective, scores
 from separatrix._models.neural.solvers.gauss_newton import gauss_newton
 from separatrix._models.neural.solvers.lbfgs import lbfgs
 from separatrix._models.neural.solvers.minibatches import Regularisers
-from separatrix._models.neural.solvers.run import Run, diverged, has_exploded
+from separatrix._models.neural.solvers.result import Run, diverged, has_exploded
 from separatrix._models.neural.solvers.stochastic import Schedule, train
 from separatrix._models.rollback import unchanged_on_failure
 from separatrix._numerics.updates import Rule

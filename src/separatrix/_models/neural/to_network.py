@@ -17,7 +17,7 @@ from separatrix._models.linear.model import NEVER
 from separatrix._models.neural.conversion import deepened, layer_of, rbm_classifier_layers
 from separatrix._models.neural.estimators import MLPClassifier
 from separatrix._models.neural.layers import Network, parameter_count
-from separatrix._models.neural.solvers.run import Run
+from separatrix._models.neural.solvers.result import Run
 from separatrix._numerics.rows import in_layout
 from separatrix._runtime.memory import require_memory
 

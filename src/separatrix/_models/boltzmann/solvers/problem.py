@@ -13,7 +13,7 @@ from scipy import sparse
 
 from separatrix._core.certificate import Limit
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.boltzmann.density import pseudo_likelihood
+from separatrix._models.boltzmann.likelihood import pseudo_likelihood
 from separatrix._models.boltzmann.machine import Machine, dense_rows, label_loss
 from separatrix._models.boltzmann.restricted import Restricted
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from separatrix._core.certificate import Limit
 from separatrix._core.types import Floats, Ints
+from separatrix._models.boltzmann.float32 import Padded, copy_parameters
 from separatrix._models.boltzmann.machine import Machine
-from separatrix._models.boltzmann.padded import Padded, copy_parameters
 from separatrix._models.boltzmann.restricted import Restricted
 from separatrix._models.boltzmann.solvers.problem import Fit, Problem, measure
 from separatrix._numerics.updates import Rule, update

@@ -15,7 +15,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from separatrix._core.types import Floats
 from separatrix._models.neural.layers import Network
 from separatrix._models.neural.objective import GaussNewton, Objective
-from separatrix._models.neural.solvers.run import Run, diverged
+from separatrix._models.neural.solvers.result import Run, diverged
 from separatrix._numerics.linear_algebra import cholesky_solver
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import Monitor, OutOfTime

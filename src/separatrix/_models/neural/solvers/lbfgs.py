@@ -8,7 +8,7 @@ from scipy import optimize
 from separatrix._core.types import Floats
 from separatrix._models.neural.layers import Network
 from separatrix._models.neural.objective import Objective
-from separatrix._models.neural.solvers.run import Run
+from separatrix._models.neural.solvers.result import Run
 from separatrix._runtime.monitor import Monitor
 
 

@@ -15,7 +15,7 @@ from separatrix._models.neural.layers import Network
 from separatrix._models.neural.model import Optimiser
 from separatrix._models.neural.objective import Objective
 from separatrix._models.neural.solvers.minibatches import Minibatches, Regularisers
-from separatrix._models.neural.solvers.run import Run, diverged
+from separatrix._models.neural.solvers.result import Run, diverged
 from separatrix._numerics.updates import Rule
 from separatrix._runtime.monitor import Monitor
 

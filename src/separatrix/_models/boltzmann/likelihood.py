@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import logit
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.boltzmann.machine import MOST_STATES, bit_patterns, softmax
-from separatrix._models.boltzmann.restricted import Restricted
-from separatrix._models.boltzmann.units import (
+from separatrix._models.boltzmann.compiled import (
     draw,
     softplus_sums,
     softplus_totals,
     to_probabilities,
 )
+from separatrix._models.boltzmann.machine import MOST_STATES, bit_patterns, softmax
+from separatrix._models.boltzmann.restricted import Restricted
 
 _RUNS = 128
 _TEMPERATURES = 2000
