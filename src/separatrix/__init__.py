@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from separatrix._core.errors import NotSeparableError as NotSeparableError
     from separatrix._core.errors import SeparationError as SeparationError
     from separatrix._core.errors import SeparatrixError as SeparatrixError
-    from separatrix._models.boltzmann.boltzmann_classifier import (
+    from separatrix._models.boltzmann.classifiers import (
         BoltzmannClassifier as BoltzmannClassifier,
     )
     from separatrix._models.boltzmann.classifiers import RBMClassifier as RBMClassifier
@@ -52,7 +52,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "BernoulliRBM": "_models.boltzmann.rbm",
-    "BoltzmannClassifier": "_models.boltzmann.boltzmann_classifier",
+    "BoltzmannClassifier": "_models.boltzmann.classifiers",
     "Certificate": "_core.certificate",
     "DataError": "_core.errors",
     "DataWarning": "_core.errors",

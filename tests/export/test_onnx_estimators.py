@@ -32,7 +32,7 @@ from separatrix import (
 )
 from separatrix._formats.onnx import tensors
 from separatrix._formats.onnx.writing import write
-from separatrix._models.neural.layers import UNITS
+from separatrix._models.neural.layers import ACTIVATIONS
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.registry import specs
 from tests.export.onnx_helpers import assert_agrees, operators_of, outputs_of, session_of
@@ -223,7 +223,7 @@ def test_columns_of_text_are_a_second_input():
     assert_agrees(words, X[:, [0, 2]], {"text": X[:, [0, 2]]})
 
 
-@pytest.mark.parametrize("activation", UNITS)
+@pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_networks_with_dropout(activation):
     X, y = blobs()
     network = MLPClassifier((8, 5), activation, dropout=0.3, input_dropout=0.1, max_iter=20)

@@ -9,7 +9,7 @@ from separatrix._runtime.compiling import on_compiling
 from separatrix._runtime.jit import jit_inner
 
 
-def test_only_the_first_compilation_is_told():
+def test_only_the_first_compilation_is_reported():
     told = []
     double, halve = numba.njit(lambda x: 2 * x), numba.njit(lambda x: x / 2)
     with on_compiling(lambda: told.append("first")):
@@ -20,7 +20,7 @@ def test_only_the_first_compilation_is_told():
 
 
 class Pressing(event.Listener):
-    """Presses Ctrl-C as a compilation starts, and holds it there until that has been felt."""
+    """Presses Ctrl-C as a compilation starts, and blocks it until the signal has arrived."""
 
     def __init__(self):
         self.felt, self.ended, self.starts = threading.Event(), threading.Event(), 0
@@ -35,7 +35,7 @@ class Pressing(event.Listener):
         self.ended.set()
 
 
-def test_ctrl_c_ends_the_wait_and_spares_the_compiler():
+def test_ctrl_c_ends_the_wait_but_not_the_compilation():
     double, listener = jit_inner(lambda x: 2 * x), Pressing()
     with event.install_listener("numba:compile", listener):
         with pytest.raises(KeyboardInterrupt):
@@ -47,7 +47,7 @@ def test_ctrl_c_ends_the_wait_and_spares_the_compiler():
     assert listener.starts == len(double.signatures) == 1
 
 
-def test_with_no_thread_to_be_had_it_compiles_in_place(monkeypatch):
+def test_with_no_thread_available_it_compiles_in_place(monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
 

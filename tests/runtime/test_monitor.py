@@ -21,14 +21,14 @@ def test_the_time_limit(monkeypatch):
     assert not unlimited.out_of_time()
 
 
-def test_cancelling_ends_whoever_looks_next():
+def test_the_next_check_after_cancel_raises():
     monitor = Monitor()
     monitor.cancel()
     with pytest.raises(Cancelled):
         monitor.out_of_time()
 
 
-def test_progress_counts_digits_and_never_goes_back():
+def test_progress_is_logarithmic_and_monotonic():
     shown = []
     gauge = Monitor(show=shown.append).gauge(0.5, 1e-4)
     for error in (float("inf"), 2, 1e-1, 0.5, float("nan"), 1e-2):

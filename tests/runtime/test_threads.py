@@ -10,7 +10,7 @@ from separatrix._runtime import threads
 from separatrix._runtime.monitor import Cancelled
 from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
 
-PATIENCE = 60  # Seconds; reached only by a test that is failing.
+TIMEOUT = 60  # Seconds; reached only by a test that is failing.
 
 
 def test_results_keep_their_order_and_calls_may_nest():
@@ -21,7 +21,7 @@ def test_results_keep_their_order_and_calls_may_nest():
 
 
 def test_exactly_the_threads_asked_for_run_together():
-    barrier = threading.Barrier(3, timeout=PATIENCE)
+    barrier = threading.Barrier(3, timeout=TIMEOUT)
 
     def meet(_):
         barrier.wait()
@@ -31,35 +31,35 @@ def test_exactly_the_threads_asked_for_run_together():
 
 
 @pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
-def test_a_failure_hurries_the_others_and_starts_no_more(error):
-    barrier, hurried, ended = threading.Barrier(2, timeout=PATIENCE), threading.Event(), []
+def test_a_failure_cancels_running_items_and_starts_no_more(error):
+    barrier, cancelled, ended = threading.Barrier(2, timeout=TIMEOUT), threading.Event(), []
 
     def work(item):
         barrier.wait()
         if item == 0:
             raise error
-        ended.append((item, hurried.wait(PATIENCE)))
+        ended.append((item, cancelled.wait(TIMEOUT)))
 
     with pytest.raises(error):
-        parallel_map(work, range(10), 2, hurried.set)
+        parallel_map(work, range(10), 2, cancelled.set)
     assert ended == [(1, True)]
 
 
 def test_the_cause_is_raised_rather_than_a_cancellation_that_arrives_before_it():
-    barrier, recorded = threading.Barrier(2, timeout=PATIENCE), threading.Event()
+    barrier, recorded = threading.Barrier(2, timeout=TIMEOUT), threading.Event()
 
     def work(item):
         barrier.wait()
         if item == 0:
             raise Cancelled
-        recorded.wait(PATIENCE)
+        recorded.wait(TIMEOUT)
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         parallel_map(work, range(2), 2, recorded.set)
 
 
-def test_with_no_thread_to_be_had_the_caller_does_the_work(monkeypatch):
+def test_with_no_thread_available_the_caller_does_the_work(monkeypatch):
     queued, done = [], []
 
     def refuse(*call):
@@ -74,21 +74,21 @@ def test_with_no_thread_to_be_had_the_caller_does_the_work(monkeypatch):
 
 
 def test_ctrl_c_while_helpers_start_leaves_none_at_work(monkeypatch):
-    started, hurried, ended = threading.Event(), threading.Event(), []
+    started, cancelled, ended = threading.Event(), threading.Event(), []
     submit = threads._shared.pool.submit
 
     def interrupted(*call):
         submit(*call)
-        started.wait(PATIENCE)
+        started.wait(TIMEOUT)
         raise KeyboardInterrupt
 
     def work(item):
         started.set()
-        ended.append((item, hurried.wait(PATIENCE)))
+        ended.append((item, cancelled.wait(TIMEOUT)))
 
     monkeypatch.setattr(threads._shared.pool, "submit", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        parallel_map(work, range(3), 3, hurried.set)
+        parallel_map(work, range(3), 3, cancelled.set)
     assert ended == [(0, True)]
 
 

@@ -1,4 +1,4 @@
-"""Uniform random numbers for compiled loops.
+"""A counter-based generator of uniform random numbers, for compiled loops.
 
 A number is a hash of a 64-bit key and a position, so a loop over positions vectorises, and threads
 draw the same numbers however the work is shared.
@@ -15,7 +15,7 @@ _U32, _U64 = np.uint32, np.uint64
 
 @jit_inner
 def key_of(seed: Any, number: Any) -> Any:
-    """Return the key with that number among those of `seed`, by SplitMix64."""
+    """Derive an independent key from a seed and a stream number, by SplitMix64."""
     z = _U64(seed) + (_U64(number) + _U64(1)) * _U64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> _U64(30))) * _U64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> _U64(27))) * _U64(0x94D049BB133111EB)

@@ -8,8 +8,8 @@ from separatrix._numerics.pointers import window
 from separatrix._runtime.jit import jit_inner
 
 
-class Rule(NamedTuple):
-    """How a gradient becomes a step."""
+class UpdateRule(NamedTuple):
+    """The settings of Adam, or of gradient descent with momentum."""
 
     adam: bool
     nesterov: bool
@@ -22,26 +22,26 @@ class Rule(NamedTuple):
 
 @jit_inner
 def update(
-    rule: Rule, rate: float, ridge: float, g: Floats, w: Floats, m: Floats, v: Floats
+    rule: UpdateRule, rate: float, l2: float, g: Floats, w: Floats, m: Floats, v: Floats
 ) -> None:
-    """Step along the gradient g + ridge × w. Momentum keeps its velocity in m."""
+    """Step along the gradient g + l2 × w. Momentum keeps its velocity in m."""
     real = w.dtype.type
-    zero, tiny, eta, shrink = real(0), real(rule.tiny), real(rate), real(ridge)
+    zero, tiny, eta, decay = real(0), real(rule.tiny), real(rate), real(l2)
     b1, b2, epsilon = real(rule.momentum), real(rule.beta_2), real(rule.epsilon)
     if rule.adam:
         c1, c2 = real(1 - rule.momentum), real(1 - rule.beta_2)
         for j in range(len(w)):
-            slope = g[j] + shrink * w[j]
-            slope = zero if abs(slope) < tiny else slope
-            mean = b1 * m[j] + c1 * slope
-            square = b2 * v[j] + c2 * slope * slope
+            gradient = g[j] + decay * w[j]
+            gradient = zero if abs(gradient) < tiny else gradient
+            mean = b1 * m[j] + c1 * gradient
+            square = b2 * v[j] + c2 * gradient * gradient
             weight = w[j] - eta * mean / (math.sqrt(square) + epsilon)
             m[j] = zero if abs(mean) < tiny else mean
             v[j] = zero if square < tiny * tiny else square
             w[j] = zero if abs(weight) < tiny else weight
     else:
         for j in range(len(w)):
-            step = eta * (g[j] + shrink * w[j])
+            step = eta * (g[j] + decay * w[j])
             velocity = b1 * m[j] - step
             weight = w[j] + (b1 * velocity - step if rule.nesterov else velocity)
             m[j] = zero if abs(velocity) < tiny else velocity
@@ -49,9 +49,9 @@ def update(
 
 
 @jit_inner
-def limit_norms(W: Floats, factors: Floats, limit: float) -> None:
-    """Shrink each column of W to a norm of at most `limit`. `factors` is a row of scratch."""
-    n, beyond = len(factors), False
+def project_max_norm(W: Floats, factors: Floats, max_norm: float) -> None:
+    """Shrink each column of W to a norm of at most `max_norm`. `factors` is a row of scratch."""
+    n, any_too_long = len(factors), False
     for j in range(n):
         factors[j] = 0
     for i in range(len(W) // n):
@@ -59,10 +59,10 @@ def limit_norms(W: Floats, factors: Floats, limit: float) -> None:
         for j in range(n):
             factors[j] += row[j] * row[j]
     for j in range(n):
-        factor = limit / math.sqrt(factors[j])
+        factor = max_norm / math.sqrt(factors[j])
         factors[j] = factor if factor < 1 else 1.0
-        beyond |= factor < 1
-    for i in range(len(W) // n if beyond else 0):
+        any_too_long |= factor < 1
+    for i in range(len(W) // n if any_too_long else 0):
         row = window(W, i * n, n)
         for j in range(n):
             row[j] *= factors[j]

@@ -59,7 +59,7 @@ class Enumerated:
         return joint - logsumexp(joint, axis=1, keepdims=True)
 
     def frequencies(self, V):
-        """Return the share of the rows V that equal each visible state."""
+        """Return the fraction of the rows V that equal each visible state."""
         return (V[:, None] == self.V).all(axis=2).mean(axis=0)
 
 

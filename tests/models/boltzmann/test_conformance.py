@@ -1,4 +1,4 @@
-"""What all three Boltzmann estimators owe: files, `verify` and limits."""
+"""Model files, `verify` and limits, for all three Boltzmann estimators."""
 
 import copy
 
@@ -45,7 +45,7 @@ def output(model, X):
     return model.transform(X) if isinstance(model, BernoulliRBM) else model.predict_proba(X)
 
 
-def test_a_loaded_model_is_whole(model, tmp_path):
+def test_a_model_survives_saving_and_loading(model, tmp_path):
     X, y = noisy_patterns()
     save(model.fit(X, y), tmp_path / "model.sepx")
     loaded = load(tmp_path / "model.sepx")
@@ -83,8 +83,8 @@ def test_the_seed_alone_decides_the_model(model):
     wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
     frozen = np.asfortranarray(X)
     frozen.flags.writeable = False
-    for form in (wide, sparse.csc_matrix(X), frozen, pd.DataFrame(X), X > 0):
-        assert_allclose(clone(model).fit(form, y).components_, expected, rtol=0, atol=1e-12)
+    for layout in (wide, sparse.csc_matrix(X), frozen, pd.DataFrame(X), X > 0):
+        assert_allclose(clone(model).fit(layout, y).components_, expected, rtol=0, atol=1e-12)
     assert_array_equal(model.set_params(n_jobs=2).fit(X, y).components_, expected)
     assert not np.allclose(model.set_params(random_state=1).fit(X, y).components_, expected)
 

@@ -37,7 +37,7 @@ def test_every_method_matches_enumeration(columns, hidden):
 
 def test_samples_from_chains_follow_the_model(monkeypatch):
     model, _ = fitted()
-    monkeypatch.setattr(likelihood, "MOST_STATES", 0)
+    monkeypatch.setattr(likelihood, "MAX_STATES", 0)
     monkeypatch.setattr(likelihood, "_BURN_IN", 100)
     truth = Enumerated.of_model(model)
     found = truth.frequencies(model.sample(10_000, 0))
@@ -57,7 +57,7 @@ def test_importance_sampling_is_within_three_standard_errors(monkeypatch):
     model = BernoulliRBM(16, n_iter=40, learning_rate=0.02, random_state=0).fit(X)
     exact = model.log_likelihood(X)
     assert exact.mean() > -20  # Independent columns have about −26.
-    monkeypatch.setattr(rbm, "MOST_STATES", 0)
+    monkeypatch.setattr(rbm, "MAX_STATES", 0)
     estimate, error = model.log_likelihood(X, return_std=True)
     assert 0 < error < 0.05
     assert np.abs(estimate - exact).max() <= 3 * error
@@ -131,7 +131,7 @@ def test_a_failed_partial_fit_leaves_the_model_as_it_was(monkeypatch):
     with pytest.raises(ParameterError, match="learning_rate"):
         model.set_params(learning_rate=1e308).partial_fit(X)
     with monkeypatch.context() as patch:
-        patch.setattr(boltzmann_base, "measure", interrupt)
+        patch.setattr(boltzmann_base, "objective_and_residual", interrupt)
         with pytest.raises(KeyboardInterrupt):
             model.set_params(learning_rate=0.1).partial_fit(X)
     with pytest.raises(ParameterError, match="n_components"):

@@ -86,11 +86,11 @@ def test_units_do_not_change_positive_amounts(family, units):
 def test_collinear_constant_and_empty_columns_add_nothing(covariance):
     X, y = blobs()
     hot = np.eye(3)[np.arange(90) % 3]
-    lean, full = np.hstack([X, hot[:, :2]]), np.hstack([X, hot, X[:, :1], np.full((90, 1), 0.1)])
+    reduced, full = np.hstack([X, hot[:, :2]]), np.hstack([X, hot, X[:, :1], np.full((90, 1), 0.1)])
     model = GenerativeClassifier(covariance=covariance)
-    expected = model.fit(lean, y).predict_proba(lean)
+    expected = model.fit(reduced, y).predict_proba(reduced)
     assert_allclose(model.fit(full, y).predict_proba(full), expected, atol=1e-5)
-    empty = np.hstack([lean, np.full((90, 1), np.nan)])
+    empty = np.hstack([reduced, np.full((90, 1), np.nan)])
     assert_allclose(model.fit(empty, y).predict_proba(np.nan_to_num(empty)), expected, atol=1e-9)
 
 
@@ -106,19 +106,19 @@ def test_degenerate_data_gives_the_priors(settings):
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("weight", [1e-9, 1e-12])
-def test_twin_columns_change_nothing_in_a_rare_wide_class_with_missing_cells(seed, weight):
+def test_duplicate_columns_change_nothing_in_a_rare_wide_class_with_missing_cells(seed, weight):
     rng, y = np.random.default_rng(seed), np.arange(400) % 2
     weights = np.where(y == 1, weight, 1.0)
     X = rng.normal(size=(400, 2)) / np.sqrt(weights)[:, None]
     X[rng.random(400) < 0.2, 1] = np.nan
-    twins = [0, 0, 0, 1]
+    duplicates = [0, 0, 0, 1]
     model = GenerativeClassifier(covariance="per-class", priors=[0.5, 0.5])
-    lean, twinned = (
+    reduced, duplicated = (
         model.fit(table, y, sample_weight=weights)._mixture.densities["gaussian"].covariance[1]
-        for table in (X, X[:, twins])
+        for table in (X, X[:, duplicates])
     )
-    assert_allclose(twinned, lean[np.ix_(twins, twins)], rtol=1e-6)
-    assert_array_equal(model.predict(X[:, twins]), y)
+    assert_allclose(duplicated, reduced[np.ix_(duplicates, duplicates)], rtol=1e-6)
+    assert_array_equal(model.predict(X[:, duplicates]), y)
 
 
 @every_model

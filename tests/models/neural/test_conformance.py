@@ -74,7 +74,7 @@ MODELS = [
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("estimator", MODELS, ids=range(len(MODELS)))
-def test_a_loaded_model_is_whole_and_an_altered_one_fails(estimator, dtype, tmp_path):
+def test_a_model_survives_saving_and_an_altered_one_fails_verify(estimator, dtype, tmp_path):
     X, y = blobs()
     X, weights = X.astype(dtype), np.arange(len(y)) % 3
     model = clone(estimator).fit(X, y, weights)

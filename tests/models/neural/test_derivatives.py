@@ -1,4 +1,4 @@
-"""Gradients and curvature products against finite differences, for every unit and loss."""
+"""Gradients and curvature products against finite differences, for every activation and loss."""
 
 from dataclasses import replace
 
@@ -7,27 +7,27 @@ import pytest
 from numba import njit
 from scipy import sparse
 
-from separatrix._models.neural.layers import UNITS, Network, random_layer
-from separatrix._models.neural.losses import LOSSES, Targets, loss_and_slope
+from separatrix._models.neural.layers import ACTIVATIONS, Network, random_layer
+from separatrix._models.neural.losses import LOSSES, Targets, loss_and_gradient
 from separatrix._models.neural.objective import GaussNewton, Objective, scores
 from separatrix._models.neural.solvers.minibatches import Minibatches, Regularisers
 from separatrix._numerics.random import key_of, uniform_at
-from separatrix._numerics.updates import Rule
+from separatrix._numerics.updates import UpdateRule
 
 every_network = pytest.mark.parametrize(
-    ("unit", "loss"), [(unit, loss) for unit in UNITS for loss in LOSSES]
+    ("activation", "loss"), [(activation, loss) for activation in ACTIVATIONS for loss in LOSSES]
 )
 
 
-def problem(unit, loss, widths=(4, 5, 3, 3), n=12):
+def problem(activation, loss, widths=(4, 5, 3, 3), n=12):
     rng = np.random.RandomState(0)
-    layers = [random_layer(*widths[i : i + 2], unit, rng) for i in range(len(widths) - 1)]
+    layers = [random_layer(*widths[i : i + 2], activation, rng) for i in range(len(widths) - 1)]
     X = rng.normal(size=(n, widths[0])) * (rng.random((n, widths[0])) < 0.7)
-    coded = loss == "softmax"
-    y = rng.randint(3, size=(n, 1 if coded else 3)).astype(float)
+    is_multiclass = loss == "softmax"
+    y = rng.randint(3, size=(n, 1 if is_multiclass else 3)).astype(float)
     weights = rng.uniform(0.5, 2, n)
-    objective = Objective(X, Targets(loss, y, coded), weights / weights.mean(), 0.1)
-    return objective, Network.of(layers, unit)
+    objective = Objective(X, Targets(loss, y, is_multiclass), weights / weights.mean(), 0.1)
+    return objective, Network.of(layers, activation)
 
 
 def differences(function, point, h=1e-6):
@@ -38,30 +38,32 @@ def differences(function, point, h=1e-6):
 
 def compiled_step(objective, network, **regularisers):
     """Return the summed loss and the gradient of one plain compiled step on all the rows."""
-    moved, n = network.at(network.theta.copy()), len(objective.weights)
-    rule = Rule(False, False, 0.0, 0.0, 0.0, 1e-100)
+    moved, n = network.with_theta(network.theta.copy()), len(objective.weights)
+    rule = UpdateRule(False, False, 0.0, 0.0, 0.0, 1e-100)
     moments = np.zeros((2, len(moved.theta)), moved.theta.dtype)
     steps = Minibatches(objective, moved, moments, n, rule, Regularisers(**regularisers), 7)
     return steps.run(np.arange(n), 1.0, 0).sum(), network.theta - moved.theta
 
 
 @every_network
-def test_the_gradient_matches_differences(unit, loss):
-    objective, network = problem(unit, loss)
-    expected = differences(lambda theta: objective.evaluate(network.at(theta))[0], network.theta)
+def test_the_gradient_matches_differences(activation, loss):
+    objective, network = problem(activation, loss)
+    expected = differences(
+        lambda theta: objective.evaluate(network.with_theta(theta))[0], network.theta
+    )
     for X in (objective.X, sparse.csr_array(objective.X)):
         gradient = replace(objective, X=X).evaluate(network)[1]
         np.testing.assert_allclose(gradient, expected, rtol=1e-6, atol=1e-8)
 
 
 @every_network
-def test_the_curvature_matches_differences(unit, loss):
-    objective, network = problem(unit, loss)
-    y = objective.targets.spelt_out(slice(None), 3)
-    J = differences(lambda theta: scores(network.at(theta), objective.X), network.theta)
-    H = differences(lambda f: loss_and_slope(loss, f, y)[1], scores(network, objective.X))
+def test_the_curvature_matches_differences(activation, loss):
+    objective, network = problem(activation, loss)
+    y = objective.targets.dense_rows(slice(None), 3)
+    J = differences(lambda theta: scores(network.with_theta(theta), objective.X), network.theta)
+    H = differences(lambda f: loss_and_gradient(loss, f, y)[1], scores(network, objective.X))
     expected = np.einsum("n,nki,nkl,nlj->ij", objective.weights / len(y), J, H, J, optimize=True)
-    expected += 0.1 * np.diag(network.at(np.ones_like(network.theta)).without_biases())
+    expected += 0.1 * np.diag(network.with_theta(np.ones_like(network.theta)).without_biases())
     direction = np.random.default_rng(0).normal(size=len(network.theta))
     for X in (objective.X, sparse.csr_array(objective.X)):
         G = GaussNewton(replace(objective, X=X), network)
@@ -71,10 +73,10 @@ def test_the_curvature_matches_differences(unit, loss):
 
 @every_network
 @pytest.mark.parametrize(("dtype", "tol"), [(np.float64, 1e-12), (np.float32, 2e-5)])
-def test_a_compiled_step_follows_the_gradient(unit, loss, dtype, tol):
-    objective, network = problem(unit, loss)
+def test_a_compiled_step_follows_the_gradient(activation, loss, dtype, tol):
+    objective, network = problem(activation, loss)
     value, gradient = objective.evaluate(network)
-    total, step = compiled_step(objective, network.in_type(dtype))
+    total, step = compiled_step(objective, network.astype(dtype))
     assert total / 12 + 0.05 * network.squared_weights() == pytest.approx(value, rel=tol)
     np.testing.assert_allclose(step, gradient, rtol=tol, atol=tol)
 
@@ -92,7 +94,7 @@ def test_the_gradient_under_dropout_matches_differences(layout):
     objective = replace(objective, X=layout(objective.X), penalty=0.0)
 
     def step(theta):
-        return compiled_step(objective, network.at(theta), dropout=0.4, input_dropout=0.2)
+        return compiled_step(objective, network.with_theta(theta), dropout=0.4, input_dropout=0.2)
 
     expected = differences(lambda theta: step(theta)[0] / 12, network.theta)
     np.testing.assert_allclose(step(network.theta)[1], expected, atol=1e-8)
@@ -101,7 +103,7 @@ def test_the_gradient_under_dropout_matches_differences(layout):
 
 @pytest.mark.parametrize("where", ["dropout", "input_dropout"])
 def test_dropout_keeps_the_mean_and_adds_the_right_variance(where):
-    # The score sums 4 ones. Dropping a share q of them leaves a variance of 4q / (1 − q).
+    # The score sums 4 ones. Dropping a fraction q of them leaves a variance of 4q / (1 − q).
     n = 100_000
     network = Network.of([np.eye(5, 4), np.array([[1.0], [1], [1], [1], [0]])], "identity")
     objective = Objective(

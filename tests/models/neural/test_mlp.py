@@ -86,11 +86,16 @@ def test_early_stopping_restores_the_best_weights():
     X, y = blobs(200, columns=30)
     model = MLPClassifier(early_stopping=True, validation_fraction=0.3, random_state=0)
     scores = model.set_params(learning_rate_init=0.01).fit(X, y).validation_scores_
-    held = train_test_split(np.arange(200), test_size=60, random_state=0, stratify=y)[1]
+    held_out = train_test_split(np.arange(200), test_size=60, random_state=0, stratify=y)[1]
     assert len(scores) == len(model.loss_curve_) == np.argmax(scores) + 12
-    assert model.score(X[held], y[held]) == model.best_validation_score_ == max(scores) > scores[-1]
+    assert (
+        model.score(X[held_out], y[held_out])
+        == model.best_validation_score_
+        == max(scores)
+        > scores[-1]
+    )
     model.set_params(warm_start=True, learning_rate_init=10.0).fit(X, y)
-    assert model.score(X[held], y[held]) == model.best_validation_score_ >= max(scores)
+    assert model.score(X[held_out], y[held_out]) == model.best_validation_score_ >= max(scores)
 
 
 @pytest.mark.parametrize("batch", [1, 200])
@@ -136,7 +141,7 @@ def test_weights_set_by_hand_are_used_or_refused():
         model.predict([[-0.75]])
 
 
-def test_a_warm_start_goes_on_with_the_same_layers_and_classes():
+def test_a_warm_start_continues_with_the_same_layers_and_classes():
     X, y = blobs()
     model = MLPClassifier(5, max_iter=5, warm_start=True, random_state=0).fit(X, y)
     assert np.all(np.diff(model.fit(X, y).loss_curve_) < 0)
@@ -162,7 +167,7 @@ def test_a_diverging_fit_gives_advice_and_keeps_no_bad_weights(dtype):
 
 
 @pytest.mark.parametrize("early_stopping", [False, True])
-def test_an_explosion_in_the_last_step_is_noticed(early_stopping):
+def test_divergence_in_the_last_step_is_noticed(early_stopping):
     X = blobs()[0]
     model = MLPRegressor(solver="sgd", max_iter=1, early_stopping=early_stopping, random_state=0)
     with pytest.raises(DataError, match="diverged"):

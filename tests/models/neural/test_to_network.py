@@ -44,7 +44,7 @@ def assert_alike(network, source, X):
 @pytest.mark.parametrize(
     ("name", "classes"), [(name, k) for name in SOURCES for k in (2, 3) if (name, k) != ("svm", 3)]
 )
-def test_it_predicts_as_its_source_and_then_trains_lower(name, classes, hidden, tmp_path):
+def test_it_predicts_as_its_source_and_training_lowers_its_loss(name, classes, hidden, tmp_path):
     X, y = data(classes)
     source = SOURCES[name]().fit(X, y)
     sx.save(sx.to_network(source, hidden), tmp_path / "network.sepx")
@@ -97,7 +97,7 @@ def test_a_stack_alone_initialises_the_hidden_layers(added):
     assert network.set_params(learning_rate_init=0.05, tol=0).fit(X, y).score(X, y) > 0.75
 
 
-def test_what_no_network_equals_is_refused():
+def test_a_model_with_no_equivalent_network_is_refused():
     X, y = data()
     for source, words in [
         (sx.SVC().fit(X, y == "a"), "not linear"),

@@ -1,4 +1,4 @@
-"""Compiled loops over binary units. A unit's field z is its log odds of being on."""
+"""Compiled loops over binary units. A unit's logit z is its log odds of being on."""
 
 import math
 from typing import Any
@@ -18,40 +18,40 @@ def _sigmoid(z: Any) -> Any:
 
 
 @jit
-def to_probabilities(Z: Floats) -> None:
-    """Replace each field z by σ(z)."""
+def sigmoid_in_place(Z: Floats) -> None:
+    """Replace each logit z by σ(z)."""
     for r in range(len(Z)):
         z = Z[r]
         for j in range(len(z)):
             z[j] = _sigmoid(z[j])
 
 
-def draw(P: Floats, rng: np.random.Generator) -> Floats:
+def sample_bernoulli(P: Floats, rng: np.random.Generator) -> Floats:
     """Return zeros and ones, the ones with probabilities P."""
     out = np.empty(P.shape, P.dtype)
-    _draw(P.ravel(), np.uint64(rng.bit_generator.random_raw()), out.ravel())
+    _sample_bernoulli(P.ravel(), np.uint64(rng.bit_generator.random_raw()), out.ravel())
     return out
 
 
 @jit
-def _draw(p: Floats, key: Any, out: Floats) -> None:
+def _sample_bernoulli(p: Floats, key: Any, out: Floats) -> None:
     for i in range(len(p)):
         out[i] = uniform_at(key, i) < p[i]
 
 
 @jit
-def softplus_sums(Z: Floats, shifts: Floats, picks: Ints, scales: Floats) -> Floats:
+def softplus_sums(Z: Floats, shifts: Floats, indices: Ints, scales: Floats) -> Floats:
     """Return out[r, m] = Σ_j softplus(Z[r, j] + scales[r, m] × shifts[picks[r, m], j]).
 
     softplus(z) = max(z, 0) + log(1 + exp(−|z|)), and many logarithms are that of one product.
     """
     width = Z.shape[1]
-    out = np.empty(picks.shape)
+    out = np.empty(indices.shape)
     ramps, factors = np.zeros(width + 3, Z.dtype), np.ones(width + 3, Z.dtype)
     for r in range(len(Z)):
         z = Z[r]
-        for m in range(picks.shape[1]):
-            shift, scale = shifts[picks[r, m]], scales[r, m]
+        for m in range(indices.shape[1]):
+            shift, scale = shifts[indices[r, m]], scales[r, m]
             for j in range(width):
                 t = z[j] + scale * shift[j]
                 ramps[j] = np.float32(0) if t < 0 else t
@@ -70,22 +70,22 @@ def softplus_totals(Z: Floats, shifts: Floats | None = None) -> Floats:
     """Return Σ_j softplus(Z[r, j] + shifts[k, j]) for each r and k; one column without shifts."""
     if shifts is None:
         shifts = np.zeros((1, Z.shape[1]), Z.dtype)
-    picks = np.empty((len(Z), len(shifts)), np.int64)
-    picks[:] = np.arange(len(shifts))
-    return softplus_sums(np.ascontiguousarray(Z), shifts, picks, np.ones(picks.shape, Z.dtype))
+    indices = np.empty((len(Z), len(shifts)), np.int64)
+    indices[:] = np.arange(len(shifts))
+    return softplus_sums(np.ascontiguousarray(Z), shifts, indices, np.ones(indices.shape, Z.dtype))
 
 
 @jit
-def mix_sigmoids(Z: Floats, shifts: Floats, shares: Floats, by_shift: Floats) -> Floats:
-    """Sum shares[r, k] σ(Z[r] + shifts[k]) over k and return that; over r, into `by_shift`."""
+def weighted_sigmoid_sums(Z: Floats, shifts: Floats, weights: Floats, by_shift: Floats) -> Floats:
+    """Return Σ_k weights[r, k] σ(Z[r] + shifts[k]), and add the sums over r to `by_shift`."""
     by_row = np.zeros(Z.shape, Z.dtype)
     for r in range(len(Z)):
         for k in range(len(shifts)):
-            share, z, shift = shares[r, k], Z[r], shifts[k]
+            weight, z, shift = weights[r, k], Z[r], shifts[k]
             row_total, shift_total = by_row[r], by_shift[k]
-            if share != 0:
+            if weight != 0:
                 for j in range(len(z)):
-                    term = share * _sigmoid(z[j] + shift[j])
+                    term = weight * _sigmoid(z[j] + shift[j])
                     row_total[j] += term
                     shift_total[j] += term
     return by_row
@@ -93,7 +93,7 @@ def mix_sigmoids(Z: Floats, shifts: Floats, shares: Floats, by_shift: Floats) ->
 
 @jit_inner
 def _set_unit(s: Floats, z: Floats, J: Floats, unit: int, value: float) -> None:
-    """Change one unit of the state s, and the fields z of those coupled to it."""
+    """Change one unit of the state s, and the logits z of those coupled to it."""
     change, s[unit], couplings = value - s[unit], value, J[unit]
     if change != 0:
         for j in range(len(z)):
@@ -102,9 +102,9 @@ def _set_unit(s: Floats, z: Floats, J: Floats, unit: int, value: float) -> None:
 
 @jit
 def mean_field(Z: Floats, J: Floats, max_sweeps: int, tol: float) -> Floats:
-    """Return mean-field probabilities for units with outer fields Z and couplings J.
+    """Return mean-field probabilities for units with external inputs Z and couplings J.
 
-    Units move one at a time, so each move raises the variational bound.
+    Units are updated one at a time, so each update raises the variational bound.
     """
     means, z = np.zeros(Z.shape), np.empty(len(J))
     for r in range(len(Z)):
@@ -122,8 +122,8 @@ def mean_field(Z: Floats, J: Floats, max_sweeps: int, tol: float) -> Floats:
 
 
 @jit
-def sweep(S: Floats, Z: Floats, J: Floats, first: int, last: int, uniform: Floats) -> None:
-    """Draw each unit of the states S in turn, given the rest, and keep their fields Z current.
+def gibbs_sweep(S: Floats, Z: Floats, J: Floats, first: int, last: int, uniform: Floats) -> None:
+    """Draw each unit of the states S in turn, given the rest, and keep their logits Z current.
 
     Units `first` to `last` are one softmax group, with no couplings among them.
     """

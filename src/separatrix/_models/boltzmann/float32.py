@@ -11,20 +11,20 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from separatrix._core.types import Array, Floats
 from separatrix._models.boltzmann.machine import Machine
-from separatrix._models.boltzmann.restricted import Restricted
+from separatrix._models.boltzmann.restricted import RestrictedMachine
 from separatrix._numerics.simd import LANE_BYTES, add_scaled, store_lanes, zero_lanes
 from separatrix._runtime.jit import jit
 
 _LANES = LANE_BYTES // 4
 _CACHE_LINE = 16  # in numbers
-# A spare unit with this bias is never on, so it adds nothing to any sum or gradient.
+# A padding unit with this bias is never on, so it adds nothing to any sum or gradient.
 _OFF = -1e30
 # Past this many rows in a batch, the operands leave the cache and BLAS wins.
-_MOST_ROWS = 256
+_MAX_ROWS = 256
 
 
-class Padded(Restricted):
-    """The hidden layer ends in spare units: whole vectors, and one cache line more.
+class PaddedRBM(RestrictedMachine):
+    """The hidden layer is padded to a whole number of SIMD vectors, and one cache line more.
 
     That line makes the stride odd, so that a column of vectors spreads over all of the cache.
     """
@@ -33,26 +33,26 @@ class Padded(Restricted):
         Machine.__init__(self, inputs, labels, hidden)
         width = -(-hidden // _LANES) * _LANES + _CACHE_LINE
         size = (self.visible + 1) * width + self.visible
-        room = np.zeros(size + _CACHE_LINE, np.float32)
-        start = -(room.ctypes.data // 4) % _CACHE_LINE
-        self._lay_out(room[start : start + size], width)
+        buffer = np.zeros(size + _CACHE_LINE, np.float32)
+        start = -(buffer.ctypes.data // 4) % _CACHE_LINE
+        self._lay_out(buffer[start : start + size], width)
 
     @classmethod
-    def of(cls, source: Restricted) -> Self:
+    def of(cls, source: RestrictedMachine) -> Self:
         padded = cls(source.inputs, source.labels, source.hidden)
         padded.hidden_bias[:] = _OFF
         copy_parameters(source, padded)
         return padded
 
     def _add_product(self, S: Floats, M: Floats, out: Floats) -> None:
-        if min(S.shape) > _MOST_ROWS:
+        if min(S.shape) > _MAX_ROWS:
             out += S @ M
         else:
             masks = _row_masks(S) if S.flags.c_contiguous else _column_masks(S.T)
             _add_masked_product(S, masks, M, out)
 
 
-def copy_parameters(source: Restricted, target: Restricted) -> None:
+def copy_parameters(source: RestrictedMachine, target: RestrictedMachine) -> None:
     hidden = source.hidden
     target.weights[:, :hidden] = source.weights[:, :hidden]
     target.hidden_bias[:hidden] = source.hidden_bias[:hidden]
@@ -65,9 +65,9 @@ def _row_masks(S: Floats) -> Array:
     masks = np.empty((-(-S.shape[1] // 64), len(S)), np.uint64)
     for r in range(len(S)):
         for b in range(len(masks)):
-            piece, mask = S[r, 64 * b : 64 * b + 64], np.uint64(0)
-            for k in range(len(piece)):
-                mask |= np.uint64(piece[k] != 0) << np.uint64(k)
+            chunk, mask = S[r, 64 * b : 64 * b + 64], np.uint64(0)
+            for k in range(len(chunk)):
+                mask |= np.uint64(chunk[k] != 0) << np.uint64(k)
             masks[b, r] = mask
     return masks
 
@@ -77,9 +77,9 @@ def _column_masks(S: Floats) -> Array:
     """Return the `_row_masks` of Sᵀ, reading S in the order in which it is stored."""
     masks = np.zeros((-(-len(S) // 64), S.shape[1]), np.uint64)
     for k in range(len(S)):
-        row, line, place = S[k], masks[k // 64], np.uint64(k % 64)
+        row, mask_row, offset = S[k], masks[k // 64], np.uint64(k % 64)
         for r in range(len(row)):
-            line[r] |= np.uint64(row[r] != 0) << place
+            mask_row[r] |= np.uint64(row[r] != 0) << offset
     return masks
 
 
@@ -96,9 +96,9 @@ def _add_masked_product(S: Floats, masks: Array, M: Floats, out: Floats) -> None
                 mask = masks[b, r]
                 if mask == 0:
                     continue
-                total, place = zero_lanes(out), r * width + left
+                total, offset = zero_lanes(out), r * width + left
                 while mask != 0:
                     k = np.uint64(64 * b) + trailing_zeros(mask)
                     total = add_scaled(total, S[r, k], M, np.int64(k) * width + left)
                     mask &= mask - np.uint64(1)
-                store_lanes(add_scaled(total, np.float32(1), out, place), out, place)
+                store_lanes(add_scaled(total, np.float32(1), out, offset), out, offset)

@@ -12,7 +12,7 @@ from separatrix._models.boltzmann.model import (
     RBMClassifierModel,
     RBMModel,
 )
-from separatrix._models.boltzmann.unrestricted import MOST_ENUMERATED_HIDDEN
+from separatrix._models.boltzmann.unrestricted import MAX_ENUMERATED_HIDDEN
 
 
 def hidden_fields(machine: MachineModel, X: Tensor) -> Tensor:
@@ -33,10 +33,10 @@ def rbm_classifier_graph(model: RBMClassifierModel, X: Tensor) -> ClassifierOutp
 
 def boltzmann_graph(model: BoltzmannClassifierModel, X: Tensor) -> ClassifierOutputs:
     (hidden, d), k = model.components.shape, len(model.classes)
-    if hidden > MOST_ENUMERATED_HIDDEN:
+    if hidden > MAX_ENUMERATED_HIDDEN:
         raise ModelFileError(
             f"A BoltzmannClassifier of {hidden} hidden units is too large to enumerate, so it"
-            f" cannot be exported. Use n_components={MOST_ENUMERATED_HIDDEN} or fewer, or"
+            f" cannot be exported. Use n_components={MAX_ENUMERATED_HIDDEN} or fewer, or"
             " RBMClassifier."
         )
     H = bit_patterns(np.arange(1 << hidden), hidden)

@@ -1,7 +1,7 @@
-"""What every Boltzmann machine offers to the solvers.
+"""The interface between a Boltzmann machine and its solvers.
 
 The visible units are v = (x, e(y)): inputs in [0, 1], then a one-hot label, which may be absent.
-p̃(v) is the sum of the weights of the states (v, h), and p(v) = p̃(v) / Z.
+p̃(v) = Σ_h exp(−energy(v, h)) is the unnormalised probability, and p(v) = p̃(v) / Z.
 """
 
 from abc import ABC, abstractmethod
@@ -16,16 +16,16 @@ from separatrix._runtime.threads import parallel_map, single_threaded_blas
 
 R = TypeVar("R")
 
-# Enumeration goes as far as this many states.
-MOST_STATES = 2**20
-_BLOCK_NUMBERS = 2**19
+# The largest number of states that is summed by enumeration.
+MAX_STATES = 2**20
+_BLOCK_ELEMENTS = 2**19
 
 
 class Posterior(NamedTuple):
-    """The hidden units given each row: their means, and where enumerated, each state's chance."""
+    """p(h | v) for each row: the means and, if they are enumerated, the states' probabilities."""
 
     means: Floats
-    chances: Floats | None = None
+    probs: Floats | None = None
 
 
 class Machine(ABC):
@@ -40,7 +40,7 @@ class Machine(ABC):
         self.inputs, self.labels, self.hidden = inputs, labels, hidden
         self.visible = inputs + labels
 
-    def blank(self) -> Self:
+    def zeros_like(self) -> Self:
         return type(self)(self.inputs, self.labels, self.hidden)
 
     @property
@@ -48,13 +48,13 @@ class Machine(ABC):
         return max(self.labels, 1) << self.inputs
 
     @property
-    def numbers_per_row(self) -> int:
+    def elements_per_row(self) -> int:
         """About how much memory and work a row of data takes."""
         return self.visible + self.hidden * max(self.labels, 1)
 
     def blocks(self, rows: int) -> Iterator[slice]:
-        """Cut that many rows into pieces that are small in memory and quickly done."""
-        step = max(_BLOCK_NUMBERS // self.numbers_per_row, 1)
+        """Split that many rows into blocks that take little memory and time."""
+        step = max(_BLOCK_ELEMENTS // self.elements_per_row, 1)
         return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
     def map_blocks(self, rows: int, function: Callable[[slice], R], threads: int) -> list[R]:
@@ -66,7 +66,7 @@ class Machine(ABC):
         parts = self.map_blocks(X.shape[0], lambda block: function(dense_rows(X, block)), threads)
         return np.concatenate(parts)
 
-    def joined(self, X: Floats, codes: Ints) -> Floats:
+    def with_labels(self, X: Floats, codes: Ints) -> Floats:
         """Return the visible units of inputs X with these labels."""
         if not self.labels:
             return X
@@ -75,26 +75,27 @@ class Machine(ABC):
         V[np.arange(len(X)), self.inputs + codes] = 1
         return V
 
-    def numbered_visibles(self, numbers: Ints) -> Floats:
-        return self.joined(bit_patterns(numbers, self.inputs), numbers >> self.inputs)
+    def visible_states_at(self, numbers: Ints) -> Floats:
+        return self.with_labels(bit_patterns(numbers, self.inputs), numbers >> self.inputs)
 
     def log_partition(self, gradient: Self | None = None, scale: float = 1.0) -> float:
         """Return log Z by enumeration, and add `scale` times its derivatives to `gradient`."""
-        chances, log_z = self.visible_chances()
+        probs, log_z = self.visible_distribution()
         if gradient is not None:
-            for block in self.blocks(len(chances)):
-                V = self.numbered_visibles(np.arange(block.start, block.stop))
-                self.add_moments(gradient, V, self.posterior(V), scale * chances[block])
+            for block in self.blocks(len(probs)):
+                V = self.visible_states_at(np.arange(block.start, block.stop))
+                self.add_moments(gradient, V, self.posterior(V), scale * probs[block])
         return log_z
 
-    def visible_chances(self) -> tuple[Floats, float]:
-        """Return p(v) for every numbered visible state, and log Z."""
+    def visible_distribution(self) -> tuple[Floats, float]:
+        """Return p(v) for every visible state, by its index, and log Z."""
         numbers = np.arange(self.visible_states)
         logs = [
-            self.log_weights(self.numbered_visibles(numbers[b])) for b in self.blocks(len(numbers))
+            self.unnormalised_log_prob(self.visible_states_at(numbers[b]))
+            for b in self.blocks(len(numbers))
         ]
-        chances, log_z = softmax(np.concatenate(logs)[None])
-        return chances[0], float(log_z[0])
+        probs, log_z = softmax(np.concatenate(logs)[None])
+        return probs[0], float(log_z[0])
 
     def largest_derivative(self, gradient: Floats) -> float:
         """Return the largest derivative in any one parameter, given those in `theta`."""
@@ -106,7 +107,7 @@ class Machine(ABC):
         """The number of terms in an exact Z."""
 
     @abstractmethod
-    def log_weights(self, V: Floats) -> Floats:
+    def unnormalised_log_prob(self, V: Floats) -> Floats:
         """Return log p̃(v) for each row."""
 
     @abstractmethod
@@ -117,28 +118,32 @@ class Machine(ABC):
     def posterior(self, V: Floats) -> Posterior: ...
 
     @abstractmethod
-    def add_moments(self, gradient: Self, V: Floats, given: Posterior, shares: Floats) -> None:
-        """Add the derivatives of Σ share × log p̃(v) to `gradient`."""
+    def add_moments(
+        self, gradient: Self, V: Floats, posterior: Posterior, row_weights: Floats
+    ) -> None:
+        """Add the derivatives of Σ weight × log p̃(v) to `gradient`."""
 
     @abstractmethod
-    def add_label_gradient(self, gradient: Self, X: Floats, codes: Ints, shares: Floats) -> float:
-        """Return −Σ share × log p(y | x), and add its derivatives to `gradient`."""
+    def add_label_gradient(
+        self, gradient: Self, X: Floats, codes: Ints, row_weights: Floats
+    ) -> float:
+        """Return −Σ weight × log p(y | x), and add its derivatives to `gradient`."""
 
     @abstractmethod
-    def chains_at(self, V: Floats, given: Posterior, rng: np.random.Generator) -> Floats:
+    def start_chains(self, V: Floats, posterior: Posterior, rng: np.random.Generator) -> Floats:
         """Return the states of Gibbs chains that start at these rows."""
 
     @abstractmethod
-    def advance(self, chains: Floats, rng: np.random.Generator) -> tuple[Floats, Posterior]:
-        """Take the chains through one Gibbs sweep, in place, and return where they are."""
+    def gibbs_step(self, chains: Floats, rng: np.random.Generator) -> tuple[Floats, Posterior]:
+        """Take the chains through one Gibbs sweep, in place, and return the sample."""
 
 
-def label_loss(scores: Floats, codes: Ints, shares: Floats) -> tuple[float, Floats]:
-    """Return −Σ share × log p(y | x), and its derivatives in the class scores."""
+def label_loss(scores: Floats, codes: Ints, row_weights: Floats) -> tuple[float, Floats]:
+    """Return −Σ weight × log p(y | x), and its derivatives in the class scores."""
     rows = np.arange(len(scores))
-    slopes, log_sums = softmax(scores)
-    slopes[rows, codes] -= 1
-    return float(shares @ (log_sums - scores[rows, codes])), slopes * shares[:, None]
+    derivatives, log_sums = softmax(scores)
+    derivatives[rows, codes] -= 1
+    return float(row_weights @ (log_sums - scores[rows, codes])), derivatives * row_weights[:, None]
 
 
 def softmax(scores: Floats) -> tuple[Floats, Floats]:
@@ -151,7 +156,7 @@ def softmax(scores: Floats) -> tuple[Floats, Floats]:
 
 
 def bit_patterns(numbers: Ints, units: int) -> Floats:
-    """Return the states of that many units whose binary digits spell `numbers`."""
+    """Return the lowest `units` binary digits of each number, as a row."""
     return ((numbers[:, None] >> np.arange(units)) & 1).astype(np.float64)
 
 

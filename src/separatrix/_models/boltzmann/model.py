@@ -20,12 +20,12 @@ from separatrix._formats.model_file.schema import (
 )
 from separatrix._models import parameters as rules
 from separatrix._models.boltzmann.machine import Machine
-from separatrix._models.boltzmann.unrestricted import Unrestricted
+from separatrix._models.boltzmann.unrestricted import UnrestrictedMachine
 from separatrix._models.fitted import FittedClassifier, FittedModel, History
 from separatrix._runtime.threads import single_threaded_blas, thread_count
 
 if TYPE_CHECKING:
-    from separatrix._models.boltzmann.restricted import Restricted
+    from separatrix._models.boltzmann.restricted import RestrictedMachine
 
 _RULES = {
     **rules.common("max_time", "n_jobs", "random_state", "verbose"),
@@ -132,15 +132,15 @@ class RBMModel(MachineModel):
         Z += self.intercept_hidden
         if Z.size <= _MAX_NUMPY_UNITS:
             return np.asarray(special.expit(Z, out=Z))
-        from separatrix._models.boltzmann.compiled import to_probabilities
+        from separatrix._models.boltzmann.compiled import sigmoid_in_place
 
-        to_probabilities(Z)
+        sigmoid_in_place(Z)
         return Z
 
-    def machine(self) -> "Restricted":
-        from separatrix._models.boltzmann.restricted import Restricted
+    def machine(self) -> "RestrictedMachine":
+        from separatrix._models.boltzmann.restricted import RestrictedMachine
 
-        machine = Restricted(self.n_features, 0, len(self.components))
+        machine = RestrictedMachine(self.n_features, 0, len(self.components))
         machine.weights[:] = self.components.T
         machine.hidden_bias[:] = self.intercept_hidden
         machine.visible_bias[:] = self.intercept_visible
@@ -180,9 +180,9 @@ class RBMClassifierModel(MachineModel, FittedClassifier):
         return np.asarray(softplus.sum(axis=2) + self.intercept_label)
 
     def machine(self) -> Machine:
-        from separatrix._models.boltzmann.restricted import Restricted
+        from separatrix._models.boltzmann.restricted import RestrictedMachine
 
-        machine = Restricted(self.n_features, len(self.classes), len(self.components))
+        machine = RestrictedMachine(self.n_features, len(self.classes), len(self.components))
         self._fill(machine)
         return machine
 
@@ -209,8 +209,8 @@ class BoltzmannClassifierModel(RBMClassifierModel):
         machine.use_numba = False
         return self._log_joint_of(machine, X)
 
-    def machine(self) -> Unrestricted:
-        machine = Unrestricted(self.n_features, len(self.classes), len(self.components))
+    def machine(self) -> UnrestrictedMachine:
+        machine = UnrestrictedMachine(self.n_features, len(self.classes), len(self.components))
         self._fill(machine)
         W = machine.weights
         machine.couplings[:] = np.block([[self.visible_couplings, W], [W.T, self.hidden_couplings]])

@@ -16,7 +16,7 @@ from separatrix._models.boltzmann.likelihood import (
     pseudo_likelihood,
     sample_inputs,
 )
-from separatrix._models.boltzmann.machine import MOST_STATES, dense_rows
+from separatrix._models.boltzmann.machine import MAX_STATES, dense_rows
 from separatrix._models.boltzmann.model import RBMModel
 from separatrix._models.boltzmann.solvers.exact import train_exactly
 from separatrix._models.boltzmann.solvers.problem import Problem
@@ -42,16 +42,16 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
     batch_size : int, default=10
         The rows in a stochastic step, and the number of persistent chains.
     n_iter : int, default=10
-        Epochs; for exact training, the most steps.
+        The number of epochs or, for exact training, the maximum number of steps.
     verbose : bool or int, default=0
         Whether to show a progress bar on a terminal.
     random_state : int or RandomState, optional
-        Draws the first weights, the order of the rows and the chains.
+        Seeds the initial weights, the shuffling and the Gibbs chains.
     method : {"pcd", "cd", "exact"}, default="pcd"
-        How the model's moments are found: by persistent chains, by chains that start at each
-        batch, or by enumerating the smaller layer, which may have up to 20 units.
+        Persistent contrastive divergence, contrastive divergence, or the exact gradient. That
+        enumerates the smaller layer, which may have up to 20 units.
     gibbs_steps : int, default=1
-        The chains' sweeps in each step.
+        The Gibbs sweeps in each step.
     max_time : float, optional
         Seconds after which to stop training. The certificate is still computed.
     n_jobs : int, optional
@@ -87,6 +87,7 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
 
     _model_class = RBMModel
 
+    n_iter: int
     components_: Floats
     intercept_hidden_: Floats
     intercept_visible_: Floats
@@ -106,16 +107,7 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
         max_time: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.n_components = n_components
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.n_iter = n_iter
-        self.verbose = verbose
-        self.random_state = random_state
-        self.method = method
-        self.gibbs_steps = gibbs_steps
-        self.max_time = max_time
-        self.n_jobs = n_jobs
+        self._store_arguments(locals())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -127,7 +119,7 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
         self._begin_fit()
         X = self._checked(X, fitting=True)
         self._start(X)
-        warn_if_stopped(self, self._learn(X, sample_weight, self.n_iter, self.batch_size))
+        warn_if_stopped(self, self._train(X, sample_weight, self.n_iter, self.batch_size))
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -143,7 +135,7 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
             X = self._checked(X, fitting=first, learning=True)
             if first:
                 self._start(X)
-            limit = self._learn(X, sample_weight, 1, X.shape[0])
+            limit = self._train(X, sample_weight, 1, X.shape[0])
         warn_if_stopped(self, limit)
         return self
 
@@ -154,16 +146,16 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
 
     def gibbs(self, v: Any) -> Array:
         """Return the visible units, as booleans, after one Gibbs sweep from the rows v."""
-        single = np.ndim(v) == 1
-        X = self._checked(np.asarray(v)[None] if single else v, fitting=False)
+        is_vector = np.ndim(v) == 1
+        X = self._checked(np.asarray(v)[None] if is_vector else v, fitting=False)
         machine, rng = self._model.machine(), generator(self.random_state_)
         rows = []
         for block in machine.blocks(X.shape[0]):
             V = dense_rows(X, block)
             rows.append(
-                machine.draw_visible(machine.chains_at(V, machine.posterior(V), rng), rng) > 0
+                machine.sample_visible(machine.start_chains(V, machine.posterior(V), rng), rng) > 0
             )
-        return rows[0][0] if single else np.concatenate(rows)
+        return rows[0][0] if is_vector else np.concatenate(rows)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         """Draw rows of zeros and ones from the model.
@@ -201,12 +193,14 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
         """
         X, machine = self._checked(X, fitting=False), self._model.machine()
         with single_threaded_blas():
-            if machine.states_to_enumerate <= MOST_STATES:
+            if machine.states_to_enumerate <= MAX_STATES:
                 log_z, error = machine.log_partition(), 0.0
             else:
                 rng = generator(self.random_state)
                 log_z, error = annealed_log_partition(machine, self._chains, rng)
-        values = machine.map_rows(machine.log_weights, X, thread_count(self.n_jobs)) - log_z
+        values = (
+            machine.map_rows(machine.unnormalised_log_prob, X, thread_count(self.n_jobs)) - log_z
+        )
         return (values, error) if return_std else values
 
     @property
@@ -229,7 +223,7 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
         self.intercept_visible_ = np.zeros(d, X.dtype)
         self.h_samples_ = np.zeros((self.batch_size, hidden), X.dtype)
 
-    def _learn(self, X: Matrix, sample_weight: Any, epochs: int, batch_size: int) -> Limit | None:
+    def _train(self, X: Matrix, sample_weight: Any, epochs: int, batch_size: int) -> Limit | None:
         n, dtype = X.shape[0], self.components_.dtype
         self._require_memory(self.components_.size, sum(self.components_.shape), min(batch_size, n))
         problem = Problem.of(
@@ -240,8 +234,13 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
             if self._is_exact(machine, problem):
                 fit = train_exactly(machine, problem, epochs, monitor)
             else:
-                plan, rng = self._plan(epochs, batch_size, False), generator(self.random_state_)
-                fit = train_stochastically(machine, problem, plan, rng, monitor, self.h_samples_)
+                schedule, rng = (
+                    self._schedule(epochs, batch_size, False),
+                    generator(self.random_state_),
+                )
+                fit = train_stochastically(
+                    machine, problem, schedule, rng, monitor, self.h_samples_
+                )
             if fit.chains is not None:
                 # Contrastive divergence has a chain for each row of the last batch.
                 shape = (len(self.h_samples_), machine.hidden)

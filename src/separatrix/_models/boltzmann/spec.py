@@ -33,7 +33,7 @@ SPECS = [
     ModelSpec(
         name="BoltzmannClassifier",
         package=__package__,
-        estimator="boltzmann_classifier:BoltzmannClassifier",
+        estimator="classifiers:BoltzmannClassifier",
         model="model:BoltzmannClassifierModel",
         verifier="verify:verify_boltzmann",
         graph="graph:boltzmann_graph",

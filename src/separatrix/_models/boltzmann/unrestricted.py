@@ -1,4 +1,4 @@
-"""The unrestricted machine: the state s = (v, h) has weight exp(λᵀs + ½ sᵀJs).
+"""The unrestricted machine: p(s) of a state s = (v, h) is proportional to exp(λᵀs + ½ sᵀJs).
 
 J is symmetric, and zero on its diagonal and among the labels. A small hidden layer is summed by
 enumeration. For a larger one, log p̃(v) is replaced by its mean-field lower bound.
@@ -19,11 +19,11 @@ from separatrix._models.boltzmann.machine import (
     softmax,
 )
 
-MOST_ENUMERATED_HIDDEN = 10
+MAX_ENUMERATED_HIDDEN = 10
 _MAX_SWEEPS, _TOLERANCE = 50, 1e-7  # of mean-field inference
 
 
-class Unrestricted(Machine):
+class UnrestrictedMachine(Machine):
     use_numba = True  # Numba is imported only when it is used, so that a small prediction is quick.
 
     def __init__(self, inputs: int, labels: int, hidden: int) -> None:
@@ -35,14 +35,14 @@ class Unrestricted(Machine):
         self.couplings, self.bias = self.theta[:-units].reshape(units, units), self.theta[-units:]
         self.weights = self.couplings[self._v, self._h]
         self.visible_bias, self.hidden_bias = self.bias[self._v], self.bias[self._h]
-        self.enumerates = hidden <= MOST_ENUMERATED_HIDDEN
+        self.enumerates = hidden <= MAX_ENUMERATED_HIDDEN
 
     @property
     def states_to_enumerate(self) -> int:
         return self.visible_states << self.hidden
 
     @property
-    def numbers_per_row(self) -> int:
+    def elements_per_row(self) -> int:
         each = 1 << self.hidden if self.enumerates else self.hidden**2
         return self.visible + each * self.labels
 
@@ -52,12 +52,12 @@ class Unrestricted(Machine):
         return float(max(2 * in_couplings.max(), in_biases.max()))
 
     def _sum_hidden(self, Z: Floats) -> tuple[Floats, Posterior]:
-        """Return log Σ_h exp(zᵀh + ½ hᵀJh) for each row of fields, and the posterior."""
+        """Return log Σ_h exp(zᵀh + ½ hᵀJh) for each row z of Z, and the posterior."""
         inner = self.couplings[self._h, self._h]
         if self.enumerates:
             H = _all_states(self.hidden)
-            chances, log_sums = softmax(Z @ H.T + _half_quadratic(H, inner))
-            return log_sums, Posterior(chances @ H, chances)
+            probs, log_sums = softmax(Z @ H.T + _half_quadratic(H, inner))
+            return log_sums, Posterior(probs @ H, probs)
         means = self._mean_field(Z, np.ascontiguousarray(inner))
         entropy = entr(means) + entr(1 - means)
         return (Z * means + entropy).sum(axis=1) + _half_quadratic(means, inner), Posterior(means)
@@ -78,7 +78,7 @@ class Unrestricted(Machine):
                 break
         return means
 
-    def log_weights(self, V: Floats) -> Floats:
+    def unnormalised_log_prob(self, V: Floats) -> Floats:
         own = V @ self.visible_bias + _half_quadratic(V, self.couplings[self._v, self._v])
         return own + self._sum_hidden(V @ self.weights + self.hidden_bias)[0]
 
@@ -91,34 +91,38 @@ class Unrestricted(Machine):
     def _each_class(self, X: Floats) -> tuple[Floats, Posterior]:
         """Return the class scores, and the posterior with a row for each row and class."""
         Z = (X @ self.weights[self._x] + self.hidden_bias)[:, None] + self.weights[self._y]
-        log_sums, given = self._sum_hidden(Z.reshape(-1, self.hidden))
+        log_sums, posterior = self._sum_hidden(Z.reshape(-1, self.hidden))
         direct = X @ self.couplings[self._x, self._y] + self.bias[self._y]
-        return direct + log_sums.reshape(direct.shape), given
+        return direct + log_sums.reshape(direct.shape), posterior
 
-    def add_moments(self, gradient: Self, V: Floats, given: Posterior, shares: Floats) -> None:
-        weighted = V.T * shares
+    def add_moments(
+        self, gradient: Self, V: Floats, posterior: Posterior, row_weights: Floats
+    ) -> None:
+        weighted = V.T * row_weights
         gradient._add_within(self._v, weighted @ V)
-        gradient._add_between(self._v, self._h, weighted @ given.means)
-        gradient.visible_bias += shares @ V
-        gradient._add_hidden(given, shares)
+        gradient._add_between(self._v, self._h, weighted @ posterior.means)
+        gradient.visible_bias += row_weights @ V
+        gradient._add_hidden(posterior, row_weights)
 
-    def add_label_gradient(self, gradient: Self, X: Floats, codes: Ints, shares: Floats) -> float:
-        scores, given = self._each_class(X)
-        loss, slopes = label_loss(scores, codes, shares)
-        H = slopes[:, :, None] * given.means.reshape(*slopes.shape, self.hidden)
-        gradient._add_between(self._x, self._y, X.T @ slopes)
+    def add_label_gradient(
+        self, gradient: Self, X: Floats, codes: Ints, row_weights: Floats
+    ) -> float:
+        scores, posterior = self._each_class(X)
+        loss, derivatives = label_loss(scores, codes, row_weights)
+        H = derivatives[:, :, None] * posterior.means.reshape(*derivatives.shape, self.hidden)
+        gradient._add_between(self._x, self._y, X.T @ derivatives)
         gradient._add_between(self._x, self._h, X.T @ H.sum(axis=1))
         gradient._add_between(self._y, self._h, H.sum(axis=0))
-        gradient.bias[self._y] += slopes.sum(axis=0)
-        gradient._add_hidden(given, slopes.ravel())
+        gradient.bias[self._y] += derivatives.sum(axis=0)
+        gradient._add_hidden(posterior, derivatives.ravel())
         return loss
 
-    def _add_hidden(self, given: Posterior, shares: Floats) -> None:
-        self.hidden_bias += shares @ given.means
-        H = given.means
-        if given.chances is not None:
-            H, shares = _all_states(self.hidden), shares @ given.chances
-        self._add_within(self._h, (H.T * shares) @ H)
+    def _add_hidden(self, posterior: Posterior, row_weights: Floats) -> None:
+        self.hidden_bias += row_weights @ posterior.means
+        H = posterior.means
+        if posterior.probs is not None:
+            H, row_weights = _all_states(self.hidden), row_weights @ posterior.probs
+        self._add_within(self._h, (H.T * row_weights) @ H)
 
     def _add_between(self, first: slice, second: slice, moments: Floats) -> None:
         self.couplings[first, second] += moments / 2
@@ -130,15 +134,15 @@ class Unrestricted(Machine):
         moments /= 4
         self.couplings[layer, layer] += moments
 
-    def chains_at(self, V: Floats, given: Posterior, rng: np.random.Generator) -> Floats:
+    def start_chains(self, V: Floats, posterior: Posterior, rng: np.random.Generator) -> Floats:
         """A chain's state is all its units. A sweep draws the hidden ones first."""
-        return np.hstack([V, given.means])
+        return np.hstack([V, posterior.means])
 
-    def advance(self, chains: Floats, rng: np.random.Generator) -> tuple[Floats, Posterior]:
-        from separatrix._models.boltzmann.compiled import sweep
+    def gibbs_step(self, chains: Floats, rng: np.random.Generator) -> tuple[Floats, Posterior]:
+        from separatrix._models.boltzmann.compiled import gibbs_sweep
 
         Z = chains @ self.couplings + self.bias
-        sweep(chains, Z, self.couplings, self.inputs, self.visible, rng.random(chains.shape))
+        gibbs_sweep(chains, Z, self.couplings, self.inputs, self.visible, rng.random(chains.shape))
         return chains[:, self._v], Posterior(chains[:, self._h])
 
 

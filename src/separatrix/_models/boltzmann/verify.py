@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from separatrix._core.certificate import Certificate
-from separatrix._models.boltzmann.base import BoltzmannEstimator, JointClassifier
+from separatrix._models.boltzmann.base import BoltzmannEstimator
+from separatrix._models.boltzmann.classifiers import JointClassifier
 from separatrix._models.boltzmann.solvers.problem import Problem
 from separatrix._models.inputs import check_weights, encode_known
 
@@ -17,15 +18,15 @@ _RELATIVE_ROUNDING, _ABSOLUTE_ROUNDING = 1e-9, 1e-11
 def verify_boltzmann(
     model: BoltzmannEstimator[Any], X: Any, y: Any, sample_weight: Any
 ) -> list[Certificate]:
-    """Return one certificate, which is "stopped" unless it bears out the model's own."""
+    """Return one certificate, which is "stopped" unless it confirms the model's own."""
     X = model._checked(X, fitting=False)
     n, claim = X.shape[0], model.certificate_
-    codes, aim = np.zeros(n, np.int64), "generative"
+    codes, objective_name = np.zeros(n, np.int64), "generative"
     if isinstance(model, JointClassifier):
-        codes, aim = encode_known(y, n, model.classes_), model.objective
+        codes, objective_name = encode_known(y, n, model.classes_), model.objective
     with np.errstate(over="ignore", invalid="ignore"):
-        status, objective, residual = model._measure(
-            Problem.of(X, codes, check_weights(sample_weight, n), aim)
+        status, objective, residual = model._evaluate(
+            Problem.of(X, codes, check_weights(sample_weight, n), objective_name)
         )
     agrees = math.isclose(
         objective, claim.objective, rel_tol=_RELATIVE_ROUNDING, abs_tol=_ABSOLUTE_ROUNDING

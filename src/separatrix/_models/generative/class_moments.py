@@ -1,7 +1,7 @@
-"""The first and second moments of each class, in a form that merges without losing digits.
+"""The first and second moments of each class, merged by the pairwise update of Chan et al.
 
-Second moments are sums about the class's own means, so no offset can cancel in them. All are
-measured in `unit`, a power of two for each column, so that squares neither overflow nor vanish.
+Second moments are centred on the class's own means, which avoids cancellation. All are measured in
+`unit`, a power of two for each column, so that squares neither overflow nor underflow.
 """
 
 from collections.abc import Iterator
@@ -14,16 +14,16 @@ from scipy import sparse
 from separatrix._core.types import Floats, Ints
 from separatrix._formats.model_file.schema import Shaped, stored
 from separatrix._models.generative.masked import (
-    Cells,
-    Classes,
+    ClassMembership,
+    MaskedMatrix,
     by_column,
-    ratio,
+    safe_divide,
     stored_values,
     with_stored,
 )
 from separatrix._numerics.rows import in_layout
 
-_BLOCK_NUMBERS = 2**19
+_BLOCK_ELEMENTS = 2**19
 
 
 @stored("GenerativeMoments")
@@ -42,16 +42,16 @@ class Moments:
 
     def merged(self, other: "Moments") -> "Moments":
         unit = np.maximum(self.unit, other.unit)
-        a, b = self._in(unit), other._in(unit)
+        a, b = self._rescaled(unit), other._rescaled(unit)
         counts = a.counts + b.counts
-        means = a.means + ratio(b.counts, counts) * (b.means - a.means)
-        gaps = a.pair_counts is not None or b.pair_counts is not None
-        a, b = a._about(means, gaps), b._about(means, gaps)
+        means = a.means + safe_divide(b.counts, counts) * (b.means - a.means)
+        has_missing = a.pair_counts is not None or b.pair_counts is not None
+        a, b = a._recentred(means, has_missing), b._recentred(means, has_missing)
         joint = [(part.scatter, part.pair_counts, part.pair_sums) for part in (a, b)]
         sums = (None if x is None or y is None else x + y for x, y in zip(*joint, strict=True))
         return Moments(unit, counts, means, a.squares + b.squares, *sums)
 
-    def _in(self, unit: Floats) -> "Moments":
+    def _rescaled(self, unit: Floats) -> "Moments":
         f = self.unit / unit
         return replace(
             self,
@@ -62,65 +62,69 @@ class Moments:
             pair_sums=None if self.pair_sums is None else self.pair_sums * f[:, None],
         )
 
-    def _about(self, means: Floats, gaps: bool) -> "Moments":
+    def _recentred(self, means: Floats, has_missing: bool) -> "Moments":
         """Return the same sums, taken about other means."""
-        move = self.means - means
-        moved = replace(self, means=means, squares=self.squares + self.counts * move**2)
+        shift = self.means - means
+        moved = replace(self, means=means, squares=self.squares + self.counts * shift**2)
         if self.scatter is None:
             return moved
-        if not gaps:
-            weighted = move * np.sqrt(self.counts)
+        if not has_missing:
+            weighted = shift * np.sqrt(self.counts)
             groups = weighted.reshape(len(self.scatter), -1, len(self.unit))
             return replace(moved, scatter=self.scatter + groups.transpose(0, 2, 1) @ groups)
         pair_counts = self.pair_counts
         if pair_counts is None:
             pair_counts = np.repeat(self.counts[:, :, None], len(self.unit), axis=2)
         before = np.zeros_like(pair_counts) if self.pair_sums is None else self.pair_sums
-        pair_sums = before + pair_counts * move[:, :, None]
-        change = pair_sums * move[:, None, :] + move[:, :, None] * before.transpose(0, 2, 1)
-        scatter = self.scatter + grouped(change, len(self.scatter))
+        pair_sums = before + pair_counts * shift[:, :, None]
+        change = pair_sums * shift[:, None, :] + shift[:, :, None] * before.transpose(0, 2, 1)
+        scatter = self.scatter + sum_by_group(change, len(self.scatter))
         return replace(moved, scatter=scatter, pair_counts=pair_counts, pair_sums=pair_sums)
 
 
-def grouped(sums: Floats, groups: int) -> Floats:
-    """Add sums by class together if all classes make one group."""
+def sum_by_group(sums: Floats, groups: int) -> Floats:
+    """Add up the classes' sums if they share one covariance, which makes them one group."""
     return np.asarray(sums.sum(axis=0, keepdims=True)) if groups == 1 else sums
 
 
-def class_moments(cells: Cells, classes: Classes, groups: int | None) -> Moments:
+def class_moments(cells: MaskedMatrix, classes: ClassMembership, groups: int | None) -> Moments:
     """Summarise rows, with a scatter matrix for each of `groups` unless that is None."""
     X = cells.values
     ends = (np.ravel(in_layout(end, as_sparse=False)) for end in (X.min(axis=0), X.max(axis=0)))
     largest = np.maximum(*map(np.abs, ends))
     unit = np.ldexp(0.5, np.frexp(np.maximum(largest, np.finfo(float).tiny))[1])
     X = with_stored(X, stored_values(X) / by_column(X, unit))
-    counts = classes.weight_outside(cells.missing)
-    rough = ratio(classes.sums(X), counts)
+    counts = classes.unmasked_weight(cells.missing)
+    approximate = safe_divide(classes.sums(X), counts)
 
-    # A second pass, about the rough means, corrects them and gives the squares.
+    # The corrected two-pass algorithm: a second pass refines the means and gives the squares.
     if sparse.issparse(X):
-        X = cells.blanked(X)
-        zeros = classes.weight_outside(with_stored(X, np.ones(X.nnz)) + cells.missing)
-        owners = np.repeat(classes.codes, np.diff(X.indptr))
-        R = with_stored(X, X.data - rough[owners, X.indices])
+        X = cells.zero_missing(X)
+        zeros = classes.unmasked_weight(with_stored(X, np.ones(X.nnz)) + cells.missing)
+        entry_classes = np.repeat(classes.codes, np.diff(X.indptr))
+        R = with_stored(X, X.data - approximate[entry_classes, X.indices])
     else:
-        zeros, R = np.zeros_like(counts), cells.blanked(X - rough[classes.codes])
-    correction = ratio(classes.sums(R) - zeros * rough, counts)
+        zeros, R = np.zeros_like(counts), cells.zero_missing(X - approximate[classes.codes])
+    correction = safe_divide(classes.sums(R) - zeros * approximate, counts)
     squares = classes.sums(with_stored(R, np.square(stored_values(R), out=stored_values(R))))
-    squares = np.maximum(squares + zeros * rough**2 - counts * correction**2, 0)
-    moments = Moments(unit, counts, rough + correction, squares, None, None, None)
+    squares = np.maximum(squares + zeros * approximate**2 - counts * correction**2, 0)
+    moments = Moments(unit, counts, approximate + correction, squares, None, None, None)
     return (
         moments
         if groups is None
-        else _with_scatter(moments, Cells(X, cells.missing), classes, groups)
+        else _with_scatter(moments, MaskedMatrix(X, cells.missing), classes, groups)
     )
 
 
-def _with_scatter(moments: Moments, cells: Cells, classes: Classes, groups: int) -> Moments:
-    (k, d), gaps = moments.means.shape, cells.missing.nnz > 0
+def _with_scatter(
+    moments: Moments, cells: MaskedMatrix, classes: ClassMembership, groups: int
+) -> Moments:
+    (k, d), has_missing = moments.means.shape, cells.missing.nnz > 0
     scatter = np.zeros((groups, d, d))
-    pair_counts, pair_sums = (np.zeros((k, d, d)), np.zeros((k, d, d))) if gaps else (None, None)
-    for code, rows in _blocks(classes, d, by_class=gaps or groups > 1):
+    pair_counts, pair_sums = (
+        (np.zeros((k, d, d)), np.zeros((k, d, d))) if has_missing else (None, None)
+    )
+    for code, rows in _blocks(classes, d, by_class=has_missing or groups > 1):
         root = np.sqrt(classes.weights[rows])[:, None]
         R = in_layout(cells.values[rows], as_sparse=False) - moments.means[classes.codes[rows]]
         R *= root
@@ -134,9 +138,9 @@ def _with_scatter(moments: Moments, cells: Cells, classes: Classes, groups: int)
     return replace(moments, scatter=scatter, pair_counts=pair_counts, pair_sums=pair_sums)
 
 
-def _blocks(classes: Classes, width: int, by_class: bool) -> Iterator[tuple[int, Ints]]:
-    """Yield blocks of rows that are small when dense, each of one class if so asked."""
-    step = max(_BLOCK_NUMBERS // width, 256)
+def _blocks(classes: ClassMembership, width: int, by_class: bool) -> Iterator[tuple[int, Ints]]:
+    """Yield blocks of rows that are small when dense, and of one class each if `by_class`."""
+    step = max(_BLOCK_ELEMENTS // width, 256)
     codes = classes.codes if by_class else np.zeros_like(classes.codes)
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     for code, rows in enumerate(members):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._core.types import Floats
-from separatrix._models.generative.class_moments import Moments, grouped
+from separatrix._models.generative.class_moments import Moments, sum_by_group
 from separatrix._models.generative.density import FLOOR, Options
-from separatrix._models.generative.masked import ratio
+from separatrix._models.generative.masked import safe_divide
 
 EPS = float(np.finfo(float).eps)
 
@@ -18,24 +18,24 @@ EPS = float(np.finfo(float).eps)
 class Standardised(NamedTuple):
     means: Floats  # (classes, columns), in the columns' own units, like the next two
     centre: Floats
-    spread: Floats  # over all classes; 0 for a constant column
+    spread: Floats  # the standard deviation over all classes; 0 for a constant column
     covariance: Floats  # shrunk, but not floored
 
 
 def standardised(moments: Moments, options: Options) -> Standardised:
     counts, unit = moments.counts, moments.unit
-    shares = ratio(counts, counts.sum(axis=0))
+    shares = safe_divide(counts, counts.sum(axis=0))
     origin = moments.means[counts.argmax(axis=0), np.arange(len(unit))]
     centre = origin + np.sum(shares * (moments.means - origin), axis=0)
     means = np.where(counts > 0, moments.means, centre)
-    within = ratio(moments.squares.sum(axis=0), counts.sum(axis=0))
+    within = safe_divide(moments.squares.sum(axis=0), counts.sum(axis=0))
     spread = np.sqrt(within + np.sum(shares * (means - centre) ** 2, axis=0))
     spread[spread <= 2 * EPS * np.abs(centre)] = 0
-    inverse = ratio(np.ones_like(spread), spread)
+    inverse = safe_divide(np.ones_like(spread), spread)
 
     groups = len(counts) if options.per_class else 1
-    weight, pooled = grouped(counts, groups), within * inverse**2
-    variances = ratio(grouped(moments.squares, groups) * inverse**2, weight, pooled)
+    weight, pooled = sum_by_group(counts, groups), within * inverse**2
+    variances = safe_divide(sum_by_group(moments.squares, groups) * inverse**2, weight, pooled)
     if moments.scatter is None:
         S, target = variances, pooled
     else:
@@ -54,45 +54,45 @@ def _covariances(
 ) -> Floats:
     root, diagonal = np.sqrt(weight), np.arange(weight.shape[1])
     # With missing cells this understates the correlations, but it is never indefinite.
-    safe = ratio(scatter, root[:, :, None] * root[:, None, :])
+    safe = safe_divide(scatter, root[:, :, None] * root[:, None, :])
     safe[:, diagonal, diagonal] = variances
     if pair_counts is None:
         return safe
-    # Averages over the rows that show both columns are consistent, but by chance can be far too
-    # narrow in some direction. Hold them above a share of `safe` that falls as the rows grow.
-    pairwise = ratio(scatter, grouped(pair_counts, len(scatter)), safe)
-    fewest = np.where(weight > 0, weight, np.inf).min(axis=1, keepdims=True)
-    least = np.minimum(2 * np.sqrt(len(diagonal) / fewest), 1)
-    # Any root L Lᵀ of `safe` serves. Cholesky's would lose the floor beside a large variance.
+    # Pairwise-complete covariances are consistent, but by chance can be nearly singular. Bound
+    # them below by a fraction of `safe` that falls as the number of rows grows.
+    pairwise = safe_divide(scatter, sum_by_group(pair_counts, len(scatter)), safe)
+    min_weight = np.where(weight > 0, weight, np.inf).min(axis=1, keepdims=True)
+    lower_bound = np.minimum(2 * np.sqrt(len(diagonal) / min_weight), 1)
+    # Any factor L of `safe` will do, but Cholesky's would lose the floor beside a large variance.
     values, vectors = np.linalg.eigh(safe)
     deviations = np.sqrt(np.maximum(values, FLOOR))[:, None, :]
     L, whitening = vectors * deviations, vectors / deviations
     change = whitening.transpose(0, 2, 1) @ (pairwise - safe) @ whitening
-    return np.asarray(safe + L @ _floored(change, least - 1) @ L.transpose(0, 2, 1))
+    return np.asarray(safe + L @ _floored(change, lower_bound - 1) @ L.transpose(0, 2, 1))
 
 
 def _best_shrinkage(S: Floats, variances: Floats, pooled: Floats, rows: Floats) -> Floats:
-    """Return Σ var(S_ij) / Σ (S_ij − target_ij)², the share of least expected squared error.
+    """Return Σ var(S_ij) / Σ (S_ij − target_ij)², the shrinkage of Schäfer and Strimmer.
 
     The variances are those of Gaussian data, so no further statistic is needed. Columns are
-    measured in pooled deviations, and no class is trusted to be narrower than those.
+    scaled by their pooled variances, and the noise term takes no class's variance to be smaller.
     """
-    live = pooled > FLOOR
-    v = variances[:, live] / pooled[live]
-    wide = np.maximum(v, 1)
+    varies = pooled > FLOOR
+    v = variances[:, varies] / pooled[varies]
+    bounded = np.maximum(v, 1)
     noise, distance = np.zeros(len(S)), np.sum((v - 1) ** 2, axis=1)
-    if len(S) > 1:  # A shared diagonal is the target's own.
-        noise += 2 * np.sum(wide**2, axis=1)
+    if len(S) > 1:  # A shared covariance already has the target's diagonal.
+        noise += 2 * np.sum(bounded**2, axis=1)
     if S.ndim == 3:
-        scale = ratio(live * 1.0, pooled)
-        off = np.square(S * (1 - np.eye(len(pooled)))) @ scale @ scale
-        noise += wide.sum(axis=1) ** 2 - np.sum(wide**2, axis=1) + off
-        distance += off
-    return np.minimum(ratio(noise / rows, distance, 1.0), 1)
+        scale = safe_divide(varies * 1.0, pooled)
+        off_diagonal = np.square(S * (1 - np.eye(len(pooled)))) @ scale @ scale
+        noise += bounded.sum(axis=1) ** 2 - np.sum(bounded**2, axis=1) + off_diagonal
+        distance += off_diagonal
+    return np.minimum(safe_divide(noise / rows, distance, 1.0), 1)
 
 
-def _floored(S: Floats, least: Floats) -> Floats:
-    """Raise the eigenvalues to `least`."""
+def _floored(S: Floats, lower_bound: Floats) -> Floats:
+    """Raise the eigenvalues to `lower_bound`."""
     values, vectors = np.linalg.eigh(S)
-    lift = vectors * np.sqrt(np.maximum(least - values, 0))[:, None, :]
+    lift = vectors * np.sqrt(np.maximum(lower_bound - values, 0))[:, None, :]
     return np.asarray(S + lift @ lift.transpose(0, 2, 1))

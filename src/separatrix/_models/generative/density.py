@@ -1,4 +1,4 @@
-"""What every family of class densities offers."""
+"""The interface of a family of class-conditional densities."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from separatrix._core.types import Array, Floats
-from separatrix._models.generative.masked import Cells, Classes, ratio
+from separatrix._models.generative.masked import ClassMembership, MaskedMatrix, safe_divide
 
-# No variance falls below this share of its column's own, nor a positive mean likewise.
+# A class's variance, or positive mean, is at least this fraction of the whole column's.
 FLOOR = 1e-9
 
 
@@ -24,31 +24,31 @@ class Options:
 class Density(ABC):
     """The density of some columns in each class.
 
-    Its statistics have a method `merged`, which returns those of two blocks of rows together.
+    Its sufficient statistics have a method `merged`, which combines those of two blocks of rows.
     """
 
     domain = "finite numbers"
 
     @staticmethod
-    def allows(values: Floats) -> Array:
+    def in_support(values: Floats) -> Array:
         return np.ones(values.shape, bool)
 
     @classmethod
     @abstractmethod
-    def summarise(cls, cells: Cells, classes: Classes, options: Options) -> Any:
+    def summarise(cls, cells: MaskedMatrix, classes: ClassMembership, options: Options) -> Any:
         """Return the statistics of a block of rows."""
 
     @classmethod
     @abstractmethod
     def estimate(cls, statistics: Any, options: Options) -> Self:
-        """Return the density of least `loss`."""
+        """Return the density that minimises `loss`."""
 
     @abstractmethod
     def loss(self, statistics: Any, options: Options) -> float:
         """Return minus the log-likelihood of the rows, plus the penalty that smooths it."""
 
     @abstractmethod
-    def scores(self, cells: Cells) -> Floats:
+    def scores(self, cells: MaskedMatrix) -> Floats:
         """Return each row's log density by class, less any term that all classes share."""
 
     @abstractmethod
@@ -76,4 +76,4 @@ class Density(ABC):
 def relative_distance(a: Floats, b: Floats) -> float:
     if a.shape != b.shape:
         return 1.0
-    return float(ratio(np.abs(a - b), np.maximum(np.abs(a), np.abs(b))).max(initial=0))
+    return float(safe_divide(np.abs(a - b), np.maximum(np.abs(a), np.abs(b))).max(initial=0))

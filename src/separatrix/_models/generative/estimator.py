@@ -23,7 +23,7 @@ from separatrix._models.block_inputs import (
     read_blocks,
 )
 from separatrix._models.generative.density import Options
-from separatrix._models.generative.encoding import Words, as_numbers
+from separatrix._models.generative.encoding import Vocabularies, encode_columns
 from separatrix._models.generative.inputs import (
     check_size,
     families_of,
@@ -44,15 +44,15 @@ from separatrix._runtime.background import blas_for, factoring
 from separatrix._runtime.memory import require_memory
 
 # With no smoothing at all, a row could be impossible in every class.
-_LEAST_ALPHA = 1e-10
+_MIN_ALPHA = 1e-10
 
 
 class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
     """A density for each class, fitted in one pass, and Bayes' rule to choose among them.
 
     It covers linear and quadratic discriminant analysis and naive Bayes, and mixes families by
-    column. A missing cell (NaN), or a category never seen, is summed out. X may be a Dask array
-    of numbers.
+    column. A missing cell (NaN), or a category never seen, is marginalised out. X may be a
+    Dask array of numbers.
 
     Parameters
     ----------
@@ -66,11 +66,11 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
     shrinkage : float from 0 to 1 or "auto", optional
         How far to move each covariance towards the diagonal of the shared one.
     alpha : float, default=1.0
-        The count added to each outcome of the Bernoulli, Poisson, multinomial and categorical
-        families. Values below 1e-10 act as 1e-10.
+        The pseudo-count added to each outcome of the Bernoulli, Poisson, multinomial and
+        categorical families. Values below 1e-10 act as 1e-10.
     priors : array-like of shape (n_classes,), optional
-        The classes' probabilities, in the order of `classes_`. By default, their shares of the
-        training rows.
+        The classes' probabilities, in the order of `classes_`. By default, their frequencies in
+        the training rows.
 
     Attributes
     ----------
@@ -102,7 +102,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
     classes_: Array
     _mixture: Mixture
     _summary: Summary
-    _words: Words
+    _words: Vocabularies
 
     def __init__(
         self,
@@ -142,7 +142,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
             return self._estimate(summary, families, labels.classes, {}, start)
         X, families = read_columns(self, X, self.family, fitting=True)
         labels = check_labels(y, X.shape[0], sample_weight)
-        return self._absorb(X, families, labels.classes, labels.codes, labels.weights)
+        return self._add_rows(X, families, labels.classes, labels.codes, labels.weights)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add a block of rows. The result is that of `fit` on all the rows so far.
@@ -156,7 +156,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
         X, families = read_columns(self, X, self.family, fitting=first)
         n = X.shape[0]
         codes, weights = encode_known(y, n, classes), check_weights(sample_weight, n)
-        return self._absorb(X, families, classes, codes, weights)
+        return self._add_rows(X, families, classes, codes, weights)
 
     @blockwise
     def decision_function(self, X: Any) -> Floats:
@@ -229,7 +229,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
             per_class=self.covariance == "per-class",
             diagonal=bool(self.diagonal),
             shrinkage=None if self.shrinkage == "auto" else shrinkage,
-            alpha=max(float(self.alpha), _LEAST_ALPHA),
+            alpha=max(float(self.alpha), _MIN_ALPHA),
         )
 
     def _given_priors(self, k: int) -> Floats | None:
@@ -251,14 +251,14 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
         X = self._checked(X)
         return self._model.log_joint(X)
 
-    def _absorb(
+    def _add_rows(
         self, X: Matrix, families: Array, classes: Array, codes: Ints, weights: Floats
     ) -> Self:
         """Add rows to those seen so far, if any, and estimate the densities afresh."""
         start, k, options = time.perf_counter(), len(classes), self._options()
         before = self._summary if self.__sklearn_is_fitted__() else None
         names = getattr(self, "feature_names_in_", None)
-        X, words = as_numbers(names, X, families, self._words if before else {}, learn=True)
+        X, words = encode_columns(names, X, families, self._words if before else {}, learn=True)
         if before:
             self._check_unchanged(families, options)
             self._model.refuse_text_for_numbers(words)
@@ -275,7 +275,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
         summarised: Callable[[], Summary],
         families: Array,
         classes: Array,
-        words: Words,
+        words: Vocabularies,
         start: float,
     ) -> Self:
         options, priors = self._options(), self._given_priors(len(classes))
@@ -301,7 +301,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
         return self
 
     def _check_unchanged(self, families: Array, options: Options) -> None:
-        """Insist that new rows are summarised as the earlier ones were."""
+        """Check that new rows are summarised as the earlier ones were."""
         same = np.array_equal(families, self._mixture.families)
         if (moments := self._summary.statistics.get("gaussian")) is not None:
             groups = len(self.classes_) if options.per_class else 1

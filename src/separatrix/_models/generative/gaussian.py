@@ -1,7 +1,7 @@
 """Gaussian classes, with a covariance that is shared or not, and full or diagonal.
 
-The work is done on z = (x − centre) / spread. A constant column has z = 0 and no say. Eigenvalues
-of a covariance are raised to `FLOOR`, which gives the likeliest one that has none smaller.
+The work is done on z = (x − centre) / spread. A constant column has z = 0 and no effect.
+Eigenvalues of a covariance are raised to `FLOOR`, which maximises the likelihood under that bound.
 """
 
 from dataclasses import dataclass
@@ -12,22 +12,22 @@ from scipy import sparse
 
 from separatrix._core.types import Floats, Ints
 from separatrix._formats.model_file.schema import Shaped, stored
-from separatrix._models.generative.class_moments import Moments, class_moments, grouped
+from separatrix._models.generative.class_moments import Moments, class_moments, sum_by_group
 from separatrix._models.generative.covariance import EPS, standardised
 from separatrix._models.generative.density import FLOOR, Density, Options, relative_distance
 from separatrix._models.generative.masked import (
-    Cells,
-    Classes,
+    ClassMembership,
+    MaskedMatrix,
     by_column,
     log_or_zero,
-    ratio,
+    safe_divide,
     stored_values,
     with_stored,
 )
 from separatrix._numerics.rows import in_layout, shifted
 from separatrix._runtime.cached import cached_property
 
-_BLOCK_NUMBERS = 2**19
+_BLOCK_ELEMENTS = 2**19
 
 
 @stored("GenerativeGaussian")
@@ -39,7 +39,7 @@ class Gaussian(Density):
     covariance: Annotated[Floats, Shaped("g d | g d d")]
 
     @classmethod
-    def summarise(cls, cells: Cells, classes: Classes, options: Options) -> Moments:
+    def summarise(cls, cells: MaskedMatrix, classes: ClassMembership, options: Options) -> Moments:
         groups = classes.count if options.per_class else 1
         return class_moments(cells, classes, None if options.diagonal else groups)
 
@@ -61,14 +61,14 @@ class Gaussian(Density):
 
     @cached_property
     def _inverse_spread(self) -> Floats:
-        return ratio(np.ones_like(self.spread), self.spread)
+        return safe_divide(np.ones_like(self.spread), self.spread)
 
     @cached_property
     def _z_means(self) -> Floats:
         return (self.means - self.centre) * self._inverse_spread
 
     @cached_property
-    def _axes(self) -> tuple[Floats, Floats]:
+    def _eigenpairs(self) -> tuple[Floats, Floats]:
         """The floored eigenvalues and the eigenvectors of a full covariance.
 
         A floor added to the matrix itself would keep only half of its digits.
@@ -78,20 +78,20 @@ class Gaussian(Density):
 
     @cached_property
     def _factors(self) -> tuple[Floats, Floats]:
-        """The precisions, and the logarithms of the deviations along the axes."""
+        """The precisions, and the log standard deviations along the principal axes."""
         if not self.is_joint:
             values = np.maximum(self.covariance, FLOOR)
             return 1 / values, np.log(values) / 2
-        values, vectors = self._axes
+        values, vectors = self._eigenpairs
         return vectors / values[:, None, :] @ vectors.transpose(0, 2, 1), np.log(values) / 2
 
     @cached_property
     def _whitening(self) -> Floats:
         """The roots W of full precisions P = W Wᵀ, which make a distance a sum of squares.
 
-        Taken through P, it cancels in a wide class that also has a floored axis.
+        Computed from P, it would cancel in a class with both a large and a floored eigenvalue.
         """
-        values, vectors = self._axes
+        values, vectors = self._eigenpairs
         return np.asarray(vectors / np.sqrt(values)[:, None, :])
 
     def _solve(self, rows: Floats) -> Floats:
@@ -102,29 +102,29 @@ class Gaussian(Density):
         return np.asarray((rows.reshape(len(P), -1, rows.shape[1]) @ P).reshape(rows.shape))
 
     @property
-    def _blur(self) -> Floats:
-        """The rounding of the means, in units of z."""
+    def _rounding_error(self) -> Floats:
+        """The rounding error of the means, in units of z."""
         return np.asarray(8 * EPS * np.abs(self.means).max(axis=0) * self._inverse_spread)
 
     def _offsets(self, means: Floats) -> Floats:
         """Return how far other means lie from these, beyond rounding."""
         offsets = (means - self.means) * self._inverse_spread
-        return np.where(np.abs(offsets) > self._blur, offsets, 0.0)
+        return np.where(np.abs(offsets) > self._rounding_error, offsets, 0.0)
 
     def loss(self, moments: Moments, options: Options) -> float:
         means, _, spread, S = standardised(moments, options)
-        (P, log_roots), live = self._factors, self.spread > 0
-        stretch, counts = spread * self._inverse_spread, moments.counts
+        (P, log_roots), varies = self._factors, self.spread > 0
+        rescaling, counts = spread * self._inverse_spread, moments.counts
         if self.is_joint:
-            values, vectors = self._axes
-            axes = vectors * stretch[:, None]
+            values, vectors = self._eigenpairs
+            axes = vectors * rescaling[:, None]
             traces = np.sum(axes * (S @ axes), axis=1) / values
             counts = np.broadcast_to(counts.max(axis=1, keepdims=True), counts.shape)
         else:
-            traces = P * S * stretch**2
-        logs = log_roots + log_or_zero(self.spread) + live * np.log(2 * np.pi) / 2
+            traces = P * S * rescaling**2
+        logs = log_roots + log_or_zero(self.spread) + varies * np.log(2 * np.pi) / 2
         offsets = self._offsets(means)
-        about_means = np.sum(grouped(counts, len(P)) * (traces / 2 + logs))
+        about_means = np.sum(sum_by_group(counts, len(P)) * (traces / 2 + logs))
         return float(about_means + np.sum(counts * offsets * self._solve(offsets)) / 2)
 
     def distance(self, other: Self) -> float:
@@ -136,24 +136,24 @@ class Gaussian(Density):
                 1 + np.abs(self.covariance - other.covariance), np.ones_like(self.covariance)
             ),
         )
-        centre = np.abs(self.centre - other.centre) * other._inverse_spread - other._blur
-        place = max(np.abs(other._offsets(self.means)).max(), centre.max())
-        return float(max(shape - other._blur.max(), place))
+        centre = np.abs(self.centre - other.centre) * other._inverse_spread - other._rounding_error
+        location = max(np.abs(other._offsets(self.means)).max(), centre.max())
+        return float(max(shape - other._rounding_error.max(), location))
 
     def weights(self) -> tuple[Floats, Floats]:
         theta = self._solve(self._z_means)
         coef = theta * self._inverse_spread
         return coef, -np.sum(theta * self._z_means, axis=1) / 2 - coef @ self.centre
 
-    def scores(self, cells: Cells) -> Floats:
+    def scores(self, cells: MaskedMatrix) -> Floats:
         if not self.is_joint:
             return self._diagonal_scores(cells)
         (n, d), k = cells.values.shape, len(self.means)
-        scores, gaps = np.empty((n, k)), np.diff(cells.missing.indptr)
+        scores, n_missing = np.empty((n, k)), np.diff(cells.missing.indptr)
         # Rows with equally many missing cells are done together, whichever cells those are.
-        for m in np.unique(gaps).tolist():
-            alike, step = np.flatnonzero(gaps == m), 1 + _BLOCK_NUMBERS // (d + m * (m + k))
-            for rows in np.split(alike, range(step, len(alike), step)):
+        for m in np.unique(n_missing).tolist():
+            group, step = np.flatnonzero(n_missing == m), 1 + _BLOCK_ELEMENTS // (d + m * (m + k))
+            for rows in np.split(group, range(step, len(group), step)):
                 Z = in_layout(cells.values[rows], as_sparse=False) - self.centre
                 Z *= self._inverse_spread
                 missing = cells.missing[rows].indices.reshape(len(rows), m)
@@ -168,7 +168,7 @@ class Gaussian(Density):
             scores = Z @ theta.T - np.sum(theta * self._z_means, axis=1) / 2
             if missing.size:
                 t = np.take_along_axis(Z @ precisions[0], missing, axis=1)[:, :, None]
-                scores += _integrated(precisions[0], missing, t - theta.T[missing])
+                scores += _marginalisation_term(precisions[0], missing, t - theta.T[missing])
             return np.asarray(scores)
         scores = np.empty((len(Z), len(self.means)))
         for code, W in enumerate(self._whitening):
@@ -177,17 +177,21 @@ class Gaussian(Density):
             scores[:, code] = -np.einsum("ij,ij->i", R, R) / 2 - log_roots[code].sum()
             if missing.size:
                 t = np.take_along_axis(R @ W.T, missing, axis=1)[:, :, None]
-                scores[:, code] += _integrated(precisions[code], missing, t)[:, 0]
+                scores[:, code] += _marginalisation_term(precisions[code], missing, t)[:, 0]
         return scores
 
-    def _diagonal_scores(self, cells: Cells) -> Floats:
+    def _diagonal_scores(self, cells: MaskedMatrix) -> Floats:
         (P, log_roots), shift = self._factors, self.centre
         if sparse.issparse(cells.values):  # Only a column that is mostly filled has an offset.
             shift = np.where(np.abs(shift) > self.spread, shift, 0.0)
         Z = shifted(cells.values, shift)
-        Z = cells.blanked(with_stored(Z, stored_values(Z) * by_column(Z, self._inverse_spread)))
+        Z = cells.zero_missing(
+            with_stored(Z, stored_values(Z) * by_column(Z, self._inverse_spread))
+        )
         means = (self.means - shift) * self._inverse_spread
-        scores = Cells(Z, cells.missing).linear_scores(P * means, -P * means**2 / 2 - log_roots)
+        scores = MaskedMatrix(Z, cells.missing).linear_scores(
+            P * means, -P * means**2 / 2 - log_roots
+        )
         if not self.is_linear:
             scores -= with_stored(Z, np.square(stored_values(Z))) @ P.T / 2
         return scores
@@ -195,11 +199,11 @@ class Gaussian(Density):
     def sample(self, code: int, n: int, width: int, rng: np.random.RandomState) -> Floats:
         group = code % len(self.covariance)
         Z = rng.standard_normal((n, width)) * np.exp(self._factors[1][group])
-        Z = Z @ self._axes[1][group].T if self.is_joint else Z
+        Z = Z @ self._eigenpairs[1][group].T if self.is_joint else Z
         return np.asarray(self.means[code] + Z * self.spread)
 
 
-def _integrated(P: Floats, missing: Ints, t: Floats) -> Floats:
+def _marginalisation_term(P: Floats, missing: Ints, t: Floats) -> Floats:
     """Return ½ tᵀ P_mm⁻¹ t − ½ log det P_mm, which integrating over the missing cells m adds.
 
     For each row and class, t is the part m of P (z − mean).

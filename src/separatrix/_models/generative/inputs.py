@@ -8,14 +8,14 @@ from scipy import sparse
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models.generative.density import Options
-from separatrix._models.generative.encoding import as_numbers
-from separatrix._models.generative.masked import Classes, stored_values
+from separatrix._models.generative.encoding import encode_columns
+from separatrix._models.generative.masked import ClassMembership, stored_values
 from separatrix._models.generative.solver import Summary, split, summarise
 from separatrix._models.inputs import as_matrix, check_names, check_width
 from separatrix._numerics.block_data import Block, Data
 from separatrix._runtime.memory import require_memory
 
-_WIDEST_COVARIANCE = 10_000
+_MAX_COVARIANCE_COLUMNS = 10_000
 
 
 def read_columns(estimator: Any, X: Any, family: Any, *, fitting: bool) -> tuple[Matrix, Array]:
@@ -47,23 +47,23 @@ def summary_of(
     if not weights.all():
         rows = np.flatnonzero(weights)
         X, codes, weights = X[rows], codes[rows], weights[rows]
-    return summarise(X, families, Classes(codes, weights, k), options)
+    return summarise(X, families, ClassMembership(codes, weights, k), options)
 
 
 def summary_of_blocks(data: Data, families: Array, k: int, options: Options) -> Summary:
     def summary(block: Block) -> Summary:
         try:
-            as_numbers(None, block.X, families, {}, learn=False)
+            encode_columns(None, block.X, families, {}, learn=False)
         except DataError as error:
             raise DataError(f"In one of the blocks: {error}") from None
         check_size(block.X, families, k, options, False)
-        return summarise(block.X, families, Classes(block.y, block.s, k), options)
+        return summarise(block.X, families, ClassMembership(block.y, block.s, k), options)
 
     merged: Summary = data.blocks.reduce(summary, Summary.merged)
     return merged
 
 
-def check_size(X: Matrix, families: Array, k: int, options: Options, had_gaps: bool) -> None:
+def check_size(X: Matrix, families: Array, k: int, options: Options, had_missing: bool) -> None:
     """Refuse, before anything is allocated, statistics that cannot fit in memory."""
     require_memory(
         (12 * k + 16) * len(families),
@@ -73,21 +73,23 @@ def check_size(X: Matrix, families: Array, k: int, options: Options, had_gaps: b
     for name, columns, part in split(X, families):
         if name == "categorical":
             require_memory(
-                6 * k * _categories_at_most(part, k),
+                6 * k * _max_categories(part, k),
                 f"Counting the categories of each of {k} classes",
                 "Give columns of measurements or identifiers another family, or drop them.",
             )
         if name != "gaussian" or options.diagonal:
             continue
-        d, gaps = len(columns), had_gaps or bool(np.isnan(stored_values(part)).any())
+        d, has_missing = len(columns), had_missing or bool(np.isnan(stored_values(part)).any())
         what = f"A full covariance of {d:,} columns"
         advice = 'Use diagonal=True, or for counts family="multinomial"; both keep sparse X sparse.'
-        if d > _WIDEST_COVARIANCE:
-            raise DataError(f"{what} is too large; the limit is {_WIDEST_COVARIANCE:,}. {advice}")
-        require_memory(8 * (k * options.per_class + k * gaps + 1) * d * d, what, advice)
+        if d > _MAX_COVARIANCE_COLUMNS:
+            raise DataError(
+                f"{what} is too large; the limit is {_MAX_COVARIANCE_COLUMNS:,}. {advice}"
+            )
+        require_memory(8 * (k * options.per_class + k * has_missing + 1) * d * d, what, advice)
 
 
-def _categories_at_most(X: Matrix, k: int) -> int:
+def _max_categories(X: Matrix, k: int) -> int:
     values = stored_values(X)
     if k * values.size < 2**24:  # too few to be worth counting
         return int(values.size)

@@ -12,44 +12,44 @@ from separatrix._runtime.cached import cached_property
 
 
 def stored_values(X: Matrix) -> Floats:
-    """Return the numbers that a matrix holds, without its implicit zeros."""
+    """Return the stored values of a matrix, without its implicit zeros."""
     return np.asarray(X.data if sparse.issparse(X) else X)
 
 
 def with_stored(X: Matrix, values: Array) -> Matrix:
-    """Return a matrix like X that holds these numbers."""
+    """Return a matrix with the sparsity pattern of X, and these values."""
     if sparse.issparse(X):
         return sparse.csr_array((values, X.indices, X.indptr), X.shape)
     return values
 
 
 def by_column(X: Matrix, values: Floats) -> Floats:
-    """Lay one value a column out to match `stored`."""
+    """Broadcast a value for each column to the shape of `stored_values(X)`."""
     return np.asarray(values[X.indices] if sparse.issparse(X) else values)
 
 
 @dataclass(frozen=True)
-class Cells:
-    """A matrix with 0 in its missing cells, and a sparse one with 1 there."""
+class MaskedMatrix:
+    """`values` has 0 in the missing cells, and the sparse mask `missing` has 1 there."""
 
     values: Matrix
     missing: Matrix
 
     @classmethod
-    def of(cls, X: Matrix) -> "Cells":
+    def of(cls, X: Matrix) -> "MaskedMatrix":
         """Read NaN as missing."""
-        gaps = np.isnan(stored_values(X))
-        if not gaps.any():
+        is_missing = np.isnan(stored_values(X))
+        if not is_missing.any():
             return cls(X, sparse.csr_array(X.shape))
-        missing = sparse.csr_array(with_stored(X, gaps.astype(np.float64)), copy=True)
+        missing = sparse.csr_array(with_stored(X, is_missing.astype(np.float64)), copy=True)
         missing.eliminate_zeros()
-        return cls(with_stored(X, np.where(gaps, 0.0, stored_values(X))), missing)
+        return cls(with_stored(X, np.where(is_missing, 0.0, stored_values(X))), missing)
 
     def map(self, function: Callable[[Floats], Floats]) -> Matrix:
         """Apply a function that keeps 0 at 0 to each cell."""
         return with_stored(self.values, function(stored_values(self.values)))
 
-    def blanked(self, X: Matrix) -> Matrix:
+    def zero_missing(self, X: Matrix) -> Matrix:
         """Zero the cells of X that are missing here. X may be overwritten."""
         if self.missing.nnz == 0:
             return X
@@ -68,7 +68,7 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Classes:
+class ClassMembership:
     """The class and the weight of each row. The weights are positive."""
 
     codes: Ints
@@ -93,20 +93,20 @@ class Classes:
         product = (members.tocsr() if sparse.issparse(X) else members) @ X
         return np.asarray(in_layout(product, as_sparse=False))
 
-    def weight_outside(self, marks: Matrix) -> Floats:
+    def unmasked_weight(self, mask: Matrix) -> Floats:
         """Return the weight, by class and column, of the cells that a 0/1 matrix leaves at 0."""
-        if sparse.issparse(marks) and marks.nnz == 0:
-            return np.repeat(self.totals[:, None], marks.shape[1], axis=1)
-        rest = np.maximum(self.totals[:, None] - self.sums(marks), 0)
-        # Rows are counted too, so that rounding cannot pass for weight where there is none.
+        if sparse.issparse(mask) and mask.nnz == 0:
+            return np.repeat(self.totals[:, None], mask.shape[1], axis=1)
+        rest = np.maximum(self.totals[:, None] - self.sums(mask), 0)
+        # Rows are counted too, so that a rounding error is not mistaken for a small weight.
         rows = np.bincount(self.codes, minlength=self.count)[:, None]
-        return np.where(self.sums(marks, np.ones(len(self.codes))) < rows, rest, 0.0)
+        return np.where(self.sums(mask, np.ones(len(self.codes))) < rows, rest, 0.0)
 
 
-def ratio(top: Floats, bottom: Floats, otherwise: Floats | float = 0.0) -> Floats:
-    """Return top / bottom where bottom is positive."""
-    usable = bottom > 0
-    return np.where(usable, top / np.where(usable, bottom, 1.0), otherwise)
+def safe_divide(numerator: Floats, denominator: Floats, otherwise: Floats | float = 0.0) -> Floats:
+    """Divide where the denominator is positive, and return `otherwise` elsewhere."""
+    usable = denominator > 0
+    return np.where(usable, numerator / np.where(usable, denominator, 1.0), otherwise)
 
 
 def log_or_zero(values: Floats) -> Floats:

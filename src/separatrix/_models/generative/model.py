@@ -16,10 +16,10 @@ from separatrix._formats.model_file.schema import (
 )
 from separatrix._models import parameters as rules
 from separatrix._models.fitted import FittedClassifier, relative_to_best
-from separatrix._models.generative.categorical import Categorical, Frequencies
+from separatrix._models.generative.categorical import Categorical, CategoryCounts
 from separatrix._models.generative.class_moments import Moments
-from separatrix._models.generative.encoding import Words, as_numbers
-from separatrix._models.generative.independent import Tally
+from separatrix._models.generative.encoding import Vocabularies, encode_columns
+from separatrix._models.generative.independent import ColumnSums
 from separatrix._models.generative.solver import FAMILIES, Mixture, Summary
 from separatrix._models.matrices import canonical
 from separatrix._runtime.background import blas_for
@@ -46,7 +46,7 @@ _RULES = {
 }
 
 
-_STATISTICS = {"gaussian": Moments, "categorical": Frequencies}
+_STATISTICS = {"gaussian": Moments, "categorical": CategoryCounts}
 
 
 @stored("GenerativeClassifier")
@@ -75,7 +75,9 @@ class GenerativeModel(FittedClassifier):
     def encoded(self, X: Matrix) -> Matrix:
         """Return X in float64, with text categories as numbers and unseen ones as NaN."""
         X = X if X.dtype == object else canonical(X).astype(np.float64, copy=False)
-        X, words = as_numbers(self.feature_names, X, self.mixture.families, self.words, learn=False)
+        X, words = encode_columns(
+            self.feature_names, X, self.mixture.families, self.words, learn=False
+        )
         self.refuse_text_for_numbers(words)
         return X
 
@@ -95,7 +97,7 @@ class GenerativeModel(FittedClassifier):
         parts = zip(columns, np.split(density.values.copy(), ends), strict=True)
         return [self.decoded(j, values) for j, values in parts]
 
-    def refuse_text_for_numbers(self, words: Words) -> None:
+    def refuse_text_for_numbers(self, words: Vocabularies) -> None:
         """The text "1" is not the category 1, so the whole column would count as unseen."""
         columns = np.flatnonzero(self.mixture.families == "categorical")
         for j in sorted(words.keys() - self.words.keys()):
@@ -112,7 +114,7 @@ class GenerativeModel(FittedClassifier):
         _check_part(summary, Summary, sizes)
         require(mixture.families.dtype.kind == "U", "families")
         require(summary.totals.any(), "totals")
-        _require_ones(mixture.priors.sum(), "priors")
+        _require_unit_sums(mixture.priors.sum(), "priors")
         names = set(mixture.families.tolist())
         require(names == set(mixture.densities) == set(summary.statistics), "families")
         require(names <= set(FAMILIES), "families")
@@ -131,16 +133,19 @@ class GenerativeModel(FittedClassifier):
             {"k": len(self.classes), "d": len(columns)},
         )
         _check_part(density, FAMILIES[name], sizes)
-        _check_part(statistics, _STATISTICS.get(name, Tally), sizes)
+        _check_part(statistics, _STATISTICS.get(name, ColumnSums), sizes)
         if name == "gaussian":
             _check_gaussian(density, statistics, sizes)
         elif name == "categorical":
             _check_categories(density, columns, self.words)
             _check_categories(statistics, columns, self.words)
-            owners = density.columns
-            _require_ones([np.bincount(owners, row)[owners] for row in density.shares], "shares")
+            source_columns = density.columns
+            _require_unit_sums(
+                [np.bincount(source_columns, row)[source_columns] for row in density.shares],
+                "shares",
+            )
         elif name == "multinomial":
-            _require_ones(density.shares.sum(axis=1), "shares")
+            _require_unit_sums(density.shares.sum(axis=1), "shares")
 
 
 def _check_part(part: Any, cls: type, sizes: Sizes) -> None:
@@ -149,7 +154,7 @@ def _check_part(part: Any, cls: type, sizes: Sizes) -> None:
     check_fields(cls, vars(part), sizes)
 
 
-def _require_ones(totals: Any, what: str) -> None:
+def _require_unit_sums(totals: Any, what: str) -> None:
     require(np.allclose(totals, 1, rtol=0, atol=1e-8), f"the sum of {what}")
 
 
@@ -162,9 +167,11 @@ def _check_gaussian(density: Any, moments: Any, sizes: Mapping[str, int]) -> Non
 
 
 def _check_categories(record: Any, columns: Any, words: Mapping[int, Any]) -> None:
-    owners, values = record.columns, record.values
-    require(((owners >= 0) & (owners < len(columns))).all(), "the columns of categories")
-    keys = owners + 1j * values
+    source_columns, values = record.columns, record.values
+    require(
+        ((source_columns >= 0) & (source_columns < len(columns))).all(), "the columns of categories"
+    )
+    keys = source_columns + 1j * values
     require(np.array_equal(keys, np.unique(keys)), "the order of categories")
     for j, known in words.items():
-        require(np.isin(values[columns[owners] == j], np.arange(len(known))).all(), "words")
+        require(np.isin(values[columns[source_columns] == j], np.arange(len(known))).all(), "words")

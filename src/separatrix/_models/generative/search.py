@@ -7,7 +7,7 @@ from separatrix._core.types import Matrix
 from separatrix._models.search import Axis, Params, SearchSpace, log_axis
 
 # Past this, a covariance matrix for each class is too expensive, and too poorly estimated.
-_MOST_COVARIANCE_COLUMNS = 300
+_MAX_PER_CLASS_COLUMNS = 300
 
 
 def _defaults(X: Matrix, fixed: Params) -> Params:
@@ -15,13 +15,13 @@ def _defaults(X: Matrix, fixed: Params) -> Params:
         return {}
     if sparse.issparse(X):
         return {"family": "multinomial"} if X.min() >= 0 else {"diagonal": True}
-    return {"diagonal": True} if X.shape[1] > 10 * _MOST_COVARIANCE_COLUMNS else {}
+    return {"diagonal": True} if X.shape[1] > 10 * _MAX_PER_CLASS_COLUMNS else {}
 
 
 def _axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
     if fixed.get("family", "gaussian") != "gaussian":
         return {"alpha": log_axis(1, 5, -4, 2)}
-    shapes = ("shared", "per-class")[: 1 + (X.shape[1] <= _MOST_COVARIANCE_COLUMNS)]
+    shapes = ("shared", "per-class")[: 1 + (X.shape[1] <= _MAX_PER_CLASS_COLUMNS)]
     return {"covariance": Axis(shapes), "shrinkage": Axis((0.001, 0.01, 0.05, 0.2, 0.5, 0.9), 2)}
 
 

@@ -2,8 +2,8 @@
 
     minimise −Σ_k s_k log (prior(y_k) p(x_k | y_k)) + the smoothing penalties.
 
-The minimum is a closed form in statistics that merge across blocks of rows: `summarise` each
-block, merge the summaries in any order, and `estimate` once.
+The minimum is a closed form in sufficient statistics, which merge across blocks of rows:
+`summarise` each block, merge the summaries in any order, and `estimate` once.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ from separatrix._models.generative.independent import (
     Multinomial,
     Poisson,
 )
-from separatrix._models.generative.masked import Cells, Classes, log_or_zero
+from separatrix._models.generative.masked import ClassMembership, MaskedMatrix, log_or_zero
 
 FAMILIES: dict[str, type[Density]] = {
     "gaussian": Gaussian,
@@ -39,7 +39,7 @@ FAMILIES: dict[str, type[Density]] = {
 
 
 def split(X: Matrix, families: Array) -> Iterator[tuple[str, Ints, Matrix]]:
-    """Yield each family that is in use, the places of its columns, and those columns."""
+    """Yield each family that is in use, the indices of its columns, and those columns."""
     for name in FAMILIES:
         columns = np.flatnonzero(families == name)
         if len(columns):
@@ -49,7 +49,7 @@ def split(X: Matrix, families: Array) -> Iterator[tuple[str, Ints, Matrix]]:
 @stored("GenerativeSummary")
 @dataclass(frozen=True)
 class Summary:
-    """All that the fit needs to know about some rows."""
+    """The sufficient statistics of some rows."""
 
     totals: Annotated[Floats, Shaped("k", ge=0)]  # the weight of each class
     statistics: dict[str, Any]  # by family
@@ -61,11 +61,11 @@ class Summary:
         return Summary(self.totals + other.totals, statistics, incomplete)
 
 
-def summarise(X: Matrix, families: Array, classes: Classes, options: Options) -> Summary:
+def summarise(X: Matrix, families: Array, classes: ClassMembership, options: Options) -> Summary:
     """Summarise a block of rows, in which NaN is a missing cell."""
     statistics, incomplete = {}, []
     for name, _, part in split(X, families):
-        cells = Cells.of(part)
+        cells = MaskedMatrix.of(part)
         statistics[name] = FAMILIES[name].summarise(cells, classes, options)
         if cells.missing.nnz:
             incomplete.append(name)
@@ -100,7 +100,7 @@ class Mixture:
         scores = np.zeros((X.shape[0], len(self.priors)))
         with np.errstate(over="ignore", invalid="ignore"):
             for name, _, part in split(X, self.families):
-                scores += self.densities[name].scores(Cells.of(part))
+                scores += self.densities[name].scores(MaskedMatrix.of(part))
         if not np.isfinite(scores).all():
             raise DataError(
                 f"Row {np.argwhere(~np.isfinite(scores))[0, 0]} of X (counting from 0) is too far"
@@ -110,13 +110,15 @@ class Mixture:
 
     def weights(self) -> tuple[Floats, Floats]:
         """Return the logistic weights, with each categorical column replaced by indicators."""
-        thetas, owners, bias = [], [], self.log_priors
+        thetas, source_columns, bias = [], [], self.log_priors
         for name, density in self.densities.items():
             (theta, part), columns = density.weights(), np.flatnonzero(self.families == name)
             thetas.append(theta)
-            owners.append(columns[density.columns] if isinstance(density, Categorical) else columns)
+            source_columns.append(
+                columns[density.columns] if isinstance(density, Categorical) else columns
+            )
             bias = bias + part
-        return np.hstack(thetas)[:, np.argsort(np.concatenate(owners), kind="stable")], bias
+        return np.hstack(thetas)[:, np.argsort(np.concatenate(source_columns), kind="stable")], bias
 
     def sample(self, n: int, rng: np.random.RandomState) -> tuple[Floats, Ints]:
         codes = rng.choice(len(self.priors), n, p=self.priors)
@@ -130,7 +132,7 @@ class Mixture:
 
 
 def estimate(summary: Summary, families: Array, priors: Floats | None, options: Options) -> Mixture:
-    """Return the likeliest mixture. A class without rows has no density, and so a prior of 0."""
+    """Return the optimal mixture. A class without rows has no density, and so a prior of 0."""
     weights = summary.totals if priors is None else priors * (summary.totals > 0)
     if not weights.any():
         raise DataError("Every class that has rows has a prior of 0. Change `priors`.")

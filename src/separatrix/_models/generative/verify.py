@@ -52,9 +52,9 @@ def verify_generative(
     agrees = residual <= _PARAMETER_TOLERANCE
     if not mixture.is_closed_form(summary):
         return [Certificate("trained" if agrees else "stopped", objective, None, residual, 0, 0.0)]
-    # Only a model that breaks a constraint can be below the optimum, so that counts too.
+    # Only a model that breaks a constraint can be below the optimum, so that is an error too.
     excess = abs(objective - best.loss(summary, options, with_labels=priors is None))
     gap = excess / max(abs(objective), 1e-12 * total)
-    # Units can bring a log density near 0, or far from it, so the status goes by the excess a row.
+    # The size of a log density depends on the units, so the status goes by the excess per row.
     agrees &= excess <= _GAP_TOLERANCE * total
     return [Certificate("optimal" if agrees else "stopped", objective, gap, residual, 0, 0.0)]

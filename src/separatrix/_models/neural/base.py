@@ -1,4 +1,4 @@
-"""What the two network estimators share: their checks, the choice of solver, and the record."""
+"""The base class of the two network estimators: input checks, and the choice of solver."""
 
 import math
 import warnings
@@ -20,15 +20,15 @@ from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import as_data_error, check_features
 from separatrix._models.neural.layers import Network, parameter_count, random_layer
 from separatrix._models.neural.losses import Targets
-from separatrix._models.neural.model import FLOAT_TYPES, MLPModel, Optimiser, as_sizes
+from separatrix._models.neural.model import FLOAT_TYPES, MLPModel, Optimiser, layer_sizes
 from separatrix._models.neural.objective import Objective, scores
 from separatrix._models.neural.solvers.gauss_newton import gauss_newton
 from separatrix._models.neural.solvers.lbfgs import lbfgs
 from separatrix._models.neural.solvers.minibatches import Regularisers
-from separatrix._models.neural.solvers.result import Run, diverged, has_exploded
+from separatrix._models.neural.solvers.result import SolverResult, divergence_error, has_diverged
 from separatrix._models.neural.solvers.stochastic import Schedule, train
 from separatrix._models.rollback import unchanged_on_failure
-from separatrix._numerics.updates import Rule
+from separatrix._numerics.updates import UpdateRule
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
@@ -38,7 +38,7 @@ M = TypeVar("M", bound=MLPModel)
 _AUTO_BATCH = 200
 
 
-class Examples(NamedTuple):
+class WeightedTargets(NamedTuple):
     targets: Targets
     weights: Floats
     outputs: int
@@ -54,15 +54,15 @@ class MultilayerPerceptron(Certified[M]):
     # Hidden layers for the first fit to start from, which `to_network` takes from RBMs.
     _pretrained: tuple[Floats, ...] = ()
 
-    def _keep_arguments(self, arguments: dict[str, Any]) -> None:
+    def _store_arguments(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    def _learn_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> Examples:
-        """Check y for `fit`, and record what must be known of it."""
+    def _fit_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> WeightedTargets:
+        """Check and encode y for `fit`, and record its classes if it has any."""
         raise NotImplementedError
 
-    def _known_targets(self, y: Any, n: int, sample_weight: Any) -> Examples:
-        """Check y against that record."""
+    def _encode_targets(self, y: Any, n: int, sample_weight: Any) -> WeightedTargets:
+        """Check and encode y for a model that is already fitted."""
         raise NotImplementedError
 
     def _validation_score(self, f: Floats, y: Floats, weights: Floats) -> float:
@@ -76,18 +76,18 @@ class MultilayerPerceptron(Certified[M]):
             self._begin_fit()
         with unchanged_on_failure(self):
             X = check_features(self, X, fitting=not continuing, dtype=FLOAT_TYPES)
-            examples = self._learn_targets(y, X.shape[0], sample_weight, continuing)
-            limit = self._train(X, examples, continuing, incremental=False)
-        if limit == "rounding" and (obstacle := self._obstacle):
-            message = f"{type(self).__name__} {obstacle}, or raise tol. {self.certificate_}"
+            encoded = self._fit_targets(y, X.shape[0], sample_weight, continuing)
+            limit = self._train(X, encoded, continuing, incremental=False)
+        if limit == "rounding" and (reason := self._stall_reason):
+            message = f"{type(self).__name__} {reason}, or raise tol. {self.certificate_}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         else:
             warn_if_stopped(self, limit)
         return self
 
     @property
-    def _obstacle(self) -> str | None:
-        """Say what, other than the rounding of float64, keeps the gradient from vanishing."""
+    def _stall_reason(self) -> str | None:
+        """What keeps the gradient from vanishing, if it is not the rounding of float64."""
         if self.loss == "hinge" or (self._hidden and self.activation in ("relu", "saturation")):
             return (
                 "stopped at a kink of the objective, where the gradient need not vanish. Use a"
@@ -97,12 +97,15 @@ class MultilayerPerceptron(Certified[M]):
             return "can get no closer with float32 weights. Fit afresh on X in float64"
         return None
 
-    def _partial_features(self, X: Any) -> Matrix:
+    def _partial_fit(self, X: Any, encode: Callable[[int, bool], WeightedTargets]) -> Limit | None:
+        """Train for one epoch. `encode` takes the number of rows, and whether a fit came before."""
         self._check_arguments()
         if self.early_stopping:
             raise ParameterError("partial_fit does not support early_stopping=True.")
-        fitting = not self.__sklearn_is_fitted__()
-        return check_features(self, X, fitting=fitting, dtype=FLOAT_TYPES)
+        continuing = self.__sklearn_is_fitted__()
+        with unchanged_on_failure(self):
+            X = check_features(self, X, fitting=not continuing, dtype=FLOAT_TYPES)
+            return self._train(X, encode(X.shape[0], continuing), continuing, incremental=True)
 
     def _check_arguments(self) -> None:
         self._check_parameters()
@@ -114,7 +117,7 @@ class MultilayerPerceptron(Certified[M]):
 
     @property
     def _hidden(self) -> tuple[int, ...]:
-        return tuple(map(int, as_sizes(self.hidden_layer_sizes)))
+        return tuple(map(int, layer_sizes(self.hidden_layer_sizes)))
 
     def _is_within_max_norm(self, network: Network) -> bool:
         if self.max_norm is None:
@@ -131,9 +134,9 @@ class MultilayerPerceptron(Certified[M]):
         X = check_features(self, X, fitting=False, dtype=FLOAT_TYPES)
         return self._model.scores(X)
 
-    def _objective(self, X: Matrix, examples: Examples) -> Objective:
+    def _objective(self, X: Matrix, encoded: WeightedTargets) -> Objective:
         """Return the objective on the rows that have weight."""
-        targets, weights, _ = examples
+        targets, weights, _ = encoded
         if not weights.all():
             rows = np.flatnonzero(weights)
             X, targets = X[rows], targets._replace(values=targets.values[rows])
@@ -148,14 +151,14 @@ class MultilayerPerceptron(Certified[M]):
         return min(n, _AUTO_BATCH if self.batch_size == "auto" else int(self.batch_size))
 
     def _train(
-        self, X: Matrix, examples: Examples, continuing: bool, incremental: bool
+        self, X: Matrix, encoded: WeightedTargets, continuing: bool, incremental: bool
     ) -> Limit | None:
-        """Run the solver, record what it reached, and return the limit that stopped it."""
+        """Run the solver, set the fitted attributes, and return the limit that stopped it."""
         rng = check_random_state(self.random_state)
         if continuing:  # The same seed must not repeat the same shuffles.
             rng = np.random.RandomState([rng.randint(2**31 - 1), self.t_ % 2**32])
-        start = self._start(X, examples.outputs, continuing, rng)
-        objective, optimiser = self._objective(X, examples), None
+        start = self._start(X, encoded.outputs, continuing, rng)
+        objective, optimiser = self._objective(X, encoded), None
         with (
             single_threaded_blas(),
             np.errstate(all="ignore"),
@@ -164,22 +167,22 @@ class MultilayerPerceptron(Certified[M]):
             if is_stochastic(self):
                 optimiser = self._optimiser_for(start, continuing and incremental)
                 epochs = 1 if incremental else int(self.max_iter)
-                run = self._descend(objective, start, optimiser, epochs, rng, monitor)
+                run = self._train_stochastic(objective, start, optimiser, epochs, rng, monitor)
                 value, gradient = objective.evaluate(run.network)
-                if has_exploded(objective, start, value):
-                    raise diverged()
+                if has_diverged(objective, start, value):
+                    raise divergence_error()
             else:
-                run = self._solve(objective, start.in_type(np.float64), monitor)
-                run.network = run.network.in_type(start.theta.dtype)
-                value, gradient = objective.evaluate(run.network.in_type(np.float64))
+                run = self._train_full_batch(objective, start.astype(np.float64), monitor)
+                run.network = run.network.astype(start.theta.dtype)
+                value, gradient = objective.evaluate(run.network.astype(np.float64))
         residual = float(np.abs(gradient).max())
         if not math.isfinite(value + residual):
-            raise diverged()
+            raise divergence_error()
         status: Status = "stopped" if run.limit else "trained"
         if optimiser is None and residual <= self.tol:
             status, run.limit = "stationary", None
         certificate = Certificate(status, value, None, residual, len(run.losses), monitor.seconds)
-        self._record(run, examples.targets.loss, optimiser, certificate, continuing)
+        self._set_fitted_attributes(run, encoded.targets.loss, optimiser, certificate, continuing)
         return run.limit
 
     def _start(
@@ -203,7 +206,7 @@ class MultilayerPerceptron(Certified[M]):
             random_layer(*ends, self.activation, rng) for ends in pairwise(widths[len(layers) :])
         ]
         network = Network.of(layers, self.activation)
-        return network if continuing else network.in_type(X.dtype)
+        return network if continuing else network.astype(X.dtype)
 
     def _optimiser_for(self, start: Network, resuming: bool) -> Optimiser:
         adam = self.solver == "adam"
@@ -214,7 +217,7 @@ class MultilayerPerceptron(Certified[M]):
         moments[:] = last.moments
         return replace(last, moments=moments)
 
-    def _descend(
+    def _train_stochastic(
         self,
         objective: Objective,
         start: Network,
@@ -222,16 +225,18 @@ class MultilayerPerceptron(Certified[M]):
         epochs: int,
         rng: np.random.RandomState,
         monitor: Monitor,
-    ) -> Run:
+    ) -> SolverResult:
         n = len(objective.weights)
-        rows, validate = self._hold_out(objective) if self.early_stopping else (np.arange(n), None)
+        rows, validate = (
+            self._validation_split(objective) if self.early_stopping else (np.arange(n), None)
+        )
         if (
             validate is not None
             and self.__sklearn_is_fitted__()
             and self._is_within_max_norm(start)
         ):
-            optimiser.best = -validate(start)  # A warm start may be the best there is.
-        rule = Rule(
+            optimiser.best = -validate(start)  # No epoch may improve on a warm start.
+        rule = UpdateRule(
             adam=optimiser.adam,
             nesterov=bool(self.nesterovs_momentum),
             momentum=float(self.beta_1 if optimiser.adam else self.momentum),
@@ -255,7 +260,7 @@ class MultilayerPerceptron(Certified[M]):
         )
         return train(objective, start, rows, optimiser, rule, schedule, validate, rng, monitor)
 
-    def _hold_out(self, objective: Objective) -> tuple[Ints, Callable[[Network], float]]:
+    def _validation_split(self, objective: Objective) -> tuple[Ints, Callable[[Network], float]]:
         """Return the rows to train on, and the score of a network on the others."""
         targets, n = objective.targets, len(objective.weights)
         size = math.ceil(self.validation_fraction * n)
@@ -269,12 +274,12 @@ class MultilayerPerceptron(Certified[M]):
             counts = np.unique(targets.values, return_counts=True)[1]
             if counts.min() >= 2 and len(counts) <= min(size, n - size):
                 strata = targets.values[:, 0]
-        # The seed alone picks the rows, so that a warm start does not validate on what it knows.
+        # Only the seed picks the rows, so a warm start never validates on rows it trained on.
         with as_data_error():
-            rows, held = train_test_split(
+            rows, held_out = train_test_split(
                 np.arange(n), test_size=size, random_state=self.random_state, stratify=strata
             )
-        X, y, weights = objective.X[held], targets.values[held], objective.weights[held]
+        X, y, weights = objective.X[held_out], targets.values[held_out], objective.weights[held_out]
 
         def validate(network: Network) -> float:
             f = scores(network, X, objective.threads)
@@ -282,23 +287,25 @@ class MultilayerPerceptron(Certified[M]):
                 np.isfinite(f).all()
                 and math.isfinite(score := self._validation_score(f, y, weights))
             ):
-                raise diverged()
+                raise divergence_error()
             return score
 
         return rows, validate
 
-    def _solve(self, objective: Objective, start: Network, monitor: Monitor) -> Run:
+    def _train_full_batch(
+        self, objective: Objective, start: Network, monitor: Monitor
+    ) -> SolverResult:
         value, gradient = objective.evaluate(start)
         if not math.isfinite(value + gradient @ gradient):
-            raise diverged()
+            raise divergence_error()
         tol, max_iter = float(self.tol), int(self.max_iter)
         if self.solver == "newton":
             return gauss_newton(objective, start, tol, max_iter, monitor)
         return lbfgs(objective, start, tol, max_iter, int(self.max_fun), monitor)
 
-    def _record(
+    def _set_fitted_attributes(
         self,
-        run: Run,
+        run: SolverResult,
         loss: str,
         optimiser: Optimiser | None,
         certificate: Certificate,
@@ -320,7 +327,7 @@ class MultilayerPerceptron(Certified[M]):
         self.best_validation_score_: float | None = None
         if optimiser is not None and run.scores:
             self.best_validation_score_ = -optimiser.best
-            # `partial_fit` compares losses, so a record of scores is no use to it.
+            # `partial_fit` compares losses, so it cannot use the best validation score.
             optimiser = replace(optimiser, stalls=0, best=math.inf)
         self._optimiser: Optimiser | None = optimiser
         self.certificate_ = certificate

@@ -1,4 +1,4 @@
-"""Layered networks for classification and regression."""
+"""Multilayer perceptrons for classification and regression."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -21,14 +21,13 @@ from separatrix._models.inputs import (
     require_classes,
 )
 from separatrix._models.neural.base import (
-    Examples,
     MultilayerPerceptron,
+    WeightedTargets,
     is_stochastic,
 )
 from separatrix._models.neural.losses import Targets
 from separatrix._models.neural.model import MLPClassifierModel, MLPRegressorModel
 from separatrix._models.neural.targets import check_indicators, check_numbers, is_multilabel
-from separatrix._models.rollback import unchanged_on_failure
 
 
 def _has_probabilities(model: "MLPClassifier") -> bool:
@@ -36,7 +35,7 @@ def _has_probabilities(model: "MLPClassifier") -> bool:
 
 
 class MLPClassifier(ClassifierMixin, MultilayerPerceptron[MLPClassifierModel]):
-    """A layered network that classifies, with dropout and class weights.
+    """A multilayer perceptron classifier, with dropout and class weights.
 
     It minimises the mean loss plus ½ α Σ ‖W‖² over the summed weight of a batch. Its weights are
     float32 if X is, and otherwise float64.
@@ -46,45 +45,45 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron[MLPClassifierModel]):
     hidden_layer_sizes : int or sequence of int, default=(100,)
         The units in each hidden layer. With none, the model is linear.
     activation : {"relu", "logistic", "tanh", "softplus", "saturation", "identity"}
-        The hidden units. "saturation" clips to [0, 1].
+        The activation function of the hidden units. "saturation" clips to [0, 1].
     solver : {"adam", "sgd", "lbfgs", "newton"}, default="adam"
         The first two step on minibatches. The others use all the rows for each step, and go on
         until no derivative exceeds `tol`; "newton" is damped Gauss-Newton.
     alpha : float, default=1e-4
-        α, the strength of the penalty. Biases are free.
+        α, the strength of the L2 penalty. Biases are not penalised.
     batch_size : int or "auto", default="auto"
         Rows in a minibatch; "auto" is 200.
     learning_rate : {"constant", "invscaling", "adaptive"}, default="constant"
         For "sgd": keep the rate, divide it by (rows seen)^`power_t`, or divide it by 5 at a stall.
     learning_rate_init, power_t : float, default=1e-3, 0.5
-        The first rate, and the power of "invscaling".
+        The initial learning rate, and the exponent of "invscaling".
     max_iter : int, default=200
-        The planned epochs, or the most iterations of "lbfgs" and "newton".
+        The number of epochs, or the maximum number of iterations of "lbfgs" and "newton".
     shuffle : bool, default=True
         Whether each epoch takes the rows in a new order.
     random_state : int or RandomState, optional
-        Draws the first weights, the orders, the dropout masks and the validation rows.
+        Seeds the initial weights, the shuffling, the dropout masks and the validation rows.
     tol : float, default=1e-4
-        The least improvement that counts in an epoch, or the bound on the gradient.
+        The smallest improvement that counts in an epoch, or the bound on the gradient.
     verbose : bool, default=False
         Whether to show a progress bar on a terminal.
     warm_start : bool, default=False
         Whether `fit` starts from the present weights.
     momentum : float, default=0.9
     nesterovs_momentum : bool, default=True
-        The momentum of "sgd", and whether it looks ahead.
+        The momentum of "sgd", and whether it is Nesterov's.
     early_stopping : bool, default=False
         Whether to hold rows out, stop when their score stalls, and restore the best weights.
     validation_fraction : float, default=0.1
-        The share of the rows held out.
+        The fraction of the rows held out.
     beta_1, beta_2, epsilon : float, default=0.9, 0.999, 1e-8
         Adam's constants.
     n_iter_no_change : int or inf, default=10
         Training stalls after more than this many epochs without improvement.
     max_fun : int, default=15000
-        The most evaluations of the objective by "lbfgs".
+        The maximum number of evaluations of the objective by "lbfgs".
     dropout, input_dropout : float, default=0.0
-        The shares of hidden units, and of inputs, dropped for each row and step.
+        The fractions of hidden units, and of inputs, that are dropped for each row and step.
     max_norm : float, optional
         A bound on the norm of each unit's incoming weights.
     loss : {"log", "hinge", "squared"}, default="log"
@@ -154,7 +153,7 @@ feature_names_in_
         max_time: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep_arguments(locals())
+        self._store_arguments(locals())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -164,20 +163,20 @@ feature_names_in_
     @available_if(is_stochastic)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Train for one epoch on these rows. The first call needs all the `classes`."""
-        with unchanged_on_failure(self):
-            X, continuing = self._partial_features(X), self.__sklearn_is_fitted__()
+
+        def encode(n: int, continuing: bool) -> WeightedTargets:
             if self.class_weight == "balanced":
                 raise ParameterError(
                     "class_weight='balanced' needs all the rows at once. Use fit, or set"
                     " class_weight to a dict."
                 )
-            classes = check_classes(self, classes)
+            known = check_classes(self, classes)
             if not continuing:
-                self._set_classes(classes, is_multilabel(y))
-            self._weigh_classes(np.ones(len(self.classes_)))
-            examples = self._known_targets(y, X.shape[0], sample_weight)
-            limit = self._train(X, examples, continuing, incremental=True)
-        warn_if_stopped(self, limit)
+                self._set_classes(known, is_multilabel(y))
+            self._set_class_weights(np.ones(len(self.classes_)))
+            return self._encode_targets(y, n, sample_weight)
+
+        warn_if_stopped(self, self._partial_fit(X, encode))
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -187,49 +186,49 @@ feature_names_in_
 
     def predict(self, X: Any) -> Array:
         """Return the class with the largest score, or for multilabel y a row of 0s and 1s."""
-        choices = self._choices(self._scores(X))
-        return choices if self._multilabel else np.asarray(self.classes_[choices[:, 0]])
+        indices = self._predicted_indices(self._scores(X))
+        return indices if self._multilabel else np.asarray(self.classes_[indices[:, 0]])
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class."""
-        return self._linked(X, special.softmax, special.expit)
+        return self._apply_link(X, special.softmax, special.expit)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of `predict_proba`, without its underflow."""
-        return self._linked(X, special.log_softmax, special.log_expit)
+        return self._apply_link(X, special.log_softmax, special.log_expit)
 
-    def _linked(self, X: Any, together: Any, each: Any) -> Floats:
+    def _apply_link(self, X: Any, multiclass_link: Any, binary_link: Any) -> Floats:
         f = self._scores(X)
-        if self._is_coded:
-            return np.asarray(together(f, axis=1))
-        return np.asarray(each(f if self._multilabel else np.hstack([-f, f])))
+        if self._is_multiclass:
+            return np.asarray(multiclass_link(f, axis=1))
+        return np.asarray(binary_link(f if self._multilabel else np.hstack([-f, f])))
 
     @property
-    def _is_coded(self) -> bool:
-        """Whether the outputs compete. Otherwise each answers yes or no by its sign."""
+    def _is_multiclass(self) -> bool:
+        """Whether the largest output wins. Otherwise the sign of each output is a binary label."""
         return len(self.classes_) > 2 and not self._multilabel
 
     @property
     def _loss_name(self) -> str:
         if self.loss != "log":
             return str(self.loss)
-        return "softmax" if self._is_coded else "logistic"
+        return "softmax" if self._is_multiclass else "logistic"
 
-    def _choices(self, f: Floats) -> Array:
-        return f.argmax(axis=1)[:, None] if self._is_coded else (f > 0).astype(np.int64)
+    def _predicted_indices(self, f: Floats) -> Array:
+        return f.argmax(axis=1)[:, None] if self._is_multiclass else (f > 0).astype(np.int64)
 
     def _set_classes(self, classes: Array, multilabel: bool = False) -> None:
         self.classes_, self._multilabel = classes, multilabel
         self._class_weight: Floats = np.ones(len(classes))
 
-    def _weigh_classes(self, totals: Floats) -> None:
+    def _set_class_weights(self, totals: Floats) -> None:
         if self._multilabel and self.class_weight is not None:
             raise ParameterError("class_weight needs one label a row. Use sample_weight instead.")
         self._class_weight = class_weights(self.class_weight, self.classes_, totals)
 
-    def _learn_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> Examples:
+    def _fit_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> WeightedTargets:
         if multilabel := is_multilabel(y):
             classes = np.arange(check_indicators(y, n).shape[1])
             totals: Array = np.ones(len(classes))
@@ -241,10 +240,10 @@ feature_names_in_
             require_classes(self, classes)
         else:
             self._set_classes(classes, multilabel)
-        self._weigh_classes(totals)
-        return self._known_targets(y, n, sample_weight)
+        self._set_class_weights(totals)
+        return self._encode_targets(y, n, sample_weight)
 
-    def _known_targets(self, y: Any, n: int, sample_weight: Any) -> Examples:
+    def _encode_targets(self, y: Any, n: int, sample_weight: Any) -> WeightedTargets:
         weights, k = check_weights(sample_weight, n), len(self.classes_)
         if self._multilabel:
             values = check_indicators(y, n, k)
@@ -252,17 +251,17 @@ feature_names_in_
             codes = encode_known(y, n, self.classes_)
             weights = check_weights(weights * self._class_weight[codes], n)
             values = codes[:, None].astype(np.float64)
-        if self._is_coded:
-            return Examples(Targets(self._loss_name, values, coded=True), weights, k)
-        return Examples(Targets(self._loss_name, 2 * values - 1), weights, values.shape[1])
+        if self._is_multiclass:
+            return WeightedTargets(Targets(self._loss_name, values, is_multiclass=True), weights, k)
+        return WeightedTargets(Targets(self._loss_name, 2 * values - 1), weights, values.shape[1])
 
     def _validation_score(self, f: Floats, y: Floats, weights: Floats) -> float:
-        right = self._choices(f) == (y if self._is_coded else y > 0)
+        right = self._predicted_indices(f) == (y if self._is_multiclass else y > 0)
         return float(np.average(right.all(axis=1), weights=weights))
 
 
 class MLPRegressor(RegressorMixin, MultilayerPerceptron[MLPRegressorModel]):
-    """A layered network that predicts one number or several.
+    """A multilayer perceptron regressor, with one output or several.
 
     Parameters
     ----------
@@ -326,7 +325,7 @@ feature_names_in_
         max_time: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep_arguments(locals())
+        self._store_arguments(locals())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -337,10 +336,9 @@ feature_names_in_
     @available_if(is_stochastic)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one epoch on these rows."""
-        with unchanged_on_failure(self):
-            X, continuing = self._partial_features(X), self.__sklearn_is_fitted__()
-            examples = self._learn_targets(y, X.shape[0], sample_weight, continuing)
-            limit = self._train(X, examples, continuing, incremental=True)
+        limit = self._partial_fit(
+            X, lambda n, fitted: self._fit_targets(y, n, sample_weight, fitted)
+        )
         warn_if_stopped(self, limit)
         return self
 
@@ -349,7 +347,7 @@ feature_names_in_
         f = self._scores(X)
         return f[:, 0] if f.shape[1] == 1 else f
 
-    def _learn_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> Examples:
+    def _fit_targets(self, y: Any, n: int, sample_weight: Any, continuing: bool) -> WeightedTargets:
         values = check_numbers(y, n, self.n_outputs_ if continuing else None)
         if self.loss == "poisson" and values.min() < 0:
             raise DataError(
@@ -357,10 +355,10 @@ feature_names_in_
                 " loss='poisson' is for counts. Use loss='squared_error'."
             )
         targets = Targets(self.loss.removesuffix("_error"), values)
-        return Examples(targets, check_weights(sample_weight, n), values.shape[1])
+        return WeightedTargets(targets, check_weights(sample_weight, n), values.shape[1])
 
-    def _known_targets(self, y: Any, n: int, sample_weight: Any) -> Examples:
-        return self._learn_targets(y, n, sample_weight, continuing=True)
+    def _encode_targets(self, y: Any, n: int, sample_weight: Any) -> WeightedTargets:
+        return self._fit_targets(y, n, sample_weight, continuing=True)
 
     def _validation_score(self, f: Floats, y: Floats, weights: Floats) -> float:
         predicted = np.exp(f) if self.loss == "poisson" else f

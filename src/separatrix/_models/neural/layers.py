@@ -11,18 +11,18 @@ from scipy.special import expit
 from separatrix._core.types import Array, Floats, Matrix
 
 
-class Unit(NamedTuple):
+class Activation(NamedTuple):
     value: Callable[[Floats], Floats]  # may overwrite its argument
-    slope: Callable[[Floats], Array]  # as a function of the value
+    derivative: Callable[[Floats], Array]  # as a function of the activation's output
 
 
-UNITS = {
-    "identity": Unit(lambda z: z, np.ones_like),
-    "relu": Unit(lambda z: np.maximum(z, 0, out=z), lambda x: x > 0),
-    "saturation": Unit(lambda z: np.clip(z, 0, 1, out=z), lambda x: (x > 0) & (x < 1)),
-    "logistic": Unit(lambda z: expit(z, out=z), lambda x: x * (1 - x)),
-    "tanh": Unit(lambda z: np.tanh(z, out=z), lambda x: 1 - x * x),
-    "softplus": Unit(lambda z: softplus(z), lambda x: -np.expm1(-x)),
+ACTIVATIONS = {
+    "identity": Activation(lambda z: z, np.ones_like),
+    "relu": Activation(lambda z: np.maximum(z, 0, out=z), lambda x: x > 0),
+    "saturation": Activation(lambda z: np.clip(z, 0, 1, out=z), lambda x: (x > 0) & (x < 1)),
+    "logistic": Activation(lambda z: expit(z, out=z), lambda x: x * (1 - x)),
+    "tanh": Activation(lambda z: np.tanh(z, out=z), lambda x: 1 - x * x),
+    "softplus": Activation(lambda z: softplus(z), lambda x: -np.expm1(-x)),
 }
 
 
@@ -53,11 +53,11 @@ class Network:
         widths = (len(layers[0]) - 1, *(layer.shape[1] for layer in layers))
         return cls(widths, activation, np.concatenate([layer.ravel() for layer in layers]))
 
-    def at(self, theta: Floats) -> "Network":
+    def with_theta(self, theta: Floats) -> "Network":
         return Network(self.widths, self.activation, theta)
 
-    def in_type(self, dtype: type | np.dtype[np.generic]) -> "Network":
-        return self.at(self.theta.astype(dtype))
+    def astype(self, dtype: type | np.dtype[np.generic]) -> "Network":
+        return self.with_theta(self.theta.astype(dtype))
 
     @property
     def layers(self) -> list[Floats]:
@@ -75,7 +75,7 @@ class Network:
 
     def without_biases(self) -> Floats:
         """Return a copy of θ with the biases zero."""
-        copy = self.at(self.theta.copy())
+        copy = self.with_theta(self.theta.copy())
         for layer in copy.layers:
             layer[-1] = 0
         return copy.theta
@@ -86,31 +86,31 @@ class Network:
         for layer in layers:
             z = values[-1] @ layer[:-1]
             z += layer[-1]
-            values.append(z if layer is layers[-1] else UNITS[self.activation].value(z))
+            values.append(z if layer is layers[-1] else ACTIVATIONS[self.activation].value(z))
         return values
 
     def deltas(self, values: list[Matrix], delta: Floats) -> Iterator[tuple[int, Floats]]:
-        """Carry derivatives in the scores back: yield each layer's, in its sums, last first."""
+        """Backpropagate: yield the gradient in each layer's pre-activations, last layer first."""
         for i, layer in reversed(list(enumerate(self.layers))):
             yield i, delta
             if i > 0:
                 delta = delta @ layer[:-1].T
-                delta *= UNITS[self.activation].slope(values[i])
+                delta *= ACTIVATIONS[self.activation].derivative(values[i])
 
     def backward(self, values: list[Matrix], delta: Floats) -> Floats:
         """Return Jᵀδ, where J is the Jacobian of the scores in θ."""
-        gradient = self.at(np.empty_like(self.theta))
+        gradient = self.with_theta(np.empty_like(self.theta))
         layers = gradient.layers
-        for i, own in self.deltas(values, delta):
-            layers[i][:-1] = values[i].T @ own
-            layers[i][-1] = own.sum(axis=0)
+        for i, layer_delta in self.deltas(values, delta):
+            layers[i][:-1] = values[i].T @ layer_delta
+            layers[i][-1] = layer_delta.sum(axis=0)
         return gradient.theta
 
-    def tangent(self, values: list[Matrix], direction: Floats) -> Floats:
-        """Return J times a direction in θ."""
-        layers, moves = self.layers, self.at(direction).layers
-        change = values[0] @ moves[0][:-1] + moves[0][-1]
-        for x, layer, move in zip(values[1:], layers[1:], moves[1:], strict=False):
-            change *= UNITS[self.activation].slope(x)
-            change = change @ layer[:-1] + x @ move[:-1] + move[-1]
+    def jacobian_product(self, values: list[Matrix], direction: Floats) -> Floats:
+        """Return the Jacobian-vector product J times a direction in θ, by forward mode."""
+        layers, directions = self.layers, self.with_theta(direction).layers
+        change = values[0] @ directions[0][:-1] + directions[0][-1]
+        for x, layer, step in zip(values[1:], layers[1:], directions[1:], strict=False):
+            change *= ACTIVATIONS[self.activation].derivative(x)
+            change = change @ layer[:-1] + x @ step[:-1] + step[-1]
         return np.asarray(change)

@@ -12,27 +12,27 @@ LOSSES = ("softmax", "logistic", "hinge", "squared", "poisson")
 
 
 class Targets(NamedTuple):
-    """A row of `values` for each row of data: its targets, or with `coded` its class number."""
+    """`values` has a row for each sample: its targets or, if `is_multiclass`, its class index."""
 
     loss: str
     values: Floats
-    coded: bool = False
+    is_multiclass: bool = False
 
-    def spelt_out(self, rows: slice, outputs: int) -> Floats:
+    def dense_rows(self, rows: slice, outputs: int) -> Floats:
         y = self.values[rows]
-        return (y == np.arange(outputs)).astype(y.dtype) if self.coded else y
+        return (y == np.arange(outputs)).astype(y.dtype) if self.is_multiclass else y
 
 
-def loss_and_slope(loss: str, f: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Return each row's loss, and its derivatives. Classes are marked by y > 0."""
+def loss_and_gradient(loss: str, f: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Return each row's loss, and its derivatives. A positive label is any y > 0."""
     if loss == "softmax":
         f = f - f.max(axis=1, keepdims=True)
         p = np.exp(f)
         total = p.sum(axis=1)
         return np.log(total) - np.einsum("ij,ij->i", f, y), p / total[:, None] - y
     if loss == "squared":
-        slope = f - y
-        return np.einsum("ij,ij->i", slope, slope) / 2, slope
+        residual = f - y
+        return np.einsum("ij,ij->i", residual, residual) / 2, residual
     if loss == "poisson":
         mean = np.exp(f)
         return (xlogy(y, y) - y * f - y + mean).sum(axis=1), mean - y
@@ -47,8 +47,8 @@ class Hessians:
     """Each row's Hessian of the loss in f: diag(h), less h hᵀ for the softmax."""
 
     def __init__(self, loss: str, f: Floats) -> None:
-        self._coupled = loss == "softmax"
-        if self._coupled:
+        self._is_softmax = loss == "softmax"
+        if self._is_softmax:
             self._h = softmax(f, axis=1)
         elif loss == "logistic":
             self._h = expit(f) * expit(-f)
@@ -57,12 +57,12 @@ class Hessians:
 
     def times(self, u: Floats) -> Floats:
         product = self._h * u
-        if self._coupled:
+        if self._is_softmax:
             product -= self._h * product.sum(axis=1, keepdims=True)
         return np.asarray(product)
 
     def root(self, k: int) -> Floats:
         """Return column k of each row's R, where R Rᵀ is the Hessian."""
-        column = -self._h if self._coupled else np.zeros_like(self._h)
+        column = -self._h if self._is_softmax else np.zeros_like(self._h)
         column[:, k] += 1
         return np.asarray(column * np.sqrt(self._h[:, [k]]))

@@ -25,16 +25,16 @@ from separatrix._models.fitted import (
     FittedClassifier,
     FittedModel,
 )
-from separatrix._models.neural.layers import UNITS, Network
+from separatrix._models.neural.layers import ACTIVATIONS, Network
 from separatrix._models.neural.objective import scores
 from separatrix._runtime.threads import single_threaded_blas, thread_count
 
 FLOAT_TYPES = (np.float64, np.float32)
-_SHARE = rules.number("a number from 0 to below 1", lambda v: 0 <= v < 1)
+_FRACTION = rules.number("a number from 0 to below 1", lambda v: 0 <= v < 1)
 
 
-def as_sizes(setting: Any) -> list[Any]:
-    # An iterator would be spent by the first look at it, and a set has no order.
+def layer_sizes(setting: Any) -> list[Any]:
+    # Validation would exhaust an iterator, and a set has no order.
     is_list = np.iterable(setting) and not isinstance(setting, str | Iterator | Set | Mapping)
     return list(setting) if is_list else [setting]
 
@@ -43,9 +43,9 @@ _RULES = {
     **rules.common("max_time", "n_jobs", "random_state", "shuffle", "verbose", "warm_start"),
     "hidden_layer_sizes": rules.Rule(
         "a list of whole numbers from 1, one a layer",
-        lambda v: all(map(rules.whole(1).allows, as_sizes(v))),
+        lambda v: all(map(rules.whole(1).allows, layer_sizes(v))),
     ),
-    "activation": rules.one_of(*UNITS),
+    "activation": rules.one_of(*ACTIVATIONS),
     "solver": rules.one_of("adam", "sgd", "lbfgs", "newton"),
     "batch_size": rules.one_of("auto") | rules.whole(1),
     "learning_rate": rules.one_of("constant", "invscaling", "adaptive"),
@@ -56,22 +56,22 @@ _RULES = {
     **dict.fromkeys(["learning_rate_init", "epsilon"], rules.POSITIVE),
     **dict.fromkeys(["max_iter", "max_fun"], rules.whole(1)),
     **dict.fromkeys(["nesterovs_momentum", "early_stopping"], rules.FLAG),
-    **dict.fromkeys(["validation_fraction", "beta_1", "beta_2"], _SHARE),
-    **dict.fromkeys(["dropout", "input_dropout"], _SHARE),
+    **dict.fromkeys(["validation_fraction", "beta_1", "beta_2"], _FRACTION),
+    **dict.fromkeys(["dropout", "input_dropout"], _FRACTION),
 }
 
 
 @stored("NetworkOptimiser")
 @dataclass
 class Optimiser:
-    """What one call of `partial_fit` leaves for the next."""
+    """The optimiser's state, which one call of `partial_fit` leaves for the next."""
 
     adam: bool
-    moments: Annotated[Floats, Shaped("2 *", FLOATS)]  # each row is like θ
+    moments: Annotated[Floats, Shaped("2 *", FLOATS)]  # Adam's two moments, or the velocity
     steps: Count = 0
     slowing: Fraction = 1.0  # the schedule's factor on the learning rate
-    stalls: Count = 0
-    best: float = math.inf  # the least loss, or minus the best validation score
+    stalls: Count = 0  # consecutive epochs without improvement
+    best: float = math.inf  # the lowest loss, or minus the best validation score
 
     def check(self, sizes: Sizes) -> None:
         require((self.moments[1] >= 0).all(), "moments")
@@ -117,12 +117,12 @@ class MLPModel(FittedModel):
             )
         layers = [np.vstack(pair) for pair in zip(self.weights, self.biases, strict=True)]
         network = Network.of(layers, self.param("activation"))
-        return network if network.theta.dtype in FLOAT_TYPES else network.in_type(np.float64)
+        return network if network.theta.dtype in FLOAT_TYPES else network.astype(np.float64)
 
     def scores(self, X: Matrix) -> Floats:
         network = self.network
         if X.dtype.itemsize > network.theta.itemsize:
-            network = network.in_type(X.dtype)
+            network = network.astype(X.dtype)
         with single_threaded_blas():
             return _finite(scores(network, X, thread_count(self.params.get("n_jobs"))))
 

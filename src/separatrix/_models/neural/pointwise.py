@@ -1,55 +1,55 @@
-"""The units, dropout and losses as compiled loops, in the float type of their arguments."""
+"""The activations, dropout and losses as compiled loops, in the float type of their arguments."""
 
 import math
 from typing import Any
 
 from separatrix._core.types import Floats
-from separatrix._models.neural.layers import UNITS
+from separatrix._models.neural.layers import ACTIVATIONS
 from separatrix._models.neural.losses import LOSSES
 from separatrix._numerics.exponential import decay
 from separatrix._numerics.random import uniform_at
 from separatrix._runtime.jit import jit_inner
 
 _RELU, _SATURATION, _LOGISTIC, _TANH, _SOFTPLUS = map(
-    list(UNITS).index, ("relu", "saturation", "logistic", "tanh", "softplus")
+    list(ACTIVATIONS).index, ("relu", "saturation", "logistic", "tanh", "softplus")
 )
 _SOFTMAX, _HINGE, _SQUARED, _POISSON = map(LOSSES.index, ("softmax", "hinge", "squared", "poisson"))
 
 
 @jit_inner
-def activate(unit: int, x: Floats, slopes: Floats) -> None:
-    """Replace the sums x by the units' values, and note their slopes."""
+def activate(activation: int, x: Floats, derivatives: Floats) -> None:
+    """Replace the pre-activations x by the activations, and store their derivatives."""
     real = x.dtype.type
     zero, one = real(0), real(1)
-    if unit == _LOGISTIC or unit == _TANH:  # noqa: SIM109
+    if activation == _LOGISTIC or activation == _TANH:  # noqa: SIM109
         # tanh z = 2 σ(2z) − 1
-        gain, shift = (real(2), one) if unit == _TANH else (one, zero)
+        gain, shift = (real(2), one) if activation == _TANH else (one, zero)
         for j in range(len(x)):
             e = decay(gain * abs(x[j]))
             larger = one / (one + e)
-            slopes[j] = gain * gain * e * larger * larger
+            derivatives[j] = gain * gain * e * larger * larger
             x[j] = gain * (larger if x[j] > zero else e * larger) - shift
-    elif unit == _SOFTPLUS:
+    elif activation == _SOFTPLUS:
         for j in range(len(x)):
             e = decay(abs(x[j]))
-            slopes[j] = (one if x[j] > zero else e) / (one + e)
+            derivatives[j] = (one if x[j] > zero else e) / (one + e)
             x[j] = (x[j] if x[j] > zero else zero) + math.log1p(e)
     else:
-        low = zero if unit == _RELU or unit == _SATURATION else real(-math.inf)  # noqa: SIM109
-        high = one if unit == _SATURATION else real(math.inf)
+        low = zero if activation == _RELU or activation == _SATURATION else real(-math.inf)  # noqa: SIM109
+        high = one if activation == _SATURATION else real(math.inf)
         for j in range(len(x)):
             z = x[j]
-            slopes[j] = one if (z > low) & (z < high) else zero
+            derivatives[j] = one if (z > low) & (z < high) else zero
             x[j] = low if z < low else (high if z > high else z)
 
 
 @jit_inner
-def drop(x: Floats, share: Any, key: Any, position: int) -> None:
-    """Zero that share of x, and scale the rest to keep the mean. A key repeats its choice."""
+def drop(x: Floats, dropout: Any, key: Any, position: int) -> None:
+    """Apply inverted dropout to x. The same key and position give the same mask."""
     real = x.dtype.type
-    scale = real(1 / (1 - share))
+    scale = real(1 / (1 - dropout))
     for j in range(len(x)):
-        x[j] *= scale if uniform_at(key, position + j) >= share else real(0)
+        x[j] *= scale if uniform_at(key, position + j) >= dropout else real(0)
 
 
 @jit_inner
@@ -57,32 +57,32 @@ def row_loss(loss: int, f: Floats, y: Floats) -> float:
     """Return the loss of the scores f, and replace the targets y by its derivatives."""
     value = 0.0
     if loss == _SOFTMAX:
-        top, own, total = f[0], f.dtype.type(0), f.dtype.type(0)
+        largest, true_score, total = f[0], f.dtype.type(0), f.dtype.type(0)
         for k in range(len(f)):
-            top = f[k] if f[k] > top else top
-            own += y[k] * f[k]
+            largest = f[k] if f[k] > largest else largest
+            true_score += y[k] * f[k]
         for k in range(len(f)):
-            f[k] = decay(top - f[k])
+            f[k] = decay(largest - f[k])
         for k in range(len(f)):
             total += f[k]
         for k in range(len(f)):
             y[k] = f[k] / total - y[k]
-        return float(math.log(total) + (top - own))
+        return float(math.log(total) + (largest - true_score))
     for k in range(len(f)):
         score, target = 1.0 * f[k], 1.0 * y[k]
         sign = 1.0 if target > 0 else -1.0
         if loss == _SQUARED:
-            slope = score - target
-            value += slope * slope / 2
+            derivative = score - target
+            value += derivative * derivative / 2
         elif loss == _POISSON:
-            slope = math.exp(score) - target
-            value += slope + (target * (math.log(target) - score) if target > 0 else 0.0)
+            derivative = math.exp(score) - target
+            value += derivative + (target * (math.log(target) - score) if target > 0 else 0.0)
         elif loss == _HINGE:
-            slope = 0.0 if sign * score >= 1 else -sign
-            value += slope * (score - sign)
+            derivative = 0.0 if sign * score >= 1 else -sign
+            value += derivative * (score - sign)
         else:
             e, right = math.exp(-abs(score)), sign * score > 0
-            slope = -sign * (e if right else 1.0) / (1 + e)
+            derivative = -sign * (e if right else 1.0) / (1 + e)
             value += math.log1p(e) + (0.0 if right else abs(score))
-        y[k] = slope
+        y[k] = derivative
     return value

@@ -14,15 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Floats
 from separatrix._models.linear.model import NEVER
-from separatrix._models.neural.conversion import deepened, layer_of, rbm_classifier_layers
 from separatrix._models.neural.estimators import MLPClassifier
-from separatrix._models.neural.layers import Network, parameter_count
-from separatrix._models.neural.solvers.result import Run
+from separatrix._models.neural.layers import Network, parameter_count, random_layer
+from separatrix._models.neural.solvers.result import SolverResult
 from separatrix._numerics.rows import in_layout
 from separatrix._runtime.memory import require_memory
 
-# The classifiers that convert, by name so that none is imported for nothing, and the loss that
-# each goes on with.
+# The classifiers that convert, by name so that none has to be imported, and the loss that
+# each one's network trains with.
 _LOSSES = {
     "GenerativeClassifier": "log",
     "LeastSquaresClassifier": "squared",
@@ -66,33 +65,33 @@ def to_network(model: Any, hidden_layer_sizes: int | Sequence[int] = ()) -> MLPC
     added = () if hidden_layer_sizes is None else hidden_layer_sizes
     network = MLPClassifier(added, "logistic", warm_start=True, random_state=seed)
     network._check_arguments()
-    layers = [layer_of(rbm.components_, rbm.intercept_hidden_) for rbm in rbms]
+    layers = [_layer(rbm.components_, rbm.intercept_hidden_) for rbm in rbms]
     if classifier is None:
         network._pretrained = tuple(layers)
         network.hidden_layer_sizes = (*(layer.shape[1] for layer in layers), *network._hidden)
         return network
 
-    if _kind(classifier) == "RBMClassifier":
+    if _class_name(classifier) == "RBMClassifier":
         layers, network.activation = _rbm_layers(classifier), "softplus"
     else:
         layers.append(_linear_layer(classifier))
         network.activation = "logistic" if rbms else "relu"
-    _check_room(network, layers)
-    layers = deepened(layers, network._hidden, check_random_state(seed or 0))
+    _check_added_layers(network, layers)
+    layers = _deepened(layers, network._hidden, check_random_state(seed or 0))
     network.hidden_layer_sizes = tuple(layer.shape[1] for layer in layers[:-1])
-    network.loss = _LOSSES[_kind(classifier)]
+    network.loss = _LOSSES[_class_name(classifier)]
     network.class_weight = deepcopy(getattr(classifier, "class_weight", None))
     network._set_classes(classifier.classes_.copy())
     for name in ("n_features_in_", "feature_names_in_"):
         if hasattr(first, name):
             setattr(network, name, deepcopy(getattr(first, name)))
     certificate = replace(classifier.certificate_, status="trained", gap=None, iterations=0)
-    run = Run(Network.of(layers, network.activation))
-    network._record(run, network._loss_name, None, certificate)
+    run = SolverResult(Network.of(layers, network.activation))
+    network._set_fitted_attributes(run, network._loss_name, None, certificate)
     return network
 
 
-def _kind(model: Any) -> str:
+def _class_name(model: Any) -> str:
     ours = (cls.__name__ for cls in type(model).__mro__ if cls.__module__.startswith("separatrix."))
     return next(ours, "")
 
@@ -102,7 +101,7 @@ def _parts(model: Any) -> tuple[list[Any], Any]:
     if isinstance(model, Pipeline):
         model = [step for _, step in model.steps if step not in (None, "passthrough")]
     steps = list(model) if isinstance(model, list | tuple) else [model]
-    kinds = [_kind(step) for step in steps]
+    kinds = [_class_name(step) for step in steps]
     count = len(steps) - bool(kinds and kinds[-1] in _LOSSES)
     if not steps or set(kinds[:count]) - {"BernoulliRBM"} or "RBMClassifier" in kinds[1:]:
         raise ParameterError(
@@ -123,16 +122,16 @@ def _parts(model: Any) -> tuple[list[Any], Any]:
 
 def _linear_layer(model: Any) -> Floats:
     reason = None
-    if _kind(model) == "SVC" and len(model.classes_) > 2:
+    if _class_name(model) == "SVC" and len(model.classes_) > 2:
         reason = "its pairs of classes vote. Use LinearSVC"
-    elif _kind(model) == "GenerativeClassifier" and model.categories_:
+    elif _class_name(model) == "GenerativeClassifier" and model.categories_:
         reason = "it is linear in indicators of its categories. Encode them first"
     elif not hasattr(model, "coef_"):
         reason = "it has no coef_, as its scores are not linear"
     if reason:
         raise ParameterError(f"No network equals this {type(model).__name__}: {reason}.")
     coef = in_layout(model.coef_, as_sparse=False)
-    layer = layer_of(coef, np.broadcast_to(model.intercept_, len(coef)))
+    layer = _layer(coef, np.broadcast_to(model.intercept_, len(coef)))
     if not np.isfinite(layer).all():
         raise DataError(
             f"This {type(model).__name__} has infinite weights, from a class or a value that it"
@@ -141,16 +140,45 @@ def _linear_layer(model: Any) -> Floats:
     return layer
 
 
+def _layer(weights: Floats, biases: Floats) -> Floats:
+    """Return a layer, with its biases as a last row, from a row of `weights` for each unit."""
+    return np.vstack([weights.T, biases], dtype=np.float64)
+
+
 def _rbm_layers(model: Any) -> list[Floats]:
-    H, K = model.label_components_.shape
+    """Return K·H softplus units, and the layer that sums each class's H units and adds its bias.
+
+    Class c scores b_c + Σ_j softplus(d_j + U_jc + W_j·x). Two classes give one output, the
+    difference of their scores.
+    """
+    W, d, U = model.components_, model.intercept_hidden_, model.label_components_
+    H, K = U.shape
     size = parameter_count((model.n_features_in_, K * H, K))
     require_memory(3 * size, f"A layer of {K * H} units", "Use an RBM with fewer components.")
-    parts = model.components_, model.intercept_hidden_, model.label_components_
-    return rbm_classifier_layers(*parts, model.intercept_label_)
+    hidden = _layer(np.tile(W, (K, 1)), (d.astype(np.float64) + U.T).ravel())
+    sums = _layer(np.kron(np.eye(K), np.ones(H)), model.intercept_label_)
+    return [hidden, sums if K > 2 else sums[:, 1:] - sums[:, :1]]
 
 
-def _check_room(network: MLPClassifier, layers: list[Floats]) -> None:
-    """See that the added layers can carry the scores."""
+def _deepened(
+    layers: list[Floats], widths: Sequence[int], rng: np.random.RandomState
+) -> list[Floats]:
+    """Add hidden layers that carry each score z as g(z) − g(−z), for g ReLU or softplus.
+
+    As in Net2Net, the function is unchanged. A layer's other units get random incoming weights,
+    to break their symmetry, and outgoing weights of zero.
+    """
+    *layers, scores = layers
+    k = scores.shape[1]
+    for width in widths:
+        spare = random_layer(len(scores) - 1, width, "relu", rng)[:, 2 * k :]
+        layers.append(np.hstack([scores, -scores, spare]))
+        scores = np.vstack([np.eye(k), -np.eye(k), np.zeros((width + 1 - 2 * k, k))])
+    return [*layers, scores]
+
+
+def _check_added_layers(network: MLPClassifier, layers: list[Floats]) -> None:
+    """Check that the added layers can pass the scores on unchanged."""
     added, (inputs, scores) = network._hidden, layers[-1].shape
     if added and network.activation == "logistic":
         raise ParameterError(

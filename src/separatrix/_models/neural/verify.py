@@ -17,27 +17,27 @@ def verify_network(
 ) -> list[Certificate]:
     """Return the model's status if its objective, gradient and max-norm are as it claims."""
     X = check_features(model, X, fitting=False, dtype=FLOAT_TYPES)
-    objective = model._objective(X, model._known_targets(y, X.shape[0], sample_weight))
+    objective = model._objective(X, model._encode_targets(y, X.shape[0], sample_weight))
     network, claim = model._model.network, model.certificate_
-    # The share by which rounding, in the type that trained the model, may move a result.
+    # The relative error that rounding may cause, in the float type of training.
     rounding = math.sqrt(np.finfo(network.theta.dtype).eps)
 
     def is_as_claimed(value: float) -> bool:
         return math.isclose(value, claim.objective, rel_tol=rounding, abs_tol=rounding**3)
 
     with single_threaded_blas():
-        value, gradient = objective.evaluate(network.in_type(np.float64))
+        value, gradient = objective.evaluate(network.astype(np.float64))
         # A network fresh from `to_network` has seen no rows, and claims no objective of its own.
-        # Minibatch training finds its claim in its own type, which large outputs can blur.
-        sound = (
+        # Minibatch training may have computed its objective in float32, so try that too.
+        is_valid = (
             (model.t_ == 0 and claim.status == "trained" and math.isfinite(value))
             or is_as_claimed(value)
             or is_as_claimed(objective.evaluate(network)[0])
         )
     residual = float(np.abs(gradient).max())
     if model.t_ > 0:
-        sound &= model._is_within_max_norm(network)
+        is_valid &= model._is_within_max_norm(network)
     if claim.status == "stationary":
-        sound &= residual <= model.tol
-    status: Status = claim.status if sound else "stopped"
+        is_valid &= residual <= model.tol
+    status: Status = claim.status if is_valid else "stopped"
     return [Certificate(status, value, None, residual, claim.iterations, 0.0)]

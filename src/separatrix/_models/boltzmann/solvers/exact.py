@@ -12,11 +12,16 @@ from scipy.optimize import minimize
 from separatrix._core.certificate import Limit
 from separatrix._core.types import Floats
 from separatrix._models.boltzmann.machine import Machine
-from separatrix._models.boltzmann.solvers.problem import TOLERANCE, Fit, Problem, exact_loss
+from separatrix._models.boltzmann.solvers.problem import (
+    TOLERANCE,
+    Problem,
+    SolverResult,
+    exact_loss,
+)
 from separatrix._runtime.monitor import Monitor, OutOfTime
 
 
-def train_exactly(machine: Machine, problem: Problem, steps: int, monitor: Monitor) -> Fit:
+def train_exactly(machine: Machine, problem: Problem, steps: int, monitor: Monitor) -> SolverResult:
     """Take up to that many steps, changing `machine` in place."""
     best = machine.theta.copy()
     history = [(0, exact_loss(machine, problem)[0])]
@@ -43,4 +48,4 @@ def train_exactly(machine: Machine, problem: Problem, steps: int, monitor: Monit
                 evaluate, best.copy(), jac=True, method="L-BFGS-B", callback=record, options=options
             )
     machine.theta[:] = best
-    return Fit(len(history) - 1, limit, np.array(history, np.float64))
+    return SolverResult(len(history) - 1, limit, np.array(history, np.float64))

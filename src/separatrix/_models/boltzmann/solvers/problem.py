@@ -15,7 +15,7 @@ from separatrix._core.certificate import Limit
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.boltzmann.likelihood import pseudo_likelihood
 from separatrix._models.boltzmann.machine import Machine, dense_rows, label_loss
-from separatrix._models.boltzmann.restricted import Restricted
+from separatrix._models.boltzmann.restricted import RestrictedMachine
 
 # Exact training is stationary when no derivative is larger.
 TOLERANCE = 1e-6
@@ -26,7 +26,7 @@ class Problem:
     X: Matrix
     codes: Ints  # zeros if the machine has no labels
     rows: Ints  # those that have weight
-    shares: Floats  # for every row of X; they sum to 1 over `rows`
+    row_weights: Floats  # the sample weights, scaled to sum to 1 over `rows`
     alpha: float
     beta: float
 
@@ -37,23 +37,25 @@ class Problem:
         mixtures = {"hybrid": (1.0, small), "discriminative": (1.0, 0.0), "generative": (0.0, 1.0)}
         return cls(X, codes, np.flatnonzero(weights), weights / weights.sum(), *mixtures[objective])
 
-    def thinned(self, most: int) -> Self:
+    def subsampled(self, max_rows: int) -> Self:
         """Return the problem on at most that many evenly spaced rows."""
-        rows = self.rows[:: -(-len(self.rows) // most)]
-        return replace(self, rows=rows, shares=self.shares / self.shares[rows].sum())
+        rows = self.rows[:: -(-len(self.rows) // max_rows)]
+        return replace(self, rows=rows, row_weights=self.row_weights / self.row_weights[rows].sum())
 
     def input_means(self) -> Floats:
         """The sums are in float64, so that the layout of X does not show in them."""
         if sparse.issparse(self.X):
-            return np.asarray(self.shares @ self.X)
-        return np.asarray(np.einsum("r,ri->i", self.shares, self.X))  # `@` would copy float32 X.
+            return np.asarray(self.row_weights @ self.X)
+        return np.asarray(
+            np.einsum("r,ri->i", self.row_weights, self.X)
+        )  # `@` would copy float32 X.
 
     def take(self, rows: Ints, dtype: Any = np.float64) -> tuple[Floats, Ints, Floats]:
-        """Return the inputs, made dense, the labels and the shares of some rows."""
-        return dense_rows(self.X, rows, dtype), self.codes[rows], self.shares[rows]
+        """Return the inputs, made dense, the labels and the weights of some rows."""
+        return dense_rows(self.X, rows, dtype), self.codes[rows], self.row_weights[rows]
 
 
-class Fit(NamedTuple):
+class SolverResult(NamedTuple):
     iterations: int
     limit: Limit | None
     history: Floats
@@ -62,21 +64,23 @@ class Fit(NamedTuple):
 
 def exact_loss(machine: Machine, problem: Problem) -> tuple[float, Floats]:
     """Return the training objective and its gradient."""
-    gradient, loss, alpha, beta = machine.blank(), 0.0, problem.alpha, problem.beta
+    gradient, loss, alpha, beta = machine.zeros_like(), 0.0, problem.alpha, problem.beta
     for block in machine.blocks(len(problem.rows)):
-        X, codes, shares = problem.take(problem.rows[block])
+        X, codes, row_weights = problem.take(problem.rows[block])
         if alpha:
-            loss += machine.add_label_gradient(gradient, X, codes, alpha * shares)
+            loss += machine.add_label_gradient(gradient, X, codes, alpha * row_weights)
         if beta:
-            V = machine.joined(X, codes)
-            loss -= beta * float(shares @ machine.log_weights(V))
-            machine.add_moments(gradient, V, machine.posterior(V), -beta * shares)
+            V = machine.with_labels(X, codes)
+            loss -= beta * float(row_weights @ machine.unnormalised_log_prob(V))
+            machine.add_moments(gradient, V, machine.posterior(V), -beta * row_weights)
     if beta:
         loss += beta * machine.log_partition(gradient, beta)
     return loss, gradient.theta
 
 
-def measure(machine: Machine, problem: Problem, exact: bool, threads: int) -> tuple[float, float]:
+def objective_and_residual(
+    machine: Machine, problem: Problem, exact: bool, threads: int
+) -> tuple[float, float]:
     """Return the objective and the residual of a certificate.
 
     The residual is the objective's largest derivative: in any parameter after exact training,
@@ -87,12 +91,12 @@ def measure(machine: Machine, problem: Problem, exact: bool, threads: int) -> tu
         return loss, machine.largest_derivative(gradient)
 
     def part(block: slice) -> tuple[float, Floats]:
-        X, codes, shares = problem.take(problem.rows[block])
-        if isinstance(machine, Restricted) and not machine.labels:
-            logs, slopes = pseudo_likelihood(machine, X, shares)
-            return -float(shares @ logs), slopes
-        loss, slopes = label_loss(machine.class_scores(X), codes, shares)
-        return loss, slopes.sum(axis=0)
+        X, codes, row_weights = problem.take(problem.rows[block])
+        if isinstance(machine, RestrictedMachine) and not machine.labels:
+            logs, derivatives = pseudo_likelihood(machine, X, row_weights)
+            return -float(row_weights @ logs), derivatives
+        loss, derivatives = label_loss(machine.class_scores(X), codes, row_weights)
+        return loss, derivatives.sum(axis=0)
 
-    losses, slopes = zip(*machine.map_blocks(len(problem.rows), part, threads), strict=True)
-    return float(sum(losses)), float(np.abs(sum(slopes)).max())
+    losses, derivatives = zip(*machine.map_blocks(len(problem.rows), part, threads), strict=True)
+    return float(sum(losses)), float(np.abs(sum(derivatives)).max())

@@ -1,7 +1,7 @@
 """Minimise the mean of −α log p(y | x) − β log p(x, y) by steps on small batches.
 
-The gradient of log p(x, y) is the data's moments less the model's. Gibbs chains stand for the
-model: they start at the batch (contrastive divergence), or carry on from the last step.
+The gradient of log p(x, y) is the data's moments less the model's. Gibbs chains estimate the
+model's: they start at the batch (contrastive divergence, CD), or persist between steps (PCD).
 """
 
 import math
@@ -13,24 +13,28 @@ import numpy as np
 
 from separatrix._core.certificate import Limit
 from separatrix._core.types import Floats, Ints
-from separatrix._models.boltzmann.float32 import Padded, copy_parameters
+from separatrix._models.boltzmann.float32 import PaddedRBM, copy_parameters
 from separatrix._models.boltzmann.machine import Machine
-from separatrix._models.boltzmann.restricted import Restricted
-from separatrix._models.boltzmann.solvers.problem import Fit, Problem, measure
-from separatrix._numerics.updates import Rule, update
+from separatrix._models.boltzmann.restricted import RestrictedMachine
+from separatrix._models.boltzmann.solvers.problem import (
+    Problem,
+    SolverResult,
+    objective_and_residual,
+)
+from separatrix._numerics.updates import UpdateRule, update
 from separatrix._runtime.jit import jit
 from separatrix._runtime.monitor import Monitor
 
 Batch = tuple[Floats, Ints, Floats]
 
-_ADAM = Rule(adam=True, nesterov=False, momentum=0.9, beta_2=0.999, epsilon=1e-8, tiny=1e-15)
-_GATHERED_NUMBERS = 2**16
+_ADAM = UpdateRule(adam=True, nesterov=False, momentum=0.9, beta_2=0.999, epsilon=1e-8, tiny=1e-15)
+_GATHERED_ELEMENTS = 2**16
 # The history holds about this many losses, each on a number of rows in this range.
 _HISTORY_POINTS, _HISTORY_ROWS = 40, (32, 256)
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schedule:
     epochs: int
     batch_size: int
     learning_rate: float
@@ -40,117 +44,123 @@ class Plan:
 
 
 class Chains:
-    """The Gibbs chains whose moments stand for the model's."""
+    """The Gibbs chains whose moments estimate the model's."""
 
-    def __init__(self, plan: Plan, states: Floats | None, rng: np.random.Generator) -> None:
-        self._plan, self.states, self._rng = plan, states, rng
+    def __init__(self, schedule: Schedule, states: Floats | None, rng: np.random.Generator) -> None:
+        self._schedule, self.states, self._rng = schedule, states, rng
 
-    def add_gradient(self, machine: Machine, gradient: Machine, V: Floats, shares: Floats) -> None:
-        """Add an estimate of the gradient of −Σ share × log p(v).
+    def add_gradient(
+        self, machine: Machine, gradient: Machine, V: Floats, row_weights: Floats
+    ) -> None:
+        """Add an estimate of the gradient of −Σ weight × log p(v).
 
         `gradient` may be the machine itself: it is changed only after the chains have moved.
         """
         data = machine.posterior(V)
-        if self.states is None or not self._plan.persistent:
-            self.states = machine.chains_at(V, data, self._rng)
-        for _ in range(self._plan.gibbs_steps):
-            fantasies, model = machine.advance(self.states, self._rng)
-        machine.add_moments(gradient, V, data, -shares)
-        if self._plan.persistent:
-            shares = np.full(len(fantasies), shares.sum() / len(fantasies), shares.dtype)
-        machine.add_moments(gradient, fantasies, model, shares)
+        if self.states is None or not self._schedule.persistent:
+            self.states = machine.start_chains(V, data, self._rng)
+        for _ in range(self._schedule.gibbs_steps):
+            samples, model = machine.gibbs_step(self.states, self._rng)
+        machine.add_moments(gradient, V, data, -row_weights)
+        if self._schedule.persistent:
+            row_weights = np.full(len(samples), row_weights.sum() / len(samples), row_weights.dtype)
+        machine.add_moments(gradient, samples, model, row_weights)
 
 
 def train_stochastically(
     machine: Machine,
     problem: Problem,
-    plan: Plan,
+    schedule: Schedule,
     rng: np.random.Generator,
     monitor: Monitor,
     hidden_states: Floats | None = None,
-) -> Fit:
+) -> SolverResult:
     """Train `machine` in place. A restricted one's chains may start from `hidden_states`."""
-    working = Padded.of(machine) if isinstance(machine, Restricted) else machine
+    working = PaddedRBM.of(machine) if isinstance(machine, RestrictedMachine) else machine
     if hidden_states is not None:
-        spare = len(working.hidden_bias) - machine.hidden
-        hidden_states = np.pad(hidden_states.astype(working.theta.dtype), ((0, 0), (0, spare)))
-    chains = Chains(plan, hidden_states, rng)
-    steps = plan.epochs * -(-len(problem.rows) // plan.batch_size)
+        padding = len(working.hidden_bias) - machine.hidden
+        hidden_states = np.pad(hidden_states.astype(working.theta.dtype), ((0, 0), (0, padding)))
+    chains = Chains(schedule, hidden_states, rng)
+    steps = schedule.epochs * -(-len(problem.rows) // schedule.batch_size)
     step = (
-        _adam(working, problem, plan, chains, steps) if plan.adam else _plain(working, plan, chains)
+        _adam_step(working, problem, schedule, chains, steps)
+        if schedule.adam
+        else _sgd_step(working, schedule, chains)
     )
-    # A row costs about as much to measure as to learn from, so only an eighth as many are.
-    affordable = len(problem.rows) * max(plan.epochs // _HISTORY_POINTS, 1) // 8
-    sample, history = problem.thinned(int(np.clip(affordable, *_HISTORY_ROWS))), []
+    # Evaluating a row costs about as much as training on it, so evaluate an eighth as many.
+    n_evaluated = len(problem.rows) * max(schedule.epochs // _HISTORY_POINTS, 1) // 8
+    sample, history = problem.subsampled(int(np.clip(n_evaluated, *_HISTORY_ROWS))), []
     limit: Limit | None = None
 
     def record(epoch: int) -> None:
-        if isinstance(working, Padded) and isinstance(machine, Restricted):
+        if isinstance(working, PaddedRBM) and isinstance(machine, RestrictedMachine):
             copy_parameters(working, machine)
-        history.append((epoch, measure(machine, sample, exact=False, threads=1)[0]))
+        history.append((epoch, objective_and_residual(machine, sample, exact=False, threads=1)[0]))
 
     epoch = 0
-    while epoch < plan.epochs and limit is None:
-        for batch in _batches(problem, plan.batch_size, working.theta.dtype, rng):
+    while epoch < schedule.epochs and limit is None:
+        for batch in _batches(problem, schedule.batch_size, working.theta.dtype, rng):
             if monitor.out_of_time():
                 limit = "max_time"
                 break
             step(batch)
             monitor.advance(1 / steps)
         epoch += limit is None
-        if limit or (plan.epochs - epoch) % -(-plan.epochs // _HISTORY_POINTS) == 0:
+        if limit or (schedule.epochs - epoch) % -(-schedule.epochs // _HISTORY_POINTS) == 0:
             record(epoch)
-    return Fit(epoch, limit, np.array(history, np.float64).reshape(-1, 2), chains.states)
+    return SolverResult(epoch, limit, np.array(history, np.float64).reshape(-1, 2), chains.states)
 
 
 def _batches(problem: Problem, size: int, dtype: Any, rng: np.random.Generator) -> Iterator[Batch]:
-    """Yield an epoch's batches. The shares of a full one sum to 1 on average."""
+    """Yield an epoch's batches. The weights of a full one sum to 1 on average."""
     order = rng.permutation(problem.rows)
-    gathered = size * max(_GATHERED_NUMBERS // (size * problem.X.shape[1]), 1)
+    gathered = size * max(_GATHERED_ELEMENTS // (size * problem.X.shape[1]), 1)
     for first in range(0, len(order), gathered):
-        X, codes, shares = problem.take(order[first : first + gathered], dtype)
-        shares = (shares * (len(order) / min(size, len(order)))).astype(dtype)
+        X, codes, row_weights = problem.take(order[first : first + gathered], dtype)
+        row_weights = (row_weights * (len(order) / min(size, len(order)))).astype(dtype)
         for start in range(0, len(X), size):
             batch = slice(start, start + size)
-            yield X[batch], codes[batch], shares[batch]
+            yield X[batch], codes[batch], row_weights[batch]
 
 
-def _plain(machine: Machine, plan: Plan, chains: Chains) -> Callable[[Batch], None]:
+def _sgd_step(machine: Machine, schedule: Schedule, chains: Chains) -> Callable[[Batch], None]:
     """Return a step for the generative objective, which adds straight to the parameters."""
 
     def step(batch: Batch) -> None:
-        X, codes, shares = batch
+        X, codes, row_weights = batch
         chains.add_gradient(
-            machine, machine, machine.joined(X, codes), -plan.learning_rate * shares
+            machine, machine, machine.with_labels(X, codes), -schedule.learning_rate * row_weights
         )
 
     return step
 
 
-def _adam(
-    machine: Machine, problem: Problem, plan: Plan, chains: Chains, steps: int
+def _adam_step(
+    machine: Machine, problem: Problem, schedule: Schedule, chains: Chains, steps: int
 ) -> Callable[[Batch], None]:
-    gradient = machine.blank()
+    gradient = machine.zeros_like()
     means, squares = np.zeros((2, len(machine.theta)), machine.theta.dtype)
     centre = problem.input_means().astype(machine.theta.dtype)
     done = 0
 
     def step(batch: Batch) -> None:
         nonlocal done
-        X, codes, shares = batch
+        X, codes, row_weights = batch
         gradient.theta.fill(0)
         if problem.alpha:
-            machine.add_label_gradient(gradient, X, codes, problem.alpha * shares)
+            machine.add_label_gradient(gradient, X, codes, problem.alpha * row_weights)
         if problem.beta:
-            chains.add_gradient(machine, gradient, machine.joined(X, codes), problem.beta * shares)
-        rate = plan.learning_rate * (1 - done / steps)
+            chains.add_gradient(
+                machine, gradient, machine.with_labels(X, codes), problem.beta * row_weights
+            )
+        rate = schedule.learning_rate * (1 - done / steps)
         done += 1
         rate *= math.sqrt(1 - _ADAM.beta_2**done) / (1 - _ADAM.momentum**done)
-        if not isinstance(machine, Restricted):
+        if not isinstance(machine, RestrictedMachine):
             _adam_update(rate, gradient.theta, machine.theta, means, squares)
             return
-        # Step as if the inputs were centred. As they are all positive, a hidden unit's weights
-        # would otherwise move together, and leave it always off or always on.
+        # The centring trick: step as if the inputs were centred. As they are all positive, a
+        # hidden unit's weights would otherwise move together, and leave it always off or on.
         W = machine.weights[: machine.inputs]
         _subtract_outer(gradient.weights, centre, gradient.hidden_bias)
         before = centre @ W

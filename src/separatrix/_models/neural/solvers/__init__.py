@@ -1,1 +1,1 @@
-"""Solvers for layered networks."""
+"""Solvers for multilayer perceptrons."""

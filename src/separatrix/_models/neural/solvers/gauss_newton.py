@@ -2,7 +2,7 @@
 
 A step solves (G + μI) p = −g: by Cholesky for a small network, and otherwise by conjugate
 gradients on products with G. The damping μ follows Nielsen's rule: it falls when the quadratic
-model foretold the decrease, and rises ever faster while steps fail.
+model predicted the decrease well, and rises ever faster while steps are rejected.
 """
 
 from collections.abc import Callable
@@ -15,25 +15,25 @@ from scipy.sparse.linalg import LinearOperator, cg
 from separatrix._core.types import Floats
 from separatrix._models.neural.layers import Network
 from separatrix._models.neural.objective import GaussNewton, Objective
-from separatrix._models.neural.solvers.result import Run, diverged
+from separatrix._models.neural.solvers.result import SolverResult, divergence_error
 from separatrix._numerics.linear_algebra import cholesky_solver
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import Monitor, OutOfTime
 
 # Up to this many parameters × outputs, forming G costs no more than the products would.
-_DENSE_SIZE = 1500
-_PRODUCTS = 100
-_FAILURES = 15  # in a row; they raise μ by 2¹²⁰
+_MAX_DENSE_SIZE = 1500
+_MAX_CG_ITERATIONS = 100
+_MAX_REJECTED_STEPS = 15  # in a row; they raise μ by 2¹²⁰
 
 
 def gauss_newton(
     objective: Objective, start: Network, tol: float, max_iter: int, monitor: Monitor
-) -> Run:
-    """Return the run, with the limit to blame should its gradient prove too large."""
+) -> SolverResult:
+    """Return the result. Its `limit` counts only if the final gradient exceeds `tol`."""
     n = len(objective.weights)
     dense_widths = start.widths[sparse.issparse(objective.X) :]
     require_memory(n * sum(dense_widths), "solver='newton'", "Use solver='lbfgs' or 'adam'.")
-    run, gauge = Run(start, limit="max_time"), monitor.gauge(1.0, max(tol, 1e-16))
+    run, gauge = SolverResult(start, limit="max_time"), monitor.gauge(1.0, max(tol, 1e-16))
 
     def check() -> None:
         if monitor.out_of_time():
@@ -45,9 +45,9 @@ def gauss_newton(
         while (residual := float(np.abs(g).max())) > tol and len(run.losses) < max_iter:
             gauge.report(residual)
             solve = _step_solver(objective, run.network, g, check)
-            for failures in range(_FAILURES):
+            for failures in range(_MAX_REJECTED_STEPS):
                 p = solve(mu)
-                trial = run.network.at(run.network.theta + p)
+                trial = run.network.with_theta(run.network.theta + p)
                 new_value, new_g = objective.evaluate(trial)
                 if new_value < value:
                     break
@@ -69,10 +69,10 @@ def _step_solver(
 ) -> Callable[[float], Floats]:
     """Return the map from a damping to its step."""
     curvature, size = GaussNewton(objective, network), len(g)
-    if size * network.widths[-1] <= _DENSE_SIZE:
+    if size * network.widths[-1] <= _MAX_DENSE_SIZE:
         G = curvature.matrix(check)
         if not np.isfinite(G).all():
-            raise diverged()
+            raise divergence_error()
         return lambda mu: cholesky_solver(G + mu * np.eye(size))(-g)
 
     def solve(mu: float) -> Floats:
@@ -81,6 +81,6 @@ def _step_solver(
             return curvature.times(v) + mu * v
 
         operator = LinearOperator((size, size), product, dtype=np.float64)
-        return np.asarray(cg(operator, -g, rtol=0.05, maxiter=_PRODUCTS)[0])
+        return np.asarray(cg(operator, -g, rtol=0.05, maxiter=_MAX_CG_ITERATIONS)[0])
 
     return solve

@@ -1,4 +1,4 @@
-"""The cutting of minibatch steps into tasks, and the memory and threads that run them."""
+"""Split minibatch steps into tasks, and allocate the memory and threads that run them."""
 
 import math
 import time
@@ -10,26 +10,26 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._models.neural.layers import UNITS, Network, parameter_count
+from separatrix._models.neural.layers import ACTIVATIONS, Network, parameter_count
 from separatrix._models.neural.losses import LOSSES
 from separatrix._models.neural.objective import Objective
-from separatrix._models.neural.solvers.steps import Buffers, Data, Plan, take_steps
+from separatrix._models.neural.solvers.steps import Buffers, Data, StepPlan, take_steps
 from separatrix._numerics.pointers import gemm_address
-from separatrix._numerics.updates import Rule
+from separatrix._numerics.updates import UpdateRule
 from separatrix._runtime.atomics import YIELD_ADDRESS, new_counters
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.threads import parallel_map
 
-# BLAS repacks the weights for each shard, which fewer rows than this would not repay.
+# BLAS repacks the weights for each shard, which is not worth it for fewer rows than this.
 _SHARD_ROWS = 64
 # A block's gradient, weights and moments fit in a core's own cache.
-_BLOCK_NUMBERS = 2**15
-# Work is counted in weights × rows. A step with less than this is not worth sharing.
-_SHARED_WORK = 2**21
+_BLOCK_ELEMENTS = 2**15
+# Work is counted in weights × rows. A step with less than this runs on one thread.
+_MIN_PARALLEL_WORK = 2**21
 # About a tenth of a second, after which Python looks at Ctrl-C and the clock.
-_CALL_WORK = 2**30
+_WORK_PER_CALL = 2**30
 # Calls made with fewer threads, after finding the cores busy, before all are tried again.
-_PAUSE = 10
+_BACKOFF_CALLS = 10
 
 
 @dataclass(frozen=True)
@@ -48,46 +48,46 @@ class Minibatches:
         network: Network,
         moments: Floats,
         batch: int,
-        rule: Rule,
+        rule: UpdateRule,
         regularisers: Regularisers,
         seed: int,
     ) -> None:
         widths, dtype = network.widths, network.theta.dtype
         work = len(network.theta) * batch
-        shared = work >= _SHARED_WORK
+        shared = work >= _MIN_PARALLEL_WORK
         shards = 2 ** int(math.log2(max(batch / _SHARD_ROWS, 2 if shared and batch > 1 else 1)))
         sizes = [batch * (width + 1) for width in widths]
         if sparse.issparse(objective.X):
             sizes[0] = 0
         require_memory(3 * sum(sizes), f"A batch of {batch} rows", "Lower batch_size.")
-        places = [0, *accumulate(sizes)]
-        layers = [(w, places[i], parameter_count(widths[: i + 1])) for i, w in enumerate(widths)]
+        offsets = [0, *accumulate(sizes)]
+        layers = [(w, offsets[i], parameter_count(widths[: i + 1])) for i, w in enumerate(widths)]
         blocks = _blocks(widths)
-        plan = Plan(
+        plan = StepPlan(
             layers=np.array(layers, np.int64),
             blocks=np.array(blocks, np.int64),
             batch=batch,
             shards=shards,
-            unit=list(UNITS).index(network.activation),
+            activation=list(ACTIVATIONS).index(network.activation),
             loss=LOSSES.index(objective.targets.loss),
-            coded=objective.targets.coded,
+            is_multiclass=objective.targets.is_multiclass,
             input_dropout=regularisers.input_dropout,
             dropout=regularisers.dropout,
             max_norm=regularisers.max_norm,
-            ridge=objective.penalty * batch,
+            l2=objective.penalty * batch,
             seed=seed,
             gemm=gemm_address(dtype.itemsize),
-            give_way=YIELD_ADDRESS,
+            yield_address=YIELD_ADDRESS,
         )
-        buffers = Buffers(*np.zeros((3, places[-1]), dtype))
+        buffers = Buffers(*np.zeros((3, offsets[-1]), dtype))
         self._fixed = (_data(objective, dtype), plan, rule, buffers, network.theta, moments)
         threads = min(objective.threads, max(shards, len(blocks))) if shared else 1
         largest = max(height * widths[i + 1] for i, _, height in blocks)
         self._scratch = [np.empty(largest, dtype) for _ in range(threads)]
-        self._threads, self._pause = threads, 0
-        # A row, and an update, have costs that do not show in the product of the two.
+        self._threads, self._backoff = threads, 0
+        # The constants stand for the fixed costs of each row and of each update.
         cost = (len(network.theta) + 64 * sum(widths[1:])) * (batch + 16)
-        self.rows_a_call = batch * max(_CALL_WORK // cost, 1)
+        self.rows_per_call = batch * max(_WORK_PER_CALL // cost, 1)
 
     def run(self, order: Ints, rate: float, steps_before: int) -> Floats:
         """Step through these rows, and return their weighted losses."""
@@ -105,20 +105,20 @@ class Minibatches:
         return losses
 
     def _adapt(self, cores: float) -> None:
-        """Keep to the cores that the last call got: a thread that loses its core stalls all."""
-        self._pause -= 1
+        """Use only as many threads as the last call had cores. A preempted thread stalls all."""
+        self._backoff -= 1
         if (usable := max(int(cores + 0.35), 1)) < self._threads:
-            self._threads, self._pause = usable, _PAUSE
-        elif self._pause <= 0:
+            self._threads, self._backoff = usable, _BACKOFF_CALLS
+        elif self._backoff <= 0:
             self._threads = len(self._scratch)
 
 
 def _blocks(widths: tuple[int, ...]) -> list[tuple[int, int, int]]:
-    """Cut each layer's weights by rows. Large blocks come first, so that threads end together."""
+    """Split each layer's weights by rows. Large blocks come first, so that threads end together."""
     blocks = []
     for i, (inputs, outputs) in enumerate(pairwise(widths)):
         rows = inputs + 1
-        parts = math.ceil(rows / max(_BLOCK_NUMBERS // outputs, _SHARD_ROWS))
+        parts = math.ceil(rows / max(_BLOCK_ELEMENTS // outputs, _SHARD_ROWS))
         height = 8 * math.ceil(rows / parts / 8)  # BLAS is slower on odd edges.
         blocks += [(i, top, min(height, rows - top)) for top in range(0, rows, height)]
     return sorted(blocks, key=lambda block: -block[2] * widths[block[0] + 1])

@@ -1,4 +1,4 @@
-"""What any of a network's solvers reached, and how to tell that it diverged."""
+"""The result of a network's solver, and the test for divergence."""
 
 from dataclasses import dataclass, field
 
@@ -10,11 +10,11 @@ from separatrix._models.neural.layers import Network
 from separatrix._models.neural.objective import Objective
 
 # An objective this many times above its start has diverged, though it has not overflowed.
-_EXPLOSION = 1e6
+_DIVERGENCE_FACTOR = 1e6
 
 
 @dataclass
-class Run:
+class SolverResult:
     network: Network
     losses: list[float] = field(default_factory=list)  # one an epoch or iteration
     scores: list[float] = field(default_factory=list)  # on the validation rows
@@ -22,15 +22,15 @@ class Run:
     limit: Limit | None = None
 
 
-def has_exploded(objective: Objective, start: Network, value: float) -> bool:
-    """Tell whether `value` dwarfs both the objective at the start and the targets' own scale."""
+def has_diverged(objective: Objective, start: Network, value: float) -> bool:
+    """Tell whether `value` is far above both the initial objective and the targets' scale."""
     targets = objective.targets
-    scale = 1.0 if targets.coded else 1 + float(np.abs(targets.values).max())
-    excess = value / _EXPLOSION - scale * scale
+    scale = 1.0 if targets.is_multiclass else 1 + float(np.abs(targets.values).max())
+    excess = value / _DIVERGENCE_FACTOR - scale * scale
     return excess > 0 and excess > objective.evaluate(start)[0]
 
 
-def diverged() -> DataError:
+def divergence_error() -> DataError:
     return DataError(
         "Training diverged: the loss or the weights grew without bound. Scale the columns, and a"
         " regression's targets, for instance with StandardScaler, or lower learning_rate_init."

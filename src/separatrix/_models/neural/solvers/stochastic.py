@@ -15,11 +15,11 @@ from separatrix._models.neural.layers import Network
 from separatrix._models.neural.model import Optimiser
 from separatrix._models.neural.objective import Objective
 from separatrix._models.neural.solvers.minibatches import Minibatches, Regularisers
-from separatrix._models.neural.solvers.result import Run, diverged
-from separatrix._numerics.updates import Rule
+from separatrix._models.neural.solvers.result import SolverResult, divergence_error
+from separatrix._numerics.updates import UpdateRule
 from separatrix._runtime.monitor import Monitor
 
-_LEAST_RATE = 1e-6
+_MIN_LEARNING_RATE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -41,19 +41,19 @@ def train(
     start: Network,
     order: Ints,
     optimiser: Optimiser,
-    rule: Rule,
+    rule: UpdateRule,
     schedule: Schedule,
     validate: Callable[[Network], float] | None,
     rng: np.random.RandomState,
     monitor: Monitor,
-) -> Run:
+) -> SolverResult:
     """Train on the rows in `order`. With `validate`, return the network that it scores best."""
-    network, batch = start.at(start.theta.copy()), min(schedule.batch, len(order))
+    network, batch = start.with_theta(start.theta.copy()), min(schedule.batch, len(order))
     regularisers = schedule.regularisers
     masked = regularisers.dropout or regularisers.input_dropout
     seed = int(rng.randint(2**31 - 1)) if masked else 0
     steps = Minibatches(objective, network, optimiser.moments, batch, rule, regularisers, seed)
-    run = Run(network if validate is None else start)
+    run = SolverResult(network if validate is None else start)
     mean_weight = float(objective.weights[order].mean())
     if schedule.kind == "constant":  # An earlier call may have had another schedule.
         optimiser.slowing = 1.0
@@ -62,12 +62,12 @@ def train(
             order = order[rng.permutation(len(order))]
         total, seen = 0.0, 0
         while seen < len(order) and run.limit is None:
-            rows = order[seen : seen + steps.rows_a_call]
+            rows = order[seen : seen + steps.rows_per_call]
             losses = steps.run(rows, schedule.rate * optimiser.slowing, optimiser.steps)
             optimiser.steps += math.ceil(len(rows) / batch)
             total, seen = total + float(losses.sum()), seen + len(rows)
             if not math.isfinite(total):
-                raise diverged()
+                raise divergence_error()
             monitor.advance(len(rows) / len(order) / schedule.epochs)
             is_last = seen == len(order) and len(run.losses) + 1 == schedule.epochs
             if monitor.out_of_time() and not is_last:
@@ -78,24 +78,24 @@ def train(
         if validate is not None:
             run.scores.append(validate(network))
             if -run.scores[-1] < optimiser.best:
-                run.network = network.at(network.theta.copy())
+                run.network = network.with_theta(network.theta.copy())
         error = run.losses[-1] if validate is None else -run.scores[-1]
         if _is_finished(optimiser, schedule, error, run.rows_seen):
             break
     if not all(np.isfinite(x).all() for x in (run.losses, optimiser.moments)):
-        raise diverged()
+        raise divergence_error()
     return run
 
 
 def _is_finished(optimiser: Optimiser, schedule: Schedule, error: float, rows_seen: int) -> bool:
-    """Note an epoch's error, and set the rate for the next."""
+    """Record an epoch's error, set the next learning rate, and tell whether to stop."""
     optimiser.stalls = 0 if error <= optimiser.best - schedule.tol else optimiser.stalls + 1
     optimiser.best = min(optimiser.best, error)
     if schedule.kind == "invscaling":
         optimiser.slowing = (schedule.rows_before + rows_seen + 1) ** -schedule.power
     if optimiser.stalls <= schedule.patience:
         return False
-    if schedule.kind != "adaptive" or schedule.rate * optimiser.slowing <= _LEAST_RATE:
+    if schedule.kind != "adaptive" or schedule.rate * optimiser.slowing <= _MIN_LEARNING_RATE:
         return True
     optimiser.slowing /= 5
     optimiser.stalls = 0
