@@ -12,10 +12,7 @@ from separatrix._core.errors import ParameterError
 from separatrix._core.types import Matrix
 from separatrix._models.base import Certified
 from separatrix._models.boltzmann.machine import MAX_STATES, Machine
-from separatrix._models.boltzmann.model import (
-    MachineModel,
-    clipped,
-)
+from separatrix._models.boltzmann.model import MachineModel, clipped
 from separatrix._models.boltzmann.solvers.problem import (
     TOLERANCE,
     Problem,
@@ -74,22 +71,19 @@ class BoltzmannEstimator(Certified[M]):
 
     @contextmanager
     def _training(self) -> Iterator[Monitor]:
+        title = f"Fitting {type(self).__name__}"
         with (
             single_threaded_blas(),
             np.errstate(over="ignore", invalid="ignore"),  # `_certify` reports an overflow.
-            monitored(
-                f"Fitting {type(self).__name__}", bool(self.verbose), self.max_time
-            ) as monitor,
+            monitored(title, bool(self.verbose), self.max_time) as monitor,
         ):
             yield monitor
 
     def _evaluate(self, problem: Problem) -> tuple[Status, float, float]:
         """Return the status, objective and residual of the fitted attributes."""
         machine = self._model.machine()
-        exact = self._is_exact(machine, problem)
-        objective, residual = objective_and_residual(
-            machine, problem, exact, thread_count(self.n_jobs)
-        )
+        exact, threads = self._is_exact(machine, problem), thread_count(self.n_jobs)
+        objective, residual = objective_and_residual(machine, problem, exact, threads)
         if not (np.isfinite(objective) and np.isfinite(machine.theta).all()):
             return "stopped", np.inf, np.inf
         return "stationary" if exact and residual <= TOLERANCE else "trained", objective, residual
@@ -101,14 +95,8 @@ class BoltzmannEstimator(Certified[M]):
                 f"The weights overflowed with learning_rate={self.learning_rate}. Lower it."
             )
         self._history = fit.history
-        self.certificate_ = Certificate(
-            "stopped" if fit.limit else status,
-            objective,
-            None,
-            residual,
-            fit.iterations,
-            monitor.seconds,
-        )
+        status, seconds = "stopped" if fit.limit else status, monitor.seconds
+        self.certificate_ = Certificate(status, objective, None, residual, fit.iterations, seconds)
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -17,7 +17,6 @@ from separatrix._models.boltzmann.model import (
 )
 from separatrix._models.boltzmann.restricted import RestrictedMachine
 from separatrix._models.boltzmann.solvers.exact import train_exactly
-from separatrix._models.boltzmann.solvers.initialisation import initialise
 from separatrix._models.boltzmann.solvers.problem import Problem
 from separatrix._models.boltzmann.solvers.stochastic import train_stochastically
 from separatrix._models.boltzmann.unrestricted import MAX_ENUMERATED_HIDDEN, UnrestrictedMachine
@@ -30,6 +29,28 @@ C = TypeVar("C", bound=RBMClassifierModel)
 _EXACT_STEPS, _MIN_EPOCHS, _MIN_STEPS = 200, 10, 1500
 # method="auto" is exact if the sums over the model and over the data have at most this many terms.
 _MAX_AUTO_EXACT_TERMS = 2**17
+# Keeps the bias of a unit that is never on, or always on, finite.
+_MIN_MEAN = 1e-3
+
+
+def _initialise(machine: Machine, problem: Problem, rng: np.random.Generator) -> None:
+    """Give the visible units the data's means, and the hidden ones random, centred logits.
+
+    Small weights would not do: the model with none is a saddle point, and for a target such as
+    parity a very flat one.
+    """
+    d, labels = machine.inputs, machine.labels
+    priors = np.bincount(problem.codes, problem.row_weights, labels)
+    means = np.concatenate([problem.input_means(), priors])
+    W = rng.normal(0, 1 / np.sqrt(machine.visible), machine.weights.shape)
+    machine.weights[:] = W
+    if isinstance(machine, UnrestrictedMachine):
+        machine.couplings += machine.couplings.T.copy()
+    machine.hidden_bias[:] = -means @ W
+    machine.visible_bias[:d] = special.logit(np.clip(means[:d], _MIN_MEAN, 1 - _MIN_MEAN))
+    machine.visible_bias[d:] = np.log(np.maximum(priors, 1e-30))
+    # The hidden units start half on, and this cancels their effect on the visible units.
+    machine.visible_bias -= W.sum(axis=1) / 2
 
 
 class JointClassifier(ClassifierMixin, BoltzmannEstimator[C]):
@@ -58,7 +79,7 @@ class JointClassifier(ClassifierMixin, BoltzmannEstimator[C]):
         rng = generator(self.random_state)
         with self._training() as monitor:
             machine = self._new_machine(len(problem.rows))
-            initialise(machine, problem, rng)
+            _initialise(machine, problem, rng)
             if self._is_exact(machine, problem):
                 steps = _EXACT_STEPS if self.n_iter is None else self.n_iter
                 fit = train_exactly(machine, problem, steps, monitor)

@@ -43,9 +43,9 @@ def annealed_log_partition(
         Z *= beta
         sigmoid_in_place(Z)
         P = beta * machine.visible_logits(sample_bernoulli(Z, rng)) + (1 - beta) * base
-    row_weights, log_sum = softmax(log_ratios[None])
+    importance, log_sum = softmax(log_ratios[None])
     # The standard error of a logarithm is the relative one of its argument.
-    return float(log_sum[0] - math.log(_RUNS)), float(row_weights.std(ddof=1) * math.sqrt(_RUNS))
+    return float(log_sum[0] - math.log(_RUNS)), float(importance.std(ddof=1) * math.sqrt(_RUNS))
 
 
 def sample_inputs(

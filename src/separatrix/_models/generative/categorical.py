@@ -13,7 +13,7 @@ from scipy import sparse
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import INTEGERS, Shaped, stored
 from separatrix._models.generative.density import Density, Options
-from separatrix._models.generative.masked import ClassMembership, MaskedMatrix, with_stored
+from separatrix._models.generative.masked import MaskedMatrix, Membership, with_stored
 
 
 @stored("GenerativeFrequencies")
@@ -48,7 +48,7 @@ class Categorical(Density):
 
     @classmethod
     def summarise(
-        cls, cells: MaskedMatrix, classes: ClassMembership, options: Options
+        cls, cells: MaskedMatrix, classes: Membership, options: Options
     ) -> CategoryCounts:
         mask, keys = _entries(cells)
         keys, indices = np.unique(keys, return_inverse=True)

@@ -14,8 +14,8 @@ from scipy import sparse
 from separatrix._core.types import Floats, Ints
 from separatrix._formats.model_file.schema import Shaped, stored
 from separatrix._models.generative.masked import (
-    ClassMembership,
     MaskedMatrix,
+    Membership,
     by_column,
     safe_divide,
     stored_values,
@@ -87,7 +87,7 @@ def sum_by_group(sums: Floats, groups: int) -> Floats:
     return np.asarray(sums.sum(axis=0, keepdims=True)) if groups == 1 else sums
 
 
-def class_moments(cells: MaskedMatrix, classes: ClassMembership, groups: int | None) -> Moments:
+def class_moments(cells: MaskedMatrix, classes: Membership, groups: int | None) -> Moments:
     """Summarise rows, with a scatter matrix for each of `groups` unless that is None."""
     X = cells.values
     ends = (np.ravel(in_layout(end, as_sparse=False)) for end in (X.min(axis=0), X.max(axis=0)))
@@ -109,15 +109,13 @@ def class_moments(cells: MaskedMatrix, classes: ClassMembership, groups: int | N
     squares = classes.sums(with_stored(R, np.square(stored_values(R), out=stored_values(R))))
     squares = np.maximum(squares + zeros * approximate**2 - counts * correction**2, 0)
     moments = Moments(unit, counts, approximate + correction, squares, None, None, None)
-    return (
-        moments
-        if groups is None
-        else _with_scatter(moments, MaskedMatrix(X, cells.missing), classes, groups)
-    )
+    if groups is None:
+        return moments
+    return _with_scatter(moments, MaskedMatrix(X, cells.missing), classes, groups)
 
 
 def _with_scatter(
-    moments: Moments, cells: MaskedMatrix, classes: ClassMembership, groups: int
+    moments: Moments, cells: MaskedMatrix, classes: Membership, groups: int
 ) -> Moments:
     (k, d), has_missing = moments.means.shape, cells.missing.nnz > 0
     scatter = np.zeros((groups, d, d))
@@ -138,7 +136,7 @@ def _with_scatter(
     return replace(moments, scatter=scatter, pair_counts=pair_counts, pair_sums=pair_sums)
 
 
-def _blocks(classes: ClassMembership, width: int, by_class: bool) -> Iterator[tuple[int, Ints]]:
+def _blocks(classes: Membership, width: int, by_class: bool) -> Iterator[tuple[int, Ints]]:
     """Yield blocks of rows that are small when dense, and of one class each if `by_class`."""
     step = max(_BLOCK_ELEMENTS // width, 256)
     codes = classes.codes if by_class else np.zeros_like(classes.codes)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from separatrix._core.types import Array, Floats
-from separatrix._models.generative.masked import ClassMembership, MaskedMatrix, safe_divide
+from separatrix._models.generative.masked import MaskedMatrix, Membership, safe_divide
 
 # A class's variance, or positive mean, is at least this fraction of the whole column's.
 FLOOR = 1e-9
@@ -35,7 +35,7 @@ class Density(ABC):
 
     @classmethod
     @abstractmethod
-    def summarise(cls, cells: MaskedMatrix, classes: ClassMembership, options: Options) -> Any:
+    def summarise(cls, cells: MaskedMatrix, classes: Membership, options: Options) -> Any:
         """Return the statistics of a block of rows."""
 
     @classmethod

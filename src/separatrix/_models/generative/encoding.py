@@ -81,9 +81,8 @@ def _encoded(
             except (ValueError, OverflowError):
                 raise _support_error(names, cell, row, j, family) from None
             except TypeError as error:  # scikit-learn's checks expect this type and message.
-                raise TypeError(
-                    f"{_support_error(names, cell, row, j, family)} ({error})"
-                ) from None
+                message = f"{_support_error(names, cell, row, j, family)} ({error})"
+                raise TypeError(message) from None
             if is_text and not np.isnan(number):
                 raise _support_error(names, cell, row, j, family)
     return numbers, words

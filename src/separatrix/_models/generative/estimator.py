@@ -16,12 +16,7 @@ from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models import parameters as rules
 from separatrix._models.base import Certified
-from separatrix._models.block_inputs import (
-    BlockwiseClassifier,
-    blockwise,
-    in_blocks,
-    read_blocks,
-)
+from separatrix._models.block_inputs import BlockwiseClassifier, blockwise, in_blocks, read_blocks
 from separatrix._models.generative.density import Options
 from separatrix._models.generative.encoding import Vocabularies, encode_columns
 from separatrix._models.generative.inputs import (

@@ -16,8 +16,8 @@ from separatrix._models.generative.class_moments import Moments, class_moments, 
 from separatrix._models.generative.covariance import EPS, standardised
 from separatrix._models.generative.density import FLOOR, Density, Options, relative_distance
 from separatrix._models.generative.masked import (
-    ClassMembership,
     MaskedMatrix,
+    Membership,
     by_column,
     log_or_zero,
     safe_divide,
@@ -39,7 +39,7 @@ class Gaussian(Density):
     covariance: Annotated[Floats, Shaped("g d | g d d")]
 
     @classmethod
-    def summarise(cls, cells: MaskedMatrix, classes: ClassMembership, options: Options) -> Moments:
+    def summarise(cls, cells: MaskedMatrix, classes: Membership, options: Options) -> Moments:
         groups = classes.count if options.per_class else 1
         return class_moments(cells, classes, None if options.diagonal else groups)
 

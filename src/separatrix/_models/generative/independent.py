@@ -10,12 +10,7 @@ from scipy.special import digamma, gammaln, polygamma
 from separatrix._core.types import Array, Floats
 from separatrix._formats.model_file.schema import Shaped, stored
 from separatrix._models.generative.density import FLOOR, Density, Options, relative_distance
-from separatrix._models.generative.masked import (
-    ClassMembership,
-    MaskedMatrix,
-    log_or_zero,
-    safe_divide,
-)
+from separatrix._models.generative.masked import MaskedMatrix, Membership, log_or_zero, safe_divide
 
 
 @stored("GenerativeTally")
@@ -24,13 +19,6 @@ class ColumnSums:
     counts: Annotated[Floats, Shaped("k d", ge=0)]  # the weight of the observed cells
     sums: Annotated[Floats, Shaped("k d", ge=0)]
     base: Annotated[Floats, Shaped("d")]  # Σ log x! or Σ log x over all classes, if needed
-
-    @classmethod
-    def of(
-        cls, cells: MaskedMatrix, classes: ClassMembership, base: Floats | None = None
-    ) -> "ColumnSums":
-        base = np.zeros(cells.values.shape[1]) if base is None else base
-        return cls(classes.unmasked_weight(cells.missing), classes.sums(cells.values), base)
 
     def merged(self, other: "ColumnSums") -> "ColumnSums":
         return ColumnSums(
@@ -56,10 +44,13 @@ class _SumFamily(Density):
         return values >= 0
 
     @classmethod
-    def summarise(
-        cls, cells: MaskedMatrix, classes: ClassMembership, options: Options
-    ) -> ColumnSums:
-        return ColumnSums.of(cells, classes)
+    def summarise(cls, cells: MaskedMatrix, classes: Membership, options: Options) -> ColumnSums:
+        counts = classes.unmasked_weight(cells.missing)
+        return ColumnSums(counts, classes.sums(cells.values), cls._base(cells, classes.weights))
+
+    @staticmethod
+    def _base(cells: MaskedMatrix, weights: Floats) -> Floats:
+        return np.zeros(cells.values.shape[1])
 
     @abstractmethod
     def terms(self) -> tuple[Floats, Floats]:
@@ -85,9 +76,7 @@ class Bernoulli(_SumFamily):
         return np.asarray((values == 0) | (values == 1))
 
     @classmethod
-    def summarise(
-        cls, cells: MaskedMatrix, classes: ClassMembership, options: Options
-    ) -> ColumnSums:
+    def summarise(cls, cells: MaskedMatrix, classes: Membership, options: Options) -> ColumnSums:
         # Here `counts` is the weight of the zeros alone, which subtraction would make inexact.
         zeros = classes.unmasked_weight(cells.values + cells.missing)
         return ColumnSums(zeros, classes.sums(cells.values), np.zeros(zeros.shape[1]))
@@ -108,10 +97,6 @@ class Bernoulli(_SumFamily):
         return np.asarray(rng.random_sample((n, width)) < odds / (1 + odds), np.float64)
 
 
-def _log_factorials(cells: MaskedMatrix, classes: ClassMembership) -> Floats:
-    return np.asarray(classes.weights @ cells.map(lambda x: gammaln(x + 1)))
-
-
 @stored("GenerativePoisson")
 @dataclass(frozen=True)
 class Poisson(_SumFamily):
@@ -119,11 +104,9 @@ class Poisson(_SumFamily):
 
     rates: Annotated[Floats, Shaped("k d", ge=0)]
 
-    @classmethod
-    def summarise(
-        cls, cells: MaskedMatrix, classes: ClassMembership, options: Options
-    ) -> ColumnSums:
-        return ColumnSums.of(cells, classes, _log_factorials(cells, classes))
+    @staticmethod
+    def _base(cells: MaskedMatrix, weights: Floats) -> Floats:
+        return np.asarray(weights @ cells.map(lambda x: gammaln(x + 1)))
 
     @staticmethod
     def _smoothed(stats: ColumnSums, alpha: float) -> tuple[Floats, Floats]:
@@ -154,13 +137,10 @@ class Multinomial(_SumFamily):
     shares: Annotated[Floats, Shaped("k d", gt=0)]
     length: Annotated[Floats, Shaped("1", ge=0)]  # the mean total, for sampling
 
-    @classmethod
-    def summarise(
-        cls, cells: MaskedMatrix, classes: ClassMembership, options: Options
-    ) -> ColumnSums:
-        base = _log_factorials(cells, classes)
-        base -= classes.weights @ gammaln(cells.values.sum(axis=1) + 1) / len(base)
-        return ColumnSums.of(cells, classes, base)
+    @staticmethod
+    def _base(cells: MaskedMatrix, weights: Floats) -> Floats:
+        totals = weights @ gammaln(cells.values.sum(axis=1) + 1)
+        return np.asarray(Poisson._base(cells, weights) - totals / cells.values.shape[1])
 
     @staticmethod
     def _smoothed(stats: ColumnSums, alpha: float) -> Floats:
@@ -231,11 +211,9 @@ class Gamma(Exponential):
     def in_support(values: Floats) -> Array:
         return values > 0
 
-    @classmethod
-    def summarise(
-        cls, cells: MaskedMatrix, classes: ClassMembership, options: Options
-    ) -> ColumnSums:
-        return ColumnSums.of(cells, classes, classes.weights @ cells.map(log_or_zero))
+    @staticmethod
+    def _base(cells: MaskedMatrix, weights: Floats) -> Floats:
+        return np.asarray(weights @ cells.map(log_or_zero))
 
     @classmethod
     def estimate(cls, stats: ColumnSums, options: Options) -> Self:

@@ -9,7 +9,7 @@ from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models.generative.density import Options
 from separatrix._models.generative.encoding import encode_columns
-from separatrix._models.generative.masked import ClassMembership, stored_values
+from separatrix._models.generative.masked import Membership, stored_values
 from separatrix._models.generative.solver import Summary, split, summarise
 from separatrix._models.inputs import as_matrix, check_names, check_width
 from separatrix._numerics.block_data import Block, Data
@@ -47,7 +47,7 @@ def summary_of(
     if not weights.all():
         rows = np.flatnonzero(weights)
         X, codes, weights = X[rows], codes[rows], weights[rows]
-    return summarise(X, families, ClassMembership(codes, weights, k), options)
+    return summarise(X, families, Membership(codes, weights, k), options)
 
 
 def summary_of_blocks(data: Data, families: Array, k: int, options: Options) -> Summary:
@@ -57,7 +57,7 @@ def summary_of_blocks(data: Data, families: Array, k: int, options: Options) -> 
         except DataError as error:
             raise DataError(f"In one of the blocks: {error}") from None
         check_size(block.X, families, k, options, False)
-        return summarise(block.X, families, ClassMembership(block.y, block.s, k), options)
+        return summarise(block.X, families, Membership(block.y, block.s, k), options)
 
     merged: Summary = data.blocks.reduce(summary, Summary.merged)
     return merged

@@ -68,7 +68,7 @@ class MaskedMatrix:
 
 
 @dataclass(frozen=True)
-class ClassMembership:
+class Membership:
     """The class and the weight of each row. The weights are positive."""
 
     codes: Ints

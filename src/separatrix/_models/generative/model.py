@@ -8,12 +8,7 @@ import numpy as np
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Matrix
-from separatrix._formats.model_file.schema import (
-    Sizes,
-    check_fields,
-    require,
-    stored,
-)
+from separatrix._formats.model_file.schema import Sizes, check_fields, require, stored
 from separatrix._models import parameters as rules
 from separatrix._models.fitted import FittedClassifier, relative_to_best
 from separatrix._models.generative.categorical import Categorical, CategoryCounts
@@ -128,10 +123,8 @@ class GenerativeModel(FittedClassifier):
     def _check_family(self, name: str) -> None:
         columns = np.flatnonzero(self.mixture.families == name)
         density: Any = self.mixture.densities[name]
-        statistics, sizes = (
-            self.summary.statistics[name],
-            {"k": len(self.classes), "d": len(columns)},
-        )
+        statistics = self.summary.statistics[name]
+        sizes = {"k": len(self.classes), "d": len(columns)}
         _check_part(density, FAMILIES[name], sizes)
         _check_part(statistics, _STATISTICS.get(name, ColumnSums), sizes)
         if name == "gaussian":

@@ -25,7 +25,7 @@ from separatrix._models.generative.independent import (
     Multinomial,
     Poisson,
 )
-from separatrix._models.generative.masked import ClassMembership, MaskedMatrix, log_or_zero
+from separatrix._models.generative.masked import MaskedMatrix, Membership, log_or_zero
 
 FAMILIES: dict[str, type[Density]] = {
     "gaussian": Gaussian,
@@ -61,7 +61,7 @@ class Summary:
         return Summary(self.totals + other.totals, statistics, incomplete)
 
 
-def summarise(X: Matrix, families: Array, classes: ClassMembership, options: Options) -> Summary:
+def summarise(X: Matrix, families: Array, classes: Membership, options: Options) -> Summary:
     """Summarise a block of rows, in which NaN is a missing cell."""
     statistics, incomplete = {}, []
     for name, _, part in split(X, families):

@@ -20,11 +20,7 @@ from separatrix._models.inputs import (
     encode_known,
     require_classes,
 )
-from separatrix._models.neural.base import (
-    MultilayerPerceptron,
-    WeightedTargets,
-    is_stochastic,
-)
+from separatrix._models.neural.base import MultilayerPerceptron, WeightedTargets, is_stochastic
 from separatrix._models.neural.losses import Targets
 from separatrix._models.neural.model import MLPClassifierModel, MLPRegressorModel
 from separatrix._models.neural.targets import check_indicators, check_numbers, is_multilabel

@@ -20,11 +20,7 @@ from separatrix._formats.model_file.schema import (
     stored,
 )
 from separatrix._models import parameters as rules
-from separatrix._models.fitted import (
-    ClassWeights,
-    FittedClassifier,
-    FittedModel,
-)
+from separatrix._models.fitted import ClassWeights, FittedClassifier, FittedModel
 from separatrix._models.neural.layers import ACTIVATIONS, Network
 from separatrix._models.neural.objective import scores
 from separatrix._runtime.threads import single_threaded_blas, thread_count

@@ -17,6 +17,7 @@ from separatrix._models.linear.model import NEVER
 from separatrix._models.neural.estimators import MLPClassifier
 from separatrix._models.neural.layers import Network, parameter_count, random_layer
 from separatrix._models.neural.solvers.result import SolverResult
+from separatrix._models.registry import spec_of
 from separatrix._numerics.rows import in_layout
 from separatrix._runtime.memory import require_memory
 
@@ -92,8 +93,7 @@ def to_network(model: Any, hidden_layer_sizes: int | Sequence[int] = ()) -> MLPC
 
 
 def _class_name(model: Any) -> str:
-    ours = (cls.__name__ for cls in type(model).__mro__ if cls.__module__.startswith("separatrix."))
-    return next(ours, "")
+    return spec.name if (spec := spec_of(model)) else ""
 
 
 def _parts(model: Any) -> tuple[list[Any], Any]:

@@ -82,11 +82,14 @@ def train_stochastically(
         hidden_states = np.pad(hidden_states.astype(working.theta.dtype), ((0, 0), (0, padding)))
     chains = Chains(schedule, hidden_states, rng)
     steps = schedule.epochs * -(-len(problem.rows) // schedule.batch_size)
-    step = (
-        _adam_step(working, problem, schedule, chains, steps)
-        if schedule.adam
-        else _sgd_step(working, schedule, chains)
-    )
+
+    def sgd_step(batch: Batch) -> None:
+        """For the generative objective. The scaled gradient is added straight to the weights."""
+        X, codes, weights = batch
+        V = working.with_labels(X, codes)
+        chains.add_gradient(working, working, V, -schedule.learning_rate * weights)
+
+    step = _adam_step(working, problem, schedule, chains, steps) if schedule.adam else sgd_step
     # Evaluating a row costs about as much as training on it, so evaluate an eighth as many.
     n_evaluated = len(problem.rows) * max(schedule.epochs // _HISTORY_POINTS, 1) // 8
     sample, history = problem.subsampled(int(np.clip(n_evaluated, *_HISTORY_ROWS))), []
@@ -121,18 +124,6 @@ def _batches(problem: Problem, size: int, dtype: Any, rng: np.random.Generator) 
         for start in range(0, len(X), size):
             batch = slice(start, start + size)
             yield X[batch], codes[batch], row_weights[batch]
-
-
-def _sgd_step(machine: Machine, schedule: Schedule, chains: Chains) -> Callable[[Batch], None]:
-    """Return a step for the generative objective, which adds straight to the parameters."""
-
-    def step(batch: Batch) -> None:
-        X, codes, row_weights = batch
-        chains.add_gradient(
-            machine, machine, machine.with_labels(X, codes), -schedule.learning_rate * row_weights
-        )
-
-    return step
 
 
 def _adam_step(

@@ -135,7 +135,7 @@ def _forward(
     layers, values, m = plan.layers, buffers.values, last - first
     for i in range(len(layers) - 1):
         d, n = layers[i, 0], layers[i + 1, 0]
-        source_at, target_at = layers[i, 1] + first * (d + 1), layers[i + 1, 1] + first * (n + 1)
+        x_at, z_at = layers[i, 1] + first * (d + 1), layers[i + 1, 1] + first * (n + 1)
         mask, dropout = key_of(key, i), np.float32(plan.dropout if i else plan.input_dropout)
         if i == 0 and len(data.starts):
             for r in range(first, last):
@@ -147,18 +147,14 @@ def _forward(
                     x = _after_dropout(data.values[at], dropout, mask, r * (d + 1) + c)
                     _add_multiple(z, x, window(theta, c * n, n))
             continue
-        x, derivatives = (
-            window(values, source_at, m * (d + 1)),
-            window(buffers.derivatives, source_at, m * (d + 1)),
-        )
+        x = window(values, x_at, m * (d + 1))
+        derivatives = window(buffers.derivatives, x_at, m * (d + 1))
         if i > 0:
             activate(plan.activation, x, derivatives)
         else:
             for r in range(m):
-                source, copy = (
-                    window(data.values, rows[first + r] * d, d),
-                    window(x, r * (d + 1), d),
-                )
+                source = window(data.values, rows[first + r] * d, d)
+                copy = window(x, r * (d + 1), d)
                 for j in range(d):
                     copy[j] = source[j]
         if dropout > 0:
@@ -167,7 +163,7 @@ def _forward(
                 drop(derivatives, dropout, mask, first * (d + 1))
         for r in range(m):
             x[r * (d + 1) + d] = 1
-        A, W, Z = (values, source_at, d + 1), (theta, layers[i, 2], n), (values, target_at, n + 1)
+        A, W, Z = (values, x_at, d + 1), (theta, layers[i, 2], n), (values, z_at, n + 1)
         gemm(plan.gemm, (False, False), (m, n, d + 1), A, W, Z)
 
 
@@ -202,13 +198,11 @@ def _backward(
             y[k] = zero if abs(y[k]) < small else y[k] * weight
     for i in range(depth - 1, 0, -1):
         d, n = layers[i, 0], layers[i + 1, 0]
-        source_at, target_at = layers[i, 1] + first * (d + 1), layers[i + 1, 1] + first * (n + 1)
-        after, W = (deltas, target_at, n + 1), (theta, layers[i, 2], n)
-        gemm(plan.gemm, (False, True), (m, d, n), after, W, (deltas, source_at, d + 1))
-        delta, derivatives = (
-            window(deltas, source_at, m * (d + 1)),
-            window(buffers.derivatives, source_at, m * (d + 1)),
-        )
+        x_at, z_at = layers[i, 1] + first * (d + 1), layers[i + 1, 1] + first * (n + 1)
+        after, W = (deltas, z_at, n + 1), (theta, layers[i, 2], n)
+        gemm(plan.gemm, (False, True), (m, d, n), after, W, (deltas, x_at, d + 1))
+        delta = window(deltas, x_at, m * (d + 1))
+        derivatives = window(buffers.derivatives, x_at, m * (d + 1))
         for j in range(len(delta)):
             product = delta[j] * derivatives[j]
             delta[j] = zero if abs(product) < small else product
@@ -230,10 +224,8 @@ def _gradient(
     layers = plan.layers
     d, n = layers[i, 0], layers[i + 1, 0]
     if i > 0 or len(data.starts) == 0:
-        A, D = (
-            (buffers.values, layers[i, 1] + top, d + 1),
-            (buffers.deltas, layers[i + 1, 1], n + 1),
-        )
+        A = buffers.values, layers[i, 1] + top, d + 1
+        D = buffers.deltas, layers[i + 1, 1], n + 1
         gemm(plan.gemm, (True, False), (height, n, len(rows)), A, D, (out, 0, n))
         return
     for j in range(height * n):
