@@ -13,7 +13,7 @@ from pathlib import Path
 import atheris
 import safetensors.numpy
 
-with atheris.instrument_imports(include=["separatrix._formats"]):
+with atheris.instrument_imports(include=["separatrix"]):
     from separatrix._formats.model_file import container
     from separatrix._operations import model_file  # noqa: F401
 

@@ -50,7 +50,7 @@ if TYPE_CHECKING:
     from separatrix._training.table_model import TableModel as TableModel
     from separatrix._training.training import train as train
 
-_HOMES = {
+_MODULES = {
     "BernoulliRBM": "_models.boltzmann.rbm",
     "BoltzmannClassifier": "_models.boltzmann.classifiers",
     "Certificate": "_core.certificate",
@@ -82,15 +82,15 @@ _HOMES = {
     "train": "_training.training",
     "verify": "_operations.verify",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
     if name == "plot":  # Not in `__all__`, so that `import *` does not load Matplotlib.
         return import_module("separatrix.plot")
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'separatrix' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"separatrix.{_HOMES[name]}"), name)
+    globals()[name] = getattr(import_module(f"separatrix.{_MODULES[name]}"), name)
     return globals()[name]
 
 

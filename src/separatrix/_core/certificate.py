@@ -13,7 +13,7 @@ _STRONGEST_FIRST: tuple[Status, ...] = ("optimal", "stationary", "trained", "sto
 
 @dataclass(frozen=True)
 class Certificate:
-    """How close a fit came to its optimum. It prints as one sentence.
+    """How a fit ended and, for a convex model, how near its optimum. It prints as a sentence.
 
     Attributes
     ----------

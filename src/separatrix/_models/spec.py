@@ -53,9 +53,10 @@ class ModelSpec:
     # For a model whose graph may take more than one matrix of numbers: its inputs, and X.
     graph_inputs: _Lazy[Callable[[Any], tuple[list[Port], Tensor]] | None] = _Lazy()
 
-    # These three are for a model that `train` offers.
+    # These are for a model that `train` offers.
     task: str | None = None
     option: str | None = None  # its name after --model
+    title: str | None = None  # its name in the report page
     search: _Lazy[SearchSpace] = _Lazy()
 
     # Quick settings that reach each of its solvers, by name. The shared tests run on all of them.

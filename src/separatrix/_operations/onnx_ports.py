@@ -1,7 +1,7 @@
 """The inputs and outputs of each kind of model. Their names and types are public."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -10,25 +10,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._core.errors import ModelFileError
 from separatrix._core.types import Array
-from separatrix._formats.onnx.algebra import softmax
 from separatrix._formats.onnx.tensors import (
-    ClassifierOutputs,
     Port,
     Tensor,
-    constant,
     fail_if,
-    filled,
     float_output,
     graph_input,
-    joined,
     op,
-    where,
 )
-from separatrix._models.fitted import LOWEST_SCORE, RUNNER_UP_SCORE
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.pipeline.graph import TRANSFORMERS, splines
 from separatrix._models.registry import spec_of, specs
-from separatrix._tasks.classification.task import Classification
+from separatrix._tasks.classification.graph import label_output, onnx_labels
 from separatrix._training.table_model import TableModel
 
 
@@ -50,53 +43,27 @@ def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
     for step in steps[:-1]:
         X = _transformed(step, X)
 
-    answers = spec.graph(last, X)
-    if isinstance(answers, Port):
-        return inputs, [answers], None
-    classes = _as_onnx_labels(last.classes)
-    outputs = [_label(answers.winner, classes)]
+    found = spec.graph(last, X)
+    if isinstance(found, Port):
+        return inputs, [found], None
+    classes = onnx_labels(last.classes)
+    outputs = [label_output(found.winner, classes)]
     if last.is_multilabel:
-        outputs = [Port("label", answers.winner, np.int64, classes.shape)]
-    if answers.probabilities is not None:
-        outputs.append(float_output("probabilities", answers.probabilities, len(classes)))
-    return inputs, [*outputs, float_output("scores", answers.scores, answers.columns)], classes
+        outputs = [Port("label", found.winner, np.int64, classes.shape)]
+    if found.probabilities is not None:
+        outputs.append(float_output("probabilities", found.probabilities, len(classes)))
+    return inputs, [*outputs, float_output("scores", found.scores, found.columns)], classes
 
 
-def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array]:
-    preprocessor, calibration = (
-        model._parts.predictor.preprocessor,
-        cast("Classification", model._task),
-    )
+def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array | None]:
+    preprocessor, task = model._parts.predictor.preprocessor, model._task
     *steps, last = _checked_steps(model.estimator_)
     inputs, X = preprocessor.to_onnx(model._parts.schema.options.na)
     is_sparse = preprocessor.gives_sparse()
     for step in steps:
         X = splines(step, X, is_sparse) if isinstance(step, Splines) else _transformed(step, X)
-    answers = specs()[type(last).__name__].graph(last._model, X.complete())
-    assert isinstance(answers, ClassifierOutputs)
-    classes = _as_onnx_labels(model.classes_)
-
-    winner = constant(last.classes_).take(answers.winner)
-    scores = _class_scores(answers, last.classes_, len(classes))
-    p = softmax(constant(calibration.slopes).take(winner).new_axis() * scores)
-    if calibration.threshold is not None and (positive := calibration.positive) is not None:
-        winner = where(p.take(positive) >= float(calibration.threshold), positive, 1 - positive)
-    return (
-        inputs,
-        [_label(winner, classes), float_output("probabilities", p, len(classes))],
-        classes,
-    )
-
-
-def _class_scores(answers: ClassifierOutputs, seen: Array, k: int) -> Tensor:
-    """Follow `FittedClassifier.class_scores`: 0 for the winner, and below 0 for the others."""
-    raw = answers.scores if answers.margins is None else answers.margins
-    raw = joined([filled(raw, 1), raw]) if len(seen) == 2 else raw
-    deficits = op("Clip", raw - raw.reduce("Max").new_axis(), LOWEST_SCORE, RUNNER_UP_SCORE)
-    scores = where(answers.winner.new_axis().equals(np.arange(len(seen))), 0.0, deficits)
-    indices = np.full(k, len(seen))
-    indices[seen] = np.arange(len(seen))
-    return joined([scores, filled(raw, 1, LOWEST_SCORE)]).take(indices)
+    outputs = specs()[type(last).__name__].graph(last._model, X.complete())
+    return inputs, *task.onnx_outputs(task.onnx_scores(last._model, outputs))
 
 
 def _transformed(step: Any, X: Tensor) -> Tensor:
@@ -137,17 +104,3 @@ def _checked_steps(model: Any) -> Sequence[Any]:
         check_is_fitted(step)
     steps[-1]._model.check_savable()
     return steps
-
-
-def _as_onnx_labels(classes: Array) -> Array:
-    """Return labels as bool, int64 or float64 if that loses nothing, and otherwise as strings."""
-    typed = np.array(classes.tolist()) if classes.dtype == object else classes
-    for dtype in (np.bool_, np.int64, np.float64):
-        fits = typed.dtype.kind in {"b": "b", "i": "iu", "f": "f"}[np.dtype(dtype).kind]
-        if fits and typed.astype(dtype).tolist() == classes.tolist():
-            return typed.astype(dtype)
-    return np.array([str(label) for label in classes], object)
-
-
-def _label(winner: Tensor, classes: Array) -> Port:
-    return Port("label", constant(classes).take(winner), classes.dtype)

@@ -15,6 +15,7 @@ from markupsafe import Markup
 
 from separatrix._display.formatting import amount, percent
 from separatrix._display.text import for_terminal
+from separatrix._models.registry import offered
 from separatrix._report import terminal
 from separatrix._report.columns import column_groups, strongest
 from separatrix._report.mistakes import worst_mistakes
@@ -52,6 +53,7 @@ def render(run: Run) -> str:
         "evaluating": run.scored is not None,
         "on_training_rows": run.scored is not None and _are_training_rows(rows, run.model),
         "threshold": report.get("threshold") if run.threshold is None else run.threshold,
+        "MODELS": offered(run.model._task.NAME),
         "sections": view.SECTIONS,
         "table": table,
         "source": _last_name(table.source),

@@ -93,7 +93,7 @@ class ReadOptions:
             raise ParameterError(f"--dates must be 'dmy' or 'mdy', not {self.dates!r}.")
 
 
-class Earlier(NamedTuple):
+class TrainingHints(NamedTuple):
     """Hints from the training table for reading a later file, which may be too short to sniff."""
 
     words: frozenset[str] = frozenset()  # the keys of its categories and labels

@@ -14,6 +14,7 @@ from separatrix._tables.table import Table
 from separatrix._tasks.evaluation import Metric, Predictions
 
 if TYPE_CHECKING:
+    from separatrix._formats.onnx.tensors import Port, Tensor
     from separatrix._tasks.view import View
 
 
@@ -110,6 +111,14 @@ class Task(ABC):
     @abstractmethod
     def output_columns(self, scores: Floats, probabilities: bool) -> list[pl.Series]:
         """Return the columns that `separatrix predict` writes."""
+
+    @abstractmethod
+    def onnx_scores(self, model: Any, outputs: Any) -> "Tensor":
+        """Follow `scores` in ONNX, given the outputs of the fitted model's own graph."""
+
+    @abstractmethod
+    def onnx_outputs(self, scores: "Tensor") -> tuple[list["Port"], Array | None]:
+        """Follow `predict` in ONNX. Return the graph's outputs, and any classes."""
 
     # Scoring
 

@@ -17,7 +17,7 @@ from separatrix._tables.dataset import Dataset, infer_dataset, read_dataset
 from separatrix._tables.examples import Examples
 from separatrix._tables.names import find_column, match_columns
 from separatrix._tables.readers.reading import open_table
-from separatrix._tables.table import Counted, Earlier, NoRows, ReadOptions, Table, listing
+from separatrix._tables.table import Counted, NoRows, ReadOptions, Table, TrainingHints, listing
 from separatrix._tasks.classification.task import Classification
 from separatrix._tasks.task import Goal, Target, Task
 
@@ -61,11 +61,11 @@ class Schema:
     def open(self, data: Any, options: ReadOptions, levels: Sequence[str] = ()) -> Table:
         return open_table(data, options, *self.hints(levels))
 
-    def hints(self, levels: Sequence[str] = ()) -> tuple[Sequence[str], bool, Earlier]:
+    def hints(self, levels: Sequence[str] = ()) -> tuple[Sequence[str], bool, TrainingHints]:
         """`levels` are categories of training, which tell a first row of data from a header."""
         words = frozenset([*levels, *self.task.words()])
         widths = len(self.layout), len(self.layout) - 1
-        earlier = Earlier(words, self.options.encoding, self.options.sep, widths)
+        earlier = TrainingHints(words, self.options.encoding, self.options.sep, widths)
         return self.layout if self.named else (), self.is_sparse, earlier
 
     def read_features(self, table: Table) -> Dataset:

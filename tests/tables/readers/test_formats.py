@@ -16,7 +16,7 @@ from separatrix._tables import limits
 from separatrix._tables.blocks.partitions import Reading
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.readers.reading import open_table
-from separatrix._tables.table import Earlier, ReadOptions
+from separatrix._tables.table import ReadOptions, TrainingHints
 
 NAMES = ["x", "city", "day", "y"]
 ROWS = [
@@ -175,7 +175,7 @@ def test_an_option_that_cannot_apply_is_never_ignored_silently(write, content, o
     reading = Reading(ReadOptions(**option))
     with pytest.raises(ValueError, match=message), open_stream(path, reading) as stream:
         stream.first()
-    later = open_table(path, reading.options, earlier=Earlier(widths=(4, 3)))
+    later = open_table(path, reading.options, earlier=TrainingHints(widths=(4, 3)))
     assert any(message in note for note in later.notes)
 
 

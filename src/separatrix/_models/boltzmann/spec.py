@@ -24,6 +24,7 @@ SPECS = [
         graph="graph:rbm_classifier_graph",
         task="classification",
         option="rbm",
+        title="Restricted Boltzmann machine",
         search="search:RBM_SPACE",
         variants={
             "rbm-classifier": {"n_components": 16, "n_iter": 20, "learning_rate": 0.2},
@@ -39,6 +40,7 @@ SPECS = [
         graph="graph:boltzmann_graph",
         task="classification",
         option="boltzmann",
+        title="Boltzmann machine",
         search="search:BOLTZMANN_SPACE",
         variants={"boltzmann": {"n_components": 2, "n_iter": 20, "learning_rate": 0.2}},
     ),

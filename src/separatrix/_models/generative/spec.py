@@ -13,6 +13,7 @@ SPECS = [
         graph_inputs="graph:graph_inputs",
         task="classification",
         option="generative",
+        title="Generative model",
         search="search:SPACE",
         variants={
             "generative": {},

@@ -15,6 +15,7 @@ SPECS = [
         graph="graph:classifier_graph",
         task="classification",
         option="mlp",
+        title="Neural network",
         search="search:SPACE",
         variants={"mlp": _QUICK, "mlp-newton": {"solver": "newton", "max_iter": 20, **_SMOOTH}},
     ),

@@ -42,7 +42,7 @@ from separatrix._tables.readers.text import (
     open_bytes,
     split_lines,
 )
-from separatrix._tables.table import Earlier, ReadOptions, Table
+from separatrix._tables.table import ReadOptions, Table, TrainingHints
 
 # The size of a partition. Text takes over ten times its own size while it is read.
 TEXT_BYTES = 2**22
@@ -57,7 +57,7 @@ class Reading(NamedTuple):
     options: ReadOptions
     expected: Sequence[str] = ()
     libsvm: bool = False
-    earlier: Earlier = Earlier()
+    earlier: TrainingHints = TrainingHints()
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from separatrix._tables.readers.records import (
     split_records,
 )
 from separatrix._tables.readers.text import end_of_lines, split_lines
-from separatrix._tables.table import Counted, Earlier, NoRows, ReadOptions, Table, counted
+from separatrix._tables.table import Counted, TrainingHints, NoRows, ReadOptions, Table, counted
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300, 30_000
 _MAX_COMMENTS = 500
@@ -73,7 +73,7 @@ def read_delimited(
     options: ReadOptions,
     expected: Sequence[str],
     notes: list[str],
-    earlier: Earlier,
+    earlier: TrainingHints,
 ) -> Table:
     """`head` holds the first lines of the text."""
     separator = choose_separator(head, options, expected, notes, earlier)
@@ -173,7 +173,7 @@ def choose_separator(
     options: ReadOptions,
     expected: Sequence[str],
     notes: list[str],
-    earlier: Earlier,
+    earlier: TrainingHints,
 ) -> str | None:
     declared = _SEP_LINE.fullmatch(lines[0])
     if options.sep or declared:
@@ -198,7 +198,7 @@ def table_of(
     expected: Sequence[str],
     notes: list[str],
     separator: str | None,
-    earlier: Earlier,
+    earlier: TrainingHints,
 ) -> Table:
     """Find the table among the records, and check that all its rows have the same width."""
     non_blank = _NonBlank.of(records)
@@ -216,7 +216,7 @@ def find_layout(
     expected: Sequence[str],
     notes: list[str],
     separator: str | None,
-    earlier: Earlier,
+    earlier: TrainingHints,
     non_blank: _NonBlank | None = None,
 ) -> Layout:
     """Find the width of the table, the line on which it starts, and its column names."""

@@ -16,7 +16,7 @@ from separatrix._tables.cells import key_of
 from separatrix._tables.readers.delimited import table_of
 from separatrix._tables.readers.header import MAX_TITLE_ROWS
 from separatrix._tables.readers.records import CELL_MARK, Records
-from separatrix._tables.table import Earlier, ReadOptions, Table, listing, quoted
+from separatrix._tables.table import ReadOptions, Table, TrainingHints, listing, quoted
 
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
 _FILLED = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br="([A-Z]{1,3})(\d{1,7})"[^<>]*(?<!/)>')
@@ -35,7 +35,7 @@ def read_excel(
     options: ReadOptions,
     expected: Sequence[str],
     notes: list[str],
-    earlier: Earlier,
+    earlier: TrainingHints,
 ) -> Table:
     try:
         _check_size(data, source)

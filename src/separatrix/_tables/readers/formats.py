@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias
 
 from separatrix._core.errors import ParameterError
-from separatrix._tables.table import Earlier, ReadOptions
+from separatrix._tables.table import ReadOptions, TrainingHints
 
 Format: TypeAlias = Literal[
     "delimited text", "a workbook", "Parquet", "JSON", "ARFF", "LIBSVM", "a frame"
@@ -20,7 +20,7 @@ _APPLIES_TO: dict[str, tuple[Format, ...]] = {
 
 
 def check_options(
-    file_format: Format, source: str, options: ReadOptions, earlier: Earlier
+    file_format: Format, source: str, options: ReadOptions, earlier: TrainingHints
 ) -> list[str]:
     """Refuse an option that does not apply. For a table that a trained model reads, return a note.
 
@@ -31,6 +31,6 @@ def check_options(
         given.append("header" if options.header else "no-header")
     unused = [name for name in given if file_format not in _APPLIES_TO[name]]
     notes = [f"{source} is {file_format}, to which --{name} does not apply." for name in unused]
-    if notes and earlier == Earlier():
+    if notes and earlier == TrainingHints():
         raise ParameterError(f"{notes[0]} Leave it out.")
     return notes

@@ -23,7 +23,7 @@ from separatrix._tables.readers.json_lines import is_json, read_json
 from separatrix._tables.readers.libsvm import is_libsvm, read_libsvm
 from separatrix._tables.readers.parquet import is_parquet, read_parquet
 from separatrix._tables.readers.text import decode, first_lines, read_bytes, split_lines
-from separatrix._tables.table import Earlier, NoRows, ReadOptions, Table, quoted
+from separatrix._tables.table import TrainingHints, NoRows, ReadOptions, Table, quoted
 
 
 def open_table(
@@ -31,7 +31,7 @@ def open_table(
     options: ReadOptions,
     expected: Sequence[str] = (),
     libsvm: bool = False,
-    earlier: Earlier | None = None,
+    earlier: TrainingHints | None = None,
 ) -> Table:
     """Read a file or a folder of them, or wrap a frame.
 
@@ -40,7 +40,7 @@ def open_table(
     """
     if isinstance(data, Table):
         return data
-    earlier = earlier or Earlier()
+    earlier = earlier or TrainingHints()
     if not isinstance(data, str | os.PathLike):
         notes = check_options("a frame", "The table", options, earlier)
         return table_of_frame(data, options, "The table", notes)
@@ -52,7 +52,7 @@ def open_table(
 
 
 def _read_folder(
-    folder: str, options: ReadOptions, expected: Sequence[str], earlier: Earlier
+    folder: str, options: ReadOptions, expected: Sequence[str], earlier: TrainingHints
 ) -> Table:
     tables: list[Table] = []
     notes: list[str] = []
@@ -79,7 +79,7 @@ def read_file(
     options: ReadOptions,
     expected: Sequence[str],
     libsvm: bool,
-    earlier: Earlier,
+    earlier: TrainingHints,
 ) -> Table:
     content, notes = read_bytes(path, source), list[str]()
 

@@ -12,13 +12,14 @@ import polars as pl
 
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._formats.onnx.tensors import Port, Tensor
 from separatrix._models.class_names import classes_called
 from separatrix._models.fitted import LOWEST_SCORE
 from separatrix._models.pipeline.model import last_step
 from separatrix._tables.cells import TRUTH, key_of
 from separatrix._tables.examples import Examples
 from separatrix._tables.table import Table, listing, quoted
-from separatrix._tasks.classification import calibration
+from separatrix._tasks.classification import calibration, graph
 from separatrix._tasks.classification.evaluation import METRICS, ClassPredictions, describe
 from separatrix._tasks.classification.labels import find_class, match_labels, read_labels
 from separatrix._tasks.classification.stored_report import check_report
@@ -126,6 +127,12 @@ class Classification(Task):
             pairs = zip(labels, self.probabilities(scores).T, strict=True)
             columns += [pl.Series(f"p_{label}", p) for label, p in pairs]
         return columns
+
+    def onnx_scores(self, model: Any, outputs: Any) -> Tensor:
+        return graph.class_scores(outputs, model.classes, len(self.classes))
+
+    def onnx_outputs(self, scores: Tensor) -> tuple[list[Port], Array]:
+        return graph.table_outputs(self, scores)
 
     def predictions(self, examples: Examples, scores: Floats) -> ClassPredictions:
         rows = np.arange(len(examples)) if examples.rows is None else examples.rows

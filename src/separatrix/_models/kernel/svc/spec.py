@@ -12,6 +12,7 @@ SPECS = [
         graph="graph:svc_graph",
         task="classification",
         option="svm",
+        title="Support vector machine",
         search="search:SPACE",
         variants={
             "svc": {},

@@ -12,6 +12,7 @@ SPECS = [
         graph="..graph:classifier_graph",
         task="classification",
         option="least-squares",
+        title="Least squares",
         search="search:SPACE",
         variants={"least-squares": {}, "least-squares-ridge": {"alpha": 1.0}},
     ),

@@ -12,6 +12,7 @@ SPECS = [
         graph="..graph:classifier_graph",
         task="classification",
         option="logistic",
+        title="Logistic regression",
         search="search:SPACE",
         variants={"logistic": {}, "logistic-l1": {"l1_ratio": 1}},
     ),

@@ -12,6 +12,7 @@ SPECS = [
         graph="..graph:classifier_graph",
         task="classification",
         option="perceptron",
+        title="Perceptron",
         search="search:SPACE",
         variants={"perceptron": {"max_iter": 30}, "perceptron-lp": {"solver": "lp"}},
     ),

@@ -12,6 +12,7 @@ SPECS = [
         graph="..graph:classifier_graph",
         task="classification",
         option="linear-svm",
+        title="Linear support vector machine",
         search="search:SPACE",
         variants={
             "linear-svc": {},
