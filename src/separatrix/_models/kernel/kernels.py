@@ -1,12 +1,4 @@
-"""Kernel functions, and rows prepared for them. Nothing here needs Numba.
-
-To add a kernel:
-
-1. Write its `KernelFunction` here, and list it in `FUNCTIONS`. It can then be named in `SVC`.
-2. If its `Formula` needs a new transform, add a code in `formula` and a branch in
-   `tiles._transform`. A new metric needs one in `tiles.evaluate` and in `expansion._metric`.
-3. Add its ONNX operators to `graph.kernel_matrix`.
-"""
+"""Kernel functions, and rows prepared for them. Nothing here needs Numba."""
 
 import math
 from dataclasses import dataclass
