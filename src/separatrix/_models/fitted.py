@@ -5,6 +5,7 @@ fitted attributes, and `from_estimator` and `to_estimator` go between the two wi
 """
 
 import dataclasses
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -110,17 +111,12 @@ def _attributes(lineage: tuple[type, ...]) -> dict[str, str]:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class FittedModel(Fitted):
+class FittedModel(Fitted, ABC):
     certificate: Certificate
 
+    @abstractmethod
     def scores(self, X: Matrix) -> Floats:
         """Return a row of outputs for each row of X, whose type and width the caller checks."""
-        estimator = self.to_estimator()
-        vars(estimator).pop("feature_names_in_", None)
-        method = next(
-            m for m in ("decision_function", "transform", "predict") if hasattr(estimator, m)
-        )
-        return np.reshape(getattr(estimator, method)(X), (X.shape[0], -1))
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)

@@ -27,7 +27,7 @@ from separatrix._tables.readers.records import (
     split_records,
 )
 from separatrix._tables.readers.text import end_of_lines, split_lines
-from separatrix._tables.table import Counted, TrainingHints, NoRows, ReadOptions, Table, counted
+from separatrix._tables.table import Counted, NoRows, ReadOptions, Table, TrainingHints, counted
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300, 30_000
 _MAX_COMMENTS = 500

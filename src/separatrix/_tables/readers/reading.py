@@ -23,7 +23,7 @@ from separatrix._tables.readers.json_lines import is_json, read_json
 from separatrix._tables.readers.libsvm import is_libsvm, read_libsvm
 from separatrix._tables.readers.parquet import is_parquet, read_parquet
 from separatrix._tables.readers.text import decode, first_lines, read_bytes, split_lines
-from separatrix._tables.table import TrainingHints, NoRows, ReadOptions, Table, quoted
+from separatrix._tables.table import NoRows, ReadOptions, Table, TrainingHints, quoted
 
 
 def open_table(

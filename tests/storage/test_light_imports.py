@@ -1,0 +1,35 @@
+"""Loading a table model and predicting a few rows must not wait for scikit-learn or Numba."""
+
+import json
+import subprocess
+import sys
+
+import separatrix
+from separatrix._models.registry import offered
+
+SCRIPT = """
+import json, sys
+import separatrix
+from separatrix._cli.app import main
+
+table, *paths = sys.argv[1:]
+found = {path: separatrix.load(path).predict(table).tolist() for path in paths}
+sys.argv = ["separatrix", "predict", paths[0], table, "--out", paths[0] + ".csv"]
+try:
+    main()
+finally:
+    print(json.dumps([found, sorted({"sklearn", "numba"} & set(sys.modules))]))
+"""
+
+
+def test_every_model_predicts_without_them(penguins, tmp_path):
+    runs = [{"model": name} for name in offered()]
+    runs += [{"model": "logistic", "basis": basis} for basis in ("poly:2", "spline:4", "rbf:20")]
+    expected = {}
+    for k, arguments in enumerate(runs):
+        model = separatrix.train(penguins, "species", tune=False, holdout=0, **arguments)
+        separatrix.save(model, path := str(tmp_path / f"{k}.sepx"))
+        expected[path] = model.predict(penguins).tolist()
+    command = [sys.executable, "-c", SCRIPT, str(penguins), *expected]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert json.loads(printed) == [expected, []]
