@@ -1,4 +1,4 @@
-"""A linear programme must not make its caller deaf to Ctrl-C or the time limit."""
+"""Ctrl-C and the time limit must interrupt a linear programme."""
 
 import signal
 import threading
@@ -24,7 +24,7 @@ def test_interior_point_steps_are_limited(monkeypatch):
     """On columns that span tens of decades, HiGHS can otherwise take them for ever."""
     problem = {"A_eq": [[1, 1, 2], [1, 3, 1]], "b_eq": [3, 4], "presolve": False}
     assert len(list(solutions(np.ones(3), Monitor(), **problem))) == 2
-    monkeypatch.setitem(linear_programme._MOST_STEPS, "highs-ipm", 1)
+    monkeypatch.setitem(linear_programme._MAX_STEPS, "highs-ipm", 1)
     assert len(list(solutions(np.ones(3), Monitor(), **problem))) == 1
 
 

@@ -1,4 +1,4 @@
-"""Dask arrays as input: checked block by block, and never brought together."""
+"""Dask arrays as input: checked block by block, and never gathered in memory."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,19 +15,19 @@ from separatrix._core.types import Array, Floats, Ints
 from separatrix._models import inputs
 from separatrix._models.inputs import Labels
 from separatrix._models.matrices import check_finite
-from separatrix._numerics.block_data import Block, Data, Extent
+from separatrix._numerics.block_data import Block, ColumnStats, Data
 from separatrix._runtime.cluster.arrays import by_rows, is_dask, mapped, row_blocks
 from separatrix._runtime.cluster.blocks import Blocks
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-# A block's number, and its X, y and weights as they were given.
-Given = tuple[int, Any, Any, Any]
-# The size of the sample whose fit is the first guess, unless the rows are very wide.
+# A block's index, and its X, y and weights before any checks.
+RawBlock = tuple[int, Any, Any, Any]
+# The numbers in the sample that gives a warm start. Very wide rows get more.
 _SAMPLE_NUMBERS = 2**21
 
 
 def in_blocks(X: Any) -> bool:
-    """Tell a Dask collection, or the `Blocks` of `Given` that the command makes of files."""
+    """Tell whether X is a Dask collection, or the `Blocks` that the command reads from files."""
     return is_dask(X) or isinstance(X, Blocks)
 
 
@@ -41,49 +41,53 @@ def refuse_settings(estimator: Any, **used: bool) -> None:
         )
 
 
-class _Census(NamedTuple):
-    """What some blocks hold. The four arrays have an entry for each label, or for each row."""
+class _BlockStats(NamedTuple):
+    """Statistics of some blocks. The four arrays have an entry for each label, or each row."""
 
     width: int
     labels: Array
     counts: Array  # of rows that have weight
     totals: Array
-    lightest: Floats
-    extent: Extent | None
-    samples: list[Given]
+    min_weight: Floats
+    column_stats: ColumnStats | None
+    samples: list[RawBlock]
 
-    def by_class(self) -> "_Census":
+    def by_class(self) -> "_BlockStats":
         labels, codes = np.unique(self.labels, return_inverse=True)
         counts, totals = (np.bincount(codes, x) for x in (self.counts, self.totals))
-        lightest = np.full(len(labels), np.inf)
-        np.minimum.at(lightest, codes, self.lightest)
-        return self._replace(labels=labels, counts=counts, totals=totals, lightest=lightest)
+        min_weight = np.full(len(labels), np.inf)
+        np.minimum.at(min_weight, codes, self.min_weight)
+        return self._replace(labels=labels, counts=counts, totals=totals, min_weight=min_weight)
 
-    def merged(self, other: "_Census") -> "_Census":
-        y, counts, totals, lightest = map(np.concatenate, zip(self[1:5], other[1:5], strict=True))
-        a, b, samples = self.extent, other.extent, self.samples + other.samples
-        extent = a.merged(b) if a and b else a or b
-        return _Census(self.width, y, counts, totals, lightest, extent, samples).by_class()
+    def merged(self, other: "_BlockStats") -> "_BlockStats":
+        y, counts, totals, min_weight = map(np.concatenate, zip(self[1:5], other[1:5], strict=True))
+        a, b, samples = self.column_stats, other.column_stats, self.samples + other.samples
+        column_stats = a.merged(b) if a and b else a or b
+        return _BlockStats(
+            self.width, y, counts, totals, min_weight, column_stats, samples
+        ).by_class()
 
 
 def read_blocks(
     estimator: Any,
-    given: tuple[Any, Any, Any],
+    raw: tuple[Any, Any, Any],
     *,
     fitting: bool,
     penalised: bool = False,
     allow_nan: bool = False,
 ) -> tuple[Data, Labels]:
-    """Check (X, y, sample_weight) in one pass. The labels that are returned have a row a class.
+    """Check (X, y, sample_weight) in one pass. The returned labels have one entry a class.
 
     For a `penalised` model, class weights apply, classes without weight are left out of the
     numbering, the columns are measured, and a sample is drawn.
     """
-    blocks = given[0] if isinstance(given[0], Blocks) else row_blocks(*given)
-    found = blocks.reduce(partial(_surveyed, penalised, allow_nan, len(blocks)), _Census.merged)
+    blocks = raw[0] if isinstance(raw[0], Blocks) else row_blocks(*raw)
+    found = blocks.reduce(
+        partial(_block_stats, penalised, allow_nan, len(blocks)), _BlockStats.merged
+    )
     if found is None:
         raise DataError("X has no rows. Give at least one of each class.")
-    if fitting and is_dask(given[0]):
+    if fitting and is_dask(raw[0]):
         vars(estimator).pop("feature_names_in_", None)
     inputs.check_width(estimator, found.width, fitting=fitting)
     k = len(found.labels)
@@ -103,15 +107,15 @@ def read_blocks(
         blocks.map(prepared),
         int(found.counts[present].sum()),
         np.bincount(codes[present], labels.weights[present]).astype(np.float64),
-        float((found.lightest[present] * factors[present]).min(initial=np.inf)),
-        found.extent,
+        float((found.min_weight[present] * factors[present]).min(initial=np.inf)),
+        found.column_stats,
         Block(*map(np.concatenate, zip(*samples, strict=True))) if samples else None,
     )
     return data, labels
 
 
 @contextmanager
-def _naming(block: int) -> Iterator[None]:
+def _errors_in_block(block: int) -> Iterator[None]:
     try:
         with inputs.as_data_error():
             yield
@@ -119,9 +123,9 @@ def _naming(block: int) -> Iterator[None]:
         raise DataError(f"In block {block}: {error}") from None
 
 
-def _surveyed(measure: bool, allow_nan: bool, blocks: int, given: Given) -> _Census | None:
-    number, X, y, sample_weight = given
-    with _naming(number):
+def _block_stats(measure: bool, allow_nan: bool, blocks: int, raw: RawBlock) -> _BlockStats | None:
+    number, X, y, sample_weight = raw
+    with _errors_in_block(number):
         if sparse.issparse(X) or np.asarray(X[:0]).dtype.kind == "c":
             raise DataError("X must be dense and real. Convert its blocks with map_blocks.")
         if len(X) == 0 and np.size(y) <= (y is None):
@@ -130,22 +134,24 @@ def _surveyed(measure: bool, allow_nan: bool, blocks: int, given: Given) -> _Cen
         if not allow_nan:
             check_finite(X)
         s = inputs.check_weights(sample_weight, len(X), may_vanish=True)
-    extent = Extent.of(X if s.all() else X[s > 0]) if measure and s.any() else None
+    column_stats = ColumnStats.of(X if s.all() else X[s > 0]) if measure and s.any() else None
     (n, d), samples = X.shape, []
     wanted = min(max(_SAMPLE_NUMBERS // d, 16 * d), 8 * _SAMPLE_NUMBERS // d)
     if measure and (count := min(-(-wanted // blocks), n // 8)):
         rows = np.sort(np.random.default_rng(n).choice(n, count, replace=False))
         samples = [(number, X[rows], labels[rows], s[rows] * (n / count))]
-    return _Census(d, labels, s > 0, s, np.where(s > 0, s, np.inf), extent, samples).by_class()
+    return _BlockStats(
+        d, labels, s > 0, s, np.where(s > 0, s, np.inf), column_stats, samples
+    ).by_class()
 
 
-def _prepared(classes: Array, codes: Ints, factors: Floats, given: Given) -> Block | None:
-    _, X, y, sample_weight = given
+def _prepared(classes: Array, codes: Ints, factors: Floats, raw: RawBlock) -> Block | None:
+    _, X, y, sample_weight = raw
     if len(X) == 0:
         return None
-    places = np.searchsorted(classes, y)
-    s = factors[places] * (1.0 if sample_weight is None else np.asarray(sample_weight, np.float64))
-    block = Block(np.asarray(X, np.float64), codes[places], s)
+    indices = np.searchsorted(classes, y)
+    s = factors[indices] * (1.0 if sample_weight is None else np.asarray(sample_weight, np.float64))
+    block = Block(np.asarray(X, np.float64), codes[indices], s)
     if not s.all():
         block = Block(*(part[s > 0] for part in block))
     return block if len(block.s) else None
@@ -179,17 +185,20 @@ class BlockwiseClassifier(ClassifierMixin):
         if not is_dask(X):
             return float(super().score(X, y, sample_weight))
         check_is_fitted(self)
-        right, whole = row_blocks(X, y, sample_weight).total(partial(_hits, self)) or (0, 0)
-        if not whole:
+        correct, total = row_blocks(X, y, sample_weight).total(partial(_correct_weight, self)) or (
+            0,
+            0,
+        )
+        if not total:
             raise DataError("No row of X has a weight above zero, so there is no accuracy.")
-        return float(right / whole)
+        return float(correct / total)
 
 
-def _hits(model: Any, given: Given) -> tuple[float, float] | None:
-    number, X, y, sample_weight = given
+def _correct_weight(model: Any, raw: RawBlock) -> tuple[float, float] | None:
+    number, X, y, sample_weight = raw
     if (n := X.shape[0]) == 0:
         return None
-    with _naming(number):
+    with _errors_in_block(number):
         total = inputs.check_weights(sample_weight, n, may_vanish=True).sum()
         weights = None if np.ndim(sample_weight) == 0 else sample_weight
         return (total * model.score(X, y, weights), total) if total else None

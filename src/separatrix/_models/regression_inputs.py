@@ -12,17 +12,19 @@ from separatrix._models.inputs import as_data_error, check_features, check_weigh
 from separatrix._models.matrices import check_finite
 
 
-class Sample(NamedTuple):
-    """The rows that have weight, and their places among all the rows given."""
+class RegressionData(NamedTuple):
+    """The rows that have weight, and their indices among all the rows given."""
 
     X: Matrix
     y: Floats
     weights: Floats
     rows: Ints
-    given: int
+    n_given: int
 
 
-def check_sample(estimator: Any, X: Any, y: Any, sample_weight: Any, *, fitting: bool) -> Sample:
+def check_sample(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, *, fitting: bool
+) -> RegressionData:
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
     X = check_features(estimator, X, fitting=fitting)
@@ -34,11 +36,11 @@ def check_sample(estimator: Any, X: Any, y: Any, sample_weight: Any, *, fitting:
     check_finite(y[:, None], what="y")
     weights = check_weights(sample_weight, n)
     rows = np.flatnonzero(weights)
-    return Sample(X if len(rows) == n else X[rows], y[rows], weights[rows], rows, n)
+    return RegressionData(X if len(rows) == n else X[rows], y[rows], weights[rows], rows, n)
 
 
 def check_row_count(fitted: int, given: int) -> None:
-    """Refuse data that cannot be what stored multipliers belong to."""
+    """Refuse data whose rows cannot match the stored multipliers."""
     if fitted != given:
         raise DataError(
             f"The model has multipliers for {fitted} training rows, and X has {given}."

@@ -1,4 +1,4 @@
-"""Training rows in blocks, and what one pass has found out about them."""
+"""Training rows in blocks, and their statistics from a first pass."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._numerics.moments import column_moments
+from separatrix._numerics.linear_algebra import qr_triangle
+from separatrix._numerics.moments import column_moments, pooled_moments
 from separatrix._runtime.background import factoring
 from separatrix._runtime.cluster.blocks import Blocks
 
@@ -22,26 +23,26 @@ class Block(NamedTuple):
     s: Floats
 
 
-class Extent(NamedTuple):
-    """Where the columns lie. Rows count alike, whatever their weights."""
+class ColumnStats(NamedTuple):
+    """Unweighted statistics of the columns."""
 
     rows: int
     mean: Floats
     deviation: Floats
-    middle: Floats  # of the largest block. Unlike the mean, no outlier drags it away
-    largest: int  # that block's rows
+    median: Floats  # of the largest block. Unlike the mean, it is robust to outliers
+    median_rows: int  # that block's rows
 
     @classmethod
-    def of(cls, X: Floats) -> "Extent":
-        middle = np.quantile(X[:: 1 + len(X) // _SAMPLE_ROWS], 0.5, axis=0, method="lower")
-        return cls(len(X), *column_moments(X, np.ones(len(X))), middle, len(X))
+    def of(cls, X: Floats) -> "ColumnStats":
+        median = np.quantile(X[:: 1 + len(X) // _SAMPLE_ROWS], 0.5, axis=0, method="lower")
+        return cls(len(X), *column_moments(X, np.ones(len(X))), median, len(X))
 
-    def merged(self, other: "Extent") -> "Extent":
-        rows, move = self.rows + other.rows, other.mean - self.mean
-        a, b = np.sqrt([self.rows / rows, other.rows / rows])
-        deviation = np.hypot(np.hypot(a * self.deviation, b * other.deviation), a * b * move)
-        larger = self if self.largest >= other.largest else other
-        return Extent(rows, self.mean + b * b * move, deviation, larger.middle, larger.largest)
+    def merged(self, other: "ColumnStats") -> "ColumnStats":
+        moments = pooled_moments(
+            self.mean, self.deviation, self.rows, other.mean, other.deviation, other.rows
+        )
+        larger = self if self.median_rows >= other.median_rows else other
+        return ColumnStats(self.rows + other.rows, *moments, larger.median, larger.median_rows)
 
 
 @dataclass(frozen=True)
@@ -49,18 +50,17 @@ class Data:
     blocks: Blocks[Block]
     rows: int
     totals: Floats  # the weight of each class
-    lightest: float  # the least weight of a row
-    # These two only if they were asked for.
-    extent: Extent | None
-    sample: Block | None  # a few rows of each block, with weights that stand for all its rows
+    min_weight: float  # of any row
+    # These two are computed only for the penalised models.
+    column_stats: ColumnStats | None
+    sample: Block | None  # a few rows of each block, reweighted to represent all its rows
 
     def triangle(self, matrix_of: Callable[[Block], Floats]) -> Floats:
-        """Return R of the QR factors of all the blocks' matrices, stacked."""
-        R: Floats = self.blocks.map(matrix_of).reduce(stacked, stacked)
+        """Return R of the QR factorisation of all the blocks' matrices, stacked (TSQR)."""
+        R: Floats = self.blocks.map(matrix_of).reduce(stacked_qr, stacked_qr)
         return R
 
 
-def stacked(*matrices: Floats) -> Floats:
-    """Return a triangle with the Gram matrix of these rows, and none of its loss of digits."""
-    A = np.vstack(matrices)
-    return factoring(A.shape[1], lambda: np.asarray(np.linalg.qr(A, mode="r")))
+def stacked_qr(*matrices: Floats) -> Floats:
+    """Run `qr_triangle` so that Ctrl-C can interrupt it."""
+    return factoring(matrices[0].shape[1], lambda: qr_triangle(*matrices))

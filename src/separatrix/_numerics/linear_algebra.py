@@ -29,12 +29,12 @@ def weighted_gram(A: Matrix, weights: Floats) -> Floats:
 def cholesky_solver(H: Floats) -> Callable[[Floats], Floats]:
     """Factor a positive semidefinite matrix, and return the map v → H⁻¹v.
 
-    If rounding has made it indefinite, its diagonal is raised, in place, by a small share.
-    Being a share, that leaves the result independent of the columns' units.
+    If rounding has made it indefinite, a small jitter is added to its diagonal, in place. The
+    jitter is relative, so the result does not depend on the columns' units.
     """
     diagonal = H.diagonal().copy()
-    for share in (0.0, 1e-15, 1e-13, 1e-11, 1e-9):
-        H.flat[:: len(H) + 1] = diagonal * (1 + share)
+    for jitter in (0.0, 1e-15, 1e-13, 1e-11, 1e-9):
+        H.flat[:: len(H) + 1] = diagonal * (1 + jitter)
         try:
             # NumPy's factorisation lets other threads run meanwhile; SciPy's does not.
             upper = np.linalg.cholesky(H).T
@@ -42,6 +42,11 @@ def cholesky_solver(H: Floats) -> Callable[[Floats], Floats]:
             continue
         return lambda v: linalg.cho_solve((upper, False), v, check_finite=False)
     raise linalg.LinAlgError("The matrix is not positive semidefinite.")
+
+
+def qr_triangle(*matrices: Floats) -> Floats:
+    """Return R of the QR factorisation of these matrices, stacked. RᵀR is their Gram matrix."""
+    return np.asarray(np.linalg.qr(np.vstack(matrices), mode="r"))
 
 
 def column_spreads(X: Matrix) -> Floats:

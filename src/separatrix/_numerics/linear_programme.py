@@ -1,4 +1,4 @@
-"""Linear programmes, by SciPy's HiGHS, without deafness to Ctrl-C and the time limit.
+"""Linear programmes, by SciPy's HiGHS, in a way that Ctrl-C and the time limit can interrupt.
 
 SciPy offers no way to cancel HiGHS, so it runs in the background while the caller watches the
 monitor.
@@ -16,10 +16,10 @@ from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.waiting import POLL_SECONDS, started
 
 # The most scalings of one programme that a caller tries.
-MOST_LOOKS = 4
+MAX_RESCALINGS = 4
 _TOLERANCES = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-# The interior-point method needs tens of steps, or else circles for ever.
-_MOST_STEPS = {"highs-ds": None, "highs-ipm": 1000}
+# The interior-point method either ends in tens of steps or cycles for ever.
+_MAX_STEPS = {"highs-ds": None, "highs-ipm": 1000}
 
 
 def solutions(
@@ -27,10 +27,10 @@ def solutions(
 ) -> Iterator[optimize.OptimizeResult]:
     """Yield the minimum by the dual simplex method and then, if asked again, by interior point.
 
-    `constraints` are those of `linprog`. The caller rechecks each answer and stops at a sound
+    `constraints` are those of `linprog`. The caller rechecks each answer and stops at a valid
     one. A method that fails, or runs out of time, yields nothing.
     """
-    for method, steps in _MOST_STEPS.items():
+    for method, steps in _MAX_STEPS.items():
         if monitor.out_of_time():
             return
         limit = max(monitor.seconds_left, 0.0)

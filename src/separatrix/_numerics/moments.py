@@ -9,29 +9,41 @@ _BLOCK_NUMBERS = 2**17
 
 
 def column_moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
-    """Return each column's mean and deviation. The deviation of a constant column is exactly 0.
+    """Return each column's mean and standard deviation, which is exactly 0 if it is constant.
 
     Rows of zero weight take no part. A sparse matrix must be CSR, and stays sparse.
     """
     if not weights.all():
         X, weights = X[np.flatnonzero(weights)], weights[weights > 0]
-    (n, d), shares = X.shape, weights / weights.sum()
+    (n, d), p = X.shape, weights / weights.sum()
     low, high = (
         np.ravel(end.toarray() if sparse.issparse(end) else end).astype(np.float64)
         for end in (X.min(axis=0), X.max(axis=0))
     )
-    mean = np.clip(shares @ X, low, high)
+    mean = np.clip(p @ X, low, high)
     # Deviations are measured in half-ranges, so that their squares neither overflow nor vanish.
     unit = np.where(high > low, high / 2 - low / 2, 1.0)
     if sparse.issparse(X):
-        share = np.repeat(shares, np.diff(X.indptr))
+        entry_p = np.repeat(p, np.diff(X.indptr))
         z = (X.data - mean[X.indices]) / unit[X.indices]
         has_zeros = np.bincount(X.indices, minlength=d) < n
-        absent = np.maximum(1 - np.bincount(X.indices, share, d), 0) * has_zeros
-        squares = np.bincount(X.indices, share * z * z, d) + absent * (has_zeros * mean / unit) ** 2
+        absent = np.maximum(1 - np.bincount(X.indices, entry_p, d), 0) * has_zeros
+        squares = (
+            np.bincount(X.indices, entry_p * z * z, d) + absent * (has_zeros * mean / unit) ** 2
+        )
     else:
         squares, step = np.zeros(d), max(_BLOCK_NUMBERS // d, 1)
         for start in range(0, n, step):
             z = (X[start : start + step] - mean) / unit
-            squares += shares[start : start + step] @ np.square(z, out=z)
+            squares += p[start : start + step] @ np.square(z, out=z)
     return mean, unit * np.sqrt(squares)
+
+
+def pooled_moments(
+    mean_a: Floats, std_a: Floats, weight_a: float, mean_b: Floats, std_b: Floats, weight_b: float
+) -> tuple[Floats, Floats]:
+    """Return the means and standard deviations of two sets of rows taken together."""
+    a, b = weight_a / (weight_a + weight_b), weight_b / (weight_a + weight_b)
+    within = np.hypot(np.sqrt(a) * std_a, np.sqrt(b) * std_b)
+    between = np.sqrt(a * b) * (mean_b - mean_a)
+    return mean_b + a * (mean_a - mean_b), np.hypot(within, between)

@@ -1,4 +1,4 @@
-"""Data rows, dense or sparse, in the one shape that compiled kernel code takes."""
+"""Rows of a dense or sparse matrix, in the one type that compiled code takes."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from scipy import sparse
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._runtime.threads import parallel_map
 
-# Below this share of non-zeros, our sparse product beats the dense one.
+# Below this density, our sparse product is faster than the dense one.
 _SPARSE_BELOW = 0.3
 _COPY_NUMBERS = 2**15
 
@@ -53,18 +53,18 @@ def as_rows(X: Matrix) -> Rows:
         nothing = np.empty(0, np.uint32), np.empty(0, np.int64)
         return Rows(X, np.empty(0), *nothing, np.einsum("ij,ij->i", X, X))
     values = np.require(X.data, np.float64, ["C", "W"])
-    owner = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+    row_indices = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
     return Rows(
         dense=np.empty((0, X.shape[1])),
         values=values,
         columns=X.indices.astype(np.uint32),
         starts=X.indptr.astype(np.int64),
-        norms=np.bincount(owner, values * values, X.shape[0]).astype(np.float64),
+        norms=np.bincount(row_indices, values * values, X.shape[0]).astype(np.float64),
     )
 
 
 def taken(X: Floats, order: Ints | None, threads: int, dtype: type = np.float64) -> Floats:
-    """Return a copy of these rows of X, or of all. Threads share the cost of its fresh pages."""
+    """Return a copy of these rows of X, or of all. Threads share the page faults."""
     out: Floats = np.empty((len(X if order is None else order), X.shape[1]), dtype)
     step = _COPY_NUMBERS // max(X.shape[1], 1) + 1
 
@@ -93,16 +93,16 @@ def in_layout(X: Matrix, as_sparse: bool) -> Matrix:
         return X.toarray()
     # Several times quicker than SciPy's own conversion.
     n, d = X.shape
-    places = np.flatnonzero(X != 0)
-    starts = np.searchsorted(places, np.arange(n + 1) * d)
-    return sparse.csr_array((X.ravel()[places], places % d, starts), (n, d))
+    nonzero = np.flatnonzero(X != 0)
+    starts = np.searchsorted(nonzero, np.arange(n + 1) * d)
+    return sparse.csr_array((X.ravel()[nonzero], nonzero % d, starts), (n, d))
 
 
 def centre_of(X: Matrix) -> Floats:
     """Return the column means; in a sparse matrix, only of columns that are mostly non-zero.
 
     The other columns cannot have an offset that is large beside their spread, and shifting
-    them would fill the matrix.
+    them would make the matrix dense.
     """
     n, d = X.shape
     if not sparse.issparse(X):

@@ -1,9 +1,9 @@
 """Whether a hyperplane separates two classes, by the linear programme
 
-    maximise m   subject to   y_k (aᵀx_k + b) ≥ m,  −1 ≤ a_j ≤ 1
+    maximise m   subject to   y_k (aᵀx_k + b) ≥ m,  −1 ≤ a_j ≤ 1.
 
-on centred, scaled columns; on raw ones an offset of 1e9, or units of 1e-10, gives false answers.
-If m is zero, the multipliers of the constraints weight the rows to a point in both convex hulls.
+If m is zero, the constraints' multipliers give a point that lies in both classes' convex hulls.
+The columns are standardised first: an offset of 1e9, or units of 1e-10, would give false answers.
 """
 
 from collections.abc import Iterator
@@ -15,10 +15,10 @@ from scipy import sparse
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Matrix
 from separatrix._numerics.deviations import Deviations
-from separatrix._numerics.linear_programme import MOST_LOOKS, solutions
+from separatrix._numerics.linear_programme import MAX_RESCALINGS, solutions
 from separatrix._runtime.monitor import Monitor, OutOfTime
 
-# The narrowest margin that is told from none, in the units of the scaled columns.
+# The smallest margin that counts as above zero, in the units of the scaled columns.
 _RESOLUTION = 1e-10
 
 
@@ -45,7 +45,7 @@ def hyperplane_or_witness(
     monitor = monitor or Monitor()
     rows, d = Deviations(X, centred=True), X.shape[1]
     close = np.zeros(d, bool)
-    for _ in range(MOST_LOOKS):
+    for _ in range(MAX_RESCALINGS):
         (A, units, lengths), missed = rows.scaled(close), close
         signed = sparse.diags_array(y) @ A
         for result in solutions(
@@ -76,9 +76,9 @@ def hyperplane_or_witness(
 
 
 def _witnesses(u: Floats, y: Floats, rows: Deviations) -> Iterator[Floats]:
-    """Yield a programme's multipliers as they are, and then mended, if both classes have some."""
-    for mend in (False, True):
-        u = rows.balanced(u, y) if mend else u
+    """Yield the programme's multipliers, raw and then corrected, if both classes have some."""
+    for correct in (False, True):
+        u = rows.balanced(u, y) if correct else u
         if u[y > 0].any() and u[y < 0].any():
             yield as_witness(u, y)
 

@@ -147,7 +147,7 @@ def test_fifty_thousand_sparse_columns(rows, alpha):
 @pytest.mark.parametrize(("rows", "status"), [(60, "optimal"), (200, "stationary")])
 def test_the_history_holds_gaps_or_objectives_and_never_both(rows, status, monkeypatch):
     """Without a factor, a gap is known only once the rows are fitted exactly."""
-    monkeypatch.setattr(ridge, "LARGEST_FACTOR", 0)
+    monkeypatch.setattr(ridge, "MAX_FACTOR_SIZE", 0)
     model = LeastSquaresClassifier().fit(*blobs(rows, 2, 70))
     certificate, values = model.certificate_, model._history[:, 1]
     assert certificate.status == status

@@ -9,7 +9,7 @@ from scipy import sparse
 from separatrix import LinearSVC, verify
 from separatrix._models.linear.newton.design import rows_of
 from separatrix._models.linear.svm import solver as svm
-from separatrix._models.linear.svm.finite_newton import BandNewton, Costs
+from separatrix._models.linear.svm.finite_newton import Costs, FiniteNewton
 from separatrix._models.linear.svm.small_cholesky import solve_in_place
 from tests.helpers import blobs, sparse_blobs
 from tests.models.linear.helpers import objective, optimum
@@ -32,7 +32,7 @@ def test_the_compiled_solve_against_lapack(size):
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 @pytest.mark.parametrize(("C", "intercept"), [(0.01, True), (1, False), (1000, True)])
-def test_the_band_method_finds_the_optimum_however_its_work_is_sliced(loss, C, intercept, layout):
+def test_finite_newton_finds_the_optimum_however_its_work_is_sliced(loss, C, intercept, layout):
     X, y = sparse_blobs(300, 2, 12)
     w = np.random.default_rng(0).uniform(0.2, 3, 300)
     Z = rows_of(layout(np.column_stack([X, np.ones((300, int(intercept)))])))
@@ -40,20 +40,20 @@ def test_the_band_method_finds_the_optimum_however_its_work_is_sliced(loss, C, i
     model = LinearSVC(loss=loss, C=C, fit_intercept=intercept)
     best = optimum(model, X, y, w)
     for costs in (Costs.of(Z), Costs(scores=1e9, gram=1e9, factor=0.0)):
-        band = BandNewton(Z, y, w, l2, intercept, loss != "hinge")
+        solver = FiniteNewton(Z, y, w, l2, intercept, loss != "hinge")
         for _ in range(300):
-            history = band.run(100, 1e-8, costs)
-            if band.gap <= 1e-8:
+            history = solver.run(100, 1e-8, costs)
+            if solver.gap <= 1e-8:
                 break
-        assert band.gap <= 1e-8
-        model.coef_, model.intercept_ = band.theta[None, :12], band.theta[12:].sum()
+        assert solver.gap <= 1e-8
+        model.coef_, model.intercept_ = solver.theta[None, :12], solver.theta[12:].sum()
         assert [objective(model, X, y, w), C * history[-1]] == pytest.approx([best, best], rel=1e-7)
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 @pytest.mark.parametrize("method", ["sums", "descent"])
 def test_the_other_methods_reach_the_optimum_too(method, loss, monkeypatch):
-    monkeypatch.setattr(svm, "_band_costs", lambda *_: None)
+    monkeypatch.setattr(svm, "_finite_newton_costs", lambda *_: None)
     monkeypatch.setattr(svm, "is_affordable", lambda _: False)
     if method == "sums":
         monkeypatch.setattr("separatrix._models.linear.newton.row_sums._CHUNK_NUMBERS", 2**12)

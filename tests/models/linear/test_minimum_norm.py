@@ -49,7 +49,7 @@ def test_it_is_the_pseudo_inverse(solver, fit_intercept, shape):
 @intercepts
 @shapes
 def test_a_matrix_too_large_to_factor(monkeypatch, fit_intercept, shape):
-    monkeypatch.setattr(minimum_norm, "LARGEST_FACTOR", 2)
+    monkeypatch.setattr(minimum_norm, "MAX_FACTOR_SIZE", 2)
     X, y = problem(*shape)
     model = MinimumNormRegressor(fit_intercept=fit_intercept).fit(sparse.csr_array(X), y)
     assert model.coef_ == pytest.approx(shortest(X, y, fit_intercept), abs=1e-9)

@@ -1,4 +1,4 @@
-"""Penalised linear fits on columns so large that a faint difference between them matters."""
+"""Penalised linear fits on columns so large that a tiny difference between them matters."""
 
 import dask.array as da
 import numpy as np
@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 
 from separatrix import LinearSVC, LogisticRegression, verify
-from separatrix._models.linear.newton.duality import Multipliers
+from separatrix._models.linear.newton.duality import LocalDual
 from tests.models.linear.helpers import fit_quietly
 
 MODELS = [
@@ -38,7 +38,7 @@ def assert_no_false_claim(model, X, y, plain):
 
 @models
 @pytest.mark.parametrize("scale", [1e12, 1e13])
-def test_a_faint_difference_is_not_taken_for_rounding(model, scale):
+def test_a_tiny_difference_is_not_taken_for_rounding(model, scale):
     a, b, _, y = draws()
     X = np.column_stack([scale * a, scale * a + b])
     assert_no_false_claim(model, X, y, (X[:, 1:] - X[:, :1]) / 2)
@@ -86,6 +86,6 @@ def test_a_start_and_an_end_in_nanoseconds_are_still_solved():
 
 @models
 def test_ordinary_unscaled_columns_are_not_searched(model, monkeypatch):
-    monkeypatch.delattr(Multipliers, "gram")
+    monkeypatch.delattr(LocalDual, "gram")
     X, y = load_breast_cancer(return_X_y=True)
     assert verify(clone(model).fit(X, y), X, y).status == "optimal"

@@ -1,5 +1,7 @@
 """Losses, Hessians and one Newton step, against their definitions."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,18 +9,18 @@ from scipy import sparse
 from scipy.special import huber, logsumexp, softmax
 
 from separatrix._models.linear.newton.design import standardise
-from separatrix._models.linear.newton.losses import SQUARED_HINGE, Logistic, RoundedHinge, Softmax
-from separatrix._models.linear.newton.newton_cg import SmoothSteps
+from separatrix._models.linear.newton.losses import HuberHinge, Logistic, Softmax, squared_hinge
+from separatrix._models.linear.newton.newton_cg import NewtonCG
 from separatrix._models.linear.newton.row_sums import LocalRows
 from separatrix._runtime.monitor import Monitor
 from tests.helpers import blobs, sparse_blobs
 
 LOSSES = [
-    (Logistic(), 1),
-    (Softmax(), 3),
-    (Softmax(), 6),
-    (SQUARED_HINGE, 1),
-    (RoundedHinge(0.7), 1),
+    (Logistic, 1),
+    (partial(Softmax, n_scores=3), 3),
+    (partial(Softmax, n_scores=6), 6),
+    (squared_hinge, 1),
+    (partial(HuberHinge, width=0.7), 1),
 ]
 
 
@@ -26,19 +28,20 @@ def test_the_log_losses_keep_their_digits_far_from_zero():
     y, w = np.ones(1, np.int64), np.ones(1)
     for f in (-500.0, -30.0, -1e-3, 0.0, 0.4, 30.0, 500.0):
         expected = pytest.approx(np.logaddexp(0, -f), rel=1e-14, abs=0)
-        assert Logistic().expand(np.array([[f]]), y, w).value == expected
-        assert Softmax().expand(np.array([[0.0], [f]]), y, w).value == expected
+        assert Logistic(y, w).expand(np.array([[f]])).value == expected
+        assert Softmax(y, w, 2).expand(np.array([[0.0], [f]])).value == expected
 
 
 @pytest.mark.parametrize(("loss", "m"), LOSSES)
-def test_the_dual_touches_the_loss_at_its_own_pull_and_is_below_it_elsewhere(loss, m):
+def test_fenchel_young_is_tight_only_at_the_negative_gradient(loss, m):
     rng = np.random.default_rng(0)
     f, y, w = 2 * rng.normal(size=(m, 50)), rng.integers(max(m, 2), size=50), 0.1 + rng.random(50)
-    value, pull, _ = loss.expand(f, y, w)
-    assert loss.dual(pull, y, w) - np.vdot(pull, f) == pytest.approx(value)
-    other = loss.into_domain(pull + rng.normal(size=f.shape), y, w)
-    assert loss.dual(other, y, w) - np.vdot(other, f) < value
-    assert loss.expand(0 * f, y, w).value == pytest.approx(w.sum() * loss.at_zero(m))
+    loss = loss(y, w)
+    value, neg_grad, _ = loss.expand(f)
+    assert loss.dual_value(neg_grad) - np.vdot(neg_grad, f) == pytest.approx(value)
+    other = loss.project(neg_grad + rng.normal(size=f.shape))
+    assert loss.dual_value(other) - np.vdot(other, f) < value
+    assert loss.expand(0 * f).value == pytest.approx(loss.at_zero())
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -47,11 +50,13 @@ def test_derivatives_against_differences(loss, m, layout):
     X, y = sparse_blobs(400, max(m, 2), 40)
     rng = np.random.default_rng(1)
     rows = LocalRows(
-        standardise(layout(X), True, 0.0), y, 0.5 + rng.random(400), loss, m, 1, Monitor()
+        standardise(layout(X), True, 0.0), loss(y, 0.5 + rng.random(400)), 1, Monitor()
     )
     theta, v = rng.normal(size=(2, m, 41)) / 5
-    (high, up), (low, down) = ((rows.start(theta + t * v), rows.gradient()) for t in (1e-7, -1e-7))
-    rows.start(theta)
+    (high, up), (low, down) = (
+        (rows.evaluate(theta + t * v), rows.gradient()) for t in (1e-7, -1e-7)
+    )
+    rows.evaluate(theta)
     assert np.vdot(rows.gradient(), v) == pytest.approx((high - low) / 2e-7, rel=1e-5)
     H, expected = rows.hessian(np.inf, False), (up - down) / 2e-7
     for product in (rows.product(v, False), rows.product(v, True), H @ v.ravel()):
@@ -61,14 +66,14 @@ def test_derivatives_against_differences(loss, m, layout):
     assert rows.hessian(100, True).trace() == pytest.approx(H.trace(), rel=0.05)
 
 
-def test_a_lead_moves_the_corner_and_keeps_the_dual_touching():
+def test_a_shift_moves_the_corner_and_keeps_fenchel_young_tight():
     rng = np.random.default_rng(0)
     f, y, w = 2 * rng.normal(size=(1, 50)), rng.integers(2, size=50), 0.1 + rng.random(50)
-    lead = rng.random(50)
-    loss, short = RoundedHinge(0.7, lead=lead), 1 + lead - (2 * y - 1) * f[0]
-    value, pull, _ = loss.expand(f, y, w)
-    assert value == pytest.approx(w @ huber(0.7, np.maximum(short, 0)) / 0.7)
-    assert loss.dual(pull, y, w) - np.vdot(pull, f) == pytest.approx(value)
+    shift = rng.random(50)
+    loss, slack = HuberHinge(y, w, width=0.7, shift=shift), 1 + shift - (2 * y - 1) * f[0]
+    value, neg_grad, _ = loss.expand(f)
+    assert value == pytest.approx(w @ huber(0.7, np.maximum(slack, 0)) / 0.7)
+    assert loss.dual_value(neg_grad) - np.vdot(neg_grad, f) == pytest.approx(value)
 
 
 @pytest.mark.parametrize("classes", [3, 9])
@@ -76,10 +81,12 @@ def test_the_hessian_of_narrow_rows_against_its_definition(classes):
     X, y = blobs(700, classes, 4)
     design, rng = standardise(X, True, 0.0), np.random.default_rng(0)
     theta, w, Z = rng.normal(size=(classes, 5)), 0.5 + rng.random(700), design.matrix
-    rows = LocalRows(design, y, w, Softmax(), classes, 1, Monitor())
+    rows = LocalRows(design, Softmax(y, w, classes), 1, Monitor())
     assert rows.size.joint_cost < np.inf
     f = Z @ theta.T
-    assert rows.start(theta) == pytest.approx(w @ (logsumexp(f, 1) - f[np.arange(700), y]), 1e-13)
+    assert rows.evaluate(theta) == pytest.approx(
+        w @ (logsumexp(f, 1) - f[np.arange(700), y]), 1e-13
+    )
     p = softmax(f, axis=1)
     inner = p[:, :, None] * (np.eye(classes) - p[:, None])
     H = np.einsum("k,kce,ki,kj->ciej", w, inner, Z, Z).reshape(5 * classes, -1)
@@ -100,15 +107,13 @@ def test_one_newton_step_solves_a_quadratic():
     """While no margin reaches 1, the squared hinge is ridge regression on the signs."""
     X, y = blobs(200, 2, 5, distance=0.3)
     design, l2 = standardise(X, True, 1.0), np.append(np.full(5, 40.0), 0)
-    rows, theta = (
-        LocalRows(design, y, np.ones(200), SQUARED_HINGE, 1, 1, Monitor()),
-        np.zeros((1, 6)),
-    )
-    rows.start(theta)
-    step = SmoothSteps(rows, l2, "newton", Monitor()).step(theta, rows.gradient(), 0.0, 0.0)
+    rows = LocalRows(design, squared_hinge(y, np.ones(200)), 1, Monitor())
+    theta = np.zeros((1, 6))
+    rows.evaluate(theta)
+    step = NewtonCG(rows, l2, "newton", Monitor()).step(theta, rows.gradient(), 0.0, 0.0)
     Z = design.matrix
     assert_allclose(
         step[0], np.linalg.solve(Z.T @ Z + np.diag(l2) / 2, Z.T @ (2 * y - 1)), rtol=1e-10
     )
-    rows.start(step)
+    rows.evaluate(step)
     assert_allclose(rows.gradient() + l2 * step, 0, atol=1e-10)

@@ -42,7 +42,7 @@ def optimum(X, Y, weights, penalties, fit_intercept):
 def test_the_gap_is_never_below_the_true_one(
     monkeypatch, shape, penalty, fit_intercept, largest_factor
 ):
-    monkeypatch.setattr(ridge, "LARGEST_FACTOR", largest_factor)
+    monkeypatch.setattr(ridge, "MAX_FACTOR_SIZE", largest_factor)
     X, *rest = data = problem(*shape, penalty)
     best = optimum(*data, fit_intercept)
     fit, twin = (solve_ridge(A, *rest, fit_intercept) for A in (X, sparse.csr_array(X)))
@@ -75,7 +75,7 @@ def test_every_route_gives_the_least_norm_on_standardised_columns(monkeypatch, s
     Z = (X - X.mean(axis=0)) / X.std(axis=0)
     expected = np.linalg.lstsq(Z, Y - Y.mean(axis=0), rcond=1e-10)[0].T / X.std(axis=0)
     for largest_factor in (4000, 0):
-        monkeypatch.setattr(ridge, "LARGEST_FACTOR", largest_factor)
+        monkeypatch.setattr(ridge, "MAX_FACTOR_SIZE", largest_factor)
         assert_allclose(solve_ridge(X, Y, ones, zeros[: X.shape[1]]).coef, expected, atol=1e-8)
 
 
@@ -110,8 +110,8 @@ def test_the_rounding_of_an_offset_is_not_taken_for_a_column():
 
 
 def test_the_step_limit_is_reported(monkeypatch):
-    monkeypatch.setattr(ridge, "LARGEST_FACTOR", 0)
-    monkeypatch.setattr(ridge, "MOST_STEPS", 10)
+    monkeypatch.setattr(ridge, "MAX_FACTOR_SIZE", 0)
+    monkeypatch.setattr(ridge, "MAX_STEPS", 10)
     fit = solve_ridge(*problem(60, 50, "all"))
     assert (fit.limit, fit.certificate.status) == ("max_iter", "stopped")
     assert fit.history.tolist() == [[10, pytest.approx(fit.certificate.gap)]]

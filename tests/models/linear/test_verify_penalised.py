@@ -37,10 +37,10 @@ def test_a_loaded_model_is_whole(fitted, tmp_path):
     loaded = load(tmp_path / "model.sepx")
     assert_array_equal(loaded.decision_function(X), model.decision_function(X))
     assert_array_equal(loaded._history, model._history)
-    checked, claim = verify(loaded, X, y), model.certificate_
-    assert checked.status == claim.status != "stopped"
+    checked, solution = verify(loaded, X, y), model.certificate_
+    assert checked.status == solution.status != "stopped"
     assert (checked.objective, checked.residual) == pytest.approx(
-        (claim.objective, claim.residual), abs=1e-8
+        (solution.objective, solution.residual), abs=1e-8
     )
     if hasattr(model, "summary"):
         assert str(loaded.summary()) == str(model.summary())
@@ -69,7 +69,7 @@ def test_forged_dual_variables_cannot_vouch_for_a_worse_model():
             assert checked.gap >= 1 - best / checked.objective - 1e-9 > 1e-3
 
 
-def twins(unit, seed=0):
+def nearly_equal_columns(unit, seed=0):
     """Return two large columns whose small difference tells the classes apart."""
     rng = np.random.default_rng(seed)
     a, b = rng.normal(size=(2, 400))
@@ -78,7 +78,7 @@ def twins(unit, seed=0):
 
 @pytest.mark.parametrize("model", [LogisticRegression(l1_ratio=1), MODELS[5]], ids=repr)
 def test_a_model_that_misses_a_small_difference_of_columns_fails(model):
-    X, y = twins(1e10)
+    X, y = nearly_equal_columns(1e10)
     blind = fit_quietly(clone(model), X[:, [0, 0]], y)
     assert verify(blind, X[:, [0, 0]], y).status == "optimal"
     assert verify(blind, X, y).status == "stopped"
@@ -88,7 +88,7 @@ def test_a_model_that_misses_a_small_difference_of_columns_fails(model):
 def test_a_model_that_finds_it_passes(model):
     model = clone(model)
     for seed in range(10):
-        X, y = twins(1e6, seed)
+        X, y = nearly_equal_columns(1e6, seed)
         assert verify(model.fit(X, y), X, y).status == model.certificate_.status == "optimal"
 
 
@@ -103,7 +103,7 @@ def test_a_model_that_finds_it_passes(model):
 )
 def test_an_l1_fit_proves_its_use_of_a_small_difference(model, loss, seed):
     unit = 3e6
-    X, y = twins(unit, seed)
+    X, y = nearly_equal_columns(unit, seed)
     Z = np.column_stack([X[:, 0] / unit, X[:, 1] - X[:, 0], np.ones(len(X))])
 
     def objective(v):  # The weights are v₀ / unit − v₁ < 0 and v₁ > 0.

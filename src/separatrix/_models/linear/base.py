@@ -1,5 +1,7 @@
 """What the estimators of the linear models share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +12,28 @@ from separatrix._core.types import Array, Floats
 from separatrix._models.base import Certified, M
 from separatrix._models.block_inputs import BlockwiseClassifier, blockwise
 from separatrix._models.inputs import as_scikit_learn_sparse, check_features
+from separatrix._models.linear.fit import Fit
 from separatrix._numerics.rows import in_layout
+from separatrix._runtime.monitor import Monitor, monitored
+from separatrix._runtime.threads import single_threaded_blas
 
 
 class LinearEstimator(Certified[M]):
     coef_: Any
     intercept_: Any
+    verbose: bool | int
+    max_time: float | None
+    _history: Floats
+
+    @contextmanager
+    def _solving(self, title: str) -> Iterator[Monitor]:
+        """Run a solver. Solvers use their own threads, and check their results for overflow."""
+        with (
+            single_threaded_blas(),
+            np.errstate(all="ignore"),
+            monitored(title, bool(self.verbose), self.max_time) as monitor,
+        ):
+            yield monitor
 
     def _scores(self, X: Any) -> Floats:
         X = check_features(self, X, fitting=False)
@@ -37,11 +55,17 @@ class LinearClassifier(BlockwiseClassifier, LinearEstimator[M]):
     def predict(self, X: Any) -> Array:
         """Return the class with the largest score."""
         scores = self.decision_function(X)
-        winners = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
-        return np.asarray(self.classes_[winners])
+        predicted = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        return np.asarray(self.classes_[predicted])
 
 
 class SparsifiableClassifier(LinearClassifier[M]):
+    _class_weight: Floats
+
+    @property
+    def _dense_coef(self) -> Floats:
+        return np.asarray(in_layout(self.coef_, as_sparse=False))
+
     def sparsify(self) -> Self:
         """Hold `coef_` as a sparse matrix, which saves memory where most weights are zero."""
         check_is_fitted(self)
@@ -51,7 +75,7 @@ class SparsifiableClassifier(LinearClassifier[M]):
     def densify(self) -> Self:
         """Hold `coef_` as an array again."""
         check_is_fitted(self)
-        self.coef_ = in_layout(self.coef_, as_sparse=False)
+        self.coef_ = self._dense_coef
         return self
 
 
@@ -59,3 +83,8 @@ class LinearRegressor(RegressorMixin, LinearEstimator[M]):
     def predict(self, X: Any) -> Floats:
         """Return the fitted values."""
         return self._scores(X)[:, 0]
+
+    def _set_fit(self, fit: Fit) -> None:
+        self.coef_, self.intercept_ = fit.coef[0], float(fit.intercept[0])
+        self._history, self.n_iter_ = fit.history, fit.certificate.iterations
+        self.certificate_ = fit.certificate

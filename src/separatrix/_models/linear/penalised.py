@@ -14,97 +14,80 @@ from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
 from separatrix._numerics.block_data import Data
 from separatrix._numerics.moments import column_moments
-from separatrix._numerics.rows import in_layout
 from separatrix._runtime.memory import require_memory
 
 
 @dataclass(frozen=True)
-class Lines:
-    """Which lines of `coef_` are fitted: those of the classes that have weight."""
+class FittedRows:
+    """The rows of `coef_` that are fitted: those of the classes that have weight."""
 
-    lines: Ints
-    classes: int  # how many there are, with weight or without
+    fitted_rows: Ints
+    classes: int  # including those without weight
 
-    def spread(self, fitted: Floats, rest: float = 0.0) -> Floats:
-        """Return an array with all the lines of `coef_`, given those that are fitted."""
-        whole = np.full((self.classes if self.classes > 2 else 1, *fitted.shape[1:]), rest)
-        whole[self.lines] = fitted
+    def scatter(self, fitted: Floats, fill: float = 0.0) -> Floats:
+        """Return an array with all the rows of `coef_`, given the fitted ones."""
+        whole = np.full((self.classes if self.classes > 2 else 1, *fitted.shape[1:]), fill)
+        whole[self.fitted_rows] = fitted
         return whole
 
 
 @dataclass(frozen=True)
-class Training(Lines):
-    """The rows that have weight, with their classes numbered among those that have."""
+class Training(FittedRows):
+    """The training rows that have weight. `y` numbers only the classes that have weight."""
 
     X: Matrix
     y: Ints
     s: Floats
-    kept: Array  # a flag for each row given
+    kept: Array  # a mask over all the rows given
 
     @classmethod
     def of(cls, X: Matrix, labels: Labels) -> "Training":
         s, y, k = labels.weights, labels.codes, len(labels.classes)
-        kept, lines = s > 0, np.arange(k if k > 2 else 1)
+        kept, fitted_rows = s > 0, np.arange(k if k > 2 else 1)
         if not kept.all():
             present, y = np.unique(y[kept], return_inverse=True)
-            X, s, lines = X[np.flatnonzero(kept)], s[kept], present if k > 2 else lines
-        return cls(lines, k, X, y, s, kept)
+            X, s, fitted_rows = X[np.flatnonzero(kept)], s[kept], present if k > 2 else fitted_rows
+        return cls(fitted_rows, k, X, y, s, kept)
 
     @property
-    def sides(self) -> list[Ints]:
-        """For one class against the rest: labels 0 and 1 for each fitted line."""
+    def one_vs_rest(self) -> list[Ints]:
+        """Labels 0 and 1 for each fitted row of `coef_`."""
         if self.classes == 2:
             return [self.y]
-        return [(self.y == c).astype(np.int64) for c in range(len(self.lines))]
+        return [(self.y == c).astype(np.int64) for c in range(len(self.fitted_rows))]
 
     def deviations(self) -> Floats:
         return column_moments(self.X, self.s)[1]
 
 
 @dataclass(frozen=True)
-class BlockTraining(Lines):
+class BlockTraining(FittedRows):
     """The same, for rows in blocks."""
 
     data: Data
 
     @classmethod
     def of(
-        cls, model: Any, given: tuple[Any, Any, Any], fitting: bool
+        cls, model: Any, inputs: tuple[Any, Any, Any], fitting: bool
     ) -> tuple["BlockTraining", Labels]:
-        data, labels = read_blocks(model, given, fitting=fitting, penalised=True)
+        data, labels = read_blocks(model, inputs, fitting=fitting, penalised=True)
         k = len(labels.classes)
         return cls(labels.codes[labels.weights > 0] if k > 2 else np.arange(1), k, data), labels
 
     @property
-    def sides(self) -> list[int]:
-        """For one class against the rest: the class of each fitted line."""
-        return [1] if self.classes == 2 else list(range(len(self.lines)))
+    def one_vs_rest(self) -> list[int]:
+        """The positive class of each fitted row of `coef_`."""
+        return [1] if self.classes == 2 else list(range(len(self.fitted_rows)))
 
     def deviations(self) -> Floats:
-        assert self.data.extent is not None
-        return self.data.extent.deviation
-
-
-def holds_fixed_values(model: Any, lines: Ints) -> bool:
-    """Tell whether all that the model does not fit has its fixed value."""
-    intercept = np.asarray(model.intercept_)
-    return bool(
-        (model.fit_intercept or not intercept[lines].any())
-        and (np.delete(intercept, lines) == NEVER).all()
-        and not np.delete(model._dense_coef, lines, axis=0).any()
-    )
+        assert self.data.column_stats is not None
+        return self.data.column_stats.deviation
 
 
 class PenalisedClassifier(SparsifiableClassifier[M]):
-    # How many numbers a fit holds at least, for each line of `coef_` and each row or column.
-    _COPIES: ClassVar[int]
+    # The fewest numbers that a fit holds, for each row of `coef_` and each row or column of X.
+    _MEMORY_FACTOR: ClassVar[int]
     class_weight: Any
-    _class_weight: Floats
-    _history: Floats
-
-    @property
-    def _dense_coef(self) -> Floats:
-        return np.asarray(in_layout(self.coef_, as_sparse=False))
 
     def _check_block_settings(self, settings: Settings) -> None:
         """Refuse the settings that need all the rows at once."""
@@ -121,15 +104,15 @@ class PenalisedClassifier(SparsifiableClassifier[M]):
         training = Training.of(X, labels)
         (n, d), k = training.X.shape, training.classes
         require_memory(
-            self._COPIES * (n + d) * len(training.lines),
+            self._MEMORY_FACTOR * (n + d) * len(training.fitted_rows),
             f"{type(self).__name__} on {k} classes, {n} rows and {d} columns",
             "Merge rare classes, or fit fewer rows or columns.",
         )
         return training, labels
 
-    def _publish(
-        self, training: Lines, labels: Labels, coef: Floats, intercept: Floats, history: Floats
+    def _set_fit(
+        self, training: FittedRows, labels: Labels, coef: Floats, intercept: Floats, history: Floats
     ) -> None:
         self.classes_, self._class_weight = labels.classes, labels.class_weight
-        self.coef_, self.intercept_ = training.spread(coef), training.spread(intercept, NEVER)
-        self._history = np.column_stack([np.arange(len(history)), history])
+        self.coef_, self.intercept_ = training.scatter(coef), training.scatter(intercept, NEVER)
+        self._history = history

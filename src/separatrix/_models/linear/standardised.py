@@ -1,7 +1,7 @@
-"""Centred, scaled rows z = (x − mean) / scale that stay sparse, and compiled steps along them.
+"""Standardised rows z = (x − mean) / scale that stay sparse, for the incremental solvers.
 
-A row is held as z = u − m. Columns that are mostly zero keep their zeros in u and their mean in
-m, so a step w += c z splits into v += c u and β += c, with w = v − β m.
+A row is held as z = u − m. A mostly zero column keeps its zeros in u, and has its mean in m. With w
+= v − β m, the dense update w += c z becomes the sparse v += c u and the scalar β += c.
 """
 
 import numpy as np
@@ -13,17 +13,17 @@ from separatrix._numerics.rows import Rows, as_rows, shifted
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.jit import jit_inner
 
-# Numbers that a compiled loop may touch before it returns to Python to hear Ctrl-C.
+# A compiled loop returns to Python after reading this many numbers, so that Ctrl-C works.
 _SLICE_NUMBERS = 2e7
-# The fewest steps in an epoch of drawn rows. Fewer would spend their time being measured.
-LEAST_EPOCH = 4096
+# The fewest steps in an epoch. With fewer, the check after each epoch would take most of the time.
+MIN_EPOCH_STEPS = 4096
 
 
 class Standardised:
-    """The matrix Z = U − 1mᵀ. Given rows' `shares`, the mean is made exact for them."""
+    """The matrix Z = U − 1mᵀ. Given row weights that sum to 1, it is centred exactly."""
 
     def __init__(
-        self, X: Matrix, mean: Floats, scale: Floats, shares: Floats | None = None
+        self, X: Matrix, mean: Floats, scale: Floats, row_weights: Floats | None = None
     ) -> None:
         n, d = self.shape = X.shape
         self.scale = np.where(scale > 0, scale, 1.0)
@@ -35,7 +35,9 @@ class Standardised:
             origin, self.U = mean, shifted(X, mean)
             self.U /= self.scale
         self.row_length = self.U.size / n  # the numbers stored for an average row
-        self.m: Floats = (mean - origin) / self.scale if shares is None else shares @ self.U
+        self.m: Floats = (
+            (mean - origin) / self.scale if row_weights is None else row_weights @ self.U
+        )
         self.mean: Floats = origin + self.m * self.scale
 
     @cached_property
@@ -43,7 +45,7 @@ class Standardised:
         return as_rows(self.U)
 
     @cached_property
-    def overlaps(self) -> Floats:
+    def mean_products(self) -> Floats:
         """uᵀm for each row."""
         return np.asarray(self.U @ self.m)
 
@@ -73,7 +75,7 @@ def in_slices(order: Ints, row_length: float) -> list[Ints]:
 
 
 def draw_rows(sizes: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """Return `count` rows in random order, each as often as its size asks, to within one."""
+    """Draw `count` rows by systematic sampling, in proportion to `sizes`, and shuffle them."""
     ends = np.cumsum(sizes)
     marks = (np.arange(count) + rng.random()) * (ends[-1] / max(count, 1))
     return rng.permutation(np.searchsorted(ends, np.clip(marks, 5e-324, ends[-1])))

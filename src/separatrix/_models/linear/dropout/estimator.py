@@ -8,17 +8,15 @@ from separatrix._core.errors import DataError
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.linear.base import LinearRegressor
 from separatrix._models.linear.dropout.model import DropoutModel
-from separatrix._models.linear.dropout.solver import Dropout
+from separatrix._models.linear.dropout.solver import DropoutProblem
 from separatrix._models.regression_inputs import check_representable, check_sample, generator
-from separatrix._runtime.monitor import monitored
-from separatrix._runtime.threads import single_threaded_blas
 
 # Under random masks, each further digit of the gap takes ten times the steps.
 _DEFAULT_TOL = {"exact": 1e-6, "incremental": 1e-4}
 
 
 class DropoutRegressor(LinearRegressor[DropoutModel]):
-    """Linear regression in which each input is kept with some probability, afresh at each step.
+    """Linear regression in which each input is kept at random, with a new mask at each step.
 
     It minimises the squared loss averaged over all masks, which is ridge regression with the
     penalty (1 − p) / p ‖X_·i‖² on column i, and predicts with the average of the masked models.
@@ -91,24 +89,18 @@ class DropoutRegressor(LinearRegressor[DropoutModel]):
         """Fit the model. A sample weight counts as that many copies of the row."""
         self._begin_fit()
         problem = self._problem(X, y, sample_weight, fitting=True)
-        with (
-            single_threaded_blas(),
-            np.errstate(over="ignore", invalid="ignore"),
-            monitored("Fitting under dropout", bool(self.verbose), self.max_time) as monitor,
-        ):
+        with self._solving("Fitting under dropout") as monitor:
             if self.solver == "exact":
                 fit = problem.solve_exactly(monitor)
             else:
                 rng = generator(self.random_state)
                 fit = problem.solve_by_steps(rng, int(self.max_iter), monitor)
         check_representable(fit.coef, fit.intercept)
-        self.coef_, self.intercept_ = fit.coef[0], float(fit.intercept[0])
-        self._history, self.n_iter_ = fit.history, fit.certificate.iterations
-        self.certificate_ = fit.certificate
+        self._set_fit(fit)
         warn_if_stopped(self, fit.limit)
         return self
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any, fitting: bool) -> Dropout:
+    def _problem(self, X: Any, y: Any, sample_weight: Any, fitting: bool) -> DropoutProblem:
         X, y, weights, _, _ = check_sample(self, X, y, sample_weight, fitting=fitting)
         keep, d = np.array(self.keep, np.float64), X.shape[1]
         if keep.shape not in ((), (d,)):
@@ -117,4 +109,4 @@ class DropoutRegressor(LinearRegressor[DropoutModel]):
                 " each column."
             )
         tol = float(self.tol or _DEFAULT_TOL[self.solver])
-        return Dropout(X, y, weights, np.full(d, keep), bool(self.fit_intercept), tol)
+        return DropoutProblem(X, y, weights, np.full(d, keep), bool(self.fit_intercept), tol)

@@ -1,10 +1,14 @@
 """Linear regression under dropout: minimise the mean, over masks δ with P(δ_i = 1) = p_i, of
 
-    ½ Σ_k s_k (y_k − Σ_i δ_i a_i x_ki)².
+    ½ Σ_k s_k (y_k − Σ_i δ_i a_i x_ki − b)².
 
-That mean is a ridge objective, which `solve_ridge` minimises exactly. The incremental solver
-draws a fresh mask for every step instead. Its noise never vanishes, so the steps decay and the
-iterates are averaged; the gap then falls as 1 / steps.
+In the weights w_i = p_i a_i that predict, that mean is the ridge objective
+
+    ½ Σ s (y − wᵀx − b)² + ½ Σ_i (1 − p_i) / p_i ‖X_·i‖² w_i²,
+
+where ‖X_·i‖² = Σ s x_i², of the centred column if there is an intercept. The exact solver is
+`solve_ridge`. The incremental solver is averaged SGD, with a new mask for every step. The masks'
+noise never vanishes, so the step size decays, and the gap falls as 1 / steps.
 """
 
 from collections.abc import Iterator
@@ -14,11 +18,12 @@ from itertools import count
 import numpy as np
 
 from separatrix._core.certificate import Certificate, Limit
+from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.linear.dropout.loss import check_target_range, dropout_penalties
-from separatrix._models.linear.ridge import RidgeFit, certify_ridge, history_of, solve_ridge
+from separatrix._models.linear.fit import Fit
+from separatrix._models.linear.ridge import certify_ridge, graded, history_of, solve_ridge
 from separatrix._models.linear.standardised import (
-    LEAST_EPOCH,
+    MIN_EPOCH_STEPS,
     Standardised,
     add_row,
     centre_and_spread,
@@ -29,62 +34,56 @@ from separatrix._numerics.rows import Rows
 from separatrix._runtime.jit import jit, jit_inner
 from separatrix._runtime.monitor import Monitor
 
-# A certificate costs more than an epoch, so one is computed when the epochs have grown by this.
+# A certificate costs more than an epoch, so the epochs between checks grow by this factor.
 _CHECK_GROWTH = 1.25
 
 
-class Dropout:
+class DropoutProblem:
     """The problem, on rows that all have weight."""
 
     def __init__(
         self, X: Matrix, y: Floats, weights: Floats, keep: Floats, fit_intercept: bool, tol: float
     ) -> None:
-        check_target_range(y, weights, fit_intercept)
-        penalties = dropout_penalties(X, weights, keep, fit_intercept)
+        _check_target_range(y, weights, fit_intercept)
+        penalties = _penalties(X, weights, keep, fit_intercept)
         self._ridge = X, y[:, None], weights, penalties, fit_intercept
         self._keep, self._tol = keep, tol
 
     def certify(self, coef: Floats, intercept: float) -> Certificate:
-        return self._graded(certify_ridge(*self._ridge, coef[None, :], np.array([intercept])))
+        found = certify_ridge(*self._ridge, coef[None, :], np.array([intercept]))
+        return graded(found, self._tol)
 
-    def solve_exactly(self, monitor: Monitor) -> RidgeFit:
+    def solve_exactly(self, monitor: Monitor) -> Fit:
         fit = solve_ridge(*self._ridge, monitor)
-        certificate = self._graded(fit.certificate)
+        certificate = graded(fit.certificate, self._tol)
         # Conjugate gradients have a limit of their own, which `max_iter` does not raise.
         limit: Limit = "max_time" if fit.limit == "max_time" else "rounding"
         stopped = certificate.status == "stopped"
-        return replace(fit, certificate=certificate, limit=limit if stopped else None)
+        return fit._replace(certificate=certificate, limit=limit if stopped else None)
 
-    def solve_by_steps(self, rng: np.random.Generator, epochs: int, monitor: Monitor) -> RidgeFit:
+    def solve_by_steps(self, rng: np.random.Generator, epochs: int, monitor: Monitor) -> Fit:
         gauge, checks, due = monitor.gauge(1.0, self._tol), [], 1.0
         limit: Limit | None = None
         for epoch, (coef, intercept) in enumerate(self._averages(rng, monitor), 1):
             limit = "max_time" if monitor.out_of_time() else "max_iter" if epoch == epochs else None
             if epoch < due and not limit:
                 continue
-            reached, due = self.certify(coef, intercept), _CHECK_GROWTH * epoch
-            checks.append(replace(reached, iterations=epoch))
-            gauge.report(reached.residual if reached.gap is None else reached.gap)
-            limit = limit if reached.status == "stopped" else None
-            if limit or reached.status != "stopped":
+            certificate, due = self.certify(coef, intercept), _CHECK_GROWTH * epoch
+            checks.append(replace(certificate, iterations=epoch))
+            gauge.report(certificate.residual if certificate.gap is None else certificate.gap)
+            limit = limit if certificate.status == "stopped" else None
+            if limit or certificate.status != "stopped":
                 break
         gauge.finish()
-        reached = replace(reached, iterations=epoch, seconds=monitor.seconds)
-        return RidgeFit(coef[None, :], np.array([intercept]), reached, limit, history_of(checks))
-
-    def _graded(self, certificate: Certificate) -> Certificate:
-        """Judge by our own tolerance."""
-        if certificate.gap is None:
-            met = certificate.residual <= self._tol
-            return replace(certificate, status="stationary" if met else "stopped")
-        return replace(certificate, status="optimal" if certificate.gap <= self._tol else "stopped")
+        certificate = replace(certificate, iterations=epoch, seconds=monitor.seconds)
+        return Fit(coef[None, :], np.array([intercept]), certificate, limit, history_of(checks))
 
     def _averages(
         self, rng: np.random.Generator, monitor: Monitor
     ) -> Iterator[tuple[Floats, float]]:
         """Yield (w, b) after each epoch. Later epochs count for more in the average."""
         (X, Y, weights, _, centred), keep = self._ridge, self._keep
-        # Dropout takes no notice of a column's unit, so the steps may use the best one.
+        # The problem does not depend on the columns' units, so they can be standardised.
         Z = Standardised(X, *centre_and_spread(X, weights, centred))
         y_mean = float(centre_and_spread(Y, weights, centred)[0][0])
         t, curvatures = Y[:, 0] - y_mean, Z.squared_lengths(1 / keep)
@@ -93,16 +92,39 @@ class Dropout:
         every_column = not Z.rows.is_sparse or bool(Z.m.any())
         length = len(keep) if every_column else Z.row_length
         for epoch in count(1):
-            order = draw_rows(sizes, max(len(t), LEAST_EPOCH) if sizes.any() else 0, rng)
+            order = draw_rows(sizes, max(len(t), MIN_EPOCH_STEPS) if sizes.any() else 0, rng)
             for part in in_slices(order, 4 * length):
                 rate, seed, mean = 1 / np.sqrt(epoch), int(rng.integers(2**62)), a.copy()
-                _visit(Z.rows, Z.m, every_column, t, curvatures, keep, part, rate, seed, a, mean)
+                _sgd_steps(
+                    Z.rows, Z.m, every_column, t, curvatures, keep, part, rate, seed, a, mean
+                )
                 counted += np.sqrt(epoch) * len(part)
                 average += np.sqrt(epoch) * len(part) / counted * (mean - average)
                 if monitor.out_of_time():
                     break
             coef = keep * average / Z.scale
             yield coef, y_mean - float(Z.mean @ coef)
+
+
+def _penalties(X: Matrix, weights: Floats, keep: Floats, fit_intercept: bool) -> Floats:
+    spread = centre_and_spread(X, weights, fit_intercept)[1]
+    with np.errstate(over="ignore"):
+        penalties = (np.sqrt((1 - keep) / keep) * spread * np.sqrt(weights.sum())) ** 2
+    underflows = (penalties < np.finfo(float).tiny) & (spread > 0) & (keep < 1)
+    bad = np.flatnonzero(np.isinf(penalties) | underflows)
+    if len(bad):
+        raise DataError(
+            f"The weighted squares of column {bad[0]} (counting from 0) are beyond the range of"
+            " float64. Rescale the column: that changes no prediction."
+        )
+    return np.asarray(penalties)
+
+
+def _check_target_range(y: Floats, weights: Floats, fit_intercept: bool) -> None:
+    """Refuse targets whose squares vanish, since any weights would then seem to fit them."""
+    (spread,) = centre_and_spread(y[:, None], weights, fit_intercept)[1]
+    if 0 < spread < np.sqrt(np.finfo(float).tiny):
+        raise DataError("The squares of y are too small for float64 to hold. Scale y up.")
 
 
 @jit_inner
@@ -115,7 +137,7 @@ def _uniform(counter: int) -> float:
 
 
 @jit
-def _visit(
+def _sgd_steps(
     rows: Rows,
     m: Floats,
     every_column: bool,
@@ -145,9 +167,9 @@ def _visit(
             j = i if every_column else int(rows.columns[start + i])
             z[i] *= _uniform(seed + done * d + j) < keep[j]
             error -= z[i] * a[j]
-        step, lasting = rate * error / curvatures[k], 1 - done / len(order)
+        step, remaining = rate * error / curvatures[k], 1 - done / len(order)
         for i in range(size):
             j = i if every_column else int(rows.columns[start + i])
             change = step * z[i] / keep[j]
             a[j] += change
-            mean[j] += lasting * change
+            mean[j] += remaining * change

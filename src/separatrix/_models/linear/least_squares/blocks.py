@@ -1,7 +1,7 @@
-"""Least squares over blocks. It depends on [X, Y] only through their weighted mean and scatter.
+"""Least squares on rows in blocks. It depends on [X, Y] only through their mean and scatter.
 
-Both merge, the scatter as a triangular factor R. The rows mean ± √m R, where R has m lines, have
-the same mean and scatter, so `solve_ridge` and `certify_ridge` take them in place of the data.
+Both can be merged across blocks, the scatter as the R of a QR factorisation. If R has m rows, the
+2m rows mean ± √m R have the same mean and scatter as the data. They replace it in `solve_ridge`.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ import numpy as np
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints
-from separatrix._numerics.block_data import Block, Data, stacked
+from separatrix._numerics.block_data import Block, Data, stacked_qr
 from separatrix._numerics.moments import column_moments
 
 
@@ -21,10 +21,10 @@ class _Scatter(NamedTuple):
     R: Floats  # RᵀR = Σ s (row − mean)(row − mean)ᵀ
 
     def merged(self, other: "_Scatter") -> "_Scatter":
-        total, move = self.total + other.total, other.mean - self.mean
+        total, difference = self.total + other.total, other.mean - self.mean
         share = other.total / total
-        between = np.sqrt(self.total * share) * move
-        return _Scatter(total, self.mean + share * move, stacked(self.R, other.R, between))
+        between = np.sqrt(self.total * share) * difference
+        return _Scatter(total, self.mean + share * difference, stacked_qr(self.R, other.R, between))
 
 
 def equivalent_rows(
@@ -37,7 +37,7 @@ def equivalent_rows(
         mean = column_moments(A, block.s)[0]
         A -= mean
         A *= np.sqrt(block.s)[:, None]
-        return _Scatter(float(block.s.sum()), mean, stacked(A))
+        return _Scatter(float(block.s.sum()), mean, stacked_qr(A))
 
     total, mean, R = data.blocks.reduce(scatter, _Scatter.merged)
     rows = mean + np.vstack([R, -R]) * np.sqrt(len(R) / total)

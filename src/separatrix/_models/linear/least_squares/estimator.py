@@ -14,9 +14,10 @@ from separatrix._models.block_inputs import in_blocks, read_blocks
 from separatrix._models.class_names import names_of
 from separatrix._models.inputs import Labels, check_features, check_labels
 from separatrix._models.linear.base import LinearClassifier
+from separatrix._models.linear.fit import Fit
 from separatrix._models.linear.least_squares.blocks import equivalent_rows
 from separatrix._models.linear.least_squares.model import LeastSquaresModel
-from separatrix._models.linear.ridge import LARGEST_FACTOR, MOST_STEPS, RidgeFit, solve_ridge
+from separatrix._models.linear.ridge import MAX_FACTOR_SIZE, MAX_STEPS, solve_ridge
 from separatrix._numerics.block_data import Block, Data
 from separatrix._runtime.background import blas_for
 from separatrix._runtime.cluster.blocks import Blocks
@@ -26,7 +27,7 @@ from separatrix._runtime.threads import single_threaded_blas
 
 _ADVICE = {
     "max_time": "reached max_time. Raise it to finish",
-    "max_iter": f"had not finished after {MOST_STEPS} steps. Raise alpha",
+    "max_iter": f"had not finished after {MAX_STEPS} steps. Raise alpha",
     "rounding": "can get no closer in float64. Centre the columns, or raise alpha",
 }
 
@@ -85,7 +86,7 @@ class LeastSquaresClassifier(LinearClassifier[LeastSquaresModel]):
             if in_blocks(X):
                 data, labels = read_blocks(self, (X, y, sample_weight), fitting=True)
                 k, blocks = len(labels.classes), data.blocks
-                X, targets, weights = stand_ins(data, k, self.n_features_in_)
+                X, targets, weights = compress_blocks(data, k, self.n_features_in_)
             else:
                 X = check_features(self, X, fitting=True)
                 labels = check_labels(y, X.shape[0], sample_weight)
@@ -98,7 +99,7 @@ class LeastSquaresClassifier(LinearClassifier[LeastSquaresModel]):
                 targets = indicator_targets(labels.codes, k)
                 blocks = Blocks([Block(X, labels.codes, weights)])
             penalties = np.full(X.shape[1], float(self.alpha))
-            with blas_for(min(X.shape) if min(X.shape) <= LARGEST_FACTOR else 0):
+            with blas_for(min(X.shape) if min(X.shape) <= MAX_FACTOR_SIZE else 0):
                 fit = solve_ridge(X, targets, weights, penalties, True, monitor)
         halved = k == 2 and fit.certificate.gap is None  # The history is then of the objective.
         self.classes_, self._history = labels.classes, fit.history / [1, 2 if halved else 1]
@@ -125,38 +126,40 @@ def for_classes(certificate: Certificate, k: int) -> Certificate:
     return replace(certificate, objective=certificate.objective / (2 if k == 2 else 1))
 
 
-def stand_ins(data: Data, k: int, width: int) -> tuple[Floats, Floats, Floats]:
-    """Return a few rows, their targets and their weights, that pose the problem of the blocks."""
-    if width > LARGEST_FACTOR:
+def compress_blocks(data: Data, k: int, width: int) -> tuple[Floats, Floats, Floats]:
+    """Return a few rows, targets and weights that have the same objective as the blocks."""
+    if width > MAX_FACTOR_SIZE:
         raise DataError(
-            f"On rows in blocks, LeastSquaresClassifier takes at most {LARGEST_FACTOR:,} columns,"
+            f"On rows in blocks, LeastSquaresClassifier takes at most {MAX_FACTOR_SIZE:,} columns,"
             f" and X has {width:,}. Use LogisticRegression or LinearSVC."
         )
     return equivalent_rows(data, lambda codes: indicator_targets(codes, k), width)
 
 
-def _warn_if_masked(blocks: Blocks[Block], fit: RidgeFit, labels: Labels) -> None:
-    """Warn of classes that never win, or seldom do although their scores set them apart."""
+def _warn_if_masked(blocks: Blocks[Block], fit: Fit, labels: Labels) -> None:
+    """Warn of classes that are never predicted, or seldom although their scores differ."""
     k, coef, intercept = len(labels.classes), fit.coef, fit.intercept
     totals = np.bincount(labels.codes, labels.weights, k)
     present = np.flatnonzero(totals)
     scored = blocks.map(lambda block: block._replace(X=block.X @ coef.T + intercept))
 
     def tally(block: Block) -> tuple[Array, Array, Array]:
-        (scores, codes, weights), winners = block, block.X.argmax(axis=1)
+        (scores, codes, weights), predicted = block, block.X.argmax(axis=1)
         sums = np.column_stack([np.bincount(codes, weights * score, k) for score in scores.T])
-        return np.bincount(winners, weights, k), hits(block, winners), sums
+        return np.bincount(predicted, weights, k), correct_weight(block, predicted), sums
 
-    def hits(block: Block, predicted: Ints) -> Floats:
+    def correct_weight(block: Block, predicted: Ints) -> Floats:
         return np.bincount(block.y, block.s * (predicted == block.y), k).astype(np.float64)
 
-    wins, right, sums = scored.total(tally)
-    masked, seldom = wins[present] == 0, right[present] / totals[present] < 0.25
+    predictions, correct, sums = scored.total(tally)
+    masked, seldom = predictions[present] == 0, correct[present] / totals[present] < 0.25
     if seldom.any():
         centres = sums[present] / totals[present, None]
         bias = np.square(centres).sum(axis=1) / 2
-        right = scored.total(lambda b: hits(b, present[(b.X @ centres.T - bias).argmax(axis=1)]))
-        masked |= seldom & (right[present] / totals[present] > 0.75)
+        correct = scored.total(
+            lambda b: correct_weight(b, present[(b.X @ centres.T - bias).argmax(axis=1)])
+        )
+        masked |= seldom & (correct[present] / totals[present] > 0.75)
     if masked.any():
         warnings.warn(
             f"Classes {names_of(labels.classes[present[masked]])[:10]} are masked: they are seldom"

@@ -9,9 +9,9 @@ from separatrix._models.block_inputs import in_blocks, read_blocks
 from separatrix._models.inputs import check_features, check_weights, encode_known
 from separatrix._models.linear.least_squares.estimator import (
     LeastSquaresClassifier,
+    compress_blocks,
     for_classes,
     indicator_targets,
-    stand_ins,
 )
 from separatrix._models.linear.ridge import certify_ridge
 
@@ -23,7 +23,7 @@ def verify_least_squares(
     k, d = len(model.classes_), model.n_features_in_
     if in_blocks(X):
         data, _ = read_blocks(model, (X, y, sample_weight), fitting=False)
-        X, targets, weights = stand_ins(data, k, d)
+        X, targets, weights = compress_blocks(data, k, d)
     else:
         X = check_features(model, X, fitting=False)
         targets = indicator_targets(encode_known(y, X.shape[0], model.classes_), k)

@@ -13,7 +13,8 @@ from separatrix._core.errors import DataWarning, ParameterError, SeparationError
 from separatrix._core.types import Array, Floats, Ints
 from separatrix._models.block_inputs import blockwise, refuse_settings
 from separatrix._models.convergence import warn_if_stopped
-from separatrix._models.linear.blocks.newton import fit_logistic_in_blocks
+from separatrix._models.linear.logistic.blocks import fit_logistic_in_blocks
+from separatrix._models.linear.logistic.firth import fit_firth
 from separatrix._models.linear.logistic.model import SKLEARN_SOLVERS, LogisticModel
 from separatrix._models.linear.logistic.solver import fit_logistic
 from separatrix._models.linear.logistic.summary import LogisticSummary, Summary, summarise
@@ -21,21 +22,20 @@ from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
 from separatrix._models.linear.penalised import (
     BlockTraining,
-    Lines,
+    FittedRows,
     PenalisedClassifier,
     Training,
 )
-from separatrix._runtime.monitor import monitored
-from separatrix._runtime.threads import single_threaded_blas, thread_count
+from separatrix._runtime.threads import thread_count
 
-_MOST_NAMES = 10
+_MAX_NAMES = 10
 
 
 class LogisticRegression(PenalisedClassifier[LogisticModel]):
     """Binary and multinomial logistic regression, with a certified duality gap.
 
     It minimises C Σ s (−log p(y | x)) + ½ (1 − r) ‖A‖² + r ‖A‖₁, with r the `l1_ratio` and the
-    intercept free. Columns need no scaling for the solver's sake. Under the L2 penalty or none, X
+    intercept free. The solver does not need scaled columns. Under the L2 penalty or none, X
     may be a Dask array.
 
     Parameters
@@ -61,8 +61,8 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
     random_state : int or RandomState, optional
         Accepted without effect: the fit is deterministic.
     solver : {"auto", "newton", "newton-cg", "newton-diagonal"}, default="auto"
-        Newton steps from the full Hessian, from its products, or weight by weight. "auto"
-        chooses by the problem's shape. scikit-learn's names are accepted too.
+        How each Newton step is solved: by Cholesky, conjugate gradients or coordinate descent.
+        "auto" chooses by the problem's shape. scikit-learn's names are accepted too.
     max_iter : int, default=100
         The most Newton steps.
     verbose : bool, default=0
@@ -96,8 +96,7 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
     """
 
     _model_class = LogisticModel
-
-    _COPIES = 5
+    _MEMORY_FACTOR = 5
 
     def __init__(
         self,
@@ -141,26 +140,29 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
         self._begin_fit()
         settings = self._settings()
         training, labels = self._training(X, y, sample_weight, settings)
-        with (
-            single_threaded_blas(),
-            np.errstate(all="ignore"),
-            monitored("Fitting the logistic model", bool(self.verbose), self.max_time) as monitor,
-        ):
-            scores, start = len(training.lines), self._last_fit(training, labels.classes)
+        with self._solving("Fitting the logistic model") as monitor:
+            n_scores, start = len(training.fitted_rows), self._warm_start(training, labels.classes)
             try:
                 if isinstance(training, BlockTraining):
-                    found = fit_logistic_in_blocks(training.data, scores, settings, start, monitor)
+                    found = fit_logistic_in_blocks(
+                        training.data, n_scores, settings, start, monitor
+                    )
+                elif self.firth:
+                    found = fit_firth(
+                        training.X, training.y, training.s, n_scores, settings, monitor
+                    )
                 else:
-                    data = training.X, training.y, training.s, scores
-                    found = fit_logistic(*data, settings, bool(self.firth), start, monitor)
+                    data = training.X, training.y, training.s
+                    found = fit_logistic(*data, n_scores, settings, start, monitor)
             except SeparationError as error:
-                raise self._separation(np.asarray(error.witness), training) from None
-        fit, self._centre, self._dual, self._errors, collinear = found
-        self._publish(training, labels, fit.coef, fit.intercept, fit.history)
-        self._penalised = settings.is_penalised
+                raise self._separation_error(np.asarray(error.witness), training) from None
+        fit, design, self._dual, self._errors = found
+        self._set_fit(training, labels, fit.coef, fit.intercept, fit.history)
+        self._centre, self._penalised = design.centre, settings.is_penalised
         self.n_iter_ = np.array([fit.certificate.iterations], np.int32)
         self.certificate_ = replace(fit.certificate, seconds=monitor.seconds)
-        if len(collinear):
+        if not settings.is_penalised and len(design.columns) < self.n_features_in_:
+            collinear = np.setdiff1d(np.arange(self.n_features_in_), design.columns)
             warnings.warn(
                 f"Collinear columns: {self._named(collinear)} can be made from the intercept and"
                 " earlier columns. Predictions are right; such a column gets a coefficient of 0"
@@ -175,14 +177,16 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class."""
         f = self.decision_function(X)
-        return np.asarray(special.softmax(f, axis=1) if f.ndim > 1 else special.expit(_both(f)))
+        return np.asarray(
+            special.softmax(f, axis=1) if f.ndim > 1 else special.expit(_two_columns(f))
+        )
 
     @blockwise
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of `predict_proba`, which stays finite where that rounds to 0."""
         f = self.decision_function(X)
         return np.asarray(
-            special.log_softmax(f, axis=1) if f.ndim > 1 else special.log_expit(_both(f))
+            special.log_softmax(f, axis=1) if f.ndim > 1 else special.log_expit(_two_columns(f))
         )
 
     def summary(self, reference: Any = None, level: float = 0.95) -> LogisticSummary:
@@ -201,7 +205,7 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
         columns: Sequence[str] | None = None,
         classes: Sequence[Any] | None = None,
     ) -> Summary:
-        """Its contents, under other names for the columns, `classes_` and so `reference`."""
+        """Return the table of `summary`, optionally under other names for columns and classes."""
         check_is_fitted(self)
         if columns is None:
             columns = getattr(
@@ -258,19 +262,21 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
             solver=self.solver == "newton-diagonal",
         )
 
-    def _last_fit(self, training: Lines, classes: Array) -> tuple[Floats, Floats] | None:
+    def _warm_start(self, training: FittedRows, classes: Array) -> tuple[Floats, Floats] | None:
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
         shape = len(classes) if len(classes) > 2 else 1, self.n_features_in_
         if self.coef_.shape != shape:
             return None
         intercept = np.broadcast_to(self.intercept_, shape[:1])
-        return self._dense_coef[training.lines], intercept[training.lines]
+        return self._dense_coef[training.fitted_rows], intercept[training.fitted_rows]
 
-    def _separation(self, witness: Floats, training: Training | BlockTraining) -> SeparationError:
+    def _separation_error(
+        self, witness: Floats, training: Training | BlockTraining
+    ) -> SeparationError:
         if training.classes == 2:
             witness = witness[1:] - witness[:1]
-        # Each column's part in the witness, whatever its units.
+        # Each column's contribution to the witness, independent of its units.
         sizes = np.abs(witness[:, :-1]).max(axis=0)
         parts = sizes * training.deviations()
         involved = np.argsort(-parts, kind="stable")[: np.count_nonzero(parts > 1e-9 * parts.max())]
@@ -279,17 +285,17 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
             f" {self._named(involved if len(involved) else np.flatnonzero(sizes))}, so the"
             " likelihood has no maximum and some coefficients would grow without end. Use a finite"
             " C, or firth=True. The error's `witness` is the direction in which they grow.",
-            training.spread(witness),
+            training.scatter(witness),
         )
 
-    def _named(self, columns: Ints) -> str:
+    def _describe_columns(self, columns: Ints) -> str:
         names = getattr(self, "feature_names_in_", None)
-        shown = columns[:_MOST_NAMES]
+        shown = columns[:_MAX_NAMES]
         words = ", ".join(map(repr, shown.tolist() if names is None else names[shown]))
         more = f" and {len(columns) - len(shown)} more" if len(columns) > len(shown) else ""
         hint = " (counting from 0)" if names is None else ""
         return f"column{'s' * (len(columns) > 1)} {words}{more}{hint}"
 
 
-def _both(scores: Floats) -> Floats:
-    return np.column_stack([-scores, scores])
+def _two_columns(f: Floats) -> Floats:
+    return np.column_stack([-f, f])

@@ -1,7 +1,7 @@
-"""Firth's objective: the negative log-likelihood, less ½ log det of the Fisher information I.
+"""Firth's objective: the negative log-likelihood minus ½ log det of the Fisher information I.
 
-The first class is the reference, so θ has a line for each of the others. For a row z with
-probabilities p, let M_ce = zᵀ (I⁻¹)_ce z and u = diag(M) − 2 M p. Then the derivative of
+The first class is the reference, so θ has a row for each of the others. For a row z of Z
+with probabilities p, let M_ce = zᵀ (I⁻¹)_ce z and u = diag(M) − 2 M p. Then the derivative of
 ½ log det I in the row's score c is ½ w p_c (u_c − pᵀu).
 """
 
@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from separatrix._core.certificate import Certificate, Status
 from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.newton.curvature import Hessians
 from separatrix._models.linear.newton.design import Design
 from separatrix._models.linear.newton.losses import Softmax
-from separatrix._models.linear.newton.products import moments_of
+from separatrix._models.linear.newton.products import transpose_times
 from separatrix._numerics.rows import in_layout
 
 _BLOCK_NUMBERS = 2**19
@@ -27,21 +28,23 @@ class FirthPoint(NamedTuple):
 
     @property
     def residual(self) -> float:
-        """The length of a scoring step, in standard errors. It does not depend on any units."""
+        """The length of a Fisher-scoring step, in standard errors."""
         g = self.gradient.ravel()
         return float(np.sqrt(max(float(g @ self.covariance @ g), 0.0)))
 
+    def certificate(self, tol: float, steps: int = 0) -> Certificate:
+        status: Status = "stationary" if self.residual <= tol else "stopped"
+        return Certificate(status, self.objective, None, self.residual, steps, 0.0)
 
-def with_reference(lines: Floats) -> Floats:
-    """Put the reference class's line of zeros first."""
-    return np.vstack([np.zeros(lines.shape[1]), lines])
+
+def with_reference(weights: Floats) -> Floats:
+    """Prepend the reference class's row of zeros."""
+    return np.vstack([np.zeros(weights.shape[1]), weights])
 
 
-def inverse_information(design: Design, curvature: Floats) -> tuple[Floats, float] | None:
-    """Return I⁻¹ and log det I from the softmax's curvature, or None if I is singular."""
-    width = design.shape[1]
-    information = Hessians(design.rows).whole(curvature)[width:, width:]
-    if width == 0:
+def invert_information(information: Floats) -> tuple[Floats, float] | None:
+    """Return I⁻¹ and log det I, or None if I is singular."""
+    if len(information) == 0:
         return information, 0.0
     L, failed = linalg.lapack.dpotrf(information, lower=True)
     if failed:
@@ -54,8 +57,11 @@ def inverse_information(design: Design, curvature: Floats) -> tuple[Floats, floa
 def firth_point(design: Design, scores: Floats, y: Ints, w: Floats) -> FirthPoint | None:
     """Evaluate at these scores of the other classes. None stands for an infinite objective."""
     (m, n), width = scores.shape, design.shape[1]
-    loss, pull, curvature = Softmax().expand(with_reference(scores), y, w)
-    if not np.isfinite(loss) or (found := inverse_information(design, curvature)) is None:
+    loss, neg_grad, curvature = Softmax(y, w, m + 1).expand(with_reference(scores))
+    if not np.isfinite(loss):
+        return None
+    found = invert_information(Hessians(design.rows).full(curvature)[width:, width:])
+    if found is None:
         return None
     covariance, log_det = found
     p, u = curvature[1:] / np.sqrt(w), np.empty((m, n))
@@ -69,7 +75,9 @@ def firth_point(design: Design, scores: Floats, y: Ints, w: Floats) -> FirthPoin
             u[c, block] = M[c] - 2 * (M * p[:, block]).sum(axis=0)
     adjustment = w * p * (u - (p * u).sum(axis=0)) / 2
     log_volume = np.log(design.scale).sum()
-    if design.mixing is not None:
-        log_volume -= np.linalg.slogdet(design.mixing)[1]
+    if design.whitening is not None:
+        log_volume -= np.linalg.slogdet(design.whitening)[1]
     objective = loss - log_det / 2 - m * log_volume
-    return FirthPoint(float(objective), -moments_of(design.rows, pull[1:] + adjustment), covariance)
+    return FirthPoint(
+        float(objective), -transpose_times(design.rows, neg_grad[1:] + adjustment), covariance
+    )

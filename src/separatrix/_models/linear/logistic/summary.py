@@ -106,7 +106,7 @@ def summarise(
     penalised: bool,
     certificate: Certificate,
 ) -> Summary:
-    """`weights` has a line for each class. `terms` names its columns, and may omit the last."""
+    """`weights` has a row for each class. `terms` names its columns, and may omit the last."""
     if reference is not None and reference not in classes:
         raise ParameterError(f"reference must be one of {classes[:30]}. Got {reference!r} instead.")
     if not (isinstance(level, float | np.floating) and 0 < level < 1):
@@ -129,9 +129,9 @@ def summarise(
             )
         else:
             error = errors[base, others][:, order].ravel()
-            z, reach = coef / error, special.ndtri((1 + level) / 2) * error
+            z, half_width = coef / error, special.ndtri((1 + level) / 2) * error
             numbers |= {"std_error": error, "z": z, "p_value": 2 * special.ndtr(-np.abs(z))}
-            numbers |= {"ci_low": coef - reach, "ci_high": coef + reach}
+            numbers |= {"ci_low": coef - half_width, "ci_high": coef + half_width}
             notes.append(f"Lower and upper are the ends of {100 * level:g}% Wald intervals.")
             if np.isnan(error).any():
                 notes.append("A blank marks a collinear column, whose coefficient is held at 0.")

@@ -1,5 +1,6 @@
 """The certificate of a `LogisticRegression`, from its stored parameters and the data alone."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,16 +8,15 @@ import numpy as np
 from separatrix._core.certificate import Certificate
 from separatrix._core.types import Floats
 from separatrix._models.block_inputs import in_blocks
-from separatrix._models.linear.blocks.verify import verify_blocks
 from separatrix._models.linear.logistic.estimator import LogisticRegression
 from separatrix._models.linear.logistic.firth_objective import firth_point
-from separatrix._models.linear.newton.curvature import curved
+from separatrix._models.linear.newton.curvature import row_hessians_times
 from separatrix._models.linear.newton.losses import Loss, log_loss
-from separatrix._models.linear.penalised_verify import Claim
+from separatrix._models.linear.penalised_verify import StoredSolution, verify_blocks
 from separatrix._runtime.threads import single_threaded_blas
 
-# The Newton steps that may be spent to confirm a claim of "optimal".
-_MOST_STEPS = 8
+# The most Newton steps that may be taken to confirm a status of "optimal".
+_MAX_STEPS = 8
 
 
 def verify_logistic(
@@ -26,50 +26,49 @@ def verify_logistic(
     if in_blocks(X):
         return verify_blocks(model, (X, y, sample_weight), hinge=False)
     with np.errstate(all="ignore"):
-        claim = Claim.of(model, X, y, sample_weight)
+        solution = StoredSolution.of(model, X, y, sample_weight)
         if model.firth:
-            return [_firth(claim)]
-        loss = log_loss(len(claim.weights))
-        given = loss, claim.training.y, claim.weights, _stored_pull(model, claim, loss)
-        certificate = claim.certify(*given)
+            return [_firth(solution)]
+        loss = log_loss(solution.training.y, solution.problem.w, len(solution.weights))
+        arguments = loss, solution.weights, _stored_dual(model, solution, loss)
+        certificate = solution.certify(*arguments)
         if certificate.status == "stopped":
-            steps = _MOST_STEPS if model.certificate_.status == "optimal" else 0
-            certificate = claim.certify(*given, known_bound=_fresh_bound(claim, loss, steps))
+            steps = _MAX_STEPS if model.certificate_.status == "optimal" else 0
+            certificate = solution.certify(
+                *arguments, known_bound=_recomputed_bound(solution, loss, steps)
+            )
         return [certificate]
 
 
-def _stored_pull(model: LogisticRegression, claim: Claim, loss: Loss) -> Floats:
-    """Return the pulls at a stored point, moved along a stored step."""
-    problem, y = claim.problem, claim.training.y
-    if model._dual is None or model._dual.shape[1:] != claim.weights.shape:
-        return np.zeros((len(claim.weights), len(y)))
-    anchor, step = dual = model._dual.copy()
-    dual[:, :, -1] += dual[:, :, :-1] @ (problem.design.centre - model._centre)
-    _, pull, curvature = loss.expand(claim.scores(anchor), y, problem.w)
-    return pull - curved(curvature, claim.scores(step))
+def _stored_dual(model: LogisticRegression, solution: StoredSolution, loss: Loss) -> Floats:
+    """Return the negative gradient at the stored iterate, extrapolated along the stored step."""
+    if model._dual is None or model._dual.shape[1:] != solution.weights.shape:
+        return np.zeros((len(solution.weights), len(solution.training.y)))
+    iterate, step = dual = model._dual.copy()
+    dual[:, :, -1] += dual[:, :, :-1] @ (solution.problem.design.centre - model._centre)
+    _, neg_grad, curvature = loss.expand(solution.scores(iterate))
+    return neg_grad - row_hessians_times(curvature, solution.scores(step))
 
 
-def _fresh_bound(claim: Claim, loss: Loss, steps: int) -> float:
+def _recomputed_bound(solution: StoredSolution, loss: Loss, steps: int) -> float:
     """Return the bound from a Newton step at the model's weights, or at most `steps` beyond them.
 
-    Where columns are nearly collinear, the scores' rounding spoils the stored pulls.
+    Where columns are nearly collinear, rounding in the scores spoils the stored dual point.
     """
     with single_threaded_blas():
-        problem = claim.problem.without_collinear_columns().changed(max_iter=steps)
-        rows = problem.rows(loss, claim.training.y, len(claim.weights))
-        theta = problem.design.theta_of(claim.weights)
-        return problem.minimise(rows, theta, problem.gauge()).proof.bound
+        problem = solution.problem.without_collinear_columns().with_settings(max_iter=steps)
+        rows = problem.row_sums(loss)
+        theta = problem.design.theta_of(solution.weights)
+        return problem.minimise(rows, theta, problem.gauge()).dual_point.bound
 
 
-def _firth(claim: Claim) -> Certificate:
-    scores = claim.scores(claim.weights)
+def _firth(solution: StoredSolution) -> Certificate:
+    scores = solution.scores(solution.weights)
     if len(scores) > 1:
         scores = scores[1:] - scores[0]
-    design = claim.problem.without_collinear_columns().design
-    point = firth_point(design, scores, claim.training.y, claim.training.s)
+    design = solution.problem.without_collinear_columns().design
+    point = firth_point(design, scores, solution.training.y, solution.training.s)
     if point is None:
         return Certificate("stopped", np.inf, None, np.inf, 0, 0.0)
-    done = point.residual <= claim.problem.settings.tol and claim.is_allowed
-    return Certificate(
-        "stationary" if done else "stopped", point.objective, None, point.residual, 0, 0.0
-    )
+    certificate = point.certificate(solution.problem.settings.tol)
+    return certificate if solution.is_feasible else replace(certificate, status="stopped")

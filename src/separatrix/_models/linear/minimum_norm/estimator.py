@@ -7,12 +7,10 @@ import numpy as np
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.linear.base import LinearRegressor
 from separatrix._models.linear.minimum_norm.model import MinimumNormModel
-from separatrix._models.linear.minimum_norm.problem import ShortestSolution
+from separatrix._models.linear.minimum_norm.problem import MinimumNormProblem
 from separatrix._models.linear.minimum_norm.solver import solve_minimum_norm
 from separatrix._models.regression_inputs import check_representable, check_sample, generator
 from separatrix._runtime.background import factoring
-from separatrix._runtime.monitor import monitored
-from separatrix._runtime.threads import single_threaded_blas
 
 
 class MinimumNormRegressor(LinearRegressor[MinimumNormModel]):
@@ -86,21 +84,15 @@ class MinimumNormRegressor(LinearRegressor[MinimumNormModel]):
         self._begin_fit()
         X, y, weights, rows, n = check_sample(self, X, y, sample_weight, fitting=True)
         rng = generator(self.random_state) if self.solver == "incremental" else None
-        with (
-            single_threaded_blas(),
-            np.errstate(over="ignore", invalid="ignore"),
-            monitored("Finding the shortest fit", bool(self.verbose), self.max_time) as monitor,
-        ):
-            problem = ShortestSolution(X, y, weights, bool(self.fit_intercept))
-            given = problem, rng, float(self.tol), int(self.max_iter), monitor
+        with self._solving("Finding the shortest fit") as monitor:
+            problem = MinimumNormProblem(X, y, weights, bool(self.fit_intercept))
+            arguments = problem, rng, float(self.tol), int(self.max_iter), monitor
             try:
-                fit = factoring(min(X.shape), lambda: solve_minimum_norm(*given))
+                fit = factoring(min(X.shape), lambda: solve_minimum_norm(*arguments))
             finally:
                 monitor.cancel()  # After Ctrl-C, steps in the background must end too.
         check_representable(fit.certificate.objective, fit.intercept, fit.multipliers)
-        self.coef_, self.intercept_ = fit.coef, fit.intercept
         self._multipliers = np.bincount(rows, fit.multipliers, n).astype(np.float64)
-        self._history, self.n_iter_ = fit.history, fit.certificate.iterations
-        self.certificate_ = fit.certificate
+        self._set_fit(fit)
         warn_if_stopped(self, fit.limit)
         return self

@@ -1,59 +1,55 @@
-"""The shortest least-squares solution, and how to tell one:
+"""The minimum-norm least-squares problem, and its certificate:
 
     minimise ½‖a‖²   among the minimisers of Σ s (y − aᵀx − b)².
 
-Two things mark it. The residual r has no part Pr that the columns could still explain, and a is
-a combination Xᵀλ of the (centred) rows. For any λ,
+The solution meets two conditions. The residual r is orthogonal to the columns, so its projection Pr
+on them is zero. And a is a combination Xᵀλ of the (centred) rows. For any λ,
 
     objective − optimum ≤ ½‖a − Xᵀλ‖² + ‖λ‖ ‖Pr‖.
 """
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import norm
 
 from separatrix._core.certificate import Certificate, Status
 from separatrix._core.types import Floats, Matrix
 from separatrix._models.linear.standardised import Standardised, centre_and_spread
-from separatrix._models.linear.whitening import Centred, Whitening, whiten
+from separatrix._models.linear.whitening import CentredMatrix, Whitening, scale_in_place, whiten
 from separatrix._runtime.cached import cached_property
 
-LARGEST_FACTOR = 4000
+MAX_FACTOR_SIZE = 4000
 _ROUNDING = 4 * float(np.finfo(float).eps)
 
 
-class ShortestSolution:
+class MinimumNormProblem:
     """The problem Z v ≈ t. All columns share one unit: any other scaling changes the answer."""
 
     def __init__(self, X: Matrix, y: Floats, weights: Floats, fit_intercept: bool) -> None:
-        self.shares = weights / weights.sum()
-        self.root = np.sqrt(self.shares)
+        self.row_weights = weights / weights.sum()
+        self.root = np.sqrt(self.row_weights)
         mean, spread = centre_and_spread(X, weights, fit_intercept)
         self._x_unit = float(spread.max()) or 1.0
         unit = np.full(len(mean), self._x_unit)
-        self.Z = Standardised(X, mean, unit, self.shares if fit_intercept else None)
-        self.live = np.flatnonzero(spread / self._x_unit)
-        self.norms = spread[self.live] / self._x_unit
-        self._noise = _ROUNDING * np.hypot(mean, spread)[self.live] / spread[self.live]
+        self.Z = Standardised(X, mean, unit, self.row_weights if fit_intercept else None)
+        self.varying = np.flatnonzero(spread / self._x_unit)
+        self.norms = spread[self.varying] / self._x_unit
+        self._noise = _ROUNDING * np.hypot(mean, spread)[self.varying] / spread[self.varying]
         (self._y_mean,), (y_spread,) = centre_and_spread(y[:, None], weights, fit_intercept)
         self._y_unit = float(y_spread or abs(self._y_mean)) or 1.0
         self.t: Floats = (y - self._y_mean) / self._y_unit
-        self.t -= (self.shares @ self.t) * fit_intercept
-        self.is_wide = len(y) < len(self.live)
-        self.is_factored = 0 < min(len(y), len(self.live)) <= LARGEST_FACTOR
+        self.t -= (self.row_weights @ self.t) * fit_intercept
+        self.is_wide = len(y) < len(self.varying)
+        self.is_factored = 0 < min(len(y), len(self.varying)) <= MAX_FACTOR_SIZE
 
-    def weighted(self, divisors: Floats) -> Centred:
+    def weighted(self, divisors: Floats) -> CentredMatrix:
         """Return the columns that are not zero, weighted by row and divided by `divisors`."""
-        U = self.Z.U[:, self.live]
-        if sparse.issparse(U):
-            U.data = U.data / divisors[U.indices] * np.repeat(self.root, np.diff(U.indptr))
-        else:
-            U = U / divisors * self.root[:, None]
-        return Centred(U, self.root, self.Z.m[self.live] / divisors)
+        U = self.Z.U[:, self.varying]
+        scale_in_place(U, self.root, divisors)
+        return CentredMatrix(U, self.root, self.Z.m[self.varying] / divisors)
 
     @cached_property
     def column_factor(self) -> Whitening:
-        """A whitening of the columns, each scaled to a norm of 1 so that units hide none."""
+        """A whitening of the columns, each scaled to a norm of 1 so that none is lost."""
         return whiten([self.weighted(self.norms)], self._noise)
 
     def row_factor(self, divisors: Floats) -> Whitening:
@@ -66,13 +62,13 @@ class ShortestSolution:
 
     def slopes(self, r: Floats) -> Floats:
         """Return the weighted product of r with each column, scaled to a norm of 1."""
-        return np.asarray(self.Z.transpose_times(self.shares * r)[self.live] / self.norms)
+        return np.asarray(self.Z.transpose_times(self.row_weights * r)[self.varying] / self.norms)
 
     def multipliers_for(self, v: Floats) -> Floats:
         """Return the shortest λ with Zᵀλ = v, for a v in the row space."""
         T, weights = self.column_factor.basis, np.zeros(len(v))
-        weights[self.live] = T @ (T.T @ (v[self.live] / self.norms)) / self.norms
-        return np.asarray(self.shares * self.Z.times(weights))
+        weights[self.varying] = T @ (T.T @ (v[self.varying] / self.norms)) / self.norms
+        return np.asarray(self.row_weights * self.Z.times(weights))
 
     def shortened(self, multipliers: Floats) -> Floats:
         """Remove the part of λ that adds nothing to Zᵀλ, and would only loosen the bound."""
@@ -80,8 +76,8 @@ class ShortestSolution:
             return multipliers
         if not self.is_wide:
             return self.multipliers_for(self.Z.transpose_times(multipliers))
-        idle = self._unreachable @ (self._unreachable.T @ (multipliers / self.root))
-        return np.asarray(multipliers - self.root * idle)
+        null_part = self._left_null_space @ (self._left_null_space.T @ (multipliers / self.root))
+        return np.asarray(multipliers - self.root * null_part)
 
     def parameters(self, v: Floats, multipliers: Floats) -> tuple[Floats, float, Floats]:
         """Return a, b and λ in the units of the data."""
@@ -96,39 +92,39 @@ class ShortestSolution:
         r = self.t - self.Z.times(v)
         bias = abs(b + self.Z.mean @ a - self._y_mean)
         bias -= _ROUNDING * (np.abs(self.Z.mean) @ np.abs(a) + abs(self._y_mean))
-        explainable = self._explainable(r)
-        normal = explainable if self.is_factored else np.abs(self.slopes(r)).max(initial=0)
+        projected = self._projected_norm(r)
+        normal = projected if self.is_factored else np.abs(self.slopes(r)).max(initial=0)
 
-        # λ is large along small columns, and its last bits then show in the large ones.
+        # λ is large along small columns, and its rounding then shows in the large ones.
         rounding = 2 * _ROUNDING * np.abs(multipliers).max() * self._column_sums
         outside = np.maximum(np.abs(v - self.Z.transpose_times(multipliers)) - rounding, 0.0)
-        length = max(_length(v), 1e-6)
-        row_space = _length(outside) / length
+        length = max(_norm(v), 1e-6)
+        row_space = _norm(outside) / length
         residual = float(np.max([normal, row_space, bias / self._y_unit]))
         gap = row_space * row_space  # A power of a Python float raises where this gives inf.
-        gap += 2 * _length(multipliers / self.root) / length * (explainable / length)
+        gap += 2 * _norm(multipliers / self.root) / length * (projected / length)
         # The optimum is not negative, so the relative gap is at most 1.
         gap = gap if gap < 1 else 1.0
 
-        objective = _length(a) * _length(a) / 2
+        objective = _norm(a) * _norm(a) / 2
         if residual <= tol < gap and not self.is_factored:
             return Certificate("stationary", objective, None, residual, 0, 0.0)
         status: Status = "optimal" if residual <= tol and gap <= tol else "stopped"
         return Certificate(status, objective, gap, residual, 0, 0.0)
 
-    def _explainable(self, r: Floats) -> float:
+    def _projected_norm(self, r: Floats) -> float:
         """Return ‖Pr‖, or the bound ‖r‖ if the matrix is too large to factor."""
-        if len(self.live) == 0:
+        if len(self.varying) == 0:
             return 0.0
         if not self.is_factored:
-            return _length(self.root * r)
+            return _norm(self.root * r)
         if not self.is_wide:
-            return _length(self.column_factor.basis.T @ self.slopes(r))
+            return _norm(self.column_factor.basis.T @ self.slopes(r))
         r = self.root * r
-        return _length(r - self._unreachable @ (self._unreachable.T @ r))
+        return _norm(r - self._left_null_space @ (self._left_null_space.T @ r))
 
     @cached_property
-    def _unreachable(self) -> Floats:
+    def _left_null_space(self) -> Floats:
         return self.row_factor(self.norms).null
 
     @cached_property
@@ -136,5 +132,5 @@ class ShortestSolution:
         return np.asarray(abs(self.Z.U).sum(axis=0) + len(self.t) * np.abs(self.Z.m))
 
 
-def _length(v: Floats) -> float:
+def _norm(v: Floats) -> float:
     return float(norm(v, check_finite=False))

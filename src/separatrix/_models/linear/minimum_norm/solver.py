@@ -1,22 +1,23 @@
-"""The shortest v among the minimisers of Σ s (t − vᵀz)², with multipliers λ such that v = Zᵀλ.
+"""The minimum-norm v among the minimisers of Σ s (t − vᵀz)², and multipliers λ with v = Zᵀλ.
 
-The direct routes factor the smaller side of Z, and refine. The iterative ones start at v = 0 and
-only ever add rows, so they cannot leave the row space, in which there is just one minimiser.
+The direct methods factor ZᵀZ or Z Zᵀ, whichever is smaller, and then refine. The iterative ones
+start at v = 0 and only add multiples of rows. So they stay in the row space, which holds exactly
+one minimiser.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
-from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from separatrix._core.certificate import Certificate, Limit
+from separatrix._core.certificate import Limit
 from separatrix._core.types import Floats, Ints
-from separatrix._models.linear.minimum_norm.problem import LARGEST_FACTOR, ShortestSolution
+from separatrix._models.linear.fit import Fit
+from separatrix._models.linear.minimum_norm.problem import MAX_FACTOR_SIZE, MinimumNormProblem
 from separatrix._models.linear.standardised import (
-    LEAST_EPOCH,
+    MIN_EPOCH_STEPS,
     add_row,
     dot,
     draw_rows,
@@ -27,40 +28,31 @@ from separatrix._numerics.rows import Rows
 from separatrix._runtime.jit import jit
 from separatrix._runtime.monitor import Monitor
 
-# Digits are cheap for the direct routes, so they go well beyond the tolerance.
-_AIM = 1e-13
+# Extra accuracy is cheap for the direct methods, so they aim far below the tolerance.
+_TARGET_ERROR = 1e-13
 _REFINEMENTS = 4
-_CONJUGATE_STEPS = 20
-# The share of a row's own error that one step removes.
+_STEPS_PER_CHECK = 20
+# The fraction of a row's residual that one step removes.
 _RELAXATION = 0.5
 
 _Iterates = Iterator[tuple[Floats, Floats]]
 
 
-class ShortestFit(NamedTuple):
-    coef: Floats
-    intercept: float
-    multipliers: Floats
-    certificate: Certificate
-    limit: Limit | None
-    history: Floats
-
-
 def solve_minimum_norm(
-    problem: ShortestSolution,
+    problem: MinimumNormProblem,
     rng: np.random.Generator | None,
     tol: float,
     max_iter: int,
     monitor: Monitor,
-) -> ShortestFit:
+) -> Fit:
     """Solve directly, or by incremental steps if there is an `rng` to draw rows with."""
-    aim = min(tol, _AIM) if rng is None else tol
-    if len(problem.live) == 0:
+    target = min(tol, _TARGET_ERROR) if rng is None else tol
+    if len(problem.varying) == 0:
         iterates = iter([_zeros(problem)])
     elif rng is not None:
-        iterates = _by_steps(problem, rng, monitor)
+        iterates = _svrg(problem, rng, monitor)
     else:
-        iterates = _by_factor(problem) if problem.is_factored else _conjugate(problem, monitor)
+        iterates = _by_factor(problem) if problem.is_factored else _cgls(problem, monitor)
     gauge, history, least = monitor.gauge(1.0, tol), [], np.inf
     limit: Limit = "rounding"
     for step, (v, multipliers) in enumerate(iterates, 1):
@@ -71,8 +63,8 @@ def solve_minimum_norm(
         gauge.report(history[-1][1])
         if step == 1 or error < least or rng is not None:
             best, certificate, least = found, reached, error
-        # A refinement that gains nothing shows that a sound answer is as good as it will get.
-        if error <= aim or (problem.is_factored and least < error and least <= tol):
+        # Stop once refinement no longer improves an answer that is within `tol`.
+        if error <= target or (problem.is_factored and least < error and least <= tol):
             break
         if monitor.out_of_time() or step == max_iter:
             limit = "max_iter" if step == max_iter else "max_time"
@@ -80,25 +72,31 @@ def solve_minimum_norm(
     gauge.finish()
     certificate = replace(certificate, iterations=len(history), seconds=monitor.seconds)
     stopped = certificate.status == "stopped"
-    return ShortestFit(*best, certificate, limit if stopped else None, np.array(history))
+    coef, intercept, multipliers = best
+    reason = limit if stopped else None
+    return Fit(
+        coef[None], np.array([intercept]), certificate, reason, np.array(history), multipliers
+    )
 
 
-def _zeros(problem: ShortestSolution) -> tuple[Floats, Floats]:
+def _zeros(problem: MinimumNormProblem) -> tuple[Floats, Floats]:
     n, d = problem.Z.shape
     return np.zeros(d), np.zeros(n)
 
 
-def _by_factor(problem: ShortestSolution) -> _Iterates:
+def _by_factor(problem: MinimumNormProblem) -> _Iterates:
     if problem.is_wide:
         yield from _by_rows(problem)
-    # Among the rows, a column far smaller than the others is lost in rounding.
-    if not problem.is_wide or (len(problem.live) <= LARGEST_FACTOR and problem.norms.min() < 1e-3):
+    # In Z Zᵀ, a column far smaller than the others is lost to rounding.
+    if not problem.is_wide or (
+        len(problem.varying) <= MAX_FACTOR_SIZE and problem.norms.min() < 1e-3
+    ):
         yield from _by_columns(problem)
 
 
-def _by_rows(problem: ShortestSolution) -> _Iterates:
+def _by_rows(problem: MinimumNormProblem) -> _Iterates:
     """Yield Zᵀ(Z Zᵀ)⁺t, and refinements."""
-    T = problem.row_factor(np.ones(len(problem.live))).basis
+    T = problem.row_factor(np.ones(len(problem.varying))).basis
     Z, root, (v, multipliers) = problem.Z, problem.root, _zeros(problem)
     for _ in range(_REFINEMENTS):
         change = root * (T @ (T.T @ (root * (problem.t - Z.times(v)))))
@@ -106,15 +104,15 @@ def _by_rows(problem: ShortestSolution) -> _Iterates:
         yield v, multipliers
 
 
-def _by_columns(problem: ShortestSolution) -> _Iterates:
+def _by_columns(problem: MinimumNormProblem) -> _Iterates:
     """Yield a least-squares solution less its part in the null space, and refinements."""
-    (T, null), Z, live, norms = problem.column_factor, problem.Z, problem.live, problem.norms
+    (T, null), Z, varying, norms = problem.column_factor, problem.Z, problem.varying, problem.norms
     # Rounding in the entries of small columns would be magnified by the change of units.
     Q = _orthonormal(np.where(np.abs(null) > 1e-14, null, 0.0) / norms[:, None])
     v, multipliers = _zeros(problem)
     for _ in range(_REFINEMENTS):
-        v[live] += T @ (T.T @ problem.slopes(problem.t - Z.times(v))) / norms
-        v[live] -= Q @ (Q.T @ v[live])
+        v[varying] += T @ (T.T @ problem.slopes(problem.t - Z.times(v))) / norms
+        v[varying] -= Q @ (Q.T @ v[varying])
         multipliers = multipliers + problem.multipliers_for(v - Z.transpose_times(multipliers))
         yield v, multipliers
 
@@ -126,44 +124,48 @@ def _orthonormal(A: Floats) -> Floats:
     return np.asarray(Q[np.argsort(order)])
 
 
-def _conjugate(problem: ShortestSolution, monitor: Monitor) -> _Iterates:
-    """Yield iterates of conjugate gradients (CGLS), with each direction as a sum of rows too."""
-    Z, shares, r = problem.Z, problem.shares, problem.t.copy()
-    (v, multipliers), (direction, preprocessor), before = _zeros(problem), _zeros(problem), 1.0
+def _cgls(problem: MinimumNormProblem, monitor: Monitor) -> _Iterates:
+    """Yield iterates of conjugate gradients (CGLS), tracking their multipliers too."""
+    Z, row_weights, r = problem.Z, problem.row_weights, problem.t.copy()
+    (v, multipliers), (direction, dual_direction), before = _zeros(problem), _zeros(problem), 1.0
     for step in count(1):
-        gradient = Z.transpose_times(shares * r)
+        gradient = Z.transpose_times(row_weights * r)
         slope = float(gradient @ gradient)
-        if not slope > 1e-26 * (shares @ r**2) + 1e-32:  # Steps along mere rounding go astray.
+        if not slope > 1e-26 * (row_weights @ r**2) + 1e-32:  # The gradient is only rounding error.
             break
         direction = gradient + slope / before * direction
-        preprocessor = shares * r + slope / before * preprocessor
+        dual_direction = row_weights * r + slope / before * dual_direction
         image, before = Z.times(direction), slope
-        length = slope / (shares @ image**2)
-        v, multipliers = v + length * direction, multipliers + length * preprocessor
+        length = slope / (row_weights @ image**2)
+        v, multipliers = v + length * direction, multipliers + length * dual_direction
         r -= length * image
-        if step % _CONJUGATE_STEPS == 0 or monitor.out_of_time():
+        if step % _STEPS_PER_CHECK == 0 or monitor.out_of_time():
             yield v, multipliers
     yield v, multipliers
 
 
-def _by_steps(problem: ShortestSolution, rng: np.random.Generator, monitor: Monitor) -> _Iterates:
-    """Yield the result of each epoch of steps on single rows.
+def _svrg(problem: MinimumNormProblem, rng: np.random.Generator, monitor: Monitor) -> _Iterates:
+    """Yield the result of each epoch of SVRG (stochastic variance-reduced gradient).
 
-    Where Z v = t has no solution, rows pull against each other for ever, and plain steps would
-    have to decay. Here each row's pull at the start of the epoch is replaced by the mean pull
-    (SVRG). What noise is left vanishes at the solution, so the step can stay constant.
+    If Z v = t has no solution, the rows' gradients never vanish, and plain SGD needs a decaying
+    step. SVRG subtracts each row's gradient at the start of the epoch, and adds the mean gradient.
+    The noise that is left vanishes at the solution, so the step size can stay constant.
     """
-    Z, shares, (v, multipliers) = problem.Z, problem.shares, _zeros(problem)
+    Z, row_weights, (v, multipliers) = problem.Z, problem.row_weights, _zeros(problem)
     lengths = Z.squared_lengths(np.ones(len(v)))
-    sizes = shares * lengths
+    sizes = row_weights * lengths
     while True:
-        pull = shares * (problem.t - Z.times(v)) * (_RELAXATION / sizes.sum())
-        drift = Z.transpose_times(pull)
-        drift_scores, change = Z.times(drift), np.zeros(len(v))
-        for part in in_slices(draw_rows(sizes, max(len(sizes), LEAST_EPOCH), rng), Z.row_length):
-            _visit(Z.rows, Z.m, Z.overlaps, lengths, drift_scores, part, change, multipliers)
-            change += len(part) * drift
-            multipliers += len(part) * pull
+        residuals = row_weights * (problem.t - Z.times(v)) * (_RELAXATION / sizes.sum())
+        mean_step = Z.transpose_times(residuals)
+        mean_step_scores, change = Z.times(mean_step), np.zeros(len(v))
+        for part in in_slices(
+            draw_rows(sizes, max(len(sizes), MIN_EPOCH_STEPS), rng), Z.row_length
+        ):
+            _svrg_steps(
+                Z.rows, Z.m, Z.mean_products, lengths, mean_step_scores, part, change, multipliers
+            )
+            change += len(part) * mean_step
+            multipliers += len(part) * residuals
             if monitor.out_of_time():
                 break
         v = v + change
@@ -171,24 +173,26 @@ def _by_steps(problem: ShortestSolution, rng: np.random.Generator, monitor: Moni
 
 
 @jit
-def _visit(
+def _svrg_steps(
     rows: Rows,
     m: Floats,
-    overlaps: Floats,
+    mean_products: Floats,
     lengths: Floats,
-    drift_scores: Floats,
+    mean_step_scores: Floats,
     order: Ints,
     change: Floats,
     multipliers: Floats,
 ) -> None:
-    """Step on the rows in `order`. The drift is counted in the scores, but not added."""
+    """Step on the rows in `order`. The caller adds the mean gradient's part to `change`."""
     beta, m_w, m_m = 0.0, dot(m, change), dot(m, m)
     for done, k in enumerate(order):
-        score = row_dot(rows, k, change) - beta * overlaps[k] - m_w + done * drift_scores[k]
+        score = (
+            row_dot(rows, k, change) - beta * mean_products[k] - m_w + done * mean_step_scores[k]
+        )
         step = -_RELAXATION * score / lengths[k]
         add_row(rows, k, step, change)
         multipliers[k] += step
         beta += step
-        m_w += step * (overlaps[k] - m_m)
+        m_w += step * (mean_products[k] - m_m)
     for j in range(len(m)):
         change[j] -= beta * m[j]

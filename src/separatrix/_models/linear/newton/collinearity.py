@@ -1,7 +1,7 @@
-"""Which columns of a design repeat earlier ones, for fits that have no penalty to settle it.
+"""Removal of collinear columns, for fits with no penalty.
 
-ZᵀZ has lost half the digits, so it is trusted only to say that all is well. Otherwise the columns
-are judged in order, the intercept first, on the triangular factor of Z itself.
+Forming ZᵀZ loses half the digits, so it is trusted only to show that Z is well conditioned.
+Otherwise the columns are tested in order, the intercept first, on the R of Z's QR factorisation.
 """
 
 import numpy as np
@@ -10,24 +10,25 @@ from scipy import linalg
 from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.newton.curvature import Hessians
 from separatrix._models.linear.newton.design import Design
+from separatrix._numerics.linear_algebra import qr_triangle
 from separatrix._numerics.rows import in_layout
 from separatrix._runtime.monitor import Monitor
 
-# The share of a column's length that must lie outside the span of those before it.
+# The fraction of a column's norm that must lie outside the span of the earlier columns.
 _RESOLUTION = 1e-11
-# A column's rounding error, as a share of its length (from the factoring) and of its offset.
-_FACTORING, _STORING = 1e-13, 2.0**-50
-# Beyond this condition number, the Hessian would lose too many digits; the columns are whitened.
+# A column's rounding error, relative to its norm (from QR) and to its offset (from storage).
+_QR_ERROR, _OFFSET_ERROR = 1e-13, 2.0**-50
+# Beyond this condition number, the columns are whitened to keep the Hessian accurate.
 _WELL_CONDITIONED = 1e4
 _BLOCK_NUMBERS = 2**20
 
 
-def independent(design: Design, monitor: Monitor) -> Design:
+def drop_collinear(design: Design, monitor: Monitor) -> Design:
     """Return the design without its collinear columns, and well conditioned."""
     (n, width), intercept = design.shape, int(design.intercept)
     if width == 0:
         return design
-    gram = Hessians(design.rows, monitor=monitor).whole(np.ones((1, n)))
+    gram = Hessians(design.rows, monitor=monitor).full(np.ones((1, n)))
     lengths = np.sqrt(gram.diagonal())
     if lengths.all():
         R, failed = linalg.lapack.dpotrf(gram / lengths / lengths[:, None])
@@ -38,43 +39,44 @@ def independent(design: Design, monitor: Monitor) -> Design:
     step = max(_BLOCK_NUMBERS // width, width)
     for start in range(0, n, step):
         block = in_layout(design.matrix[start : start + step], as_sparse=False)
-        R = _triangle(np.vstack([R, block[:, order]]))
+        R = qr_triangle(R, block[:, order])
     offsets = np.append(np.abs(design.centre[design.columns]) / design.scale, [0.0] * intercept)
-    chosen = _not_spanned(R, (_FACTORING * lengths + _STORING * np.sqrt(n) * offsets)[order])
-    R, kept = _triangle(R[:, chosen]), order[chosen]
-    mixing = None
+    chosen = _independent_columns(
+        R, (_QR_ERROR * lengths + _OFFSET_ERROR * np.sqrt(n) * offsets)[order]
+    )
+    R, kept = qr_triangle(R[:, chosen]), order[chosen]
+    whitening = None
     if len(kept) and not _is_well_conditioned(R / lengths[kept]):
         # R's first entry is ±√n, so this leaves the ones as they are.
-        mixing = linalg.solve_triangular(R, np.diag(np.sqrt(n) * np.sign(R.diagonal())))
+        whitening = linalg.solve_triangular(R, np.diag(np.sqrt(n) * np.sign(R.diagonal())))
         if intercept:
-            mixing[0, 0] = 1.0
-        mixing = np.roll(mixing, (-intercept, -intercept), (0, 1))
-    return design.with_columns(np.roll(kept, -intercept), mixing)
-
-
-def _triangle(A: Floats) -> Floats:
-    return np.asarray(np.linalg.qr(A, mode="r"))
+            whitening[0, 0] = 1.0
+        whitening = np.roll(whitening, (-intercept, -intercept), (0, 1))
+    return design.with_columns(np.roll(kept, -intercept), whitening)
 
 
 def _is_well_conditioned(R: Floats) -> bool:
     return bool(linalg.lapack.dtrcon(R)[0] * _WELL_CONDITIONED * np.sqrt(len(R)) > 1)
 
 
-def _not_spanned(R: Floats, noise: Floats) -> Ints:
-    """Return the columns that add a direction to those before them, by Gram and Schmidt.
+def _independent_columns(R: Floats, noise: Floats) -> Ints:
+    """Return the columns that are independent of the earlier ones, by Gram-Schmidt.
 
-    The direction must exceed the `noise` of the columns that it is made of: a duration is the
-    difference of two times, and inherits their rounding.
+    A column's remainder must exceed the `noise` of the columns that it is made from. For example, a
+    duration is the difference of two times, and inherits their rounding errors.
     """
-    # Line k of `recipes` makes line k of `basis` from the chosen columns.
-    (basis, recipes), chosen = np.zeros((2, len(R), len(R))), list[int]()
+    # basis[k] is the chosen columns times combinations[k].
+    (basis, combinations), chosen = np.zeros((2, len(R), len(R))), list[int]()
     for j, column in enumerate(R.T):
         k = len(chosen)
         parts = basis[:k] @ column
-        rest, preprocessor = column - parts @ basis[:k], np.append(-parts @ recipes[:k, :k], 1.0)
-        rest -= (basis[:k] @ rest) @ basis[:k]
-        length, error = np.linalg.norm(rest), np.abs(preprocessor) @ noise[[*chosen, j]]
+        remainder, combination = (
+            column - parts @ basis[:k],
+            np.append(-parts @ combinations[:k, :k], 1.0),
+        )
+        remainder -= (basis[:k] @ remainder) @ basis[:k]
+        length, error = np.linalg.norm(remainder), np.abs(combination) @ noise[[*chosen, j]]
         if length > _RESOLUTION * np.linalg.norm(column) + error and k < len(R):
-            basis[k], recipes[k, : k + 1] = rest / length, preprocessor / length
+            basis[k], combinations[k, : k + 1] = remainder / length, combination / length
             chosen.append(j)
     return np.array(chosen, np.int64)

@@ -1,11 +1,11 @@
-"""The Hessian of a loss summed over rows, from the rows' own second derivatives.
+"""The Hessian of a loss summed over rows, from each row's second derivatives.
 
 `curvature` has the shape of the scores. With one score, it is each row's second derivative h, and
-the Hessian is the Gram matrix Σ h z zᵀ. With several, it is b = √w p, and a row's Hessian is the
-Laplacian Σ_{c<e} b_c b_e (e_c − e_e)(e_c − e_e)ᵀ. Unlike diag(p) − ppᵀ that has no cancellation,
-and it too is made of Gram matrices, one for each pair of classes.
+the Hessian is the Gram matrix Σ h z zᵀ. For the softmax, it is b = √w p, and a row's Hessian is the
+graph Laplacian Σ_{c<e} b_c b_e (e_c − e_e)(e_c − e_e)ᵀ. That equals w (diag(p) − ppᵀ) but has no
+cancellation. It gives one Gram matrix for each pair of classes.
 
-A Gram matrix can be estimated from a sample, which takes rows in proportion to h ‖z‖².
+A Gram matrix can be estimated by importance sampling, with probabilities proportional to h ‖z‖².
 """
 
 import math
@@ -23,21 +23,21 @@ from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
 
 _BLOCK_ROWS = 2048
-_MOST_PIECES = 4
-# Less work than this, in nanoseconds, does not repay handing it to a thread.
-_WORTH_A_THREAD = 6e5
-# Nanoseconds of work between checks that the job has not been given up.
-_SLICE = 1e8
+_MAX_TASKS = 4
+# The least work, in nanoseconds, that is worth handing to a thread.
+_MIN_THREAD_WORK = 6e5
+# Nanoseconds of work between checks for cancellation.
+_CHECK_INTERVAL = 1e8
 
 
-def curved(curvature: Floats, change: Floats) -> Floats:
+def row_hessians_times(curvature: Floats, change: Floats) -> Floats:
     """Multiply each row's change of scores by its Hessian, in place."""
     # Denormal numbers would slow the product that follows many times over.
-    _curve(curvature, change, 1e-30 if change.dtype == np.float32 else 1e-290)
+    _row_hessians_times(curvature, change, 1e-30 if change.dtype == np.float32 else 1e-290)
     return change
 
 
-def own_curvature(curvature: Floats) -> Floats:
+def row_hessian_diagonals(curvature: Floats) -> Floats:
     """Return the diagonal of each row's Hessian."""
     if len(curvature) == 1:
         return curvature
@@ -45,7 +45,7 @@ def own_curvature(curvature: Floats) -> Floats:
 
 
 def gram_cost(Z: Rows) -> float:
-    """Return the rough nanoseconds that one row adds to a Gram matrix, if dense in float32."""
+    """Return the rough nanoseconds that one row adds to a Gram matrix (float32 if dense)."""
     if not Z.is_sparse:
         return 15 + Z.mean_length * (0.4 + Z.mean_length / 50)
     lengths = np.diff(Z.starts[:1025])
@@ -53,14 +53,14 @@ def gram_cost(Z: Rows) -> float:
 
 
 def joint_cost(Z: Rows, scores: int) -> float:
-    """Return the same for all pairs of classes at once; infinity where one by one is better."""
+    """Return that cost for all pairs of classes at once, or infinity if that is slower."""
     cost, pairs = pair_grams_cost(scores, Z.dense.shape[1]), scores * (scores - 1) / 2
     return cost if scores > 1 and not Z.is_sparse and cost < pairs * gram_cost(Z) else math.inf
 
 
 @dataclass(frozen=True)
 class Hessians:
-    """Builds Hessians from about `sample` rows for each class; exact ones if that is infinite."""
+    """Builds Hessians from about `sample` rows for each class, or exactly if that is infinite."""
 
     Z: Rows
     sample: float = math.inf
@@ -70,10 +70,10 @@ class Hessians:
 
     def blocks(self, curvature: Floats) -> list[Floats]:
         """Return the diagonal block of each score vector."""
-        own, ones = own_curvature(curvature), np.ones(curvature.shape[1])
-        return self._grams([(h, ones, float(h @ self.Z.norms)) for h in own])
+        diagonals, ones = row_hessian_diagonals(curvature), np.ones(curvature.shape[1])
+        return self._grams([(h, ones, float(h @ self.Z.norms)) for h in diagonals])
 
-    def whole(self, curvature: Floats) -> Floats:
+    def full(self, curvature: Floats) -> Floats:
         """Return the Hessian in θ.ravel()."""
         m, width = len(curvature), self.Z.dense.shape[1]
         if m == 1:
@@ -82,7 +82,7 @@ class Hessians:
         if joint_cost(self.Z, m) < math.inf:
             grams = self._joint_grams(curvature)
         else:
-            totals = (own_curvature(curvature) @ self.Z.norms).tolist()
+            totals = (row_hessian_diagonals(curvature) @ self.Z.norms).tolist()
             terms = [(curvature[c], curvature[e], min(totals[c], totals[e])) for c, e in pairs]
             grams = np.array(self._grams(terms))
         H, (first, second), each = np.zeros((m, width, m, width)), np.array(pairs).T, np.arange(m)
@@ -95,13 +95,13 @@ class Hessians:
         n, norms = len(self.Z.norms), self.Z.norms
         index, weights = np.arange(n), np.ones(n)
         if self.sample < math.inf:
-            own = own_curvature(curvature)
-            shares = (1 / np.maximum(own @ norms, 1e-300)) @ own
-            # A row serves two classes at least.
-            size = _sample(shares, np.ones(n), norms, 0, n, 2 / self.sample, index, weights)
-            index, weights = index[:size], weights[:size] / shares[index[:size]]
+            diagonals = row_hessian_diagonals(curvature)
+            importance = (1 / np.maximum(diagonals @ norms, 1e-300)) @ diagonals
+            # Each row contributes to at least two classes.
+            size = _sample(importance, np.ones(n), norms, 0, n, 2 / self.sample, index, weights)
+            index, weights = index[:size], weights[:size] / importance[index[:size]]
         work = len(index) * joint_cost(self.Z, len(curvature))
-        count = max(_pieces(work / _WORTH_A_THREAD / 2), int(work / _SLICE))
+        count = max(_task_count(work / _MIN_THREAD_WORK / 2), int(work / _CHECK_INTERVAL))
 
         def piece(part: int) -> Floats:
             self.monitor.check()
@@ -112,14 +112,11 @@ class Hessians:
         return sum(others, first)
 
     def _grams(self, terms: list[tuple[Floats, Floats, float]]) -> list[Floats]:
-        """Return Σ a b z zᵀ for each (a, b, total). A sample's rows stand for equal shares."""
+        """Return Σ a b z zᵀ for each (a, b, total), where `total` sets the sampling rate."""
         n, width = len(self.Z.norms), self.Z.dense.shape[1]
-        work = (
-            min(n, self.sample)
-            * gram_cost(self.Z)
-            * (1 if self.sample == math.inf else 2 / max(len(terms), 2))
-        )
-        count = _pieces(work / (_WORTH_A_THREAD + 10 * width**2)) if len(terms) == 1 else 1
+        fraction = 1 if self.sample == math.inf else 2 / max(len(terms), 2)
+        work = min(n, self.sample) * gram_cost(self.Z) * fraction
+        count = _task_count(work / (_MIN_THREAD_WORK + 10 * width**2)) if len(terms) == 1 else 1
 
         def piece(task: tuple[int, int]) -> Floats:
             (a, b, total), part = terms[task[0]], task[1]
@@ -135,35 +132,42 @@ class Hessians:
             return gram
 
         tasks = [(term, part) for term in range(len(terms)) for part in range(count)]
-        threads = self.threads if work >= _WORTH_A_THREAD else 1
+        threads = self.threads if work >= _MIN_THREAD_WORK else 1
         grams = parallel_map(piece, tasks, threads, self.monitor.cancel)
         return grams if count == 1 else [sum(grams[1:], grams[0])]
 
 
-def _pieces(worth: float) -> int:
-    """Split work for threads. That depends on the data alone, so the sum's rounding does too."""
-    return min(1 << int(math.log2(1 + worth)), _MOST_PIECES)
+def _task_count(worth: float) -> int:
+    """Return the number of tasks. It ignores the thread count, so results do not depend on it."""
+    return min(1 << int(math.log2(1 + worth)), _MAX_TASKS)
 
 
 @jit
 def _sample(
-    a: Floats, b: Floats, norms: Floats, start: int, stop: int, share: float, index: Ints, h: Floats
+    a: Floats,
+    b: Floats,
+    norms: Floats,
+    start: int,
+    stop: int,
+    threshold: float,
+    index: Ints,
+    h: Floats,
 ) -> int:
-    """Take each row with chance min(1, a b ‖z‖² / share), systematically, and weight it to suit."""
-    size, owed, per_share = 0, 0.5, 1 / share
+    """Sample systematically with probability min(1, a b ‖z‖² / threshold), and reweight."""
+    size, cumulative, inverse = 0, 0.5, 1 / threshold
     for k in range(np.uint64(start), np.uint64(stop)):
         weight = a[k] * b[k]
-        chance = min(weight * norms[k] * per_share, 1.0) if weight * norms[k] > 0 else 0.0
-        owed += chance
-        if owed >= 1:
-            owed -= 1
-            index[size], h[size] = k, weight / chance
+        probability = min(weight * norms[k] * inverse, 1.0) if weight * norms[k] > 0 else 0.0
+        cumulative += probability
+        if cumulative >= 1:
+            cumulative -= 1
+            index[size], h[size] = k, weight / probability
             size += 1
     return size
 
 
 @jit
-def _curve(curvature: Floats, change: Floats, negligible: float) -> None:
+def _row_hessians_times(curvature: Floats, change: Floats, negligible: float) -> None:
     m, n = change.shape
     total, mean = np.empty(n), np.empty(n)
     for k in range(n):

@@ -1,7 +1,7 @@
-"""The matrix Z on which linear models are fitted: X centred and scaled, then a column of ones.
+"""The design matrix Z of a linear model: X centred and scaled, then a column of ones.
 
-Scales are powers of two, so weights map back exactly. The centre is a winsorised mean of a few
-rows: it need only be near the bulk of the data, and an outlier must not drag it away.
+Scales are powers of two, so that weights map back exactly. The centre is a winsorised mean of a few
+rows. It only needs to be near the bulk of the data, and outliers must not move it.
 """
 
 import math
@@ -12,18 +12,18 @@ from scipy import sparse
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._models.linear.newton.spans import span
+from separatrix._models.linear.newton.products import span
 from separatrix._numerics.rows import Rows, as_rows, in_layout, is_mostly_zero, shifted
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.jit import jit
 
 _SAMPLE_ROWS = 96
-_FAR = 10  # times the spread
+_LARGE_OFFSET = 10  # an offset of this many spreads costs digits
 
 
 @dataclass(frozen=True)
 class Design:
-    """Z = [(X − centre)[:, columns] / scale, 1] @ mixing. The ones and `mixing` are optional.
+    """Z = [(X − centre)[:, columns] / scale, 1] @ whitening. The ones and whitening are optional.
 
     "Centred weights" are in X's units, with a last column for the score at the centre.
     """
@@ -33,7 +33,7 @@ class Design:
     columns: Ints
     scale: Floats
     intercept: bool
-    mixing: Floats | None = None
+    whitening: Floats | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -44,8 +44,8 @@ class Design:
         return self.rows.matrix()
 
     def centred_weights(self, theta: Floats) -> Floats:
-        if self.mixing is not None:
-            theta = theta @ self.mixing.T
+        if self.whitening is not None:
+            theta = theta @ self.whitening.T
         weights = np.zeros((len(theta), len(self.centre) + 1))
         weights[:, self.columns] = theta[:, : len(self.columns)] / self.scale
         if self.intercept:
@@ -57,14 +57,20 @@ class Design:
         theta = np.hstack(
             [weights[:, self.columns] * self.scale, weights[:, -1:][:, : self.intercept]]
         )
-        return theta if self.mixing is None else np.linalg.solve(self.mixing, theta.T).T.copy()
+        return (
+            theta if self.whitening is None else np.linalg.solve(self.whitening, theta.T).T.copy()
+        )
 
-    def with_columns(self, kept: Ints, mixing: Floats | None) -> "Design":
-        """Keep some of Z's columns, the ones among them, and mix them if asked."""
-        Z = self.matrix[:, kept] if mixing is None else self.matrix[:, kept] @ mixing
-        own = kept[: len(kept) - self.intercept]
+    def with_columns(self, kept: Ints, whitening: Floats | None) -> "Design":
+        """Keep these columns of Z, which include any ones, and optionally whiten them."""
+        Z = self.matrix[:, kept] if whitening is None else self.matrix[:, kept] @ whitening
+        features = kept[: len(kept) - self.intercept]
         return replace(
-            self, rows=rows_of(Z), columns=self.columns[own], scale=self.scale[own], mixing=mixing
+            self,
+            rows=rows_of(Z),
+            columns=self.columns[features],
+            scale=self.scale[features],
+            whitening=whitening,
         )
 
 
@@ -82,12 +88,8 @@ def centred(coef: Floats, intercept: Floats, centre: Floats) -> Floats:
     return np.column_stack([coef, intercept + coef @ centre])
 
 
-def standardise(X: Matrix, intercept: bool, strength: float, alike: bool = False) -> Design:
-    """Build Z, for a penalty of this `strength` beside rows of mean weight 1.
-
-    A column that the penalty holds near zero anyway is not scaled up. With `alike`, all columns
-    share one scale.
-    """
+def standardise(X: Matrix, intercept: bool, strength: float, common_scale: bool = False) -> Design:
+    """Build Z, given the penalty's `strength` for rows of mean weight 1."""
     n, d = X.shape
     if sparse.issparse(X) and not is_mostly_zero(X):
         X = in_layout(X, as_sparse=False)
@@ -95,29 +97,24 @@ def standardise(X: Matrix, intercept: bool, strength: float, alike: bool = False
     largest, squares = np.zeros(d), np.zeros(d)
     if sparse.issparse(X):
         X = _sparse_shifted(X, centre) if centre.any() else X
-        values = _plain(X.data, np.float64)
-        places = _plain(X.indices, np.int32).view(np.uint32)
-        _sparse_sizes(values, places, largest, squares)
+        values = _readonly(X.data, np.float64)
+        indices = _readonly(X.indices, np.int32).view(np.uint32)
+        _sparse_sizes(values, indices, largest, squares)
         columns = np.flatnonzero(largest != 0)
     else:
-        X, columns = _plain(X, np.float64), np.arange(d)
+        X, columns = _readonly(X, np.float64), np.arange(d)
         _dense_sizes(X, centre, largest, squares)
     if not np.isfinite(largest).all():
         raise DataError(f"Column {largest.argmax()} spans more than float64 holds. Scale it down.")
-    scale = _scales(largest[columns], squares[columns] / n, strength / n, alike)
+    scale = _scales(largest[columns], squares[columns] / n, strength / n, common_scale)
     if sparse.issparse(X):
         width, norms = len(columns) + intercept, np.empty(n)
-        size, new_place = X.nnz + n * intercept, np.zeros(d, np.uint32)
-        new_place[columns] = np.arange(len(columns))
-        rows = Rows(
-            np.empty((0, width)),
-            np.empty(size),
-            np.empty(size, np.uint32),
-            np.zeros(n + 1, np.int64),
-            norms,
-        )
-        starts = _plain(X.indptr, np.int64)
-        _fill_sparse(values, places, starts, largest, new_place, 1 / scale, intercept, rows)
+        size, new_index = X.nnz + n * intercept, np.zeros(d, np.uint32)
+        new_index[columns] = np.arange(len(columns))
+        csr = np.empty(size), np.empty(size, np.uint32), np.zeros(n + 1, np.int64)
+        rows = Rows(np.empty((0, width)), *csr, norms)
+        starts = _readonly(X.indptr, np.int64)
+        _fill_sparse(values, indices, starts, largest, new_index, 1 / scale, intercept, rows)
     else:
         rows = dense_rows(X, centre, scale, intercept)
     return Design(rows, centre, columns, scale, intercept)
@@ -126,12 +123,12 @@ def standardise(X: Matrix, intercept: bool, strength: float, alike: bool = False
 def dense_rows(X: Floats, centre: Floats, scale: Floats, intercept: bool) -> Rows:
     """Return Z for all the columns of a dense X, in one pass."""
     Z, norms = np.empty((len(X), X.shape[1] + intercept)), np.empty(len(X))
-    _fill_dense(_plain(X, np.float64), centre.copy(), 1 / scale, Z, norms)
+    _fill_dense(_readonly(X, np.float64), centre.copy(), 1 / scale, Z, norms)
     return Rows(Z, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64), norms)
 
 
-def _plain(array: Array, dtype: type) -> Array:
-    """Return the one kind of array that the loops below are compiled for: C-ordered, read-only."""
+def _readonly(array: Array, dtype: type) -> Array:
+    """Return a C-ordered, read-only view, so that the loops below are compiled only once."""
     view: Array = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
@@ -145,7 +142,7 @@ def _clip(values: Array, low: Array | int, high: Array | int) -> Array:
 def _centre(X: Matrix) -> Floats:
     n, d = X.shape
     sample, full = X[:: 1 + n // _SAMPLE_ROWS], np.arange(d)
-    if sparse.issparse(X):  # Shifting a column that has zeros would fill it, to no purpose.
+    if sparse.issparse(X):  # Centring a column that has zeros would make it dense.
         full = np.flatnonzero(np.bincount(sample.indices, minlength=d) == sample.shape[0])
         if len(full) == 0:
             return np.zeros(d)
@@ -154,10 +151,10 @@ def _centre(X: Matrix) -> Floats:
     low, high = ordered[cut], ordered[-1 - cut]
     centre = np.zeros(d)
     centre[full] = _clip((_clip(ordered, low, high) / len(sample)).sum(axis=0), low, high)
-    if sparse.issparse(X):  # Even a few zeros are filled only for an offset that would cost digits.
+    if sparse.issparse(X):  # Fill in zeros only where the offset would cost digits.
         is_indicator = (low == 1) & (high == 1)
-        is_far = (np.abs(centre[full]) > _FAR * (high - low)) & ~is_indicator
-        centre[full] *= is_far | (np.bincount(X.indices, minlength=d)[full] == n)
+        is_large = (np.abs(centre[full]) > _LARGE_OFFSET * (high - low)) & ~is_indicator
+        centre[full] *= is_large | (np.bincount(X.indices, minlength=d)[full] == n)
     return centre
 
 
@@ -165,17 +162,23 @@ def _sparse_shifted(X: Matrix, centre: Floats) -> Matrix:
     offsets = centre[X.indices]
     if np.count_nonzero(offsets != 0) < X.shape[0] * np.count_nonzero(centre != 0):
         return shifted(X, centre)
-    return sparse.csr_array((X.data - offsets, X.indices, X.indptr), X.shape)  # Nothing fills in.
+    return sparse.csr_array((X.data - offsets, X.indices, X.indptr), X.shape)  # No fill-in.
 
 
-def _scales(largest: Floats, mean_squares: Floats, least_square: float, alike: bool) -> Floats:
+def _scales(
+    largest: Floats, mean_squares: Floats, strength_per_row: float, common_scale: bool
+) -> Floats:
     # Far from 1, the squares have overflowed or vanished.
     spread = np.where((largest > 1e-100) & (largest < 1e100), np.sqrt(mean_squares), largest)
-    if alike and (top := spread.max(initial=0)) > 0:
+    if common_scale and (top := spread.max(initial=0)) > 0:
         spread = np.array([top * np.linalg.norm(spread / top) / 3])
-    spread = np.maximum(spread, 3 * math.sqrt(least_square))
-    powers = np.ldexp(1.0, _clip(np.frexp(spread / math.sqrt(2))[1], -1000, 1000))
-    return np.full(len(largest), powers)
+    return np.full(len(largest), power_of_two_scales(spread, strength_per_row))
+
+
+def power_of_two_scales(spread: Floats, strength_per_row: float) -> Floats:
+    """Round spreads to powers of two. A column that the penalty dominates is not scaled up."""
+    spread = np.maximum(spread, 3 * math.sqrt(strength_per_row))
+    return np.asarray(np.ldexp(1.0, _clip(np.frexp(spread / math.sqrt(2))[1], -1000, 1000)))
 
 
 @jit
@@ -188,9 +191,9 @@ def _dense_sizes(X: Floats, centre: Floats, largest: Floats, squares: Floats) ->
 
 
 @jit
-def _sparse_sizes(values: Floats, places: Array, largest: Floats, squares: Floats) -> None:
+def _sparse_sizes(values: Floats, indices: Array, largest: Floats, squares: Floats) -> None:
     for p in range(len(values)):
-        j, size = places[p], abs(values[p])
+        j, size = indices[p], abs(values[p])
         largest[j] = size if size > largest[j] else largest[j]
         squares[j] += size * size
 
@@ -208,25 +211,25 @@ def _fill_dense(X: Floats, centre: Floats, factor: Floats, Z: Floats, norms: Flo
 @jit
 def _fill_sparse(
     values: Floats,
-    places: Array,
+    indices: Array,
     starts: Ints,
     largest: Floats,
-    new_place: Array,
+    new_index: Array,
     factor: Floats,
     intercept: bool,
     Z: Rows,
 ) -> None:
-    new_values, new_places, q, one = Z.values, Z.columns, np.uint64(0), np.uint64(1)
+    new_values, new_indices, q, one = Z.values, Z.columns, np.uint64(0), np.uint64(1)
     for k in range(len(Z.norms)):
         norm = 0.0
         for p in span(starts, k):
-            if largest[places[p]] > 0:
-                j = new_place[places[p]]
+            if largest[indices[p]] > 0:
+                j = new_index[indices[p]]
                 z = values[p] * factor[j]
-                new_values[q], new_places[q] = z, j
+                new_values[q], new_indices[q] = z, j
                 norm += z * z
                 q += one
         if intercept:
-            new_values[q], new_places[q] = 1.0, len(factor)
+            new_values[q], new_indices[q] = 1.0, len(factor)
             q += one
         Z.norms[k], Z.starts[k + 1] = norm + intercept, q

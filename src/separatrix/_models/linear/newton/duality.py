@@ -1,16 +1,18 @@
-"""A lower bound on the minimum of Σ w loss(θ z) + penalty(θ), from any dual variables.
+"""A lower bound on the minimum of loss(θ Zᵀ) + penalty(θ), by Fenchel duality.
 
-For pulls ρ in the loss's domain (see `losses.py`) and V = Σ ρ zᵀ, every θ has
+For dual variables ρ that are feasible for the loss (see `losses.py`), and V = ρ Z, every θ has
 
-    objective(θ) ≥ Σ dual(ρ) − conjugate(V).
+    objective(θ) ≥ dual_value(ρ) − conjugate(V).
 
-The conjugate is finite only if V is zero for an intercept, and within the L1 strength where there
-is no L2 penalty. A pull stays in its domain when it shrinks, so both can be mended: the first by a
-factor for each class, the second by a factor for all.
+The penalty's conjugate is finite only if V is zero for an intercept, and within the L1 strength
+where there is no L2 penalty. Shrinking ρ keeps it feasible, so rescaling can meet both constraints:
+the first by one factor for each group of rows, the second by one factor for all.
+
+With one score, the two groups are the rows of negative and of positive ρ. With several, a row's
+group is the score whose ρ is positive. For a classifier, the groups are its classes.
 """
 
 import math
-from dataclasses import dataclass
 from functools import cache
 from typing import Protocol
 
@@ -19,34 +21,35 @@ import numpy as np
 from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.newton.losses import Loss
 from separatrix._models.linear.newton.penalties import ElasticNet
-from separatrix._models.linear.newton.products import moments_of
+from separatrix._models.linear.newton.products import transpose_times
 from separatrix._numerics.rows import Rows, in_layout
 from separatrix._runtime.jit import jit
 
-# The share of Σ |ρ| |z| by which V may miss a constraint through rounding.
+# V may violate a constraint by this fraction of Σ |ρ| |z|, to allow for rounding.
 ROUNDING = 1e-12
-# Under an L2 strength above this, on standardised columns, that share makes no difference.
-_FIRM = 1e-6
-# Along a faint combination of columns, only this much of that share is allowed: about two units
-# in the last place of each cell. Faint means a squared length below `_FAINT` of the longest.
-_LAST_DIGITS, _FAINT = 5e-4, 1e-13
-# Such combinations are looked for among so many columns, the least penalised.
-_MOST_COLUMNS = 1000
-# A doubt about this share of the bound is not worth a pass over the data.
+# Above this L2 strength, on standardised columns, that allowance makes no difference.
+_STRONG_L2 = 1e-6
+# A near-null direction of Z has an eigenvalue below this fraction of the largest.
+_NEAR_NULL = 1e-13
+# Along such a direction the allowance shrinks by this factor, to about two ulps of each cell.
+_NEAR_NULL_ALLOWANCE = 5e-4
+# Such directions are sought among this many columns, the least penalised.
+_MAX_COLUMNS = 1000
+# A relative error in the bound below this is not worth a pass over the data.
 _NEGLIGIBLE = 1e-9
 _BLOCK_NUMBERS = 2**18
 
 
 class DualSums(Protocol):
-    """Sums over the rows of one set of dual variables. `factors` has a number for each class."""
+    """Sums over the rows of one set of dual variables. `factors` has one number for each group."""
 
-    def flows(self) -> Floats:
-        """Return Σ ρ over each class's rows, with a line for each class."""
+    def group_sums(self) -> Floats:
+        """Return Σ ρ over each group's rows, in shape (groups, scores)."""
 
     def value(self, factors: Floats) -> float:
-        """Return Σ dual(factor × ρ)."""
+        """Return dual_value(factor × ρ)."""
 
-    def moments(self, factors: Floats) -> Floats:
+    def correlations(self, factors: Floats) -> Floats:
         """Return V = Σ factor × ρ zᵀ."""
 
     def magnitudes(self) -> Floats:
@@ -56,31 +59,30 @@ class DualSums(Protocol):
         """Return Σ ‖ρ‖₁ z zᵀ for those columns."""
 
 
-@dataclass(frozen=True)
-class Multipliers:
-    """The dual variables of rows that are in memory. `pull` must be in the loss's domain."""
+class LocalDual:
+    """`DualSums` for rows in memory. The `variables` must be feasible for the loss."""
 
-    Z: Rows
-    y: Ints
-    w: Floats
-    loss: Loss
-    pull: Floats
+    def __init__(self, Z: Rows, loss: Loss, variables: Floats) -> None:
+        self.Z, self.loss, self.variables = Z, loss, variables
+        m, n = variables.shape
+        self._groups, self._sums = np.empty(n, np.int64), np.zeros((max(m, 2), m))
+        _sum_by_group(variables, self._groups, self._sums)
 
-    def flows(self) -> Floats:
-        flows = np.zeros((max(len(self.pull), 2), len(self.pull)))
-        _add_by_class(self.pull, self.y, flows)
-        return flows
+    def group_sums(self) -> Floats:
+        return self._sums
 
     def value(self, factors: Floats) -> float:
-        return self.loss.dual(self.pull * factors[self.y], self.y, self.w)
+        return self.loss.dual_value(self.variables * factors[self._groups])
 
-    def moments(self, factors: Floats) -> Floats:
-        return moments_of(self.Z, self.pull * factors[self.y])
+    def correlations(self, factors: Floats) -> Floats:
+        return transpose_times(self.Z, self.variables * factors[self._groups])
 
     def magnitudes(self) -> Floats:
-        sizes = np.abs(self.pull).sum(axis=0)
+        sizes = np.abs(self.variables).sum(axis=0)
         if self.Z.is_sparse:
-            return moments_of(self.Z._replace(values=np.abs(self.Z.values)), sizes[None]).ravel()
+            return transpose_times(
+                self.Z._replace(values=np.abs(self.Z.values)), sizes[None]
+            ).ravel()
         Z, total = self.Z.dense, np.zeros(self.Z.dense.shape[1])
         step = max(_BLOCK_NUMBERS // max(Z.shape[1], 1), 1)
         for start in range(0, len(Z), step):
@@ -88,7 +90,7 @@ class Multipliers:
         return total
 
     def gram(self, columns: Ints) -> Floats:
-        sizes, Z = np.abs(self.pull).sum(axis=0), self.Z.matrix()
+        sizes, Z = np.abs(self.variables).sum(axis=0), self.Z.matrix()
         total, step = np.zeros((len(columns), len(columns))), 4 * _BLOCK_NUMBERS // len(columns)
         for start in range(0, len(sizes), step):
             block = Z[start : start + step][:, columns] * np.sqrt(sizes[start : start + step, None])
@@ -104,59 +106,59 @@ def lower_bound(
     enough: float = np.inf,
     rounding: float = ROUNDING,
 ) -> float:
-    """Return the bound; at worst 0, since no objective here is negative.
+    """Return the bound, or 0 if that is higher, since no objective is negative.
 
-    θ should be near the optimum: it prices what V's constraints are let off for rounding. That
-    allowance costs a pass over the data. It is left out under a firm penalty, or if the bound is
-    `enough` without it.
+    θ should be near the optimum, because the violation that is allowed for rounding is charged to
+    the bound as |θᵀviolation|. That allowance costs a pass over the data. It is skipped under a
+    strong L2 penalty, or if the bound is `enough` without it.
     """
-    flows = dual.flows()
-    if not math.isfinite(total := float(np.abs(flows).sum())):
+    group_sums = dual.group_sums()
+    if not math.isfinite(total := float(np.abs(group_sums).sum())):
         return 0.0
-    factors = _balancing(flows) if intercept else np.ones(len(flows))
-    V, magnitudes = dual.moments(factors), cache(dual.magnitudes)
+    factors = _balancing_factors(group_sums) if intercept else np.ones(len(group_sums))
+    V, magnitudes = dual.correlations(factors), cache(dual.magnitudes)
     errors = 2.0**-52 * np.abs(theta).sum(axis=0) * (not penalty.is_absent)
 
-    def bound(forgiven: Floats) -> float:
-        rest = V - forgiven
-        if (reach := penalty.reach(rest)) == 0:
+    def bound(allowed: Floats) -> float:
+        rest = V - allowed
+        if (t := penalty.feasible_scale(rest)) == 0:
             return 0.0
-        value = dual.value(reach * factors) - penalty.conjugate(reach * rest)
-        value -= reach * abs(float(np.vdot(theta, forgiven)))
-        if errors.sum() * total > _NEGLIGIBLE * value > 0:  # Huge weights magnify V's own rounding.
-            value -= reach * float(errors @ magnitudes())
+        value = dual.value(t * factors) - penalty.conjugate(t * rest)
+        value -= t * abs(float(np.vdot(theta, allowed)))
+        if errors.sum() * total > _NEGLIGIBLE * value > 0:  # Huge weights magnify V's rounding.
+            value -= t * float(errors @ magnitudes())
         return value if value > 0 else 0.0
 
-    slack: Floats = np.zeros(V.shape[1])
-    slack[-1:] = intercept * rounding * total
-    penalised = penalty.l2[: len(slack) - intercept]
-    if (strict := bound(_within(V, slack))) >= enough or penalised.min(initial=1.0) > _FIRM:
+    allowance: Floats = np.zeros(V.shape[1])
+    allowance[-1:] = intercept * rounding * total
+    penalised = penalty.l2[: len(allowance) - intercept]
+    if (strict := bound(_clip(V, allowance))) >= enough or penalised.min(initial=1.0) > _STRONG_L2:
         return strict
-    slack = rounding * magnitudes()
-    lenient = bound(forgiven := _within(V, slack))
+    allowance = rounding * magnitudes()
+    lenient = bound(allowed := _clip(V, allowance))
     if penalty.is_absent or lenient <= strict * (1 + _NEGLIGIBLE):
         return max(strict, lenient)
-    # Where the penalty hardly holds the weights, the allowance could hide a faint combination of
-    # columns that tells the classes apart. (With no penalty, the columns are whitened instead.)
-    hold = (lenient * penalty.l2 + penalty.l1**2) / np.maximum(slack**2, 1e-300)
-    if hold[: len(penalised)].min(initial=np.inf) * _NEGLIGIBLE >= 1:
+    # Under a very weak penalty, the allowance could hide a near-null direction of Z that lowers the
+    # loss. With no penalty at all, the columns have been whitened instead.
+    strength = (lenient * penalty.l2 + penalty.l1**2) / np.maximum(allowance**2, 1e-300)
+    if strength[: len(penalised)].min(initial=np.inf) * _NEGLIGIBLE >= 1:
         return lenient
-    faint = _faint_part(dual, forgiven, np.sort(np.argsort(hold)[:_MOST_COLUMNS]))
-    faint -= _within(faint, _LAST_DIGITS * slack)
-    faint[:, len(penalised) :] = 0.0
-    return max(strict, bound(forgiven - faint))
+    near_null = _near_null_part(dual, allowed, np.sort(np.argsort(strength)[:_MAX_COLUMNS]))
+    near_null -= _clip(near_null, _NEAR_NULL_ALLOWANCE * allowance)
+    near_null[:, len(penalised) :] = 0.0
+    return max(strict, bound(allowed - near_null))
 
 
-def _within(V: Floats, slack: Floats) -> Floats:
-    return np.asarray(np.minimum(np.maximum(V, -slack), slack))
+def _clip(V: Floats, allowance: Floats) -> Floats:
+    return np.asarray(np.minimum(np.maximum(V, -allowance), allowance))
 
 
-def _faint_part(dual: DualSums, V: Floats, columns: Ints) -> Floats:
-    """Project V on the combinations of those columns that nearly vanish in the rows that pull."""
+def _near_null_part(dual: DualSums, V: Floats, columns: Ints) -> Floats:
+    """Project V on the near-null directions of these columns, in the rows where ρ is not 0."""
     gram = dual.gram(columns)
     lengths = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
     squares, directions = np.linalg.eigh(gram / lengths / lengths[:, None])
-    N, part = directions[:, squares < _FAINT * squares[-1]], np.zeros_like(V)
+    N, part = directions[:, squares < _NEAR_NULL * squares[-1]], np.zeros_like(V)
     part[:, columns] = (V[:, columns] / lengths) @ N @ N.T * lengths
     return part
 
@@ -166,20 +168,24 @@ def relative_gap(objective: float, bound: float, at_zero: float) -> float:
     return max(float(gap), 0.0) if gap <= 1 else 1.0
 
 
-def _balancing(flows: Floats) -> Floats:
-    """Return factors in [0, 1], near 1, with which the classes' flows cancel."""
-    if flows.shape[1] == 1:
-        sizes = [abs(flow) for flow in flows[:, 0].tolist()]
+def _balancing_factors(group_sums: Floats) -> Floats:
+    """Return a factor in [0, 1] for each group, near 1, that makes Σ factor × ρ zero."""
+    if group_sums.shape[1] == 1:
+        sizes = np.abs(group_sums[:, 0]).tolist()
         return np.array([min(sizes) / size if size else 1.0 for size in sizes])
-    # Each line sums to zero, so the matrix is singular. Keep the factor of the largest class.
-    others = np.arange(len(flows)) != flows.diagonal().argmax()
-    factors = np.ones(len(flows))
-    factors[others] -= np.linalg.lstsq(flows[others].T, flows.sum(axis=0), rcond=1e-14)[0]
+    # Each row sums to zero, so the matrix is singular. Fix the factor of the largest group at 1.
+    others = np.arange(len(group_sums)) != group_sums.diagonal().argmax()
+    factors = np.ones(len(group_sums))
+    factors[others] -= np.linalg.lstsq(group_sums[others].T, group_sums.sum(axis=0), rcond=1e-14)[0]
     return np.asarray(np.maximum(factors, 0) / factors.max())
 
 
 @jit
-def _add_by_class(pull: Floats, y: Ints, flows: Floats) -> None:
-    for k in range(len(y)):
-        for c in range(len(pull)):
-            flows[y[k], c] += pull[c, k]
+def _sum_by_group(dual: Floats, groups: Ints, sums: Floats) -> None:
+    for k in range(len(groups)):
+        group = 1 if len(dual) == 1 and dual[0, k] > 0 else 0
+        for c in range(1, len(dual)):
+            group = c if dual[c, k] > 0 else group
+        groups[k] = group
+        for c in range(len(dual)):
+            sums[group, c] += dual[c, k]

@@ -1,7 +1,7 @@
-"""The length of a Newton step: roughly minimise the convex function t → objective(θ + t step).
+"""A line search for the strong Wolfe conditions (Nocedal and Wright, chapter 3).
 
-Far from the optimum the logistic loss flattens faster than its model, so the best length is often
-well above 1. A trial needs no pass over the data, only over the scores.
+Far from the optimum the logistic loss flattens faster than its quadratic model, so the best step
+length is often well above 1. A trial needs no pass over the data, only over the scores.
 """
 
 import math
@@ -11,62 +11,63 @@ from separatrix._core.types import Floats
 from separatrix._models.linear.newton.penalties import ElasticNet
 from separatrix._models.linear.newton.row_sums import RowSums
 
-_MOST_TRIALS = 60
-# The share of its first slope that the function may keep at the first trial; later ones, more.
-_FLAT = 0.15
-_SUFFICIENT = 1e-4
+_MAX_TRIALS = 60
+# c₂ of the curvature condition, at the first trial. Later trials relax it.
+_CURVATURE = 0.15
+_ARMIJO = 1e-4  # c₁ of the sufficient-decrease condition
 _ROUNDING = 1e-14
 
 
 class _Trial(NamedTuple):
     length: float
     value: float
-    rate: float
+    derivative: float
 
 
 def line_search(
     rows: RowSums, penalty: ElasticNet, theta: Floats, step: Floats, objective: float, slope: float
 ) -> tuple[float, float] | None:
-    """Return a length, the last that `rows` tried, and its objective; or None if none helps."""
+    """Return the step length that `rows` tried last and its objective, or None on failure."""
     noise = _ROUNDING * objective
     if slope > noise or not step.any():
         return None
-    # With an L1 penalty the full step ends on exact zeros, so it is taken whenever it will do.
+    # Under an L1 penalty the full step gives exact zeros, so any sufficient decrease is accepted.
     refine = penalty.is_smooth and -slope > noise
     low, high, t = _Trial(0.0, objective, slope), None, 1.0
-    for count in range(_MOST_TRIALS):
-        loss, rate = rows.trial(t)
-        there = theta + t * step
-        value = loss + penalty.value(there)
-        lower = value <= objective + _SUFFICIENT * t * slope + noise
-        if lower and not refine:
+    for count in range(_MAX_TRIALS):
+        loss, derivative = rows.try_step(t)
+        point = theta + t * step
+        value = loss + penalty.value(point)
+        decreases = value <= objective + _ARMIJO * t * slope + noise
+        if decreases and not refine:
             return t, value
-        rate += penalty.slope(there, step) if refine else penalty.slope(theta, step)
-        flat = min(_FLAT * (1 + count), 0.9)
-        if lower and (abs(rate) <= -flat * slope or (count > 12 and rate < 0)):
+        derivative += penalty.slope(point, step) if refine else penalty.slope(theta, step)
+        c2 = min(_CURVATURE * (1 + count), 0.9)
+        if decreases and (abs(derivative) <= -c2 * slope or (count > 12 and derivative < 0)):
             return t, value
-        if lower and rate < 0:
-            low = _Trial(t, value, rate)
+        if decreases and derivative < 0:
+            low = _Trial(t, value, derivative)
         else:
-            high = _Trial(t, value, rate)
+            high = _Trial(t, value, derivative)
         if high is None:
-            t *= min(1.2 * slope / min(slope - rate, slope / 4), 4.0)
+            t *= min(1.2 * slope / min(slope - derivative, slope / 4), 4.0)
         else:
-            t = _between(low, high)
+            t = _interpolate(low, high)
     return None
 
 
-def _between(low: _Trial, high: _Trial) -> float:
-    """Return a length near the minimum, well inside the bracket.
+def _interpolate(low: _Trial, high: _Trial) -> float:
+    """Return a step length near the minimum, well inside the bracket.
 
-    The function may be like a parabola, or like two lines that meet at a corner, as when an
-    outlier changes sides. Where the tangents cross tells which: for a parabola, in the middle.
+    The function may resemble a parabola, or have a kink, as when an outlier changes sides. For a
+    parabola, the two tangents cross in the middle of the bracket. The further from the middle they
+    cross, the more the crossing is trusted over the secant step.
     """
     width = high.length - low.length
-    if not (high.rate > 0 and math.isfinite(high.value)):
+    if not (high.derivative > 0 and math.isfinite(high.value)):
         return low.length + width / 3
-    turn = high.rate - low.rate
-    crossing = (high.rate - (high.value - low.value) / width) / turn
-    lopsided = min(abs(4 * crossing - 2), 1.0)
-    share = lopsided * crossing + (1 - lopsided) * -low.rate / turn
-    return low.length + min(max(share, 0.02), 0.9) * width
+    slope_change = high.derivative - low.derivative
+    crossing = (high.derivative - (high.value - low.value) / width) / slope_change
+    asymmetry = min(abs(4 * crossing - 2), 1.0)
+    fraction = asymmetry * crossing + (1 - asymmetry) * -low.derivative / slope_change
+    return low.length + min(max(fraction, 0.02), 0.9) * width

@@ -1,12 +1,17 @@
-"""The losses of linear classifiers, as functions of the scores f alone.
+"""The losses of linear models, as functions of the scores f alone.
 
-Scores have one line for each score vector and one column for each row; y holds class numbers and
-w the rows' weights. A row's *pull* ρ is minus the derivative of its weighted loss. Any pull in a
-loss's domain is a dual variable: w loss(f) ≥ dual(ρ) − ρᵀf for all f.
+f has shape (scores, rows). A loss holds the targets and weights of its rows, so that the solver
+sees neither. Dual variables ρ have the shape of f. By the Fenchel-Young inequality, any feasible ρ
+gives
+
+    loss(f) ≥ dual_value(ρ) − ρᵀf   for all f,
+
+with equality if ρ is the negative gradient at f.
 """
 
 import math
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -19,7 +24,7 @@ from separatrix._runtime.jit import jit, jit_inner
 _TINY = 1e-300
 _LN2 = math.log(2)
 _CACHED_ROWS = 256
-# log(1 + e) = 2 atanh(e / (2 + e)). For e ≤ 1 these terms give every digit, and they vectorise.
+# The series of log(1 + e) = 2 atanh(e / (2 + e)). Unlike libm's log1p, it vectorises.
 _ATANH_EVEN = tuple(2 / k for k in range(29, 0, -4))
 _ATANH_ODD = tuple(2 / k for k in range(31, 0, -4))
 
@@ -28,134 +33,154 @@ class Expansion(NamedTuple):
     """A summed loss and its derivatives. See `curvature.py` for the form of the second."""
 
     value: float
-    pull: Floats
+    neg_grad: Floats
     curvature: Floats
 
 
 class Loss(Protocol):
-    def expand(self, f: Floats, y: Ints, w: Floats) -> Expansion: ...
+    """A weighted loss, summed over rows. It is convex and never negative."""
 
-    def into_domain(self, pull: Floats, y: Ints, w: Floats) -> Floats:
-        """Return a nearby pull that is a dual variable."""
+    @property
+    def n_scores(self) -> int: ...
 
-    def dual(self, pull: Floats, y: Ints, w: Floats) -> float: ...
+    def subset(self, rows: slice) -> Self:
+        """Return the loss of these rows alone."""
 
-    def at_zero(self, scores: int) -> float:
-        """Return the loss of a row whose scores are all zero."""
+    def expand(self, f: Floats) -> Expansion: ...
+
+    def at_zero(self) -> float:
+        """Return the loss where all scores are zero. It sets the scale of rounding errors."""
+
+    def project(self, dual: Floats) -> Floats:
+        """Return feasible dual variables near these. Shrinking them must keep them feasible."""
+
+    def dual_value(self, dual: Floats) -> float:
+        """Return −loss*(−ρ), where loss* is the convex conjugate."""
+
+
+@dataclass(frozen=True)
+class _ClassLoss:
+    y: Ints  # each row's class, from 0
+    w: Floats
+    n_scores: int = 1
+
+    def subset(self, rows: slice) -> Self:
+        return replace(self, y=self.y[rows], w=self.w[rows])
+
+    def project(self, dual: Floats) -> Floats:
+        return _clip_to_box(dual, self.y, self.w)
+
+
+class Logistic(_ClassLoss):
+    """log(1 + exp(−y f)) for two classes. The dual value is the entropy of a distribution q."""
+
+    def expand(self, f: Floats) -> Expansion:
+        losses, neg_grad, curvature = np.empty(len(self.y)), np.empty_like(f), np.empty_like(f)
+        _logistic(f[0], self.y, self.w, losses, neg_grad[0], curvature[0])
+        return Expansion(float(losses @ self.w), neg_grad, curvature)
+
+    def at_zero(self) -> float:
+        return float(self.w.sum()) * _LN2
+
+    def dual_value(self, dual: Floats) -> float:
+        return _entropy(np.abs(dual) / self.w, self.w)
+
+
+class Softmax(_ClassLoss):
+    """−log softmax(f)[y]. With ρ = w (onehot(y) − q), the dual value is the entropy of q."""
+
+    def expand(self, f: Floats) -> Expansion:
+        neg_grad, curvature = np.empty_like(f), np.empty_like(f)
+        return Expansion(_softmax(f, self.y, self.w, neg_grad, curvature), neg_grad, curvature)
+
+    def at_zero(self) -> float:
+        return float(self.w.sum()) * math.log(self.n_scores)
+
+    def project(self, dual: Floats) -> Floats:
+        true_class, w = (self.y, np.arange(len(self.y))), self.w
+        dual = np.minimum(dual, 0)
+        dual[true_class] = 0
+        total = -dual.sum(axis=0)
+        dual *= w / np.maximum(total, w)
+        dual[true_class] = np.minimum(total, w)
+        return dual
+
+    def dual_value(self, dual: Floats) -> float:
+        return _entropy(np.maximum(dual / -self.w, 0), self.w)
+
+
+class Hinge(_ClassLoss):
+    """max(0, 1 − y f). With ρ = α y and 0 ≤ α ≤ w, the dual value is Σ α."""
+
+    def expand(self, f: Floats) -> Expansion:
+        sign = signs(self.y)
+        slack = np.maximum(1 - sign * f, 0)
+        return Expansion(float(slack[0] @ self.w), (slack > 0) * sign * self.w, np.zeros_like(f))
+
+    def at_zero(self) -> float:
+        return float(self.w.sum())
+
+    def dual_value(self, dual: Floats) -> float:
+        return float(np.abs(dual).sum())
+
+
+@dataclass(frozen=True, kw_only=True)
+class HuberHinge(_ClassLoss):
+    """The hinge with a quadratic corner: its slope is slack / `width`, up to `max_slope`.
+
+    With ρ = α y and 0 ≤ α ≤ max_slope × w, the dual value is Σ α − width × α² / 2w. A `shift`
+    raises each row's target margin to 1 + shift, which adds Σ α × shift.
+    """
+
+    width: float
+    max_slope: float = 1.0
+    shift: Floats | None = None
+
+    def subset(self, rows: slice) -> Self:
+        shift = None if self.shift is None else self.shift[rows]
+        return replace(self, y=self.y[rows], w=self.w[rows], shift=shift)
+
+    def expand(self, f: Floats) -> Expansion:
+        y, w = self.y, self.w
+        losses, neg_grad, curvature = np.empty(len(y)), np.empty_like(f), np.empty_like(f)
+        scores = f[0] if self.shift is None else f[0] - signs(y) * self.shift
+        _huber_hinge(scores, y, w, self.width, self.max_slope, losses, neg_grad[0], curvature[0])
+        return Expansion(float(losses @ w), neg_grad, curvature)
+
+    def at_zero(self) -> float:
+        slack = 1.0 if self.shift is None else 1 + float(self.shift.max())  # An upper bound.
+        slope = min(slack / self.width, self.max_slope)
+        return float(self.w.sum()) * (slope * (slack - self.width * slope / 2))
+
+    def project(self, dual: Floats) -> Floats:
+        return _clip_to_box(dual, self.y, self.max_slope * self.w)
+
+    def dual_value(self, dual: Floats) -> float:
+        alpha = np.abs(dual[0])
+        extra = 0.0 if self.shift is None else alpha @ self.shift
+        return float(alpha.sum() + extra - self.width / 2 * np.dot(alpha / self.w, alpha))
+
+
+def squared_hinge(y: Ints, w: Floats) -> Loss:
+    """Return max(0, 1 − y f)²."""
+    return HuberHinge(y, w, width=0.5, max_slope=math.inf)
+
+
+def log_loss(y: Ints, w: Floats, n_scores: int) -> Loss:
+    return Logistic(y, w) if n_scores == 1 else Softmax(y, w, n_scores)
 
 
 def signs(y: Ints) -> Floats:
     return 2.0 * y - 1
 
 
-class Logistic:
-    """log(1 + exp(−y f)) for two classes. The dual is the entropy of a distribution q."""
-
-    def expand(self, f: Floats, y: Ints, w: Floats) -> Expansion:
-        losses, pull, curvature = np.empty(len(y)), np.empty_like(f), np.empty_like(f)
-        _logistic(f[0], y, w, losses, pull[0], curvature[0])
-        return Expansion(float(losses @ w), pull, curvature)
-
-    def into_domain(self, pull: Floats, y: Ints, w: Floats) -> Floats:
-        return _in_box(pull, y, w)
-
-    def dual(self, pull: Floats, y: Ints, w: Floats) -> float:
-        return _entropy(np.abs(pull) / w, w)
-
-    def at_zero(self, scores: int) -> float:
-        return math.log(2)
-
-
-class Softmax:
-    """−log softmax(f)[y]. The pull is w (e(y) − q), and the dual is the entropy of q."""
-
-    def expand(self, f: Floats, y: Ints, w: Floats) -> Expansion:
-        pull, curvature = np.empty_like(f), np.empty_like(f)
-        return Expansion(_softmax(f, y, w, pull, curvature), pull, curvature)
-
-    def into_domain(self, pull: Floats, y: Ints, w: Floats) -> Floats:
-        own = y, np.arange(len(y))
-        pull = np.minimum(pull, 0)
-        pull[own] = 0
-        total = -pull.sum(axis=0)
-        pull *= w / np.maximum(total, w)
-        pull[own] = np.minimum(total, w)
-        return pull
-
-    def dual(self, pull: Floats, y: Ints, w: Floats) -> float:
-        return _entropy(np.maximum(pull / -w, 0), w)
-
-    def at_zero(self, scores: int) -> float:
-        return math.log(scores)
-
-
-class RoundedHinge(NamedTuple):
-    """The hinge with its corner rounded: its slope grows by 1 over each `width`, up to `top`.
-
-    The pull is α y with 0 ≤ α ≤ top × w, and the dual is α − width × α² / 2w. A row with a `lead`
-    wants a margin of 1 + lead, which adds α × lead.
-    """
-
-    width: float
-    top: float = 1.0
-    lead: Floats | None = None
-
-    def of_rows(self, rows: slice) -> "RoundedHinge":
-        return self if self.lead is None else self._replace(lead=self.lead[rows])
-
-    def expand(self, f: Floats, y: Ints, w: Floats) -> Expansion:
-        losses, pull, curvature = np.empty(len(y)), np.empty_like(f), np.empty_like(f)
-        scores = f[0] if self.lead is None else f[0] - signs(y) * self.lead
-        _rounded_hinge(scores, y, w, self.width, self.top, losses, pull[0], curvature[0])
-        return Expansion(float(losses @ w), pull, curvature)
-
-    def into_domain(self, pull: Floats, y: Ints, w: Floats) -> Floats:
-        return _in_box(pull, y, self.top * w)
-
-    def dual(self, pull: Floats, y: Ints, w: Floats) -> float:
-        alpha = np.abs(pull[0])
-        extra = 0.0 if self.lead is None else alpha @ self.lead
-        return float(alpha.sum() + extra - self.width / 2 * np.dot(alpha / w, alpha))
-
-    def at_zero(self, scores: int) -> float:
-        short = 1.0 if self.lead is None else 1 + float(self.lead.max())  # At most.
-        slope = min(short / self.width, self.top)
-        return slope * (short - self.width * slope / 2)
-
-
-# max(0, 1 − y f)²
-SQUARED_HINGE = RoundedHinge(0.5, math.inf)
-
-
-class Hinge:
-    """max(0, 1 − y f). The pull is α y with 0 ≤ α ≤ w, and the dual is α."""
-
-    def expand(self, f: Floats, y: Ints, w: Floats) -> Expansion:
-        sign = signs(y)
-        short = np.maximum(1 - sign * f, 0)
-        return Expansion(float(short[0] @ w), (short > 0) * sign * w, np.zeros_like(f))
-
-    def into_domain(self, pull: Floats, y: Ints, w: Floats) -> Floats:
-        return _in_box(pull, y, w)
-
-    def dual(self, pull: Floats, y: Ints, w: Floats) -> float:
-        return float(np.abs(pull).sum())
-
-    def at_zero(self, scores: int) -> float:
-        return 1.0
-
-
-def log_loss(scores: int) -> Loss:
-    return Logistic() if scores == 1 else Softmax()
-
-
-def _in_box(pull: Floats, y: Ints, top: Floats | float) -> Floats:
+def _clip_to_box(dual: Floats, y: Ints, upper: Floats) -> Floats:
     sign = signs(y)
-    return np.asarray(sign * np.minimum(np.maximum(sign * pull, 0), top))
+    return np.asarray(sign * np.minimum(np.maximum(sign * dual, 0), upper))
 
 
 def _entropy(others: Floats, w: Floats) -> float:
-    """Sum the entropies, given q for the wrong classes. Their sum keeps digits that 1 − q loses."""
+    """Sum the entropies, given q for the wrong classes. Their sum is more accurate than 1 − q."""
     wrong = np.minimum(others.sum(axis=0), 1 - 2.0**-53)
     terms = (others * np.log(others + _TINY)).sum(axis=0) + (1 - wrong) * np.log1p(-wrong)
     return -float(terms @ w)
@@ -163,7 +188,7 @@ def _entropy(others: Floats, w: Floats) -> float:
 
 @jit_inner
 def _log1p(e: float) -> float:
-    """For −½ ≤ e ≤ 1."""
+    """Return log(1 + e) to full precision, for −½ ≤ e ≤ 1."""
     s, even, odd = e / (2 + e), 0.0, 0.0
     square = s * s
     for coefficient in _ATANH_EVEN:
@@ -174,24 +199,24 @@ def _log1p(e: float) -> float:
 
 
 @jit
-def _logistic(f: Floats, y: Ints, w: Floats, losses: Floats, pull: Floats, h: Floats) -> None:
+def _logistic(f: Floats, y: Ints, w: Floats, losses: Floats, neg_grad: Floats, h: Floats) -> None:
     for k in range(len(f)):
         h[k] = decay(abs(f[k]))
     for k in range(len(f)):
         losses[k] = _log1p(h[k])
     for k in range(len(f)):
         sign, e, weight = 1.0 if y[k] else -1.0, h[k], w[k]
-        likelier, margin = 1 / (1 + e), sign * f[k]
+        p_max, margin = 1 / (1 + e), sign * f[k]
         losses[k] += (abs(margin) - margin) / 2
-        pull[k] = sign * weight * likelier * (e if margin > 0 else 1.0)
-        h[k] = weight * e * likelier * likelier
+        neg_grad[k] = sign * weight * p_max * (e if margin > 0 else 1.0)
+        h[k] = weight * e * p_max * p_max
 
 
 @jit
-def _softmax(f: Floats, y: Ints, w: Floats, pull: Floats, e: Floats) -> float:
+def _softmax(f: Floats, y: Ints, w: Floats, neg_grad: Floats, e: Floats) -> float:
     value, (m, n) = 0.0, f.shape
     top, rest, root = np.empty(_CACHED_ROWS), np.empty(_CACHED_ROWS), np.empty(_CACHED_ROWS)
-    own_score, own = np.empty(_CACHED_ROWS), np.empty(_CACHED_ROWS)
+    true_score, true_exp = np.empty(_CACHED_ROWS), np.empty(_CACHED_ROWS)
     for start in range(0, n, _CACHED_ROWS):
         labels, weights = y[start : start + _CACHED_ROWS], w[start : start + _CACHED_ROWS]
         size = len(labels)
@@ -203,44 +228,51 @@ def _softmax(f: Floats, y: Ints, w: Floats, pull: Floats, e: Floats) -> float:
                 score, best = scores[k], top[k]
                 top[k] = score if score > best else best
         for c in range(m):
-            scores, line = f[c, start:], e[c, start:]
+            scores, exps = f[c, start:], e[c, start:]
             for k in range(size):
-                line[k] = decay(top[k] - scores[k])
+                exps[k] = decay(top[k] - scores[k])
             for k in range(size):
-                rest[k] += line[k] * (0.0 if labels[k] == c else 1.0)
+                rest[k] += exps[k] * (0.0 if labels[k] == c else 1.0)
         for k in range(size):
-            own_score[k], own[k] = f[labels[k], start + k], e[labels[k], start + k]
+            true_score[k], true_exp[k] = f[labels[k], start + k], e[labels[k], start + k]
         for k in range(size):
-            # The total is 2ᵖ (1 + r). Where p = 0, r is taken from the terms, to keep its digits.
-            total = rest[k] + own[k]
+            # The total is 2ᵖ (1 + r). Where p = 0, r is summed directly, to avoid cancellation.
+            total = rest[k] + true_exp[k]
             power = (bits_of_float64(total) >> 52) - 1023
             r = total * float64_of_bits((1023 - power) << 52) - 1
             log = np.int32(max(power, 0)) * _LN2 + _log1p(
-                r if power > 0 else rest[k] + (own[k] - 1)
+                r if power > 0 else rest[k] + (true_exp[k] - 1)
             )
-            value = plus(value, weights[k] * (top[k] - own_score[k] + log))
+            value = plus(value, weights[k] * (top[k] - true_score[k] + log))
         for k in range(size):
-            share = 1 / (rest[k] + own[k])
-            top[k], root[k] = weights[k] * share, math.sqrt(weights[k]) * share
+            inverse_total = 1 / (rest[k] + true_exp[k])
+            top[k], root[k] = weights[k] * inverse_total, math.sqrt(weights[k]) * inverse_total
         for c in range(m):
-            pulls, line = pull[c, start:], e[c, start:]
+            residuals, exps = neg_grad[c, start:], e[c, start:]
             for k in range(size):
-                pulls[k] = -top[k] * line[k]
-                line[k] *= root[k]
+                residuals[k] = -top[k] * exps[k]
+                exps[k] *= root[k]
         for k in range(size):
-            pull[labels[k], start + k] = top[k] * rest[k]
+            neg_grad[labels[k], start + k] = top[k] * rest[k]
     return value
 
 
 @jit
-def _rounded_hinge(
-    f: Floats, y: Ints, w: Floats, width: float, top: float, losses: Floats, pull: Floats, h: Floats
+def _huber_hinge(
+    f: Floats,
+    y: Ints,
+    w: Floats,
+    width: float,
+    max_slope: float,
+    losses: Floats,
+    neg_grad: Floats,
+    h: Floats,
 ) -> None:
-    bend = 1 / width
+    inverse_width = 1 / width
     for k in range(len(f)):
         sign, weight = 1.0 if y[k] else -1.0, w[k]
-        short = 1 - sign * f[k]
-        slope = 0.0 if short <= 0 else short * bend
-        h[k] = weight * (bend if (short > 0) & (slope <= top) else 0.0)
-        slope = top if slope > top else slope
-        losses[k], pull[k] = slope * (short - width * slope / 2), sign * weight * slope
+        slack = 1 - sign * f[k]
+        slope = 0.0 if slack <= 0 else slack * inverse_width
+        h[k] = weight * (inverse_width if (slack > 0) & (slope <= max_slope) else 0.0)
+        slope = max_slope if slope > max_slope else slope
+        losses[k], neg_grad[k] = slope * (slack - width * slope / 2), sign * weight * slope

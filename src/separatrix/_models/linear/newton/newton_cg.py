@@ -1,12 +1,12 @@
 """The Newton step under a smooth penalty: solve (H + diag(l2)) step = −(gradient + l2 θ).
 
-Where the exact Hessian is cheap, it is factored at every step. Otherwise conjugate gradients solve
-the system from products in float32, with the best preconditioner that the shape affords. Work
-measured in products decides the rest: a preconditioner is rebuilt once the solves have cost as
-much as it did, and replaced once a single solve costs more than the next better one.
+If the exact Hessian is cheap, it is factored at every step. Otherwise this is a truncated Newton
+method (Nocedal and Wright, section 7.1): preconditioned conjugate gradients, on Hessian-vector
+products in float32. The preconditioner is rebuilt once the solves have cost half as much as
+building it. It is replaced by a more accurate one when a single solve costs more than that would.
 
-With several classes, adding one vector to all their weights changes no probability, and the
-penalty is least where they sum to zero. θ and all steps stay in that subspace.
+With several classes, adding one vector to all their weights changes no probability, and the penalty
+is least where the weights sum to zero. θ and all steps stay in that subspace.
 """
 
 import numpy as np
@@ -17,54 +17,61 @@ from separatrix._models.linear.newton.row_sums import RowSums
 from separatrix._runtime.monitor import Monitor
 
 # The most that the first preconditioner may cost, in Hessian products.
-_AFFORDABLE = 60
-# The same for an exact Hessian, which spares the products.
-_DIRECT = 6
-_MOST_PRODUCTS = 250
-# The length to give a direction that no product has measured, beside that of the one before.
-_CAUTION = 0.8
-# An exact Hessian in float64 that costs fewer nanoseconds than this is not worth any shortcut.
-_TRIVIAL = 1.5e5
+_FIRST_BUDGET = 60
+# The exact Hessian is factored, with no CG, if it costs at most this many products.
+_DIRECT_BUDGET = 6
+_MAX_PRODUCTS = 250
+# CG's last direction is taken without a product, at this fraction of the previous step length.
+_LAST_STEP = 0.8
+# float32 is not used if the exact Hessian costs fewer nanoseconds than this.
+_MIN_FLOAT32_COST = 1.5e5
 
 
-class SmoothSteps:
+class NewtonCG:
     """`method` is "newton" (the full Hessian), "newton-cg" (always products) or "auto"."""
 
     def __init__(self, rows: RowSums, l2: Floats, method: str, monitor: Monitor) -> None:
         self._rows, self._l2, self._method, self._monitor = rows, l2, method, monitor
-        self._ladder = preconditioners(rows.size)
-        budget = np.inf if method == "newton" else _AFFORDABLE * rows.size.product_cost
-        affordable = [k for k, each in enumerate(self._ladder) if each.cost <= budget]
+        self._preconditioners = preconditioners(rows.size)
+        budget = np.inf if method == "newton" else _FIRST_BUDGET * rows.size.product_cost
+        affordable = [k for k, each in enumerate(self._preconditioners) if each.cost <= budget]
         self._level = max(affordable, default=0)
-        # An exact Hessian is a start only where no estimate of it is cheaper.
-        if method != "newton" and self._level and self._ladder[self._level].exact:
-            self._level -= self._ladder[self._level].cost > _DIRECT * rows.size.product_cost
-        self._single = bool(l2.any()) and self._ladder[-1].cost > _TRIVIAL
+        # Start with the exact Hessian only if it is cheap enough to replace CG.
+        if method != "newton" and self._level and self._preconditioners[self._level].exact:
+            self._level -= (
+                self._preconditioners[self._level].cost > _DIRECT_BUDGET * rows.size.product_cost
+            )
+        self._use_float32 = bool(l2.any()) and self._preconditioners[-1].cost > _MIN_FLOAT32_COST
         self._inverse: Inverse | None = None
         self._spent = 0.0
-        # What a residual costs the lower bound. That of an intercept is mended there.
-        self._price = 0.5 / np.maximum(l2, 1e-100)
-        self._price[-1] *= not rows.size.intercept
+        # How much each entry of CG's residual lowers the dual bound. Rescaling the dual variables
+        # removes the intercept's.
+        self._gap_weights = 0.5 / np.maximum(l2, 1e-100)
+        self._gap_weights[-1] *= not rows.size.intercept
 
-    def take_care(self) -> None:
-        if self._single:
-            self._single, self._inverse = False, None
-        if self._ladder[-1].cost <= _AFFORDABLE * self._rows.size.product_cost:
-            self._level, self._inverse = len(self._ladder) - 1, None
+    def increase_accuracy(self) -> None:
+        if self._use_float32:
+            self._use_float32, self._inverse = False, None
+        if self._preconditioners[-1].cost <= _FIRST_BUDGET * self._rows.size.product_cost:
+            self._level, self._inverse = len(self._preconditioners) - 1, None
 
     def step(self, theta: Floats, gradient: Floats, near: float, gap: float) -> Floats:
         target = _centred(-(gradient + self._l2 * theta))
-        chosen, best, size = self._ladder[self._level], self._ladder[-1], self._rows.size
+        chosen, best, size = (
+            self._preconditioners[self._level],
+            self._preconditioners[-1],
+            self._rows.size,
+        )
         if best.exact and self._method != "newton-cg":
-            spared = (size.rows - self._rows.curved_rows()) * best.cost_per_row
-            if chosen.exact or best.cost - spared <= _DIRECT * size.product_cost:
-                return _centred(best.build(self._rows, self._l2, self._single)(target))
+            saved = (size.rows - self._rows.count_active_rows()) * best.cost_per_row
+            if chosen.exact or best.cost - saved <= _DIRECT_BUDGET * size.product_cost:
+                return _centred(best.build(self._rows, self._l2, self._use_float32)(target))
         if self._inverse is None or self._spent >= chosen.cost / 2:
-            self._inverse, self._spent = chosen.build(self._rows, self._l2, self._single), 0.0
+            self._inverse, self._spent = chosen.build(self._rows, self._l2, self._use_float32), 0.0
         step, products = self._conjugate_gradients(self._inverse, target, near, gap)
         work = products * size.product_cost
-        better = self._ladder[self._level + 1 :]
-        if better and not self._spent and (work > better[0].cost or products == _MOST_PRODUCTS):
+        better = self._preconditioners[self._level + 1 :]
+        if better and not self._spent and (work > better[0].cost or products == _MAX_PRODUCTS):
             self._level, self._inverse = self._level + 1, None
         self._spent += work
         return step
@@ -76,8 +83,8 @@ class SmoothSteps:
         p = z = _centred(inverse(r))
         first = rz = float(np.vdot(r, z))
         decrease, products = 0.0, 0
-        while products < _MOST_PRODUCTS and rz > (1e-9 if self._single else 1e-22) * first:
-            Hp = self._rows.product(p, self._single) + self._l2 * p
+        while products < _MAX_PRODUCTS and rz > (1e-9 if self._use_float32 else 1e-22) * first:
+            Hp = self._rows.product(p, self._use_float32) + self._l2 * p
             products += 1
             curvature = float(np.vdot(p, Hp))
             if not curvature > 0:
@@ -89,15 +96,15 @@ class SmoothSteps:
             before, rz = rz, float(np.vdot(r, z))
             p = z + rz / before * p
             if decrease > near:
-                # Far from the optimum the model is too rough to be worth an accurate solve.
-                # The next direction is free: take it unmeasured, if that would probably do.
+                # Far from the optimum, the quadratic model is not worth an accurate solve. If one
+                # more CG step would probably be enough, take it without its product.
                 enough = first * min(0.1, 0.03 * (decrease / near) ** 0.25)
-                # One product is too few to judge by, if the preconditioner is from an earlier step.
-                is_judged = products > 1 or not self._spent
-                if done := is_judged and rz < before and rz * (rz / before) <= enough:
-                    x += _CAUTION * before / curvature * p
+                # With a stale preconditioner, one iteration does not show the rate.
+                knows_rate = products > 1 or not self._spent
+                if done := knows_rate and rz < before and rz * (rz / before) <= enough:
+                    x += _LAST_STEP * before / curvature * p
             else:
-                done = rz <= 0.01 * first and float(np.vdot(r * self._price, r)) <= gap / 2
+                done = rz <= 0.01 * first and float(np.vdot(r * self._gap_weights, r)) <= gap / 2
             if done or self._monitor.out_of_time():
                 break
         return x, products

@@ -1,6 +1,6 @@
 """The Gram matrices Σ b_c b_e z zᵀ of all pairs of classes at once, for narrow dense rows.
 
-They are one matrix product: of each row's b_c b_e, with the lower triangle of its z zᵀ.
+They are one matrix product, of each row's b_c b_e with the lower triangle of its z zᵀ.
 """
 
 import numpy as np
@@ -23,8 +23,8 @@ def pair_grams(Z: Floats, b: Floats, index: Ints, weights: Floats, dtype: type) 
     triangles: Floats = np.zeros((m * (m - 1) // 2, width * (width + 1) // 2), dtype)
     # Denormal numbers would slow the product many times over.
     _add_triangles(Z, b, index, weights, 1e-14 if dtype == np.float32 else 1e-140, triangles)
-    lines = np.arange(width)
-    low, high = np.minimum.outer(lines, lines), np.maximum.outer(lines, lines)
+    indices = np.arange(width)
+    low, high = np.minimum.outer(indices, indices), np.maximum.outer(indices, indices)
     return triangles[:, high * (high + 1) // 2 + low]
 
 
@@ -33,7 +33,7 @@ def _add_triangles(
     Z: Floats, b: Floats, index: Ints, weights: Floats, negligible: float, triangles: Floats
 ) -> None:
     m, width, (pairs, entries), dtype = len(b), Z.shape[1], triangles.shape, triangles.dtype
-    shares, columns = np.empty((m, _BLOCK_ROWS), dtype), np.empty((width, _BLOCK_ROWS), dtype)
+    scaled_b, columns = np.empty((m, _BLOCK_ROWS), dtype), np.empty((width, _BLOCK_ROWS), dtype)
     left, right = np.empty((pairs, _BLOCK_ROWS), dtype), np.empty((entries, _BLOCK_ROWS), dtype)
     part = np.empty((pairs, entries), dtype)
     for start in range(0, len(index), _BLOCK_ROWS):
@@ -41,21 +41,21 @@ def _add_triangles(
             at = min(start + i, len(index) - 1)
             k, root = np.uint64(index[at]), np.sqrt(weights[at]) * (at == start + i)
             for c in range(m):
-                shares[c, i] = root * b[c, k] * (b[c, k] > negligible)
+                scaled_b[c, i] = root * b[c, k] * (b[c, k] > negligible)
             for j in range(width):
                 columns[j, i] = Z[k, j]
-        line = 0
+        out = 0
         for c in range(m):
             for e in range(c + 1, m):
                 for i in range(_BLOCK_ROWS):
-                    left[line, i] = shares[c, i] * shares[e, i]
-                line += 1
-        line = 0
+                    left[out, i] = scaled_b[c, i] * scaled_b[e, i]
+                out += 1
+        out = 0
         for j in range(width):
             for p in range(j + 1):
                 for i in range(_BLOCK_ROWS):
-                    right[line, i] = columns[j, i] * columns[p, i]
-                line += 1
+                    right[out, i] = columns[j, i] * columns[p, i]
+                out += 1
         np.dot(left, right.T, part)
         for c in range(pairs):
             for j in range(entries):

@@ -1,6 +1,6 @@
-"""The penalty Σ ½ l2_j θ_j² + l1_j |θ_j|, with strengths by column.
+"""The elastic-net penalty Σ ½ l2_j θ_j² + l1_j |θ_j|.
 
-Strengths differ between columns because the columns are rescaled; an intercept has neither.
+Each column has its own strengths, because the columns are rescaled. An intercept's are zero.
 """
 
 from dataclasses import dataclass
@@ -15,14 +15,14 @@ from separatrix._runtime.cached import cached_property
 class ElasticNet:
     l2: Floats
     l1: Floats
-    is_absent: bool = False  # Strengths of zero do not tell: they may have underflowed.
+    is_absent: bool = False  # Strengths of zero may only have underflowed.
 
     @cached_property
     def is_smooth(self) -> bool:
         return not self.l1.any()
 
     @cached_property
-    def _no_l2(self) -> Ints:
+    def _pure_l1(self) -> Ints:
         return np.flatnonzero(self.l2 == 0)
 
     @cached_property
@@ -34,31 +34,31 @@ class ElasticNet:
         return smooth if self.is_smooth else smooth + float((np.abs(theta) @ self.l1).sum())
 
     def slope(self, theta: Floats, step: Floats) -> float:
-        """Return the rate of change along `step`; for the L1 part, the mean over its length."""
+        """Return the slope along `step`. For the L1 part, it is the mean over the step."""
         smooth = float(np.vdot(self.l2 * theta, step))
         if self.is_smooth:
             return smooth
         return smooth + float(((np.abs(theta + step) - np.abs(theta)) @ self.l1).sum())
 
     def violation(self, theta: Floats, gradient: Floats) -> Floats:
-        """Return the size of the least subgradient of loss plus penalty, given the loss's."""
+        """Return the magnitudes of the minimum-norm subgradient, given the loss's gradient."""
         smooth = gradient + self.l2 * theta
         if self.is_smooth:
             return np.asarray(np.abs(smooth))
         at_zero = np.maximum(np.abs(smooth) - self.l1, 0)
         return np.where(theta == 0, at_zero, np.abs(smooth + self.l1 * np.sign(theta)))
 
-    def reach(self, V: Floats) -> float:
+    def feasible_scale(self, V: Floats) -> float:
         """Return the largest t ≤ 1 at which the conjugate of t V is finite."""
-        V = V.take(self._no_l2, axis=1)
+        V = V.take(self._pure_l1, axis=1)
         if np.count_nonzero(V) == 0:
             return 1.0
-        size, l1 = np.abs(V).max(axis=0), self.l1[self._no_l2]
+        size, l1 = np.abs(V).max(axis=0), self.l1[self._pure_l1]
         over = size > l1
         return float((l1[over] / size[over]).min(initial=1.0))
 
     def conjugate(self, V: Floats) -> float:
-        """Return the maximum of Vᵀθ − value(θ), for V within `reach`."""
+        """Return the maximum of Vᵀθ − value(θ), for V within `feasible_scale`."""
         excess = V if self.is_smooth else np.maximum(np.abs(V) - self.l1, 0)
         return float(np.vdot(excess / self._divisors, excess)) / 2
 

@@ -12,17 +12,17 @@ from separatrix._models.linear.newton.row_sums import RowSums, Size
 
 Inverse = Callable[[Floats], Floats]
 
-# The most weights for which a Hessian is factored: 134 MB, and under a second.
-LARGEST_HESSIAN = 4096
-_MOST_BLOCK_NUMBERS = 2**26
+# The largest Hessian that is factored. It takes 134 MB and under a second.
+MAX_HESSIAN = 4096
+_MAX_BLOCK_NUMBERS = 2**26
 _ROWS_PER_COLUMN = 10
-_LEAST_SAMPLE = 400
+_MIN_SAMPLE = 400
 
 
 class Preconditioner(NamedTuple):
-    build: Callable[[RowSums, Floats, bool], Inverse]  # takes l2, and whether float32 will do
+    build: Callable[[RowSums, Floats, bool], Inverse]  # takes l2 and use_float32
     cost: float  # rough nanoseconds
-    cost_per_row: float = 0.0  # above zero for the exact one, whose cost counts every row
+    cost_per_row: float = 0.0  # above zero only for the exact Hessian
 
     @property
     def exact(self) -> bool:
@@ -30,26 +30,24 @@ class Preconditioner(NamedTuple):
 
 
 def preconditioners(size: Size) -> list[Preconditioner]:
-    """Return those that fit in memory and cost less than any better one, the best last."""
+    """Return those that fit in memory and cost less than any more accurate one, in order."""
     n, m, width = size.rows, size.scores, size.width
-    sample, pairs = max(_ROWS_PER_COLUMN * width, _LEAST_SAMPLE), max(m * (m - 1) // 2, 1)
+    sample, pairs = max(_ROWS_PER_COLUMN * width, _MIN_SAMPLE), max(m * (m - 1) // 2, 1)
     sampled = m * min(sample, n) * size.gram_cost
 
     def whole(rows: float) -> Callable[[RowSums, Floats, bool], Inverse]:
-        return lambda sums, l2, single: _whole(sums.hessian(rows, single), l2)
+        return lambda sums, l2, use_float32: _full_inverse(sums.hessian(rows, use_float32), l2)
 
-    def blocks(sums: RowSums, l2: Floats, single: bool) -> Inverse:
-        inverses = [factored(block, l2) for block in sums.blocks(sample / 3, single)]
-        return lambda r: np.array(
-            [inverse(line) for inverse, line in zip(inverses, r, strict=True)]
-        )
+    def blocks(sums: RowSums, l2: Floats, use_float32: bool) -> Inverse:
+        inverses = [factored(block, l2) for block in sums.blocks(sample / 3, use_float32)]
+        return lambda r: np.array([inverse(r[c]) for c, inverse in enumerate(inverses)])
 
-    found = [Preconditioner(_diagonal, 2 * size.product_cost)]
-    if m > 1 and width <= LARGEST_HESSIAN and m * width**2 <= _MOST_BLOCK_NUMBERS:
+    found = [Preconditioner(_jacobi, 2 * size.product_cost)]
+    if m > 1 and width <= MAX_HESSIAN and m * width**2 <= _MAX_BLOCK_NUMBERS:
         found.append(
             Preconditioner(blocks, sampled / 3 + m * (_factor_cost(width) / 2 + 3 * n + 3e4))
         )
-    if m * width <= LARGEST_HESSIAN:
+    if m * width <= MAX_HESSIAN:
         fixed = _factor_cost(m * width) + pairs * (1.5 * n + 1.5e4)
         per_row = pairs * size.gram_cost + 1
         if size.joint_cost < math.inf:
@@ -69,24 +67,24 @@ def _factor_cost(size: int) -> float:
 
 
 def factored(H: Floats, l2: Floats) -> Inverse:
-    """Return v → (H + diag(l2))⁻¹v, in H's precision.
+    """Return v → (H + diag(l2))⁻¹v by a Cholesky factorisation, in H's precision.
 
-    H may be singular, or indefinite by rounding: its diagonal is raised by the least share that
-    lets it be factored.
+    H may be singular, or indefinite by rounding. A growing jitter is added to its scaled diagonal
+    until the factorisation succeeds.
     """
     diagonal = H.diagonal() + l2
     unit = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
     factor = np.minimum(unit, np.sqrt(np.finfo(H.dtype).max)).astype(H.dtype)
     potrf, trsv = get_lapack_funcs("potrf", (H,)), get_blas_funcs("trsv", (H,))
-    share = 16 * float(np.finfo(H.dtype).eps)
-    while share < 1e3:
+    jitter = 16 * float(np.finfo(H.dtype).eps)
+    while jitter < 1e3:
         scaled = H * factor
         scaled *= factor[:, None]
-        scaled.flat[:: len(H) + 1] = 1 + share
+        scaled.flat[:: len(H) + 1] = 1 + jitter
         L, failed = potrf(scaled.T, lower=True, overwrite_a=True, clean=False)
         if not failed:
             break
-        share *= 100
+        jitter *= 100
     else:
         return lambda v: unit * unit * v
 
@@ -99,13 +97,13 @@ def factored(H: Floats, l2: Floats) -> Inverse:
     return inverse
 
 
-def _whole(H: Floats, l2: Floats) -> Inverse:
+def _full_inverse(H: Floats, l2: Floats) -> Inverse:
     inverse = factored(H, np.tile(l2, len(H) // len(l2)))
     return lambda r: inverse(r.ravel()).reshape(r.shape)
 
 
-def _diagonal(sums: RowSums, l2: Floats, single: bool) -> Inverse:
-    """Divide by the diagonal that the columns would have if centred under the curvature."""
+def _jacobi(sums: RowSums, l2: Floats, use_float32: bool) -> Inverse:
+    """Return the Jacobi preconditioner, for columns centred with the curvature as weights."""
     squares, totals = sums.diagonal()
     means = np.zeros_like(totals)
     if sums.size.intercept:

@@ -1,35 +1,37 @@
-"""What the linear classifiers share around their solvers: the way in, and the way out.
+"""A penalised linear model as a problem for Newton's method:
 
-    minimise  C Σ_k s_k loss(A x_k + b, y_k) + ½ (1 − r) ‖A‖² + r ‖A‖₁
+    minimise  C Σ_k s_k loss(A x_k + b, y_k) + ½ (1 − r) ‖A‖² + r ‖A‖₁.
 
-is solved on standardised columns, and divided by `unit` so that the mean weight of a row is 1.
+The columns are standardised, and the objective is divided by `unit` so that the mean weight of a
+row is 1. The solution and its certificate are mapped back to the original units.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from separatrix._core.certificate import Certificate, Limit, Status
 from separatrix._core.errors import DataError
-from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.linear.newton.collinearity import independent
+from separatrix._core.types import Floats, Matrix
+from separatrix._models.linear.fit import Fit, history_from
+from separatrix._models.linear.newton.collinearity import drop_collinear
 from separatrix._models.linear.newton.design import Design, centred, standardise, uncentred
 from separatrix._models.linear.newton.duality import relative_gap
 from separatrix._models.linear.newton.losses import Loss
-from separatrix._models.linear.newton.newton_cg import SmoothSteps
+from separatrix._models.linear.newton.newton_cg import NewtonCG
 from separatrix._models.linear.newton.penalties import ElasticNet, elastic_net
-from separatrix._models.linear.newton.proximal_newton import CoordinateSteps
+from separatrix._models.linear.newton.proximal_newton import ProximalNewton
 from separatrix._models.linear.newton.row_sums import LocalRows, RowSums
-from separatrix._models.linear.newton.solver import Minimum, Stepper, Stopping, newton
+from separatrix._models.linear.newton.solver import DirectionSolver, NewtonResult, Stopping, newton
 from separatrix._runtime.background import factoring
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Gauge, Monitor
 
-# The most columns that are searched for collinearity, and the most free weights for which the
-# information matrix is inverted.
-LARGEST_INFORMATION = 2500
-# Rows × weights² below which two more steps cost too little to save.
+# The limit on columns for the collinearity check, and on weights for inverting the Fisher
+# information.
+MAX_INFORMATION_SIZE = 2500
+# Below this value of rows × weights², extra steps are nearly free, so the weights are polished.
 _TINY = 2e6
 
 
@@ -48,7 +50,7 @@ class Settings:
         return bool(np.isfinite(self.C))
 
     def units(self, s: Floats) -> tuple[Floats, float, float]:
-        """Return weights of mean 1, the penalty's strength for them, and the objective's unit."""
+        """Return row weights of mean 1, the matching penalty strength, and `unit`."""
         mean = float(s.mean())
         unit = mean * self.C if self.is_penalised else mean
         if not 1e-290 < unit < 1e290 / len(s):
@@ -56,19 +58,9 @@ class Settings:
         return np.maximum(s / mean, 1e-300), self.is_penalised / unit, unit
 
 
-class Fit(NamedTuple):
-    """A solution, in the units of X."""
-
-    coef: Floats
-    intercept: Floats
-    certificate: Certificate
-    limit: Limit | None
-    history: Floats  # the gap, or else the objective, at the start and after each step
-
-
 @dataclass(frozen=True)
 class Problem:
-    """The data and the penalty. Every weight is above zero."""
+    """The design matrix and the penalty. Every row's weight is above zero."""
 
     design: Design
     w: Floats
@@ -79,10 +71,10 @@ class Problem:
 
     @classmethod
     def of(
-        cls, X: Matrix, s: Floats, settings: Settings, monitor: Monitor, alike: bool = False
+        cls, X: Matrix, s: Floats, settings: Settings, monitor: Monitor, common_scale: bool = False
     ) -> "Problem":
         w, strength, unit = settings.units(s)
-        design = standardise(X, settings.intercept, strength, alike)
+        design = standardise(X, settings.intercept, strength, common_scale)
         return cls(design, w, strength, unit, settings, monitor)
 
     @cached_property
@@ -90,41 +82,42 @@ class Problem:
         design = self.design
         return elastic_net(self.strength, self.settings.l1_ratio, design.scale, design.intercept)
 
-    def changed(self, **settings: Any) -> "Problem":
+    def with_settings(self, **settings: Any) -> "Problem":
         return replace(self, settings=replace(self.settings, **settings))
 
     @property
     def drops_collinear_columns(self) -> bool:
-        return not self.settings.is_penalised and self.design.shape[1] <= LARGEST_INFORMATION
+        return not self.settings.is_penalised and self.design.shape[1] <= MAX_INFORMATION_SIZE
 
     def without_collinear_columns(self) -> "Problem":
         if not self.drops_collinear_columns:
             return self
         n, width = self.design.shape
-        side = int(np.cbrt(max(n, width) * width**2))  # of a square that takes as long
-        return replace(self, design=factoring(side, lambda: independent(self.design, self.monitor)))
+        side = int(np.cbrt(max(n, width) * width**2))  # of a square matrix of equal cost
+        design = factoring(side, lambda: drop_collinear(self.design, self.monitor))
+        return replace(self, design=design)
 
-    def rows(self, loss: Loss, y: Ints, scores: int) -> LocalRows:
-        return LocalRows(self.design, y, self.w, loss, scores, self.settings.threads, self.monitor)
+    def row_sums(self, loss: Loss) -> LocalRows:
+        return LocalRows(self.design, loss, self.settings.threads, self.monitor)
 
     def gauge(self, share: float = 1.0) -> Gauge:
         return self.monitor.gauge(share, max(self.settings.tol, 1e-16))
 
     def minimise(
-        self, rows: RowSums, theta: Floats, gauge: Gauge, low_enough: float = 0.0
-    ) -> Minimum:
-        """Run Newton's method, with the kind of step that the settings and the penalty call for."""
+        self, rows: RowSums, theta: Floats, gauge: Gauge, objective_floor: float = 0.0
+    ) -> NewtonResult:
+        """Run Newton's method, with the direction solver that suits the settings and penalty."""
         settings, penalty = self.settings, self.penalty
         diagonal = settings.method == "newton-diagonal"
-        stepper: Stepper
+        solver: DirectionSolver
         if diagonal or not penalty.is_smooth or theta.size == 0:
             assert isinstance(rows, LocalRows)
-            stepper = CoordinateSteps(rows, penalty, diagonal)
+            solver = ProximalNewton(rows, penalty, diagonal)
         else:
-            stepper = SmoothSteps(rows, penalty.l2, settings.method, self.monitor)
+            solver = NewtonCG(rows, penalty.l2, settings.method, self.monitor)
         polish = self.strength == 0 or rows.size.rows * theta.size**2 <= _TINY
-        stopping = Stopping(settings.tol, settings.max_iter, polish, low_enough)
-        return newton(rows, penalty, stepper, theta, stopping, self.monitor, gauge)
+        stopping = Stopping(settings.tol, settings.max_iter, polish, objective_floor)
+        return newton(rows, penalty, solver, theta, stopping, self.monitor, gauge)
 
     def weights_of(self, theta: Floats) -> tuple[Floats, Floats]:
         """Return the coefficients and intercepts for X."""
@@ -133,8 +126,8 @@ class Problem:
             raise DataError("The coefficients are too large for float64. Scale the columns up.")
         return coef, intercept
 
-    def as_stored(self, theta: Floats) -> Floats:
-        """Return θ after the rounding that a large offset causes in the intercept."""
+    def round_trip(self, theta: Floats) -> Floats:
+        """Return θ as it is recovered from the stored model. A large offset rounds it."""
         return self.design.theta_of(centred(*self.weights_of(theta), self.design.centre))
 
     def finish(
@@ -146,26 +139,26 @@ class Problem:
         bound: float,
         limit: Limit | None,
     ) -> Fit:
-        """Map a solution back, and certify the model as it is stored."""
+        """Map a solution back to X's units, and certify the model as it will be stored."""
         design, penalty, objectives = self.design, self.penalty, list(objectives)
         coef, intercept = self.weights_of(theta)
         offset = (np.abs(coef) @ np.abs(design.centre)).max()
         # Storing the intercept rounds every score, and under a large C that can outweigh the gap.
         rounding = 2.0**-52 * offset * rows.size.at_zero
-        shows = offset > 1e3 or rounding > 0.01 * self.settings.tol * objectives[-1]
-        if design.mixing is not None or shows:
-            objectives[-1] = rows.start(self.as_stored(theta)) + penalty.value(theta)
+        rounding_matters = offset > 1e3 or rounding > 0.01 * self.settings.tol * objectives[-1]
+        if design.whitening is not None or rounding_matters:
+            objectives[-1] = rows.evaluate(self.round_trip(theta)) + penalty.value(theta)
         gaps = np.array([relative_gap(each, bound, rows.size.at_zero) for each in objectives])
-        residual = self.steepest(theta, gradient) / rows.size.rows
+        residual = self.max_violation(theta, gradient) / rows.size.rows
         certificate = self.certificate(objectives[-1], gaps[-1], residual, len(objectives) - 1)
-        optimal = certificate.status == "optimal"
-        return Fit(coef, intercept, certificate, None if optimal else limit or "rounding", gaps)
+        limit = None if certificate.status == "optimal" else limit or "rounding"
+        return Fit(coef, intercept, certificate, limit, history_from(gaps))
 
-    def steepest(self, theta: Floats, gradient: Floats) -> float:
-        """Return the largest entry of the least subgradient in X's units, given the loss's."""
+    def max_violation(self, theta: Floats, gradient: Floats) -> float:
+        """Return the largest entry of the minimum-norm subgradient, in X's units."""
         design, violation = self.design, self.penalty.violation(theta, gradient)
-        if design.mixing is not None:
-            violation = np.abs(np.linalg.solve(design.mixing.T, gradient.T).T)
+        if design.whitening is not None:
+            violation = np.abs(np.linalg.solve(design.whitening.T, gradient.T).T)
         violation[:, : len(design.scale)] *= design.scale
         return float(violation.max(initial=0))
 

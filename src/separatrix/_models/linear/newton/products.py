@@ -1,11 +1,10 @@
-"""Products of data rows Z, dense or sparse, with weights θ and with numbers for each row."""
+"""Products with a design matrix Z, dense or sparse."""
 
 import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._models.linear.newton.spans import span
 from separatrix._numerics.rows import Rows
-from separatrix._runtime.jit import jit
+from separatrix._runtime.jit import jit, jit_inner
 
 _CACHED_BYTES = 2**17
 
@@ -26,12 +25,12 @@ def scores_of(Z: Rows, theta: Floats) -> Floats:
     return out
 
 
-def moments_of(Z: Rows, pull: Floats, squared: bool = False) -> Floats:
+def transpose_times(Z: Rows, rho: Floats, squared: bool = False) -> Floats:
     """Return ρ Z, or the same with the entries of Z `squared`."""
     if not Z.is_sparse:
-        return dense_moments(np.square(Z.dense) if squared else Z.dense, pull)
-    out = np.zeros((len(pull), Z.dense.shape[1]))
-    _sparse_moments(Z.values, Z.columns, Z.starts, pull, squared, out)
+        return dense_transpose_times(np.square(Z.dense) if squared else Z.dense, rho)
+    out = np.zeros((len(rho), Z.dense.shape[1]))
+    _sparse_transpose_times(Z.values, Z.columns, Z.starts, rho, squared, out)
     return out
 
 
@@ -44,21 +43,22 @@ def dense_scores(Z: Floats, theta: Floats) -> Floats:
     return out
 
 
-def dense_moments(Z: Floats, pull: Floats) -> Floats:
+def dense_transpose_times(Z: Floats, rho: Floats) -> Floats:
     """Return ρ Z, in either precision."""
-    if not is_thin(Z, len(pull)):
-        return np.asarray(np.dot(pull, Z))
-    out = np.zeros((len(pull), Z.shape[1]), Z.dtype)
-    _thin_moments(Z, np.ascontiguousarray(pull), max(_CACHED_BYTES // Z[0].nbytes, 4), out)
+    if not is_thin(Z, len(rho)):
+        return np.asarray(np.dot(rho, Z))
+    out = np.zeros((len(rho), Z.shape[1]), Z.dtype)
+    _thin_transpose_times(Z, np.ascontiguousarray(rho), max(_CACHED_BYTES // Z[0].nbytes, 4), out)
     return out
 
 
-def is_thin(Z: Floats, lines: int) -> bool:
-    """With so few lines, BLAS spends longer on repacking Z than on a matrix product.
+def is_thin(Z: Floats, n_vectors: int) -> bool:
+    """Tell whether several matrix-vector products would beat one matrix product.
 
-    Products with one line at a time are then quicker, if a block of Z stays in the cache.
+    With so few vectors, BLAS spends longer repacking Z than multiplying. Products with one vector
+    at a time are faster, provided that a block of Z stays in cache.
     """
-    return 1 < lines <= 4 and Z.shape[1] >= 32
+    return 1 < n_vectors <= 4 and Z.shape[1] >= 32
 
 
 def sparse_gram_times(Z: Rows, h: Floats, v: Floats) -> Floats:
@@ -81,6 +81,12 @@ def gram_of(Z: Rows, index: Ints, h: Floats, dtype: type) -> Floats:
     return np.asarray(np.dot(B.T, B))
 
 
+@jit_inner
+def span(starts: Ints, row: int) -> range:
+    """Return a CSR row's positions. They are unsigned, so Numba skips its negative-index check."""
+    return range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
+
+
 @jit
 def _thin_scores(Z: Floats, theta: Floats, step: int, out: Floats) -> None:
     for start in range(0, len(Z), step):
@@ -89,11 +95,11 @@ def _thin_scores(Z: Floats, theta: Floats, step: int, out: Floats) -> None:
 
 
 @jit
-def _thin_moments(Z: Floats, pull: Floats, step: int, out: Floats) -> None:
+def _thin_transpose_times(Z: Floats, rho: Floats, step: int, out: Floats) -> None:
     part = np.empty_like(out[0])
     for start in range(0, len(Z), step):
-        for c in range(len(pull)):
-            np.dot(pull[c][start : start + step], Z[start : start + step], part)
+        for c in range(len(rho)):
+            np.dot(rho[c][start : start + step], Z[start : start + step], part)
             for j in range(len(part)):
                 out[c, j] += part[j]
 
@@ -103,25 +109,25 @@ def _sparse_scores(
     values: Floats, columns: Array, starts: Ints, theta: Floats, out: Floats
 ) -> None:
     for c in range(len(theta)):
-        line = theta[c]
+        vector = theta[c]
         for k in range(out.shape[1]):
             total = 0.0
             for p in span(starts, k):
-                total += values[p] * line[columns[p]]
+                total += values[p] * vector[columns[p]]
             out[c, k] = total
 
 
 @jit
-def _sparse_moments(
-    values: Floats, columns: Array, starts: Ints, pull: Floats, squared: bool, out: Floats
+def _sparse_transpose_times(
+    values: Floats, columns: Array, starts: Ints, rho: Floats, squared: bool, out: Floats
 ) -> None:
-    for c in range(len(pull)):
-        line = out[c]
-        for k in range(pull.shape[1]):
-            factor = pull[c, k]
+    for c in range(len(rho)):
+        vector = out[c]
+        for k in range(rho.shape[1]):
+            factor = rho[c, k]
             if factor != 0:
                 for p in span(starts, k):
-                    line[columns[p]] += factor * (values[p] * values[p] if squared else values[p])
+                    vector[columns[p]] += factor * (values[p] * values[p] if squared else values[p])
 
 
 @jit

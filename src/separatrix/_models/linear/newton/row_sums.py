@@ -1,6 +1,6 @@
-"""All that Newton's method sees of the data: sums over rows, of the size of the weights.
+"""`RowSums`, which is all that Newton's method sees of the data.
 
-Every result of `RowSums` adds up over blocks of rows, so the rows may live anywhere.
+Each of its results is a sum over rows, so the rows may be in memory or in blocks on a cluster.
 """
 
 import math
@@ -10,25 +10,25 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from separatrix._core.types import Floats, Ints
+from separatrix._core.types import Floats
 from separatrix._models.linear.newton.curvature import (
     Hessians,
-    curved,
     gram_cost,
     joint_cost,
-    own_curvature,
+    row_hessian_diagonals,
+    row_hessians_times,
 )
 from separatrix._models.linear.newton.design import Design
-from separatrix._models.linear.newton.duality import DualSums, Multipliers
-from separatrix._models.linear.newton.losses import Expansion, Loss, RoundedHinge
+from separatrix._models.linear.newton.duality import DualSums, LocalDual
+from separatrix._models.linear.newton.losses import Expansion, Loss
 from separatrix._models.linear.newton.products import (
-    dense_moments,
     dense_scores,
+    dense_transpose_times,
     is_thin,
-    moments_of,
     row_range,
     scores_of,
     sparse_gram_times,
+    transpose_times,
 )
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.cached import cached_property
@@ -37,12 +37,12 @@ from separatrix._runtime.threads import parallel_map
 
 T = TypeVar("T")
 
-# A chunk stays in the processor's cache between its two products, and repays a thread.
+# A chunk of this size stays in cache between its two products, and is worth a thread.
 _CHUNK_NUMBERS = 2**19
 
 
 class Size(NamedTuple):
-    """The shape of a problem, and rough nanoseconds by which to choose a method."""
+    """The shape of a problem, and rough costs in nanoseconds for choosing a method."""
 
     rows: int
     scores: int
@@ -51,44 +51,44 @@ class Size(NamedTuple):
     at_zero: float  # the loss at θ = 0
     product_cost: float
     gram_cost: float  # for one row
-    joint_cost: float = math.inf  # for one row, of all pairs of classes at once
+    joint_cost: float = math.inf  # for one row, of all pairs of classes in one product
 
 
 class RowSums(Protocol):
-    """A loss summed over rows, at a current θ. `single` allows float32."""
+    """A loss summed over rows, at a current θ."""
 
     size: Size
 
-    def start(self, theta: Floats) -> float:
+    def evaluate(self, theta: Floats) -> float:
         """Make θ current, and return the loss."""
 
     def gradient(self) -> Floats: ...
 
-    def curved_rows(self) -> int:
+    def count_active_rows(self) -> int:
         """Return the number of rows that add to the Hessian."""
 
-    def product(self, v: Floats, single: bool) -> Floats:
+    def product(self, v: Floats, use_float32: bool) -> Floats:
         """Return the Hessian times v."""
 
-    def hessian(self, sample: float, single: bool) -> Floats:
+    def hessian(self, sample: float, use_float32: bool) -> Floats:
         """Return the Hessian, or an estimate from about `sample` rows for each class."""
 
-    def blocks(self, sample: float, single: bool) -> list[Floats]:
+    def blocks(self, sample: float, use_float32: bool) -> list[Floats]:
         """Return the same, but only its block for each score vector."""
 
     def diagonal(self) -> tuple[Floats, Floats]:
-        """Return Σ h z² and Σ h z for each score vector: its block's diagonal and last line."""
+        """Return Σ h z² and Σ h z for each score vector: its block's diagonal and last row."""
 
-    def aim(self, step: Floats) -> None:
-        """Set the step that the next three methods are about."""
+    def set_direction(self, step: Floats) -> None:
+        """Set the search direction for the next three methods."""
 
     def dual(self) -> DualSums:
-        """Return the dual variables: the pulls, plus their first-order change under the step."""
+        """Return the dual variables: the negative gradient after the step, to first order."""
 
-    def trial(self, length: float) -> tuple[float, float]:
+    def try_step(self, length: float) -> tuple[float, float]:
         """Return the loss at θ + length × step, and its derivative in the length."""
 
-    def advance(self) -> None:
+    def accept_step(self) -> None:
         """Make the last trial current."""
 
 
@@ -96,158 +96,147 @@ class _Chunk:
     """Some consecutive rows, with their scores and derivatives."""
 
     f: Floats
-    here: Expansion
+    current: Expansion
     change: Floats
-    ahead: tuple[Floats, Expansion]
+    tried: tuple[Floats, Expansion]
 
-    def __init__(self, Z: Rows, y: Ints, w: Floats, loss: Loss) -> None:
-        self.Z, self.y, self.w, self.loss = Z, y, w, loss
+    def __init__(self, Z: Rows, loss: Loss, rows: slice) -> None:
+        self.Z, self.loss, self.rows = row_range(Z, rows.start, rows.stop), loss.subset(rows), rows
 
     @cached_property
-    def single(self) -> Floats:
+    def Z32(self) -> Floats:
         return self.Z.dense.astype(np.float32)
 
-    def start(self, theta: Floats) -> float:
-        self.f = scores_of(self.Z, theta) if theta.any() else np.zeros((len(theta), len(self.y)))
-        self.here = self.loss.expand(self.f, self.y, self.w)
-        return self.here.value
+    def evaluate(self, theta: Floats) -> float:
+        shape = len(theta), len(self.Z.norms)
+        self.f = scores_of(self.Z, theta) if theta.any() else np.zeros(shape)
+        self.current = self.loss.expand(self.f)
+        return self.current.value
 
     def product(self, v: Floats) -> Floats:
         if v.dtype == np.float32:
-            return self._single_product(v)
+            return self._float32_product(v)
         if self.Z.is_sparse and len(v) == 1:
-            return sparse_gram_times(self.Z, self.here.curvature[0], v[0])[None]
-        return moments_of(self.Z, curved(self.here.curvature, scores_of(self.Z, v)))
+            return sparse_gram_times(self.Z, self.current.curvature[0], v[0])[None]
+        return transpose_times(
+            self.Z, row_hessians_times(self.current.curvature, scores_of(self.Z, v))
+        )
 
-    def _single_product(self, v: Floats) -> Floats:
-        Z, curvature = self.single, self.here.curvature
+    def _float32_product(self, v: Floats) -> Floats:
+        Z, curvature = self.Z32, self.current.curvature
         if not is_thin(Z, len(v)):
-            return dense_moments(Z, curved(curvature, dense_scores(Z, v)))
-        # Each line costs a pass. Only differences of scores matter, and the results sum to zero.
+            return dense_transpose_times(Z, row_hessians_times(curvature, dense_scores(Z, v)))
+        # Save one score's pass: only differences of scores matter, and the results sum to zero.
         change = np.zeros((len(v), len(Z)), np.float32)
         change[1:] = dense_scores(Z, v[1:] - v[0])
-        others = dense_moments(Z, curved(curvature, change)[1:])
+        others = dense_transpose_times(Z, row_hessians_times(curvature, change)[1:])
         return np.concatenate([-others.sum(axis=0, keepdims=True), others])
 
     def diagonal(self) -> Floats:
-        own = own_curvature(self.here.curvature)
-        return np.array([moments_of(self.Z, own, squared=True), moments_of(self.Z, own)])
+        diagonals = row_hessian_diagonals(self.current.curvature)
+        return np.array(
+            [transpose_times(self.Z, diagonals, squared=True), transpose_times(self.Z, diagonals)]
+        )
 
-    def aim(self, step: Floats) -> None:
+    def set_direction(self, step: Floats) -> None:
         self.change = scores_of(self.Z, step)
 
     def dual(self) -> Floats:
-        pull = self.here.pull - curved(self.here.curvature, self.change.copy())
-        return self.loss.into_domain(pull, self.y, self.w)
+        return self.loss.project(
+            self.current.neg_grad - row_hessians_times(self.current.curvature, self.change.copy())
+        )
 
-    def trial(self, length: float) -> tuple[float, float]:
+    def try_step(self, length: float) -> tuple[float, float]:
         f = self.f + (self.change if length == 1 else length * self.change)
-        there = self.loss.expand(f, self.y, self.w)
-        self.ahead = f, there
-        return there.value, -float(np.vdot(there.pull, self.change))
+        expansion = self.loss.expand(f)
+        self.tried = f, expansion
+        return expansion.value, -float(np.vdot(expansion.neg_grad, self.change))
 
 
 class LocalRows:
     """`RowSums` for rows in memory. The result does not depend on the number of threads."""
 
-    def __init__(
-        self,
-        design: Design,
-        y: Ints,
-        w: Floats,
-        loss: Loss,
-        scores: int,
-        threads: int,
-        monitor: Monitor,
-    ) -> None:
-        self.design, self.y, self.w, self.loss = design, y, w, loss
-        self.threads, self.monitor = threads, monitor
-        Z, (n, width) = design.rows, design.shape
+    def __init__(self, design: Design, loss: Loss, threads: int, monitor: Monitor) -> None:
+        self.design, self.loss, self.threads, self.monitor = design, loss, threads, monitor
+        Z, (n, width), scores = design.rows, design.shape, loss.n_scores
         if Z.is_sparse:
             per_row, cost = scores * (2 * Z.mean_length + 8), scores * (1.3 * Z.mean_length + 8)
         else:
-            per_row, cost = (
-                width + 8 * scores,
-                width * (0.4 if scores == 1 else 0.9 + 0.06 * scores) + 2 * scores,
-            )
-        at_zero = float(w.sum()) * loss.at_zero(scores)
+            per_row = width + 8 * scores
+            cost = width * (0.4 if scores == 1 else 0.9 + 0.06 * scores) + 2 * scores
         cost = n * cost + 8 * scores * width + 3e4
         costs = cost, gram_cost(Z), joint_cost(Z, scores)
-        self.size = Size(n, scores, width, design.intercept, at_zero, *costs)
+        self.size = Size(n, scores, width, design.intercept, loss.at_zero(), *costs)
         self._count = int(n * per_row / max(_CHUNK_NUMBERS, 16 * scores * width))
 
     @cached_property
     def _chunks(self) -> list[_Chunk]:
-        # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise every
-        # temporary array would get fresh pages, at twice the cost of the arithmetic.
+        # Freeing a block this large raises glibc's mmap threshold. Otherwise every temporary array
+        # would get fresh pages, which costs twice as much as the arithmetic.
         np.empty(2**24, np.uint8)
-        Z, y, w, n = self.design.rows, self.y, self.w, self.size.rows
+        n = self.size.rows
         count = min(self._count + self._count % 2, n) if self._count > 1 else 1
         ends = [n * part // count for part in range(count + 1)]
-        return [_Chunk(row_range(Z, a, b), y[a:b], w[a:b], self.loss) for a, b in pairwise(ends)]
+        return [_Chunk(self.design.rows, self.loss, slice(a, b)) for a, b in pairwise(ends)]
 
     @property
     def curvature(self) -> Floats:
-        return _joined([chunk.here.curvature for chunk in self._chunks])
+        return _joined([chunk.current.curvature for chunk in self._chunks])
 
     @property
     def scores(self) -> Floats:
         return _joined([chunk.f for chunk in self._chunks])
 
     def change_loss(self, loss: Loss) -> None:
-        """Use another loss from the next `start`."""
-        self.loss = loss
-        self.size = self.size._replace(at_zero=float(self.w.sum()) * loss.at_zero(self.size.scores))
-        start = 0
+        """Use another loss from the next `evaluate`."""
+        self.loss, self.size = loss, self.size._replace(at_zero=loss.at_zero())
         for chunk in self._chunks:
-            own = slice(start, start := start + len(chunk.y))
-            chunk.loss = loss.of_rows(own) if isinstance(loss, RoundedHinge) else loss
+            chunk.loss = loss.subset(chunk.rows)
 
-    def curved_rows(self) -> int:
+    def count_active_rows(self) -> int:
         if self.size.scores > 1:
             return self.size.rows
-        return sum(int(np.count_nonzero(chunk.here.curvature > 0)) for chunk in self._chunks)
+        return sum(int(np.count_nonzero(chunk.current.curvature > 0)) for chunk in self._chunks)
 
-    def start(self, theta: Floats) -> float:
-        return sum(self._each(lambda chunk: chunk.start(theta)))
+    def evaluate(self, theta: Floats) -> float:
+        return sum(self._each(lambda chunk: chunk.evaluate(theta)))
 
     def gradient(self) -> Floats:
-        return -self._sum(lambda chunk: moments_of(chunk.Z, chunk.here.pull))
+        return -self._sum(lambda chunk: transpose_times(chunk.Z, chunk.current.neg_grad))
 
-    def product(self, v: Floats, single: bool) -> Floats:
-        if not single or self.design.rows.is_sparse:
+    def product(self, v: Floats, use_float32: bool) -> Floats:
+        if not use_float32 or self.design.rows.is_sparse:
             return self._sum(lambda chunk: chunk.product(v))
         unit = np.abs(v).max() or 1.0
         rounded = (v / unit).astype(np.float32)
         return np.asarray(self._sum(lambda chunk: chunk.product(rounded)) * unit)
 
-    def hessian(self, sample: float, single: bool) -> Floats:
-        return self._hessians(sample, single).whole(self.curvature)
+    def hessian(self, sample: float, use_float32: bool) -> Floats:
+        return self._hessians(sample, use_float32).full(self.curvature)
 
-    def blocks(self, sample: float, single: bool) -> list[Floats]:
-        return self._hessians(sample, single).blocks(self.curvature)
+    def blocks(self, sample: float, use_float32: bool) -> list[Floats]:
+        return self._hessians(sample, use_float32).blocks(self.curvature)
 
     def diagonal(self) -> tuple[Floats, Floats]:
         squares, sums = self._sum(_Chunk.diagonal)
         return squares, sums
 
-    def aim(self, step: Floats) -> None:
-        self._each(lambda chunk: chunk.aim(step))
+    def set_direction(self, step: Floats) -> None:
+        self._each(lambda chunk: chunk.set_direction(step))
 
-    def dual(self) -> Multipliers:
-        pull = _joined(self._each(_Chunk.dual))
-        return Multipliers(self.design.rows, self.y, self.w, self.loss, pull)
+    def dual(self) -> LocalDual:
+        return LocalDual(self.design.rows, self.loss, _joined(self._each(_Chunk.dual)))
 
-    def trial(self, length: float) -> tuple[float, float]:
-        losses, slopes = zip(*self._each(lambda chunk: chunk.trial(length)), strict=True)
+    def try_step(self, length: float) -> tuple[float, float]:
+        losses, slopes = zip(*self._each(lambda chunk: chunk.try_step(length)), strict=True)
         return sum(losses), sum(slopes)
 
-    def advance(self) -> None:
+    def accept_step(self) -> None:
         for chunk in self._chunks:
-            chunk.f, chunk.here = chunk.ahead
+            chunk.f, chunk.current = chunk.tried
 
-    def _hessians(self, sample: float, single: bool) -> Hessians:
-        dtype = np.float32 if single else np.float64
+    def _hessians(self, sample: float, use_float32: bool) -> Hessians:
+        dtype = np.float32 if use_float32 else np.float64
         return Hessians(self.design.rows, sample, dtype, self.threads, self.monitor)
 
     def _each(self, function: Callable[[_Chunk], T]) -> list[T]:

@@ -1,10 +1,10 @@
-"""Newton's method for
+"""Newton's method with a line search, for
 
-    minimise  Σ_k w_k loss(θ z_k, y_k) + penalty(θ).
+    minimise  loss(θ Zᵀ) + penalty(θ).
 
-A step minimises the penalty plus a quadratic model of the loss, and a line search follows. Near
-the end the step does double duty: the pulls that the model predicts for it are nearly the optimal
-dual variables, and bound the optimum from below.
+Each step minimises the penalty plus a quadratic model of the loss. Near the optimum, the negative
+gradient that this model predicts after the step is nearly the optimal dual point. It gives the
+lower bound for the duality gap.
 """
 
 from dataclasses import dataclass
@@ -20,111 +20,111 @@ from separatrix._models.linear.newton.penalties import ElasticNet
 from separatrix._models.linear.newton.row_sums import RowSums
 from separatrix._runtime.monitor import Gauge, Monitor
 
-# Steps after which slow progress is blamed on the shortcuts that a `Stepper` takes.
+# After this many steps, slow progress is blamed on inexact directions.
 _PATIENCE = 25
-_MOST_STALLS = 6
+_MAX_STALLS = 6
 
 
 @dataclass(frozen=True)
 class Stopping:
     tol: float
     max_iter: int
-    polish: bool = False  # whether to go on until the weights, too, have all their digits
-    low_enough: float = 0.0  # an objective at which to give up the search
+    polish: bool = False  # whether to go on until the weights have converged too
+    objective_floor: float = 0.0  # stop if the objective falls below this
 
     @property
     def near(self) -> float:
-        """The relative decrease so small that the step after it is probably within `tol`."""
+        """A relative decrease below this suggests that the next iterate is within `tol`."""
         return 1e-10 if self.polish else max(min(self.tol ** (2 / 3), 10 * self.tol), 1e-10)
 
 
-class Stepper(Protocol):
+class DirectionSolver(Protocol):
     def step(self, theta: Floats, gradient: Floats, near: float, gap: float) -> Floats:
-        """Return a step, given the loss's gradient.
+        """Return a Newton step, given the loss's gradient.
 
-        If it promises a decrease below `near`, it should be accurate enough to prove this `gap`.
+        If its predicted decrease is below `near`, it must be accurate enough to prove this `gap`.
         """
 
-    def take_care(self) -> None:
-        """Give up speed for accuracy from now on."""
+    def increase_accuracy(self) -> None:
+        """Prefer accuracy to speed from now on."""
 
 
-class Proof(NamedTuple):
-    """A lower bound, and the θ and step that give its dual variables."""
+class DualPoint(NamedTuple):
+    """A lower bound, with the iterate and the step that give its dual variables."""
 
     bound: float
-    anchor: Floats
+    theta: Floats
     step: Floats
     dual: DualSums
 
 
-class Minimum(NamedTuple):
+class NewtonResult(NamedTuple):
     theta: Floats
     gradient: Floats  # of the loss
     objectives: list[float]  # at the start, and after each step
-    proof: Proof
+    dual_point: DualPoint
     limit: Limit | None
 
 
 def newton(
     rows: RowSums,
     penalty: ElasticNet,
-    stepper: Stepper,
+    solver: DirectionSolver,
     theta: Floats,
     stopping: Stopping,
     monitor: Monitor,
     gauge: Gauge,
-) -> Minimum:
-    """Minimise from θ, which is dropped for zero if that is better."""
+) -> NewtonResult:
+    """Minimise from θ, or from zero if the objective is lower there."""
     at_zero, tol = rows.size.at_zero, stopping.tol
-    objective = rows.start(theta) + penalty.value(theta)
+    objective = rows.evaluate(theta) + penalty.value(theta)
     if not objective <= at_zero:
         theta = np.zeros_like(theta)
-        objective = rows.start(theta)
+        objective = rows.evaluate(theta)
     objectives, gradient = [objective], rows.gradient()
-    proof: Proof | None = None
-    gap, stalls, misses = 1.0, 0, 0
+    dual_point: DualPoint | None = None
+    gap, stalls, failed_proofs = 1.0, 0, 0
     while True:
         limit = _limit(len(objectives) - 1, stalls, objective, stopping, monitor)
         scale = max(objective, 1e-12 * at_zero)
         step = np.zeros_like(theta)
         if limit != "max_time":
-            step = stepper.step(theta, gradient, stopping.near * scale, tol * scale)
+            step = solver.step(theta, gradient, stopping.near * scale, tol * scale)
         slope = float(np.vdot(gradient, step)) + penalty.slope(theta, step)
         if not np.isfinite(slope):
             step, slope = np.zeros_like(theta), 0.0
-        rows.aim(step)
+        rows.set_direction(step)
         is_near = -slope / 2 <= stopping.near * scale
         if is_near or limit:
             dual, enough = rows.dual(), objective + (0 if limit else slope / 2) - tol * scale / 2
             bound = lower_bound(dual, penalty, theta + step, rows.size.intercept, enough)
-            if proof is None or bound >= proof.bound:
-                proof = Proof(bound, theta, step, dual)
+            if dual_point is None or bound >= dual_point.bound:
+                dual_point = DualPoint(bound, theta, step, dual)
         before = objective, gap
-        if not limit and (found := line_search(rows, penalty, theta, step, objective, slope)):
-            if len(objectives) == 1 and _is_false_start(theta, found[0], slope / scale):
-                return newton(
-                    rows, penalty, stepper, np.zeros_like(theta), stopping, monitor, gauge
-                )
-            rows.advance()
-            theta, objective, gradient = theta + found[0] * step, found[1], rows.gradient()
+        if not limit and (accepted := line_search(rows, penalty, theta, step, objective, slope)):
+            if len(objectives) == 1 and _should_restart(theta, accepted[0], slope / scale):
+                return newton(rows, penalty, solver, np.zeros_like(theta), stopping, monitor, gauge)
+            rows.accept_step()
+            theta, objective, gradient = theta + accepted[0] * step, accepted[1], rows.gradient()
             objectives.append(objective)
-        if proof is not None:
-            gap = relative_gap(objective, proof.bound, at_zero)
+        if dual_point is not None:
+            gap = relative_gap(objective, dual_point.bound, at_zero)
             if limit or (is_near and gap <= tol):
-                return Minimum(theta, gradient, objectives, proof, None if gap <= tol else limit)
+                return NewtonResult(
+                    theta, gradient, objectives, dual_point, None if gap <= tol else limit
+                )
         gauge.report(max(-slope / scale, tol))
         stalls = 0 if objective < before[0] * (1 - 1e-14) or gap < before[1] / 2 else stalls + 1
-        misses += is_near
-        if stalls or misses > 3 or len(objectives) > _PATIENCE:
-            stepper.take_care()
+        failed_proofs += is_near
+        if stalls or failed_proofs > 3 or len(objectives) > _PATIENCE:
+            solver.increase_accuracy()
 
 
-def _is_false_start(theta: Floats, length: float, slope: float) -> bool:
-    """Tell if a first step, far from the optimum, overshot so much that zero would do better.
+def _should_restart(theta: Floats, length: float, slope: float) -> bool:
+    """Tell whether the first step overshot so far that it is better to restart from zero.
 
-    A class that starts out improbable everywhere has next to no curvature. If its rows stand well
-    apart, step after step overshoots on them, and is cut short for all the classes.
+    A class that starts out improbable everywhere has almost no curvature. If its rows lie far from
+    the others, every step overshoots on them, and the line search shortens it for all classes.
     """
     return len(theta) > 1 and bool(theta.any()) and length < 1 / 3 and slope < -1
 
@@ -136,4 +136,4 @@ def _limit(
         return "max_time"
     if steps >= stopping.max_iter:
         return "max_iter"
-    return "rounding" if stalls >= _MOST_STALLS or objective < stopping.low_enough else None
+    return "rounding" if stalls >= _MAX_STALLS or objective < stopping.objective_floor else None

@@ -16,11 +16,12 @@ from separatrix._models import inputs
 from separatrix._models.class_names import names_of
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.linear.base import SparsifiableClassifier
+from separatrix._models.linear.fit import history_from, padded
 from separatrix._models.linear.model import NEVER
-from separatrix._models.linear.perceptron.incremental import Plan, learn
-from separatrix._models.linear.perceptron.loss import DEFAULT_GAP, HebbianLoss
+from separatrix._models.linear.perceptron.incremental import Schedule, train_incrementally
+from separatrix._models.linear.perceptron.loss import DEFAULT_GAP, HingeLoss
 from separatrix._models.linear.perceptron.model import PerceptronModel
-from separatrix._models.linear.perceptron.programme import HebbianProgramme
+from separatrix._models.linear.perceptron.programme import HingeProgramme
 from separatrix._models.linear.perceptron.solver import (
     ClassFit,
     absent_class,
@@ -28,10 +29,10 @@ from separatrix._models.linear.perceptron.solver import (
     from_steps,
 )
 from separatrix._models.linear.standardised import Standardised
-from separatrix._numerics.moments import column_moments
+from separatrix._numerics.moments import column_moments, pooled_moments
 from separatrix._numerics.rows import in_layout
-from separatrix._runtime.monitor import Monitor, monitored
-from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
+from separatrix._runtime.monitor import Monitor
+from separatrix._runtime.threads import parallel_map, thread_count
 
 # Below this many numbers an epoch is mostly Python, and threads would only contend for it.
 _THREADED_FROM = 50_000
@@ -40,14 +41,14 @@ _THREADED_FROM = 50_000
 _ClassSolver = Callable[[int, Floats, Monitor, float], ClassFit]
 
 
-def _takes_steps(model: "Perceptron") -> bool:
+def _is_incremental(model: "Perceptron") -> bool:
     if model.solver == "lp":
         raise AttributeError("partial_fit is not available when solver='lp'")
     return True
 
 
 class Perceptron(SparsifiableClassifier[PerceptronModel]):
-    """Hebbian learning with a margin of 1, by incremental steps or by linear programme.
+    """The perceptron with a margin of 1, trained by incremental steps or a linear programme.
 
     It lowers Σ s max(0, 1 − y f(x)), which can reach zero exactly when a hyperplane separates
     the classes. More than two classes are fitted one against the rest.
@@ -115,8 +116,6 @@ class Perceptron(SparsifiableClassifier[PerceptronModel]):
     # The columns' means and deviations over all rows seen, and those rows' total weight.
     _moments: Floats
     _weight_seen: float
-    _class_weight: Floats
-    _history: Floats
 
     def __init__(
         self,
@@ -182,7 +181,7 @@ class Perceptron(SparsifiableClassifier[PerceptronModel]):
         warn_if_stopped(self, self._train(X, labels.codes, labels.weights, final=True))
         return self
 
-    @available_if(_takes_steps)  # type: ignore[untyped-decorator]
+    @available_if(_is_incremental)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Run one epoch on these rows. The first call must list all the `classes`.
 
@@ -224,19 +223,16 @@ class Perceptron(SparsifiableClassifier[PerceptronModel]):
             X, codes, weights = X[rows], codes[rows], weights[rows]
         k = len(self.intercept_)
         threads = thread_count(self.n_jobs) if X.size >= _THREADED_FROM else 1
-        with (
-            single_threaded_blas(),
-            monitored("Fitting the perceptron", bool(self.verbose), self.max_time) as monitor,
-        ):
-            self._absorb(X, weights)
+        with self._solving("Fitting the perceptron") as monitor:
+            self._update_moments(X, weights)
             solve = self._class_solver(X, codes, weights, final)
 
-            def fit_class(place: int) -> ClassFit:
-                y = np.where(codes == (1 if k == 1 else place), 1.0, -1.0)
+            def fit_class(c: int) -> ClassFit:
+                y = np.where(codes == (1 if k == 1 else c), 1.0, -1.0)
                 if final and y.max() < 0:
                     return absent_class(X.shape[1], NEVER)
                 with np.errstate(over="ignore", invalid="ignore"):
-                    return solve(place, y, monitor, 1 / k)
+                    return solve(c, y, monitor, 1 / k)
 
             fits = parallel_map(fit_class, range(k), threads, monitor.cancel)
         certificate = combine([fit.certificate for fit in fits], monitor.seconds)
@@ -245,27 +241,25 @@ class Perceptron(SparsifiableClassifier[PerceptronModel]):
         self.coef_ = np.array([fit.coef for fit in fits])
         self.intercept_ = np.array([fit.intercept for fit in fits])
         self._multipliers = _multipliers(fits, rows, n) if self.solver == "lp" else None
-        self._history = _summed_losses(fits)
+        losses = padded([history_from(fit.losses) for fit in fits]).sum(axis=0)
+        self._history = history_from(losses, first=1)
         self.n_iter_ = max(1, *(fit.certificate.iterations for fit in fits))
         self.t_ += float(len(self._history) * n)
         self.certificate_ = certificate
         return next((fit.limit for fit in fits if fit.limit), None)
 
-    def _absorb(self, X: Matrix, weights: Floats) -> None:
+    def _update_moments(self, X: Matrix, weights: Floats) -> None:
         """Add these rows to the columns' moments."""
-        (mean, deviation), (old_mean, old_deviation) = column_moments(X, weights), self._moments
-        total = self._weight_seen + float(weights.sum())
-        old, new = self._weight_seen / total, weights.sum() / total
-        within = np.hypot(np.sqrt(old) * old_deviation, np.sqrt(new) * deviation)
-        between = np.sqrt(old * new) * (mean - old_mean)
-        self._moments = np.array([mean + old * (old_mean - mean), np.hypot(within, between)])
-        self._weight_seen = total
+        weight = float(weights.sum())
+        seen = self._moments[0], self._moments[1], self._weight_seen
+        self._moments = np.array(pooled_moments(*seen, *column_moments(X, weights), weight))
+        self._weight_seen += weight
 
     def _class_solver(self, X: Matrix, codes: Ints, weights: Floats, final: bool) -> _ClassSolver:
         centred = bool(self.fit_intercept)
-        loss = HebbianLoss(X, weights, centred)
+        loss = HingeLoss(X, weights, centred)
         if self.solver == "lp":
-            programme = HebbianProgramme(X, codes, weights, centred)
+            programme = HingeProgramme(X, codes, weights, centred)
 
             def exactly(_: int, y: Floats, monitor: Monitor, share: float) -> ClassFit:
                 fit = from_programme(X, y, loss, programme, self._gap_tol, monitor)
@@ -279,26 +273,26 @@ class Perceptron(SparsifiableClassifier[PerceptronModel]):
         seed = self.random_state
         if not isinstance(seed, int | np.integer):  # Seeding a RandomState is much of a small fit.
             seed = check_random_state(seed).randint(2**31 - 1)
-        plan, coef = self._plan(codes, int(seed), final), in_layout(self.coef_, as_sparse=False)
+        schedule, coef = self._schedule(codes, int(seed), final), self._dense_coef
         # A class that had no rows in an earlier fit starts afresh.
         intercept = np.where(self.intercept_ == NEVER, 0.0, self.intercept_)
 
-        def by_steps(place: int, y: Floats, monitor: Monitor, share: float) -> ClassFit:
+        def by_steps(c: int, y: Floats, monitor: Monitor, share: float) -> ClassFit:
             # All classes see the same orders, so that neither their names nor threads matter.
             rng = np.random.default_rng([seed, int(self.t_)])
-            start = coef[place], float(intercept[place])
-            learnt = learn(Z, y, weights, start, plan, rng, monitor, share)
-            return from_steps(X, y, loss, learnt, final)
+            start = coef[c], float(intercept[c])
+            trained = train_incrementally(Z, y, weights, start, schedule, rng, monitor, share)
+            return from_steps(X, y, loss, trained, final)
 
         return by_steps
 
-    def _plan(self, codes: Ints, seed: int, final: bool) -> Plan:
+    def _schedule(self, codes: Ints, seed: int, final: bool) -> Schedule:
         held_out, tol = None, self.tol if final else None
         if self.early_stopping:
-            if len(lonely := np.flatnonzero(np.bincount(codes) == 1)):
+            if len(single_row := np.flatnonzero(np.bincount(codes) == 1)):
                 raise DataError(
-                    f"Classes {names_of(self.classes_[lonely])[:10]} have one row each, so none can"
-                    " be held out. Add rows, or set early_stopping=False."
+                    f"Classes {names_of(self.classes_[single_row])[:10]} have one row each, so"
+                    " none can be held out. Add rows, or set early_stopping=False."
                 )
             with inputs.as_data_error():
                 _, rows = train_test_split(
@@ -308,7 +302,7 @@ class Perceptron(SparsifiableClassifier[PerceptronModel]):
                     random_state=seed,
                 )
             held_out, tol = np.isin(np.arange(len(codes)), rows), 1e-3 if tol is None else tol
-        return Plan(
+        return Schedule(
             eta=float(self.eta0),
             fit_intercept=bool(self.fit_intercept),
             shuffle=bool(self.shuffle),
@@ -337,9 +331,3 @@ def _multipliers(fits: list[ClassFit], rows: Ints, n: int) -> Matrix:
     found = (np.zeros(len(rows)) if fit.alpha is None else fit.alpha for fit in fits)
     alpha = sparse.vstack([sparse.csr_array(values[None, :]) for values in found], "csr")
     return sparse.csr_array((alpha.data, rows[alpha.indices], alpha.indptr), (len(fits), n))
-
-
-def _summed_losses(fits: list[ClassFit]) -> Floats:
-    epochs = max(len(fit.losses) for fit in fits)
-    total = np.sum([fit.losses + fit.losses[-1:] * (epochs - len(fit.losses)) for fit in fits], 0)
-    return np.column_stack([np.arange(1.0, epochs + 1), total])

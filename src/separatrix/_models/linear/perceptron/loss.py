@@ -12,7 +12,7 @@ from separatrix._runtime.cached import cached_property
 
 # The gap that counts as optimal where no `tol` is given.
 DEFAULT_GAP = 1e-6
-# The most `Deviations.imbalance` at which Σ α y x counts as zero.
+# Σ α y x counts as zero up to this `Deviations.imbalance`.
 RESOLUTION = 1e-9
 
 
@@ -26,8 +26,8 @@ def with_unit_margin(X: Matrix, y: Floats, a: Floats, b: float) -> tuple[Floats,
     return (a / least, b / least) if least > 0 else None
 
 
-class HebbianLoss:
-    """Measures hyperplanes on rows that all have weight."""
+class HingeLoss:
+    """The loss and its certificates, on rows that all have weight."""
 
     def __init__(self, X: Matrix, weights: Floats, fit_intercept: bool) -> None:
         self._X, self._weights, self._fit_intercept = X, weights, fit_intercept
@@ -52,12 +52,14 @@ class HebbianLoss:
         loss, alpha = self.value(y, a, b), np.clip(alpha, 0.0, self._weights)
         total, residual, bound = float(alpha.sum()), 0.0, 0.0
         if total > 0:
-            rows, shares = self._rows, alpha * y / total
-            tilt = abs(shares.sum()) * self._fit_intercept
-            residual = float(max(rows.imbalance(shares).max(), tilt))
+            rows, beta = self._rows, alpha * y / total
+            unbalanced = abs(beta.sum()) * self._fit_intercept
+            residual = float(max(rows.imbalance(beta).max(), unbalanced))
             if residual <= RESOLUTION:
-                lost = np.abs(shares @ rows.Z) @ np.abs(a) + tilt * abs(b + rows.centre @ a)
-                bound = total * max(1 - float(lost), 0.0)
+                correction = np.abs(beta @ rows.Z) @ np.abs(a) + unbalanced * abs(
+                    b + rows.centre @ a
+                )
+                bound = total * max(1 - float(correction), 0.0)
         gap = max(loss - bound, 0.0) / max(loss, 1e-12 * float(self._weights.sum()))
         gap = gap if np.isfinite(gap) else 1.0
         return Certificate("optimal" if gap <= tol else "stopped", loss, gap, residual, 0, 0.0)

@@ -1,10 +1,10 @@
-"""The exact minimum of Σ s max(0, 1 − y (aᵀx + b)), through the dual of its slack form:
+"""The exact minimum of Σ s max(0, 1 − y (aᵀx + b)), through the dual linear programme
 
     maximise Σ α   subject to   Σ α y (x, 1) = 0,  0 ≤ α ≤ s.
 
-That has one constraint a column, not one a row, and their multipliers are (a, b). The minimiser
-is often not unique, so the programme is put in a form that does not depend on the order of the
-rows, on repeats, on the layout, or on the columns' units and offsets.
+The dual has one constraint for each column, and their multipliers are (a, b). The minimiser is
+often not unique, so the programme is put in a canonical form. It does not depend on the order of
+the rows, on duplicates, on sparsity, or on the columns' units and offsets.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from scipy import sparse
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.linear.perceptron.loss import RESOLUTION
 from separatrix._numerics.deviations import Deviations, Scaled
-from separatrix._numerics.linear_programme import MOST_LOOKS, solutions
+from separatrix._numerics.linear_programme import MAX_RESCALINGS, solutions
 from separatrix._numerics.rows import in_layout
 from separatrix._runtime.monitor import Monitor
 
@@ -28,7 +28,7 @@ class Vertex(NamedTuple):
     steps: int
 
 
-class HebbianProgramme:
+class HingeProgramme:
     """What the programmes of all classes share. Every row must have weight."""
 
     def __init__(self, X: Matrix, codes: Ints, weights: Floats, fit_intercept: bool) -> None:
@@ -41,9 +41,9 @@ class HebbianProgramme:
         self._parts = weights / totals[self._group] * totals.max()
 
     def vertices(self, y: Floats, monitor: Monitor) -> Iterator[Vertex]:
-        """Yield the solution for y = ±1, as found and mended, by each method and scaling."""
+        """Yield solutions for y = ±1, raw and corrected, from each method and scaling."""
         y, close = y[self._first], np.zeros(len(self._rows.centre), bool)
-        for _ in range(MOST_LOOKS):
+        for _ in range(MAX_RESCALINGS):
             missed = close
             for found in self._solved(y, self._rows.scaled(close), monitor):
                 yield found._replace(alpha=found.alpha[self._group] * self._parts)
@@ -70,7 +70,7 @@ class HebbianProgramme:
 
 
 def _distinct_rows(X: Matrix, codes: Ints) -> tuple[Ints, Ints]:
-    """Return one copy of each labelled row, in a canonical order, and each row's place in that."""
+    """Return one copy of each labelled row, in a canonical order, and each row's index in that."""
     low, high = (end.toarray().ravel() for end in (X.min(axis=0), X.max(axis=0)))
     # Sorting by a fixed, generic projection brings equal rows together.
     direction = np.random.RandomState(0).uniform(1, 2, X.shape[1])

@@ -1,4 +1,4 @@
-"""One class against the rest under the Hebbian loss, by steps or by linear programme."""
+"""Certified fits of one class against the rest, by the perceptron rule or a linear programme."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 
 from separatrix._core.certificate import Certificate, Limit
 from separatrix._core.types import Floats, Matrix
-from separatrix._models.linear.perceptron.incremental import Learnt
-from separatrix._models.linear.perceptron.loss import HebbianLoss, with_unit_margin
-from separatrix._models.linear.perceptron.programme import HebbianProgramme
+from separatrix._models.linear.perceptron.incremental import Trained
+from separatrix._models.linear.perceptron.loss import HingeLoss, with_unit_margin
+from separatrix._models.linear.perceptron.programme import HingeProgramme
 from separatrix._runtime.monitor import Monitor
 
 
@@ -28,9 +28,9 @@ def absent_class(width: int, intercept: float) -> ClassFit:
     return ClassFit(np.zeros(width), intercept, None, [0.0], certificate, None)
 
 
-def from_steps(X: Matrix, y: Floats, loss: HebbianLoss, learnt: Learnt, final: bool) -> ClassFit:
-    """Certify learnt weights. Only if they are `final`, not one batch's, can they be optimal."""
-    a, b, losses, limit = learnt
+def from_steps(X: Matrix, y: Floats, loss: HingeLoss, trained: Trained, final: bool) -> ClassFit:
+    """Certify the weights. They can be optimal only if they are `final`, not one batch's."""
+    a, b, losses, limit = trained
     if final and losses[-1] < np.inf:
         unit = with_unit_margin(X, y, a, b)
         if unit is not None and np.abs(unit[0]).sum() > np.abs(a).sum():
@@ -46,8 +46,8 @@ def from_steps(X: Matrix, y: Floats, loss: HebbianLoss, learnt: Learnt, final: b
 def from_programme(
     X: Matrix,
     y: Floats,
-    loss: HebbianLoss,
-    programme: HebbianProgramme,
+    loss: HingeLoss,
+    programme: HingeProgramme,
     tol: float,
     monitor: Monitor,
 ) -> ClassFit:

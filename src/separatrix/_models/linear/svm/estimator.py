@@ -9,13 +9,13 @@ from separatrix._core.errors import ParameterError
 from separatrix._models.block_inputs import refuse_settings
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.linear.blocks.newton import fit_svms_in_blocks
+from separatrix._models.linear.fit import history_from, padded
 from separatrix._models.linear.newton.problem import Settings
 from separatrix._models.linear.penalised import BlockTraining, PenalisedClassifier
 from separatrix._models.linear.svm.model import LinearSVCModel
 from separatrix._models.linear.svm.solver import fit_svms
 from separatrix._numerics.rows import in_layout
-from separatrix._runtime.monitor import monitored
-from separatrix._runtime.threads import single_threaded_blas, thread_count
+from separatrix._runtime.threads import thread_count
 
 
 class LinearSVC(PenalisedClassifier[LinearSVCModel]):
@@ -72,8 +72,7 @@ class LinearSVC(PenalisedClassifier[LinearSVCModel]):
     """
 
     _model_class = LinearSVCModel
-
-    _COPIES = 3
+    _MEMORY_FACTOR = 3
 
     def __init__(
         self,
@@ -113,29 +112,23 @@ class LinearSVC(PenalisedClassifier[LinearSVCModel]):
         self._begin_fit()
         settings = self._settings()
         training, labels = self._training(X, y, sample_weight, settings)
-        with (
-            single_threaded_blas(),
-            np.errstate(all="ignore"),
-            monitored("Fitting the linear SVM", bool(self.verbose), self.max_time) as monitor,
-        ):
+        with self._solving("Fitting the linear SVM") as monitor:
             if isinstance(training, BlockTraining):
-                fits = fit_svms_in_blocks(training.data, training.sides, settings, monitor)
-                multipliers = np.zeros((len(fits), 0))  # They would be as many as the rows.
+                fits = fit_svms_in_blocks(training.data, training.one_vs_rest, settings, monitor)
+                multipliers = np.zeros((len(fits), 0))  # One for each row would be too many.
             else:
                 squared = self.loss == "squared_hinge"
-                found = fit_svms(training.X, training.sides, training.s, squared, settings, monitor)
-                fits = [each.fit for each in found]
+                fits = fit_svms(
+                    training.X, training.one_vs_rest, training.s, squared, settings, monitor
+                )
                 multipliers = np.zeros((len(fits), len(training.kept)))
-                multipliers[:, training.kept] = [each.multipliers for each in found]
-        steps = max(len(fit.history) for fit in fits)
-        gaps = np.zeros(steps)
-        for fit in fits:  # One that ends early keeps its last gap.
-            gaps = np.maximum(gaps, fit.history.take(np.arange(steps), mode="clip"))
+                multipliers[:, training.kept] = [fit.multipliers for fit in fits]
+        gaps = padded([fit.history for fit in fits]).max(axis=0)
         coef = np.concatenate([fit.coef for fit in fits])
         intercept = np.concatenate([fit.intercept for fit in fits])
-        self._publish(training, labels, coef, intercept, gaps)
+        self._set_fit(training, labels, coef, intercept, history_from(gaps))
         self._multipliers = in_layout(multipliers, as_sparse=True)
-        self.n_iter_ = steps - 1
+        self.n_iter_ = len(gaps) - 1
         self.certificate_ = combine([fit.certificate for fit in fits], monitor.seconds)
         warn_if_stopped(self, next((fit.limit for fit in fits if fit.limit), None))
         return self

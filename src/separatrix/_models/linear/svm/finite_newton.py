@@ -1,14 +1,15 @@
-"""Newton's method for a linear SVM with few columns, in compiled code:
+"""The finite Newton method (Keerthi and DeCoste, 2005), for a linear SVM with few columns:
 
-    minimise  Σ_k w_k rounded_hinge(1 − y_k θ z_k + lead_k) + ½ Σ l2 θ².
+    minimise  Σ_k w_k huber_hinge(1 − y_k θ z_k + shift_k) + ½ Σ l2 θ².
 
-Only the rows in the *band*, where the corner is rounded, have curvature, and it is constant there.
-So the Hessian is kept, and corrected for the rows that enter or leave; and the gradient for those
-whose multiplier α changes. A step reads all rows only once, for its scores.
+`smoothing` is the width of the loss's quadratic piece. Only the *active* rows, which lie on that
+piece, have curvature, and it is constant there. So the Hessian is updated only for the rows that
+enter or leave the active set, and the gradient only for those whose multiplier α changes. A step
+reads all rows just once, for their scores.
 
-The squared hinge is such a problem, with no lead. The hinge is a series of them, by the proximal
-method of multipliers: each sets the leads at which a row exactly on the margin would keep its α.
-That converges even with a wide band, where Newton's method is quick; the band narrows slowly.
+The squared hinge is such a problem, with no shift. The hinge is a sequence of them, by the proximal
+method of multipliers. Each stage sets the shifts so that a row exactly on the margin would keep its
+α. That converges even with wide smoothing, where Newton's method is fast.
 """
 
 from typing import NamedTuple
@@ -22,23 +23,22 @@ from separatrix._numerics.reassociate import plus
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.jit import jit, jit_inner
 
-# Rough nanoseconds after which to return to Python, so that Ctrl-C is heard.
-_SLICE = 1e8
-_NARROWING = 2
-_NARROWEST = 1e-7
-_WARM_BAND = 0.125
-# The share of its first slope that the function may keep where a line search ends.
-_FLAT = 0.01
+# Rough nanoseconds after which to return to Python, so that Ctrl-C works.
+_CHECK_INTERVAL = 1e8
+MIN_SMOOTHING = 1e-7
+_WARM_SMOOTHING = 0.125
+# The line search ends once the slope is below this fraction of the first.
+_CURVATURE = 0.01
 _ROUNDING = 1e-15
 
 
 class _State(NamedTuple):
     theta: Floats
-    short: Floats  # 1 − y θ z
-    lead: Floats
+    slack: Floats  # 1 − y θ z
+    shift: Floats
     alpha: Floats
-    moments: Floats  # Σ α z over each class
-    counted: Floats  # each row's weight in `gram`
+    class_sums: Floats  # Σ α z over each class
+    gram_weights: Floats  # each row's weight in `gram`
     gram: Floats  # its lower triangle
     best_theta: Floats
     best_alpha: Floats
@@ -60,19 +60,27 @@ class Costs(NamedTuple):
         return cls(n * (0.4 * width + 10), n * width * (1 + width / 16), factor_cost(width))
 
 
-class BandNewton:
-    """`theta` and `alpha` are the best so far; `gap` is what the method makes of them, unproven."""
+class FiniteNewton:
+    """`theta` and `alpha` are the best so far. `gap` is an estimate, not a proven bound."""
 
     def __init__(self, Z: Rows, y: Ints, w: Floats, l2: Floats, intercept: bool, squared: bool):
         n, width = len(y), len(l2)
         self._problem = Z, y, w, l2, intercept, squared
         self.theta, self.alpha = np.zeros(width), np.zeros(n)
-        lead, alpha, counted = np.zeros((3, n))
-        moments, gram = np.zeros((2, width)), np.zeros((width, width))
+        shift, alpha, gram_weights = np.zeros((3, n))
+        class_sums, gram = np.zeros((2, width)), np.zeros((width, width))
         self._state = _State(
-            np.zeros(width), np.ones(n), lead, alpha, moments, counted, gram, self.theta, self.alpha
+            np.zeros(width),
+            np.ones(n),
+            shift,
+            alpha,
+            class_sums,
+            gram_weights,
+            gram,
+            self.theta,
+            self.alpha,
         )
-        self._band, self._objective, self._bound = 0.5 if squared else 1.0, float(w.sum()), 0.0
+        self._smoothing, self._objective, self._bound = 0.5 if squared else 1.0, float(w.sum()), 0.0
 
     @property
     def gap(self) -> float:
@@ -80,21 +88,23 @@ class BandNewton:
         return 1 - self._bound / self._objective if self._objective else 0.0
 
     @property
-    def is_stuck(self) -> bool:
-        return self._band < _NARROWEST
+    def is_stalled(self) -> bool:
+        return self._smoothing < MIN_SMOOTHING
 
     def start_from(self, theta: Floats, margins: Floats) -> None:
-        """Before the first step, move to a θ so near the optimum that a narrow band will do."""
-        self._state.theta[:], self._state.short[:] = theta, 1 - margins
-        self._band = self._band if self._problem[-1] else _WARM_BAND
+        """Before the first step, move to a θ near the optimum, which needs less smoothing."""
+        self._state.theta[:], self._state.slack[:] = theta, 1 - margins
+        self._smoothing = self._smoothing if self._problem[-1] else _WARM_SMOOTHING
 
-    def run(self, most_steps: int, goal: float, costs: Costs) -> list[float]:
-        """Work for a moment, or until `gap` is `goal`. Return the objective after each step."""
-        history = np.empty(min(most_steps, 1 + int(_SLICE / (3 * costs.scores + costs.factor))))
-        most_rows = 1 + int(len(self.alpha) * min(_SLICE / (costs.gram + 1), 1))
-        progress = self._band, self._objective, self._bound
-        steps, self._band, self._objective, self._bound = _steps(
-            *self._problem, self._state, *progress, goal, most_rows, history
+    def run(self, max_steps: int, goal: float, costs: Costs) -> list[float]:
+        """Run briefly, or until `gap` is `goal`. Return the objective after each step."""
+        history = np.empty(
+            min(max_steps, 1 + int(_CHECK_INTERVAL / (3 * costs.scores + costs.factor)))
+        )
+        max_rows = 1 + int(len(self.alpha) * min(_CHECK_INTERVAL / (costs.gram + 1), 1))
+        progress = self._smoothing, self._objective, self._bound
+        steps, self._smoothing, self._objective, self._bound = _steps(
+            *self._problem, self._state, *progress, goal, max_rows, history
         )
         return list(history[:steps].tolist())
 
@@ -108,39 +118,49 @@ def _steps(
     intercept: bool,
     squared: bool,
     state: _State,
-    band: float,
+    smoothing: float,
     best: float,
     bound: float,
     goal: float,
-    most_rows: int,
+    max_rows: int,
     history: Floats,
 ) -> tuple[int, float, float, float]:
-    theta, short, lead, alpha, moments, counted, gram, best_theta, best_alpha = state
-    n, width, steps, top = len(y), len(theta), 0, np.inf if squared else 1.0
+    theta, slack, shift, alpha, class_sums, gram_weights, gram, best_theta, best_alpha = state
+    n, width, steps, max_slope = len(y), len(theta), 0, np.inf if squared else 1.0
     system, index = np.empty((width + 1, width)), np.empty(n, np.int64)
     step, change = system[width], np.empty(n)
-    _follow(Z, y, w, short, lead, band, top, alpha, moments, index, change)
-    while steps < len(history) and 1 - bound / best > goal and band >= _NARROWEST:
-        count = _movers(w, short, lead, band * top, counted, gram, index, change, most_rows)
+    _update_multipliers(
+        Z, y, w, slack, shift, smoothing, max_slope, alpha, class_sums, index, change
+    )
+    while steps < len(history) and 1 - bound / best > goal and smoothing >= MIN_SMOOTHING:
+        count = _active_set_changes(
+            w, slack, shift, smoothing * max_slope, gram_weights, gram, index, change, max_rows
+        )
         add_gram(Z, index[:count], change, gram)
-        if count == most_rows:
+        if count == max_rows:
             break
         for j in range(width):
             for i in range(j + 1):
-                system[j, i] = gram[j, i] / band
-            system[j, j] = max(system[j, j], 0.0) + l2[j] or 1 / band
-            step[j] = moments[1, j] - moments[0, j] - l2[j] * theta[j]
+                system[j, i] = gram[j, i] / smoothing
+            system[j, j] = max(system[j, j], 0.0) + l2[j] or 1 / smoothing
+            step[j] = class_sums[1, j] - class_sums[0, j] - l2[j] * theta[j]
         solve_in_place(system)
         fill_scores(Z, step, change)
-        length, decrease = _search(y, w, short, lead, change, band, top, l2, theta, step)
+        length, decrease = _line_search(
+            y, w, slack, shift, change, smoothing, max_slope, l2, theta, step
+        )
         if not decrease < np.inf:
             return steps, 0.0, best, bound
         for j in range(width):
             theta[j] += length * step[j]
         for k in range(n):
-            short[k] -= length * change[k]
-        _follow(Z, y, w, short, lead, band, top, alpha, moments, index, change)
-        value, dual, slack = _values(y, w, short, alpha, moments, l2, theta, intercept, squared)
+            slack[k] -= length * change[k]
+        _update_multipliers(
+            Z, y, w, slack, shift, smoothing, max_slope, alpha, class_sums, index, change
+        )
+        value, dual, loss_gap = _objectives(
+            y, w, slack, alpha, class_sums, l2, theta, intercept, squared
+        )
         if value < best:
             best = value
             for j in range(width):
@@ -151,130 +171,136 @@ def _steps(
                 best_alpha[k] = alpha[k]
         history[steps] = best
         steps += 1
-        # Once half the gap is the rounding's fault, more steps on this problem are of little use.
-        if decrease <= _ROUNDING * value or (not squared and value - dual <= 2 * slack):
-            band = 0.0 if squared else band / _NARROWING
+        # Start the next stage once smoothing accounts for half of the gap.
+        if decrease <= _ROUNDING * value or (not squared and value - dual <= 2 * loss_gap):
+            smoothing = 0.0 if squared else smoothing / 2
             for k in range(n):
-                lead[k] = band * alpha[k] / w[k]
-            _follow(Z, y, w, short, lead, band, top, alpha, moments, index, change)
-    return steps, band, best, bound
+                shift[k] = smoothing * alpha[k] / w[k]
+            _update_multipliers(
+                Z, y, w, slack, shift, smoothing, max_slope, alpha, class_sums, index, change
+            )
+    return steps, smoothing, best, bound
 
 
 @jit_inner
-def _follow(
+def _update_multipliers(
     Z: Rows,
     y: Ints,
     w: Floats,
-    short: Floats,
-    lead: Floats,
-    band: float,
-    top: float,
+    slack: Floats,
+    shift: Floats,
+    smoothing: float,
+    max_slope: float,
     alpha: Floats,
-    moments: Floats,
+    class_sums: Floats,
     index: Ints,
     change: Floats,
 ) -> None:
-    """Bring α and its moments up to date."""
-    bend, count = 1 / band, 0
+    """Update α and Σ α z to the current slacks."""
+    inverse, count = 1 / smoothing, 0
     for k in range(len(y)):
-        new = w[k] * min(max((short[k] + lead[k]) * bend, 0.0), top)
+        new = w[k] * min(max((slack[k] + shift[k]) * inverse, 0.0), max_slope)
         change[k], alpha[k] = new - alpha[k], new
     for k in range(len(y)):
         index[np.uint64(count)] = k
         count += change[k] != 0
-    add_rows(Z, index[:count], change, y, moments)
+    add_rows(Z, index[:count], change, y, class_sums)
 
 
 @jit_inner
-def _movers(
+def _active_set_changes(
     w: Floats,
-    short: Floats,
-    lead: Floats,
+    slack: Floats,
+    shift: Floats,
     edge: float,
-    counted: Floats,
+    gram_weights: Floats,
     gram: Floats,
     index: Ints,
     change: Floats,
-    most: int,
+    max_rows: int,
 ) -> int:
-    """List up to `most` rows whose weight in the Gram matrix must change, and by how much."""
-    inside = moving = count = 0
+    """List up to `max_rows` rows whose weight in the Gram matrix must change, and by how much."""
+    active = changing = count = 0
     for k in range(len(w)):
-        depth, weight = short[k] + lead[k], w[k]
+        depth, weight = slack[k] + shift[k], w[k]
         change[k] = weight if (depth > 0) & (depth <= edge) else 0.0
-        inside += change[k] != 0
-        moving += change[k] != counted[k]
-    if moving > inside:  # To start afresh is quicker, and sheds rounding errors.
+        active += change[k] != 0
+        changing += change[k] != gram_weights[k]
+    if changing > active:  # Rebuilding is then faster, and clears rounding errors.
         gram.fill(0.0)
-        counted.fill(0.0)
+        gram_weights.fill(0.0)
     for k in range(len(w)):
-        if change[k] != counted[k] and count < most:
-            index[count], change[count], counted[k] = k, change[k] - counted[k], change[k]
+        if change[k] != gram_weights[k] and count < max_rows:
+            index[count], change[count], gram_weights[k] = k, change[k] - gram_weights[k], change[k]
             count += 1
     return count
 
 
 @jit_inner
-def _search(
+def _line_search(
     y: Ints,
     w: Floats,
-    short: Floats,
-    lead: Floats,
+    slack: Floats,
+    shift: Floats,
     change: Floats,
-    band: float,
-    top: float,
+    smoothing: float,
+    max_slope: float,
     l2: Floats,
     theta: Floats,
     step: Floats,
 ) -> tuple[float, float]:
-    """Turn the scores' `change` into the margins'; return the best length, and about its gain.
+    """Return the best step length, and an estimate of the decrease.
 
-    The slope is piecewise linear in the length, and Newton's method finds its zero.
+    `change` comes in as that of the scores, and leaves as that of the margins. The slope is
+    piecewise linear in the step length, and Newton's method finds its zero.
     """
     for k in range(len(y)):
         change[k] *= 2 * y[k] - 1
-    penalty_slope = penalty_bend = 0.0
+    penalty_slope = penalty_curvature = 0.0
     for j in range(len(step)):
         penalty_slope += l2[j] * theta[j] * step[j]
-        penalty_bend += l2[j] * step[j] * step[j]
-    t, low, high, first, per_band = 0.0, 0.0, np.inf, 0.0, 1 / band
+        penalty_curvature += l2[j] * step[j] * step[j]
+    t, low, high, first, inverse = 0.0, 0.0, np.inf, 0.0, 1 / smoothing
     for trial in range(100):
-        slope, bend = penalty_slope + t * penalty_bend, 0.0
+        slope, curvature = penalty_slope + t * penalty_curvature, 0.0
         for k in range(len(y)):
-            depth, moved = (short[k] + lead[k] - t * change[k]) * per_band, w[k] * change[k]
-            held = min(max(depth, 0.0), top)
-            slope = plus(slope, -held * moved)
-            bend = plus(bend, moved * change[k] * (1.0 if held == depth else 0.0))
+            depth, weighted = (slack[k] + shift[k] - t * change[k]) * inverse, w[k] * change[k]
+            clipped = min(max(depth, 0.0), max_slope)
+            slope = plus(slope, -clipped * weighted)
+            curvature = plus(curvature, weighted * change[k] * (1.0 if clipped == depth else 0.0))
         first = first if trial else slope
-        if not first < 0 or abs(slope) <= -_FLAT * first:
+        if not first < 0 or abs(slope) <= -_CURVATURE * first:
             break
         low, high = (t, high) if slope < 0 else (low, t)
-        t = t - slope / (bend * per_band + penalty_bend) if trial else 1.0
+        t = t - slope / (curvature * inverse + penalty_curvature) if trial else 1.0
         if not low < t < high:
             t = low + (high - low) / 3 if high < np.inf else 4 * low
     return t, -first * t / 2
 
 
 @jit_inner
-def _values(
+def _objectives(
     y: Ints,
     w: Floats,
-    short: Floats,
+    slack: Floats,
     alpha: Floats,
-    moments: Floats,
+    class_sums: Floats,
     l2: Floats,
     theta: Floats,
     intercept: bool,
     squared: bool,
 ) -> tuple[float, float, float]:
-    """Return the true objective, the dual's value, and what the hinge's loss adds to their gap."""
-    loss = met = total = ones = squares = one_squares = 0.0
+    """Return the SVM's objective, its dual value, and the loss's part of their gap."""
+    loss = linear = total = ones = squares = one_squares = 0.0
     for k in range(len(y)):
-        over, own, square = max(short[k], 0.0), alpha[k], alpha[k] * alpha[k] / w[k]
-        loss, met = plus(loss, w[k] * over * (over if squared else 1.0)), plus(met, own * short[k])
-        total, ones = plus(total, own), plus(ones, own * y[k])
+        hinge, a, square = max(slack[k], 0.0), alpha[k], alpha[k] * alpha[k] / w[k]
+        loss, linear = (
+            plus(loss, w[k] * hinge * (hinge if squared else 1.0)),
+            plus(linear, a * slack[k]),
+        )
+        total, ones = plus(total, a), plus(ones, a * y[k])
         squares, one_squares = plus(squares, square), plus(one_squares, square * y[k])
-    # As in `lower_bound`, the heavier class's multipliers shrink to balance the other's.
+    # As in `lower_bound`, the class with the larger Σ α is scaled down to match the other.
     zeros, f0, f1 = total - ones, 1.0, 1.0
     if intercept:
         f0, f1 = (ones / zeros, 1.0) if zeros > ones else (1.0, zeros / (ones + 1e-300))
@@ -282,6 +308,6 @@ def _values(
     if squared:
         dual -= (f0 * f0 * (squares - one_squares) + f1 * f1 * one_squares) / 4
     for j in range(len(theta) - intercept):
-        V = f1 * moments[1, j] - f0 * moments[0, j]
+        V = f1 * class_sums[1, j] - f0 * class_sums[0, j]
         value, dual = value + l2[j] * theta[j] * theta[j] / 2, dual - V * V / l2[j] / 2
-    return value, dual, loss - met
+    return value, dual, loss - linear

@@ -3,8 +3,7 @@
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.linear.newton.products import add_sparse_gram
-from separatrix._models.linear.newton.spans import span
+from separatrix._models.linear.newton.products import add_sparse_gram, span
 from separatrix._numerics.rows import Rows
 from separatrix._runtime.jit import jit_inner
 
@@ -25,18 +24,18 @@ def fill_scores(Z: Rows, v: Floats, out: Floats) -> None:
 
 
 @jit_inner
-def add_rows(Z: Rows, index: Ints, factors: Floats, lines: Ints, out: Floats) -> None:
-    """For each k in `index`, add factors[k] z_k to out[lines[k]]."""
+def add_rows(Z: Rows, index: Ints, factors: Floats, groups: Ints, out: Floats) -> None:
+    """For each k in `index`, add factors[k] z_k to out[groups[k]]."""
     dense, values, columns, starts, _ = Z
     for i in range(len(index)):
         k = np.uint64(index[i])
-        factor, line = factors[k], np.uint64(lines[k])
+        factor, group = factors[k], np.uint64(groups[k])
         if len(starts):
             for p in span(starts, index[i]):
-                out[line, columns[p]] += factor * values[p]
+                out[group, columns[p]] += factor * values[p]
         else:
             for j in range(dense.shape[1]):
-                out[line, j] += factor * dense[k, j]
+                out[group, j] += factor * dense[k, j]
 
 
 @jit_inner

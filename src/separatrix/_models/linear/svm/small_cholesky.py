@@ -1,4 +1,4 @@
-"""A positive semidefinite system solved inside compiled code, where LAPACK could only raise."""
+"""A Cholesky solve for compiled code. Unlike LAPACK's, it accepts a singular matrix."""
 
 import numpy as np
 
@@ -6,8 +6,8 @@ from separatrix._core.types import Floats
 from separatrix._numerics.reassociate import plus
 from separatrix._runtime.jit import jit_inner
 
-# The share of its diagonal entry below which a pivot is rounding error, and is raised.
-_LEAST_PIVOT = 1e-13
+# A pivot below this fraction of its diagonal entry is rounding error, and is raised to it.
+_MIN_PIVOT = 1e-13
 
 
 def factor_cost(size: int) -> float:
@@ -17,27 +17,27 @@ def factor_cost(size: int) -> float:
 
 @jit_inner
 def solve_in_place(A: Floats) -> None:
-    """Replace b by H⁻¹b, where A has the lower triangle of H and then b as its last line.
+    """Replace b by H⁻¹b, where A has the lower triangle of H and then b as its last row.
 
     H is replaced by its Cholesky factor L. The same elimination turns b into L⁻¹b.
     """
     size = A.shape[1]
     for j in range(size):
-        own, pivot = A[j], 0.0
+        row, pivot = A[j], 0.0
         for p in range(j):
-            pivot = plus(pivot, own[p] * own[p])
-        own[j] = np.sqrt(max(own[j] - pivot, _LEAST_PIVOT * own[j], 1e-300))
-        factor, rest = 1 / own[j], j + 1 + (size - j) % 4
+            pivot = plus(pivot, row[p] * row[p])
+        row[j] = np.sqrt(max(row[j] - pivot, _MIN_PIVOT * row[j], 1e-300))
+        factor, rest = 1 / row[j], j + 1 + (size - j) % 4
         for i in range(j + 1, rest):
             a = 0.0
             for p in range(j):
-                a = plus(a, own[p] * A[i, p])
+                a = plus(a, row[p] * A[i, p])
             A[i, j] = (A[i, j] - a) * factor
-        for i in range(rest, size, 4):  # Four lines share each load of `own`.
+        for i in range(rest, size, 4):  # Four rows share each load of `row`.
             a = b = c = d = 0.0
             for p in range(j):
-                a, b = plus(a, own[p] * A[i, p]), plus(b, own[p] * A[i + 1, p])
-                c, d = plus(c, own[p] * A[i + 2, p]), plus(d, own[p] * A[i + 3, p])
+                a, b = plus(a, row[p] * A[i, p]), plus(b, row[p] * A[i + 1, p])
+                c, d = plus(c, row[p] * A[i + 2, p]), plus(d, row[p] * A[i + 3, p])
             A[i, j], A[i + 1, j] = (A[i, j] - a) * factor, (A[i + 1, j] - b) * factor
             A[i + 2, j], A[i + 3, j] = (A[i + 2, j] - c) * factor, (A[i + 3, j] - d) * factor
     x = A[size]

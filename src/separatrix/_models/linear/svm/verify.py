@@ -8,9 +8,8 @@ from separatrix._core.certificate import Certificate
 from separatrix._core.errors import DataError
 from separatrix._models.block_inputs import in_blocks
 from separatrix._models.inputs import check_features, check_target
-from separatrix._models.linear.blocks.verify import verify_blocks
-from separatrix._models.linear.newton.losses import SQUARED_HINGE, Hinge, Loss
-from separatrix._models.linear.penalised_verify import Claim
+from separatrix._models.linear.newton.losses import Hinge, squared_hinge
+from separatrix._models.linear.penalised_verify import StoredSolution, verify_blocks
 from separatrix._models.linear.svm.estimator import LinearSVC
 from separatrix._numerics.rows import in_layout
 from separatrix._runtime.cluster.blocks import Blocks
@@ -24,19 +23,19 @@ def verify_linear_svc(model: LinearSVC, X: Any, y: Any, sample_weight: Any) -> l
     if in_blocks(X):
         return verify_blocks(model, (X, y, sample_weight), hinge=True)
     with np.errstate(all="ignore"):
-        claim, stored = Claim.of(model, X, y, sample_weight), model._multipliers
-        kept, sides = claim.training.kept, claim.training.sides
+        solution, stored = StoredSolution.of(model, X, y, sample_weight), model._multipliers
+        kept, one_vs_rest = solution.training.kept, solution.training.one_vs_rest
         if stored.shape[1] != len(kept):
             raise DataError(
                 f"The model was fitted on {stored.shape[1]} rows, and X has {len(kept)}."
                 " A certificate is about the training data: pass that, in the same order."
             )
-        pulls = np.zeros((len(sides), len(claim.training.y)))
-        if stored.shape[0] == len(sides):
-            pulls = stored.toarray()[:, kept] / claim.problem.unit
+        duals = np.zeros((len(one_vs_rest), len(solution.training.y)))
+        if stored.shape[0] == len(one_vs_rest):
+            duals = stored.toarray()[:, kept] / solution.problem.unit
         smooth = model.loss == "squared_hinge"
-        loss: Loss = SQUARED_HINGE if smooth else Hinge()
+        loss = squared_hinge if smooth else Hinge
         return [
-            claim.certify(loss, side, weights[None], pull[None], smooth)
-            for side, weights, pull in zip(sides, claim.weights, pulls, strict=True)
+            solution.certify(loss(binary, solution.problem.w), weights[None], dual[None], smooth)
+            for binary, weights, dual in zip(one_vs_rest, solution.weights, duals, strict=True)
         ]
