@@ -41,31 +41,29 @@ def refuse_settings(estimator: Any, **used: bool) -> None:
         )
 
 
-class _BlockStats(NamedTuple):
+class _Stats(NamedTuple):
     """Statistics of some blocks. The four arrays have an entry for each label, or each row."""
 
     width: int
     labels: Array
     counts: Array  # of rows that have weight
     totals: Array
-    min_weight: Floats
-    column_stats: ColumnStats | None
+    minima: Floats  # of the weights above zero
+    columns: ColumnStats | None
     samples: list[RawBlock]
 
-    def by_class(self) -> "_BlockStats":
+    def by_class(self) -> "_Stats":
         labels, codes = np.unique(self.labels, return_inverse=True)
         counts, totals = (np.bincount(codes, x) for x in (self.counts, self.totals))
-        min_weight = np.full(len(labels), np.inf)
-        np.minimum.at(min_weight, codes, self.min_weight)
-        return self._replace(labels=labels, counts=counts, totals=totals, min_weight=min_weight)
+        minima = np.full(len(labels), np.inf)
+        np.minimum.at(minima, codes, self.minima)
+        return self._replace(labels=labels, counts=counts, totals=totals, minima=minima)
 
-    def merged(self, other: "_BlockStats") -> "_BlockStats":
-        y, counts, totals, min_weight = map(np.concatenate, zip(self[1:5], other[1:5], strict=True))
-        a, b, samples = self.column_stats, other.column_stats, self.samples + other.samples
-        column_stats = a.merged(b) if a and b else a or b
-        return _BlockStats(
-            self.width, y, counts, totals, min_weight, column_stats, samples
-        ).by_class()
+    def merged(self, other: "_Stats") -> "_Stats":
+        y, counts, totals, minima = map(np.concatenate, zip(self[1:5], other[1:5], strict=True))
+        a, b, samples = self.columns, other.columns, self.samples + other.samples
+        columns = a.merged(b) if a and b else a or b
+        return _Stats(self.width, y, counts, totals, minima, columns, samples).by_class()
 
 
 def read_blocks(
@@ -82,9 +80,7 @@ def read_blocks(
     numbering, the columns are measured, and a sample is drawn.
     """
     blocks = raw[0] if isinstance(raw[0], Blocks) else row_blocks(*raw)
-    found = blocks.reduce(
-        partial(_block_stats, penalised, allow_nan, len(blocks)), _BlockStats.merged
-    )
+    found = blocks.reduce(partial(_stats_of, penalised, allow_nan, len(blocks)), _Stats.merged)
     if found is None:
         raise DataError("X has no rows. Give at least one of each class.")
     if fitting and is_dask(raw[0]):
@@ -107,8 +103,8 @@ def read_blocks(
         blocks.map(prepared),
         int(found.counts[present].sum()),
         np.bincount(codes[present], labels.weights[present]).astype(np.float64),
-        float((found.min_weight[present] * factors[present]).min(initial=np.inf)),
-        found.column_stats,
+        float((found.minima[present] * factors[present]).min(initial=np.inf)),
+        found.columns,
         Block(*map(np.concatenate, zip(*samples, strict=True))) if samples else None,
     )
     return data, labels
@@ -123,7 +119,7 @@ def _errors_in_block(block: int) -> Iterator[None]:
         raise DataError(f"In block {block}: {error}") from None
 
 
-def _block_stats(measure: bool, allow_nan: bool, blocks: int, raw: RawBlock) -> _BlockStats | None:
+def _stats_of(measure: bool, allow_nan: bool, blocks: int, raw: RawBlock) -> _Stats | None:
     number, X, y, sample_weight = raw
     with _errors_in_block(number):
         if sparse.issparse(X) or np.asarray(X[:0]).dtype.kind == "c":
@@ -134,15 +130,13 @@ def _block_stats(measure: bool, allow_nan: bool, blocks: int, raw: RawBlock) -> 
         if not allow_nan:
             check_finite(X)
         s = inputs.check_weights(sample_weight, len(X), may_vanish=True)
-    column_stats = ColumnStats.of(X if s.all() else X[s > 0]) if measure and s.any() else None
+    columns = ColumnStats.of(X if s.all() else X[s > 0]) if measure and s.any() else None
     (n, d), samples = X.shape, []
     wanted = min(max(_SAMPLE_NUMBERS // d, 16 * d), 8 * _SAMPLE_NUMBERS // d)
     if measure and (count := min(-(-wanted // blocks), n // 8)):
         rows = np.sort(np.random.default_rng(n).choice(n, count, replace=False))
         samples = [(number, X[rows], labels[rows], s[rows] * (n / count))]
-    return _BlockStats(
-        d, labels, s > 0, s, np.where(s > 0, s, np.inf), column_stats, samples
-    ).by_class()
+    return _Stats(d, labels, s > 0, s, np.where(s > 0, s, np.inf), columns, samples).by_class()
 
 
 def _prepared(classes: Array, codes: Ints, factors: Floats, raw: RawBlock) -> Block | None:
@@ -185,16 +179,14 @@ class BlockwiseClassifier(ClassifierMixin):
         if not is_dask(X):
             return float(super().score(X, y, sample_weight))
         check_is_fitted(self)
-        correct, total = row_blocks(X, y, sample_weight).total(partial(_correct_weight, self)) or (
-            0,
-            0,
-        )
+        sums = row_blocks(X, y, sample_weight).total(partial(_count_correct, self))
+        correct, total = sums or (0, 0)
         if not total:
             raise DataError("No row of X has a weight above zero, so there is no accuracy.")
         return float(correct / total)
 
 
-def _correct_weight(model: Any, raw: RawBlock) -> tuple[float, float] | None:
+def _count_correct(model: Any, raw: RawBlock) -> tuple[float, float] | None:
     number, X, y, sample_weight = raw
     if (n := X.shape[0]) == 0:
         return None

@@ -24,13 +24,11 @@ def column_moments(X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
     # Deviations are measured in half-ranges, so that their squares neither overflow nor vanish.
     unit = np.where(high > low, high / 2 - low / 2, 1.0)
     if sparse.issparse(X):
-        entry_p = np.repeat(p, np.diff(X.indptr))
+        q = np.repeat(p, np.diff(X.indptr))
         z = (X.data - mean[X.indices]) / unit[X.indices]
         has_zeros = np.bincount(X.indices, minlength=d) < n
-        absent = np.maximum(1 - np.bincount(X.indices, entry_p, d), 0) * has_zeros
-        squares = (
-            np.bincount(X.indices, entry_p * z * z, d) + absent * (has_zeros * mean / unit) ** 2
-        )
+        absent = np.maximum(1 - np.bincount(X.indices, q, d), 0) * has_zeros
+        squares = np.bincount(X.indices, q * z * z, d) + absent * (has_zeros * mean / unit) ** 2
     else:
         squares, step = np.zeros(d), max(_BLOCK_NUMBERS // d, 1)
         for start in range(0, n, step):

@@ -19,19 +19,17 @@ G, G_LABELS = column(0, 0, 0, 0, 1, 1, 1, 1), [1, 0, 0, 0, 1, 1, 1, 0]
 PARTLY, PARTLY_LABELS = column(0, 0, 0, 0, 1, 1, 1), [0, 1, 0, 1, 1, 1, 1]
 
 
-def maximum_likelihood(X, y, **options):
+def fit_mle(X, y, **options):
     return LogisticRegression(C=np.inf, **options).fit(X, y)
 
 
 @pytest.mark.parametrize("X", [G, G + 2020, G * 86400 + 1.7e9, G * 1e-5, G * 1e150, G * 1e-150])
 def test_units_in_a_logistic_fit(X):
-    assert_allclose(
-        maximum_likelihood(X, G_LABELS).predict_proba(X)[:, 1], 0.25 + G[:, 0] / 2, atol=1e-9
-    )
+    assert_allclose(fit_mle(X, G_LABELS).predict_proba(X)[:, 1], 0.25 + G[:, 0] / 2, atol=1e-9)
 
 
 def test_the_slope_and_its_standard_error():
-    slope = maximum_likelihood(G, G_LABELS).summary().to_frame().row(1, named=True)
+    slope = fit_mle(G, G_LABELS).summary().to_frame().row(1, named=True)
     assert (slope["coef"], slope["std_error"]) == pytest.approx((2 * np.log(3), np.sqrt(8 / 3)))
     assert slope["odds_ratio"] == pytest.approx(9)
 
@@ -39,7 +37,7 @@ def test_the_slope_and_its_standard_error():
 def test_partial_separation():
     X = pd.DataFrame({"noise": [1, 2, 2, 1, 0, 3, 1], "dose": PARTLY[:, 0]})
     with pytest.raises(SeparationError, match=r"column 'dose',.*finite C.*firth=True") as caught:
-        maximum_likelihood(X, PARTLY_LABELS)
+        fit_mle(X, PARTLY_LABELS)
     assert_allclose(np.sign(pickle.loads(pickle.dumps(caught.value)).witness), [[0, 1, 0]])
     firth = LogisticRegression(firth=True).fit(PARTLY, PARTLY_LABELS)
     assert firth.coef_[0, 0] == pytest.approx(np.log(7))
@@ -73,7 +71,7 @@ def test_the_witness_lowers_no_margin(kind, classes, layout, by_programme, monke
     X, y = oblique(kind, classes, 3000)
     X = X * [1e-6, 1, 1e5, 1] + [0, 1e4, 0, 0]
     with pytest.raises(SeparationError, match=r"columns (0, 1|1, 0)") as caught:
-        maximum_likelihood(layout(X), y)
+        fit_mle(layout(X), y)
     witness = caught.value.witness
     f = X @ witness[:, :-1].T + witness[:, -1]
     f = np.column_stack([0 * f, f]) if classes == 2 else f
@@ -88,7 +86,7 @@ def test_a_search_for_a_witness_that_runs_out_of_time_proves_no_maximum(monkeypa
 
     monkeypatch.setattr("separatrix._models.linear.logistic.solver.find_witness", too_slow)
     with pytest.warns(ConvergenceWarning, match="reached max_time"):
-        model = maximum_likelihood(*oblique("part", 2, 100), max_time=1000)
+        model = fit_mle(*oblique("part", 2, 100), max_time=1000)
     assert model.certificate_.gap <= model.tol
     assert model.certificate_.status == "stopped"
 
@@ -96,21 +94,21 @@ def test_a_search_for_a_witness_that_runs_out_of_time_proves_no_maximum(monkeypa
 @pytest.mark.parametrize("overlap", [1e-3, 1e-7])
 def test_classes_that_barely_overlap_have_a_maximum(overlap):
     X, y = column(-3, -2, -1, overlap, 0, 1, 2, 3), [0, 0, 0, 0, 1, 1, 1, 1]
-    assert verify(maximum_likelihood(X, y), X, y).status == "optimal"
+    assert verify(fit_mle(X, y), X, y).status == "optimal"
 
 
 def test_without_an_intercept_only_hyperplanes_through_zero_separate():
     X, y = column(1, 2, 3, 4), [0, 0, 1, 1]
-    assert maximum_likelihood(X, y, fit_intercept=False).certificate_.status == "optimal"
+    assert fit_mle(X, y, fit_intercept=False).certificate_.status == "optimal"
     with pytest.raises(SeparationError):
-        maximum_likelihood(X - 2.5, y, fit_intercept=False)
+        fit_mle(X - 2.5, y, fit_intercept=False)
 
 
 @pytest.mark.parametrize("firth", [False, True])
 def test_collinear_columns(firth):
     X = pd.DataFrame({"on": G[:, 0], "off": 1 - G[:, 0], "always": 7.0})
     with pytest.warns(DataWarning, match="columns 'off', 'always' can be made"):
-        model = maximum_likelihood(X, G_LABELS, firth=firth)
+        model = fit_mle(X, G_LABELS, firth=firth)
     assert_allclose(model.predict_proba(X)[[0, -1], 1], [0.3, 0.7] if firth else [0.25, 0.75])
     assert model.summary().to_frame()["std_error"].is_null().to_list() == [False, False, True, True]
     assert verify(model, X, G_LABELS).status == model.certificate_.status != "stopped"
@@ -122,8 +120,8 @@ def test_a_duration_is_collinear_with_its_two_times(span, decimals):
     start, duration = ([1.7e9, 100] + Z * [span, 30]).round(decimals).T
     X = np.column_stack([start, start + duration, duration])
     with pytest.warns(DataWarning, match="column 2 "):
-        model = maximum_likelihood(X, y)
-    expected = maximum_likelihood(X[:, ::2], y).predict_proba(X[:, ::2])
+        model = fit_mle(X, y)
+    expected = fit_mle(X[:, ::2], y).predict_proba(X[:, ::2])
     assert_allclose(model.predict_proba(X), expected, atol=1e-6)
     assert verify(model, X, y).status == "optimal"
 
@@ -133,7 +131,7 @@ def test_standard_errors_match_statsmodels(classes):
     sm = pytest.importorskip("statsmodels.api")
     X, y = blobs(400, classes, 4)
     X = X * [1, 100, 0.01, 1] + [0, 0, 0, 30]
-    model = maximum_likelihood(X, y)
+    model = fit_mle(X, y)
     for reference in (0, classes - 1):
         # Moving the reference to the front keeps the other classes in order.
         codes = np.where(y == reference, -1, y)
@@ -175,19 +173,17 @@ def test_firth_refuses_a_matrix_too_large_to_invert():
 
 def test_the_summary_prints_as_text_and_as_html():
     X, y = pd.DataFrame({"<b>dose</b>": G[:, 0]}), np.array(["no", "<yes>"])[G_LABELS]
-    summary = maximum_likelihood(X, y).summary(reference="no")
+    summary = fit_mle(X, y).summary(reference="no")
     assert repr(summary).splitlines()[5].split()[:4] == ["<b>dose</b>", "2.1972", "1.633", "1.35"]
     assert "&lt;b&gt;dose" in summary._repr_html_()
     assert "<yes>" not in summary._repr_html_()
-    renamed = (
-        maximum_likelihood(G, G_LABELS)._summary(columns=["dose"], classes=["ill", "well"]).columns
-    )
+    renamed = fit_mle(G, G_LABELS)._summary(columns=["dose"], classes=["ill", "well"]).columns
     assert (renamed["class"], renamed["term"]) == (["well", "well"], ["(intercept)", "dose"])
     assert [name for name in dir(summary) if not name.startswith("_")] == ["to_frame"]
     with pytest.raises(ValueError, match="reference must be one of"):
-        maximum_likelihood(X, y).summary("maybe")
+        fit_mle(X, y).summary("maybe")
     with pytest.raises(ValueError, match="level must be between 0 and 1"):
-        maximum_likelihood(X, y).summary(level="95%")
+        fit_mle(X, y).summary(level="95%")
 
 
 def test_a_penalised_fit_has_no_p_values():
@@ -200,7 +196,7 @@ def test_vowel(data_dir):
     train, test = (
         pd.read_csv(data_dir / f"vowel-{part}.csv", index_col=0) for part in ("train", "test")
     )
-    model = maximum_likelihood(train.drop(columns="y"), train["y"])
+    model = fit_mle(train.drop(columns="y"), train["y"])
     wrong = [(model.predict(t.drop(columns="y")) != t["y"]).sum() for t in (train, test)]
     assert wrong == [118, 237]
 
@@ -208,7 +204,7 @@ def test_vowel(data_dir):
 def test_saheart(data_dir):
     table = pd.read_csv(data_dir / "saheart.csv").eval("famhist = famhist == 'Present'")
     X = table[["sbp", "tobacco", "ldl", "famhist", "obesity", "alcohol", "age"]]
-    found = maximum_likelihood(X, table["chd"]).summary().to_frame()
+    found = fit_mle(X, table["chd"]).summary().to_frame()
     coef = [-4.12960, 0.00576, 0.07953, 0.18478, 0.93919, -0.03454, 0.00061, 0.04254]
     errors = [0.96419, 0.00563, 0.02622, 0.05741, 0.22487, 0.02911, 0.00446, 0.01018]
     assert_allclose(found["coef", "std_error"].to_numpy().T, [coef, errors], atol=5.1e-6, rtol=0)
@@ -218,7 +214,7 @@ def test_endometrial(data_dir):
     X = pd.read_csv(data_dir / "endometrial.csv")
     y = X.pop("HG")
     with pytest.raises(SeparationError, match="column 'NV',"):
-        maximum_likelihood(X, y)
+        fit_mle(X, y)
     found = LogisticRegression(firth=True).fit(X, y).summary().to_frame()
     assert_allclose(found["coef"], [3.77456, 2.92927, -0.03475, -2.60416], atol=5.1e-6, rtol=0)
 

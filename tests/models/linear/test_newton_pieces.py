@@ -1,16 +1,25 @@
 """Losses, Hessians and one Newton step, against their definitions."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.special import huber, logsumexp, softmax
+from scipy.special import huber, logsumexp, softmax, xlogy
+from sklearn.linear_model import PoissonRegressor
 
 from separatrix._models.linear.newton.design import standardise
-from separatrix._models.linear.newton.losses import HuberHinge, Logistic, Softmax, squared_hinge
+from separatrix._models.linear.newton.losses import (
+    Expansion,
+    HuberHinge,
+    Logistic,
+    Softmax,
+    squared_hinge,
+)
 from separatrix._models.linear.newton.newton_cg import NewtonCG
+from separatrix._models.linear.newton.problem import Problem, Settings
 from separatrix._models.linear.newton.row_sums import LocalRows
 from separatrix._runtime.monitor import Monitor
 from tests.helpers import blobs, sparse_blobs
@@ -117,3 +126,42 @@ def test_one_newton_step_solves_a_quadratic():
     )
     rows.evaluate(step)
     assert_allclose(rows.gradient() + l2 * step, 0, atol=1e-10)
+
+
+@dataclass
+class PoissonLoss:
+    """Half the Poisson deviance, for a mean of exp f."""
+
+    y: np.ndarray
+    w: np.ndarray
+    n_scores = 1
+
+    def subset(self, rows):
+        return PoissonLoss(self.y[rows], self.w[rows])
+
+    def expand(self, f):
+        y, w, mean = self.y, self.w, np.exp(f)
+        return Expansion(w @ (mean - y * f - y + xlogy(y, y))[0], w * (y - mean), w * mean)
+
+    def at_zero(self):
+        return self.expand(np.zeros((1, len(self.y)))).value
+
+    def project(self, dual):
+        return np.minimum(dual, self.w * self.y)
+
+    def dual_value(self, dual):
+        y, mean = self.y, np.maximum(self.y - dual[0] / self.w, 0)
+        return self.w @ (mean - xlogy(mean, mean) - y + xlogy(y, y))
+
+
+def test_the_solver_and_its_bound_take_a_loss_that_has_no_classes():
+    rng = np.random.default_rng(0)
+    X = rng.normal(3, 1, size=(200, 4))
+    y = rng.poisson(np.exp(X @ [0.5, -0.3, 0, 0.2])).astype(float)
+    settings = Settings(C=0.1, l1_ratio=0, intercept=True, tol=1e-9, max_iter=50, threads=1)
+    problem = Problem.of(X, np.ones(200), settings, Monitor())
+    rows = problem.row_sums(PoissonLoss(y, problem.w))
+    fit = problem.fit_of(rows, problem.minimise(rows, np.zeros((1, 5)), problem.gauge()))
+    peer = PoissonRegressor(alpha=1 / (0.1 * 200), solver="newton-cholesky", tol=1e-12).fit(X, y)
+    assert fit.certificate.status == "optimal"
+    assert_allclose(np.append(fit.coef, fit.intercept), [*peer.coef_, peer.intercept_], atol=1e-7)

@@ -35,14 +35,14 @@ def check_gaps(model, X, y, limits=(0, 1, 2, 4), layout=np.asarray):
     best = optimum(model, X, y, s)
     for max_iter in (*limits, model.max_iter):
         fitted = fit_quietly(clone(model).set_params(max_iter=max_iter), layout(X), y, s)
-        value, solution = objective(fitted, X, y, s), fitted.certificate_
+        value, certificate = objective(fitted, X, y, s), fitted.certificate_
         checked = verify(fitted, layout(X), y, s)
-        assert (solution.objective, checked.objective) == pytest.approx((value, value), rel=1e-9)
-        assert min(solution.gap, checked.gap) >= (value - best) / value - 1e-7
-        for each in (solution, checked):
+        assert (certificate.objective, checked.objective) == pytest.approx((value, value), rel=1e-9)
+        assert min(certificate.gap, checked.gap) >= (value - best) / value - 1e-7
+        for each in (certificate, checked):
             assert each.status == ("optimal" if each.gap <= 1e-4 else "stopped")
         assert np.max(fitted.n_iter_) <= max_iter
-    assert solution.status == checked.status == "optimal"
+    assert certificate.status == checked.status == "optimal"
     assert value >= best * (1 - 1e-6)
 
 
@@ -90,14 +90,14 @@ def test_no_penalty_means_no_dependence_on_units_or_offsets(model, classes, layo
     X, y = blobs(120, classes, 5, seed=1)
     X = np.round(3 * X)
     expected = clone(model).fit(X, y).predict_proba(X)
-    for with_settings in (
+    for changed in (
         X * [1e-8, 1e-4, 1, 1e4, 1e8],
         X * 1e-8,
         np.add(X, [1e9, -1e9, 1e6, 2020, 0]),
     ):
-        fitted = clone(model).fit(layout(with_settings), y)
-        assert_allclose(fitted.predict_proba(layout(with_settings)), expected, atol=2e-6)
-        assert verify(fitted, layout(with_settings), y).status == fitted.certificate_.status
+        fitted = clone(model).fit(layout(changed), y)
+        assert_allclose(fitted.predict_proba(layout(changed)), expected, atol=2e-6)
+        assert verify(fitted, layout(changed), y).status == fitted.certificate_.status
 
 
 @pytest.mark.parametrize("condition", [10, 1e7])
@@ -106,11 +106,11 @@ def test_no_penalty_means_no_dependence_on_an_affine_change(classes, condition):
     X, y = blobs(150, classes, 4)
     rng = np.random.default_rng(2)
     left, right = (np.linalg.qr(rng.normal(size=(4, 4)))[0] for _ in range(2))
-    with_settings = X @ (left * np.geomspace(1, 1 / condition, 4)) @ right + rng.normal(size=4)
+    changed = X @ (left * np.geomspace(1, 1 / condition, 4)) @ right + rng.normal(size=4)
     expected = LogisticRegression(C=np.inf).fit(X, y).predict_proba(X)
-    model = LogisticRegression(C=np.inf).fit(with_settings, y)
-    assert_allclose(model.predict_proba(with_settings), expected, atol=1e-6)
-    assert verify(model, with_settings, y).status == "optimal"
+    model = LogisticRegression(C=np.inf).fit(changed, y)
+    assert_allclose(model.predict_proba(changed), expected, atol=1e-6)
+    assert verify(model, changed, y).status == "optimal"
 
 
 @pytest.mark.parametrize(

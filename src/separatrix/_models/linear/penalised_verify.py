@@ -10,11 +10,7 @@ from separatrix._core.certificate import Certificate
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints
 from separatrix._models.inputs import Labels, check_features, check_weights, encode_known
-from separatrix._models.linear.blocks.newton import (
-    one_vs_rest_loss,
-    problem_of,
-    without_collinear_columns,
-)
+from separatrix._models.linear.blocks.newton import one_vs_rest_loss, problem_of, without_collinear
 from separatrix._models.linear.blocks.row_sums import BlockRows, LossFactory
 from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.design import centred
@@ -74,9 +70,8 @@ class StoredSolution:
         bound = lower_bound(sums, penalty, theta, design.intercept, rounding=2 * ROUNDING)
         gap = relative_gap(objective, max(bound, known_bound), loss.at_zero())
         gradient = -(expansion.neg_grad if smooth else sums.variables) @ design.matrix
-        found = problem.certificate(
-            objective, gap, problem.max_violation(theta, gradient) / design.shape[0]
-        )
+        residual = problem.max_violation(theta, gradient) / design.shape[0]
+        found = problem.certificate(objective, gap, residual)
         return found if self.is_feasible else _infeasible(found)
 
 
@@ -91,17 +86,15 @@ def verify_blocks(model: Any, inputs: tuple[Any, Any, Any], hinge: bool) -> list
     data = training.data
     _require_two_classes(len(data.totals))
     problem = problem_of(data, settings, Monitor())
-    reduced = without_collinear_columns(problem, data).with_settings(max_iter=0)
+    reduced = without_collinear(problem, data).with_settings(max_iter=0)
 
     def certify(loss: LossFactory, weights: Floats) -> Certificate:
         rows, theta = BlockRows(data, problem.design, loss), problem.design.theta_of(weights)
         objective = rows.evaluate(theta) + problem.penalty.value(theta)
         residual = problem.max_violation(theta, rows.gradient()) / data.rows
         rows = BlockRows(data, reduced.design, loss)
-        dual_point = reduced.minimise(
-            rows, reduced.design.theta_of(weights), reduced.gauge()
-        ).dual_point
-        gap = relative_gap(objective, dual_point.bound, rows.size.at_zero)
+        result = reduced.minimise(rows, reduced.design.theta_of(weights), reduced.gauge())
+        gap = relative_gap(objective, result.dual_point.bound, rows.size.at_zero)
         found = problem.certificate(objective, gap, residual)
         return found if _has_valid_constants(model, training.fitted_rows) else _infeasible(found)
 

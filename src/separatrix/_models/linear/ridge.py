@@ -80,9 +80,8 @@ def history_of(checks: Sequence[Certificate]) -> Floats:
 def graded(certificate: Certificate, tol: float) -> Certificate:
     """Set the status by the gap, or by the residual if there is no gap."""
     if certificate.gap is None:
-        return replace(
-            certificate, status="stationary" if certificate.residual <= tol else "stopped"
-        )
+        met = certificate.residual <= tol
+        return replace(certificate, status="stationary" if met else "stopped")
     return replace(certificate, status="optimal" if certificate.gap <= tol else "stopped")
 
 
@@ -150,9 +149,8 @@ class _Problem:
             return np.empty((0, 0))
         parts, zero = [self.Z.columns(chosen)], np.zeros(len(chosen))
         if self.p[chosen].any():
-            parts.append(
-                CentredMatrix(sparse.diags_array(self.root_p[chosen, 0]).tocsr(), zero, zero)
-            )
+            ridge = sparse.diags_array(self.root_p[chosen, 0]).tocsr()
+            parts.append(CentredMatrix(ridge, zero, zero))
         return factoring(len(chosen), lambda: whiten(parts, self.noise[chosen])).basis
 
     @cached_property
@@ -171,9 +169,8 @@ class _Problem:
     def newton_step(self, V: Floats) -> Floats:
         R = self.Y - self.Z @ V
         if self.by_rows:
-            return np.asarray(
-                self.Z.T @ (self._row_whitening.basis @ (self._row_whitening.basis.T @ R))
-            )
+            T = self._row_whitening.basis
+            return np.asarray(self.Z.T @ (T @ (T.T @ R)))
         return np.asarray(self._column_basis @ (self._column_basis.T @ self.neg_gradient(V, R)))
 
     def _suboptimality(self, V: Floats, R: Floats, G: Floats) -> float | None:
@@ -187,9 +184,8 @@ class _Problem:
             return _half_square(whitened)
         # Once minimised over the unpenalised columns, the rest is p-strongly convex.
         if len(self.factored):
-            G = self.neg_gradient(
-                V, R - self.Z.columns(self.factored) @ (self._column_basis @ whitened)
-            )
+            step = self._column_basis @ whitened
+            G = self.neg_gradient(V, R - self.Z.columns(self.factored) @ step)
         rest = np.flatnonzero(self.p)
         return _half_square(whitened) + _half_square(G[rest] / self.root_p[rest])
 
@@ -207,9 +203,8 @@ class _Problem:
         bound = objective if suboptimality is None else min(suboptimality + extra, objective)
         gap = bound / max(objective, 1e-12 * self.at_zero, tiny)
         known = gap if suboptimality is not None or gap <= TOLERANCE else None
-        return graded(
-            Certificate("stopped", objective * self.total, known, residual, 0, 0.0), TOLERANCE
-        )
+        certificate = Certificate("stopped", objective * self.total, known, residual, 0, 0.0)
+        return graded(certificate, TOLERANCE)
 
     def parameters(self, V: Floats) -> tuple[Floats, Floats]:
         coef = np.zeros((V.shape[1], len(self.x_mean)))

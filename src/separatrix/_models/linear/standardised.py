@@ -20,10 +20,10 @@ MIN_EPOCH_STEPS = 4096
 
 
 class Standardised:
-    """The matrix Z = U − 1mᵀ. Given row weights that sum to 1, it is centred exactly."""
+    """The matrix Z = U − 1mᵀ. Given `weights` that sum to 1, it is centred exactly."""
 
     def __init__(
-        self, X: Matrix, mean: Floats, scale: Floats, row_weights: Floats | None = None
+        self, X: Matrix, mean: Floats, scale: Floats, weights: Floats | None = None
     ) -> None:
         n, d = self.shape = X.shape
         self.scale = np.where(scale > 0, scale, 1.0)
@@ -35,9 +35,7 @@ class Standardised:
             origin, self.U = mean, shifted(X, mean)
             self.U /= self.scale
         self.row_length = self.U.size / n  # the numbers stored for an average row
-        self.m: Floats = (
-            (mean - origin) / self.scale if row_weights is None else row_weights @ self.U
-        )
+        self.m: Floats = (mean - origin) / self.scale if weights is None else weights @ self.U
         self.mean: Floats = origin + self.m * self.scale
 
     @cached_property

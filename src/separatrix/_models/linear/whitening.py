@@ -95,10 +95,8 @@ def whiten(parts: Sequence[CentredMatrix], noise: Floats) -> Whitening:
     _, singular_values, Vt = np.linalg.svd(R)
     directions = unstable @ Vt.T
     nonzero = singular_values > _RANK_CUTOFF + noise @ np.abs(directions)
-    basis, null = (
-        np.hstack([stable, directions[:, nonzero] / singular_values[nonzero]]),
-        directions[:, ~nonzero],
-    )
+    basis = np.hstack([stable, directions[:, nonzero] / singular_values[nonzero]])
+    null = directions[:, ~nonzero]
     return Whitening(basis - null @ (null.T @ basis), null)
 
 

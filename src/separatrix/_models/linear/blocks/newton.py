@@ -36,7 +36,7 @@ def problem_of(data: Data, settings: Settings, monitor: Monitor) -> Problem:
     return Problem(design, np.empty(0), strength, unit, settings, monitor)
 
 
-def without_collinear_columns(problem: Problem, data: Data) -> Problem:
+def without_collinear(problem: Problem, data: Data) -> Problem:
     """With no penalty, test the columns on the R of Z's QR, which has the same null space."""
     if not problem.drops_collinear_columns:
         return problem
@@ -48,7 +48,7 @@ def without_collinear_columns(problem: Problem, data: Data) -> Problem:
     return replace(problem, design=replace(design, rows=rows_of(np.empty((0, design.shape[1])))))
 
 
-def warm_start_from_sample(problem: Problem, data: Data, rows: BlockRows, theta: Floats) -> Floats:
+def fit_sample(problem: Problem, data: Data, rows: BlockRows, theta: Floats) -> Floats:
     """Improve θ by a fit to the sample, if that is large enough. This halves the passes."""
     sample = data.sample
     if sample is None or len(sample.y) < 8 * rows.size.width:
@@ -71,9 +71,7 @@ def fit_svms_in_blocks(
     problem, fits = problem_of(data, settings, monitor), []
     for positive in classes:
         rows = BlockRows(data, problem.design, one_vs_rest_loss(positive))
-        theta = warm_start_from_sample(problem, data, rows, np.zeros((1, rows.size.width)))
-        theta, gradient, objectives, dual_point, limit = problem.minimise(
-            rows, theta, problem.gauge(1 / len(classes))
-        )
-        fits.append(problem.finish(rows, theta, gradient, objectives, dual_point.bound, limit))
+        theta = fit_sample(problem, data, rows, np.zeros((1, rows.size.width)))
+        found = problem.minimise(rows, theta, problem.gauge(1 / len(classes)))
+        fits.append(problem.fit_of(rows, found))
     return fits

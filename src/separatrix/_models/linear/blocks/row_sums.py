@@ -46,9 +46,8 @@ def _design_rows(design: Design, block: Block) -> Rows:
 
 def _local_rows(design: Design, mean_weight: float, loss: LossFactory, block: Block) -> RowSums:
     w = np.maximum(block.s / mean_weight, 1e-300)
-    return LocalRows(
-        replace(design, rows=_design_rows(design, block)), loss(block.y, w), 1, Monitor()
-    )
+    design = replace(design, rows=_design_rows(design, block))
+    return LocalRows(design, loss(block.y, w), 1, Monitor())
 
 
 class _Point(NamedTuple):
@@ -92,14 +91,12 @@ class BlockRows:
     def hessian(self, sample: float, use_float32: bool) -> Floats:
         if self._current.hessian.size:
             return self._current.hessian
-        fraction = sample / self.size.rows
-        return np.asarray(self._sum(lambda rows: rows.hessian(_part(fraction, rows), use_float32)))
+        rate = sample / self.size.rows
+        return np.asarray(self._sum(lambda rows: rows.hessian(_part(rate, rows), use_float32)))
 
     def blocks(self, sample: float, use_float32: bool) -> list[Floats]:
-        fraction = sample / self.size.rows
-        return list(
-            self._sum(lambda rows: np.array(rows.blocks(_part(fraction, rows), use_float32)))
-        )
+        rate = sample / self.size.rows
+        return list(self._sum(lambda rows: np.array(rows.blocks(_part(rate, rows), use_float32))))
 
     def diagonal(self) -> tuple[Floats, Floats]:
         squares, sums = self._sum(lambda rows: tuple(rows.diagonal()))
@@ -170,10 +167,8 @@ class _BlockDual:
 
 def _in_slices(rows: int, steps: Steps, block: Block) -> Any:
     """Sum a block's result over slices that are small enough to stay in cache."""
-    count = max(len(block.y) // rows, 1)
-    slices = [
-        Block(*parts) for parts in zip(*(np.array_split(a, count) for a in block), strict=True)
-    ]
+    parts = (np.array_split(array, max(len(block.y) // rows, 1)) for array in block)
+    slices = [Block(*arrays) for arrays in zip(*parts, strict=True)]
     return Blocks(slices, steps=steps).total(lambda result: result)
 
 
@@ -193,6 +188,6 @@ def _dual_at(theta: Floats, step: Floats, rows: RowSums) -> DualSums:
     return rows.dual()
 
 
-def _part(fraction: float, rows: RowSums) -> float:
+def _part(rate: float, rows: RowSums) -> float:
     """Return a block's part of a sample. A sample of very few rows would be biased."""
-    return max(fraction * rows.size.rows, 16.0)
+    return max(rate * rows.size.rows, 16.0)

@@ -89,15 +89,13 @@ class DropoutProblem:
         t, curvatures = Y[:, 0] - y_mean, Z.squared_lengths(1 / keep)
         sizes = weights / weights.sum() * curvatures
         a, average, counted = np.zeros(len(keep)), np.zeros(len(keep)), 0.0
-        every_column = not Z.rows.is_sparse or bool(Z.m.any())
-        length = len(keep) if every_column else Z.row_length
+        is_dense = not Z.rows.is_sparse or bool(Z.m.any())
+        length = len(keep) if is_dense else Z.row_length
         for epoch in count(1):
             order = draw_rows(sizes, max(len(t), MIN_EPOCH_STEPS) if sizes.any() else 0, rng)
             for part in in_slices(order, 4 * length):
                 rate, seed, mean = 1 / np.sqrt(epoch), int(rng.integers(2**62)), a.copy()
-                _sgd_steps(
-                    Z.rows, Z.m, every_column, t, curvatures, keep, part, rate, seed, a, mean
-                )
+                _sgd(Z.rows, Z.m, is_dense, t, curvatures, keep, part, rate, seed, a, mean)
                 counted += np.sqrt(epoch) * len(part)
                 average += np.sqrt(epoch) * len(part) / counted * (mean - average)
                 if monitor.out_of_time():
@@ -137,10 +135,10 @@ def _uniform(counter: int) -> float:
 
 
 @jit
-def _sgd_steps(
+def _sgd(
     rows: Rows,
     m: Floats,
-    every_column: bool,
+    is_dense: bool,
     t: Floats,
     curvatures: Floats,
     keep: Floats,
@@ -154,7 +152,7 @@ def _sgd_steps(
     d, z = len(a), np.empty(len(a))
     for done, k in enumerate(order):
         start, size = 0, d
-        if every_column:  # Centring leaves no zeros to skip.
+        if is_dense:  # Centring leaves no zeros to skip.
             for j in range(d):
                 z[j] = -m[j]
             add_row(rows, k, 1.0, z)
@@ -164,12 +162,12 @@ def _sgd_steps(
                 z[i] = rows.values[start + i]
         error = t[k]
         for i in range(size):
-            j = i if every_column else int(rows.columns[start + i])
+            j = i if is_dense else int(rows.columns[start + i])
             z[i] *= _uniform(seed + done * d + j) < keep[j]
             error -= z[i] * a[j]
         step, remaining = rate * error / curvatures[k], 1 - done / len(order)
         for i in range(size):
-            j = i if every_column else int(rows.columns[start + i])
+            j = i if is_dense else int(rows.columns[start + i])
             change = step * z[i] / keep[j]
             a[j] += change
             mean[j] += remaining * change

@@ -146,9 +146,9 @@ def _warn_if_masked(blocks: Blocks[Block], fit: Fit, labels: Labels) -> None:
     def tally(block: Block) -> tuple[Array, Array, Array]:
         (scores, codes, weights), predicted = block, block.X.argmax(axis=1)
         sums = np.column_stack([np.bincount(codes, weights * score, k) for score in scores.T])
-        return np.bincount(predicted, weights, k), correct_weight(block, predicted), sums
+        return np.bincount(predicted, weights, k), n_correct(block, predicted), sums
 
-    def correct_weight(block: Block, predicted: Ints) -> Floats:
+    def n_correct(block: Block, predicted: Ints) -> Floats:
         return np.bincount(block.y, block.s * (predicted == block.y), k).astype(np.float64)
 
     predictions, correct, sums = scored.total(tally)
@@ -157,7 +157,7 @@ def _warn_if_masked(blocks: Blocks[Block], fit: Fit, labels: Labels) -> None:
         centres = sums[present] / totals[present, None]
         bias = np.square(centres).sum(axis=1) / 2
         correct = scored.total(
-            lambda b: correct_weight(b, present[(b.X @ centres.T - bias).argmax(axis=1)])
+            lambda b: n_correct(b, present[(b.X @ centres.T - bias).argmax(axis=1)])
         )
         masked |= seldom & (correct[present] / totals[present] > 0.75)
     if masked.any():

@@ -11,11 +11,7 @@ from functools import partial
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.linear.blocks.newton import (
-    problem_of,
-    warm_start_from_sample,
-    without_collinear_columns,
-)
+from separatrix._models.linear.blocks.newton import fit_sample, problem_of, without_collinear
 from separatrix._models.linear.blocks.row_sums import BlockRows, design_matrix
 from separatrix._models.linear.logistic.separation import (
     RESOLUTION,
@@ -45,7 +41,7 @@ def fit_logistic_in_blocks(
     """As `fit_logistic`, under the L2 penalty or none."""
     if not settings.is_penalised:
         _check_single_columns(data, settings.intercept)
-    problem = without_collinear_columns(problem_of(data, settings, monitor), data)
+    problem = without_collinear(problem_of(data, settings, monitor), data)
     design, total = problem.design, data.totals.sum()
 
     def measure(step: Floats) -> tuple[float, float]:
@@ -59,7 +55,7 @@ def fit_logistic_in_blocks(
     rows = BlockRows(data, design, partial(log_loss, n_scores=n_scores))
     theta = initial_weights(problem, data.totals, n_scores, start)
     if start is None:
-        theta = warm_start_from_sample(problem, data, rows, theta)
+        theta = fit_sample(problem, data, rows, theta)
     min_weight, search = data.min_weight * data.rows / total, partial(_find_witness, data, problem)
     return solve_logistic(problem, rows, theta, min_weight, measure, search)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
+from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._core.errors import DataWarning, ParameterError, SeparationError
@@ -20,12 +20,7 @@ from separatrix._models.linear.logistic.solver import fit_logistic
 from separatrix._models.linear.logistic.summary import LogisticSummary, Summary, summarise
 from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
-from separatrix._models.linear.penalised import (
-    BlockTraining,
-    FittedRows,
-    PenalisedClassifier,
-    Training,
-)
+from separatrix._models.linear.penalised import BlockTraining, PenalisedClassifier, Training
 from separatrix._runtime.threads import thread_count
 
 _MAX_NAMES = 10
@@ -141,19 +136,16 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
         settings = self._settings()
         training, labels = self._training(X, y, sample_weight, settings)
         with self._solving("Fitting the logistic model") as monitor:
-            n_scores, start = len(training.fitted_rows), self._warm_start(training, labels.classes)
+            m = len(training.fitted_rows)
+            start = self._warm_start(training.fitted_rows, labels.classes)
             try:
                 if isinstance(training, BlockTraining):
-                    found = fit_logistic_in_blocks(
-                        training.data, n_scores, settings, start, monitor
-                    )
+                    found = fit_logistic_in_blocks(training.data, m, settings, start, monitor)
                 elif self.firth:
-                    found = fit_firth(
-                        training.X, training.y, training.s, n_scores, settings, monitor
-                    )
+                    found = fit_firth(training.X, training.y, training.s, m, settings, monitor)
                 else:
                     data = training.X, training.y, training.s
-                    found = fit_logistic(*data, n_scores, settings, start, monitor)
+                    found = fit_logistic(*data, m, settings, start, monitor)
             except SeparationError as error:
                 raise self._separation_error(np.asarray(error.witness), training) from None
         fit, design, self._dual, self._errors = found
@@ -164,7 +156,7 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
         if not settings.is_penalised and len(design.columns) < self.n_features_in_:
             collinear = np.setdiff1d(np.arange(self.n_features_in_), design.columns)
             warnings.warn(
-                f"Collinear columns: {self._named(collinear)} can be made from the intercept and"
+                f"Collinear columns: {self._describe(collinear)} can be made from the intercept and"
                 " earlier columns. Predictions are right; such a column gets a coefficient of 0"
                 " and no standard error. Drop it, or use a finite C.",
                 DataWarning,
@@ -177,17 +169,13 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class."""
         f = self.decision_function(X)
-        return np.asarray(
-            special.softmax(f, axis=1) if f.ndim > 1 else special.expit(_two_columns(f))
-        )
+        return np.asarray(softmax(f, axis=1) if f.ndim > 1 else expit(np.c_[-f, f]))
 
     @blockwise
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of `predict_proba`, which stays finite where that rounds to 0."""
         f = self.decision_function(X)
-        return np.asarray(
-            special.log_softmax(f, axis=1) if f.ndim > 1 else special.log_expit(_two_columns(f))
-        )
+        return np.asarray(log_softmax(f, axis=1) if f.ndim > 1 else log_expit(np.c_[-f, f]))
 
     def summary(self, reference: Any = None, level: float = 0.95) -> LogisticSummary:
         """Return the coefficients of each class against the `reference`, by default the first.
@@ -208,9 +196,8 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
         """Return the table of `summary`, optionally under other names for columns and classes."""
         check_is_fitted(self)
         if columns is None:
-            columns = getattr(
-                self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]
-            )
+            default = [f"x{j}" for j in range(self.n_features_in_)]
+            columns = getattr(self, "feature_names_in_", default)
         names = self.classes_.tolist() if classes is None else list(classes)
         weights = np.column_stack([self._dense_coef, self.intercept_])
         if len(weights) == 1:
@@ -262,14 +249,14 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
             solver=self.solver == "newton-diagonal",
         )
 
-    def _warm_start(self, training: FittedRows, classes: Array) -> tuple[Floats, Floats] | None:
+    def _warm_start(self, rows: Ints, classes: Array) -> tuple[Floats, Floats] | None:
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
         shape = len(classes) if len(classes) > 2 else 1, self.n_features_in_
         if self.coef_.shape != shape:
             return None
         intercept = np.broadcast_to(self.intercept_, shape[:1])
-        return self._dense_coef[training.fitted_rows], intercept[training.fitted_rows]
+        return self._dense_coef[rows], intercept[rows]
 
     def _separation_error(
         self, witness: Floats, training: Training | BlockTraining
@@ -282,20 +269,16 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
         involved = np.argsort(-parts, kind="stable")[: np.count_nonzero(parts > 1e-9 * parts.max())]
         return SeparationError(
             "The classes separate, wholly or in part, along"
-            f" {self._named(involved if len(involved) else np.flatnonzero(sizes))}, so the"
+            f" {self._describe(involved if len(involved) else np.flatnonzero(sizes))}, so the"
             " likelihood has no maximum and some coefficients would grow without end. Use a finite"
             " C, or firth=True. The error's `witness` is the direction in which they grow.",
             training.scatter(witness),
         )
 
-    def _describe_columns(self, columns: Ints) -> str:
+    def _describe(self, columns: Ints) -> str:
         names = getattr(self, "feature_names_in_", None)
         shown = columns[:_MAX_NAMES]
         words = ", ".join(map(repr, shown.tolist() if names is None else names[shown]))
         more = f" and {len(columns) - len(shown)} more" if len(columns) > len(shown) else ""
         hint = " (counting from 0)" if names is None else ""
         return f"column{'s' * (len(columns) > 1)} {words}{more}{hint}"
-
-
-def _two_columns(f: Floats) -> Floats:
-    return np.column_stack([-f, f])

@@ -78,6 +78,5 @@ def firth_point(design: Design, scores: Floats, y: Ints, w: Floats) -> FirthPoin
     if design.whitening is not None:
         log_volume -= np.linalg.slogdet(design.whitening)[1]
     objective = loss - log_det / 2 - m * log_volume
-    return FirthPoint(
-        float(objective), -transpose_times(design.rows, neg_grad[1:] + adjustment), covariance
-    )
+    gradient = -transpose_times(design.rows, neg_grad[1:] + adjustment)
+    return FirthPoint(float(objective), gradient, covariance)

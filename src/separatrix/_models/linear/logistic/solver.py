@@ -86,16 +86,13 @@ def solve_logistic(
     covariance = _check_maximum(problem, rows, found, measure, search) if unpenalised else None
     if covariance is not None:
         errors = standard_errors(design, covariance, max(len(theta), 2)) / math.sqrt(problem.unit)
-    theta, gradient, objectives, dual_point, limit = found
-    fit = problem.finish(rows, theta, gradient, objectives, dual_point.bound, limit)
+    fit, (_, iterate, step, _) = problem.fit_of(rows, found), found.dual_point
     if len(theta) > 1:
         fit = fit._replace(intercept=fit.intercept - fit.intercept.mean())
     if unpenalised and covariance is None and problem.monitor.out_of_time():
         # The gap is to the infimum. It is still unknown whether any weights reach that.
         fit = fit._replace(certificate=replace(fit.certificate, status="stopped"), limit="max_time")
-    dual = np.array(
-        [design.centred_weights(dual_point.theta), design.centred_weights(dual_point.step)]
-    )
+    dual = np.array([design.centred_weights(iterate), design.centred_weights(step)])
     return LogisticFit(fit, design, dual, errors)
 
 

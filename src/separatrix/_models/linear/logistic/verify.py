@@ -34,9 +34,7 @@ def verify_logistic(
         certificate = solution.certify(*arguments)
         if certificate.status == "stopped":
             steps = _MAX_STEPS if model.certificate_.status == "optimal" else 0
-            certificate = solution.certify(
-                *arguments, known_bound=_recomputed_bound(solution, loss, steps)
-            )
+            return [solution.certify(*arguments, known_bound=_new_bound(solution, loss, steps))]
         return [certificate]
 
 
@@ -50,7 +48,7 @@ def _stored_dual(model: LogisticRegression, solution: StoredSolution, loss: Loss
     return neg_grad - row_hessians_times(curvature, solution.scores(step))
 
 
-def _recomputed_bound(solution: StoredSolution, loss: Loss, steps: int) -> float:
+def _new_bound(solution: StoredSolution, loss: Loss, steps: int) -> float:
     """Return the bound from a Newton step at the model's weights, or at most `steps` beyond them.
 
     Where columns are nearly collinear, rounding in the scores spoils the stored dual point.

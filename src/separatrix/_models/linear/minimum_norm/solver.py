@@ -72,11 +72,8 @@ def solve_minimum_norm(
     gauge.finish()
     certificate = replace(certificate, iterations=len(history), seconds=monitor.seconds)
     stopped = certificate.status == "stopped"
-    coef, intercept, multipliers = best
-    reason = limit if stopped else None
-    return Fit(
-        coef[None], np.array([intercept]), certificate, reason, np.array(history), multipliers
-    )
+    (a, b, multipliers), reason = best, limit if stopped else None
+    return Fit(a[None], np.array([b]), certificate, reason, np.array(history), multipliers)
 
 
 def _zeros(problem: MinimumNormProblem) -> tuple[Floats, Floats]:
@@ -88,9 +85,8 @@ def _by_factor(problem: MinimumNormProblem) -> _Iterates:
     if problem.is_wide:
         yield from _by_rows(problem)
     # In Z Zᵀ, a column far smaller than the others is lost to rounding.
-    if not problem.is_wide or (
-        len(problem.varying) <= MAX_FACTOR_SIZE and problem.norms.min() < 1e-3
-    ):
+    has_small_column = len(problem.varying) <= MAX_FACTOR_SIZE and problem.norms.min() < 1e-3
+    if not problem.is_wide or has_small_column:
         yield from _by_columns(problem)
 
 
@@ -157,13 +153,10 @@ def _svrg(problem: MinimumNormProblem, rng: np.random.Generator, monitor: Monito
     while True:
         residuals = row_weights * (problem.t - Z.times(v)) * (_RELAXATION / sizes.sum())
         mean_step = Z.transpose_times(residuals)
-        mean_step_scores, change = Z.times(mean_step), np.zeros(len(v))
-        for part in in_slices(
-            draw_rows(sizes, max(len(sizes), MIN_EPOCH_STEPS), rng), Z.row_length
-        ):
-            _svrg_steps(
-                Z.rows, Z.m, Z.mean_products, lengths, mean_step_scores, part, change, multipliers
-            )
+        offsets, change = Z.times(mean_step), np.zeros(len(v))
+        order = draw_rows(sizes, max(len(sizes), MIN_EPOCH_STEPS), rng)
+        for part in in_slices(order, Z.row_length):
+            _svrg_steps(Z.rows, Z.m, Z.mean_products, lengths, offsets, part, change, multipliers)
             change += len(part) * mean_step
             multipliers += len(part) * residuals
             if monitor.out_of_time():
@@ -178,7 +171,7 @@ def _svrg_steps(
     m: Floats,
     mean_products: Floats,
     lengths: Floats,
-    mean_step_scores: Floats,
+    offsets: Floats,
     order: Ints,
     change: Floats,
     multipliers: Floats,
@@ -186,9 +179,7 @@ def _svrg_steps(
     """Step on the rows in `order`. The caller adds the mean gradient's part to `change`."""
     beta, m_w, m_m = 0.0, dot(m, change), dot(m, m)
     for done, k in enumerate(order):
-        score = (
-            row_dot(rows, k, change) - beta * mean_products[k] - m_w + done * mean_step_scores[k]
-        )
+        score = row_dot(rows, k, change) - beta * mean_products[k] - m_w + done * offsets[k]
         step = -_RELAXATION * score / lengths[k]
         add_row(rows, k, step, change)
         multipliers[k] += step

@@ -41,9 +41,8 @@ def drop_collinear(design: Design, monitor: Monitor) -> Design:
         block = in_layout(design.matrix[start : start + step], as_sparse=False)
         R = qr_triangle(R, block[:, order])
     offsets = np.append(np.abs(design.centre[design.columns]) / design.scale, [0.0] * intercept)
-    chosen = _independent_columns(
-        R, (_QR_ERROR * lengths + _OFFSET_ERROR * np.sqrt(n) * offsets)[order]
-    )
+    noise = _QR_ERROR * lengths + _OFFSET_ERROR * np.sqrt(n) * offsets
+    chosen = _independent_columns(R, noise[order])
     R, kept = qr_triangle(R[:, chosen]), order[chosen]
     whitening = None
     if len(kept) and not _is_well_conditioned(R / lengths[kept]):
@@ -70,10 +69,8 @@ def _independent_columns(R: Floats, noise: Floats) -> Ints:
     for j, column in enumerate(R.T):
         k = len(chosen)
         parts = basis[:k] @ column
-        remainder, combination = (
-            column - parts @ basis[:k],
-            np.append(-parts @ combinations[:k, :k], 1.0),
-        )
+        remainder = column - parts @ basis[:k]
+        combination = np.append(-parts @ combinations[:k, :k], 1.0)
         remainder -= (basis[:k] @ remainder) @ basis[:k]
         length, error = np.linalg.norm(remainder), np.abs(combination) @ noise[[*chosen, j]]
         if length > _RESOLUTION * np.linalg.norm(column) + error and k < len(R):

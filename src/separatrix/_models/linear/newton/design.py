@@ -5,7 +5,7 @@ rows. It only needs to be near the bulk of the data, and outliers must not move 
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -54,24 +54,16 @@ class Design:
 
     def theta_of(self, weights: Floats) -> Floats:
         """Invert `centred_weights`, for the columns that Z has."""
-        theta = np.hstack(
-            [weights[:, self.columns] * self.scale, weights[:, -1:][:, : self.intercept]]
-        )
-        return (
-            theta if self.whitening is None else np.linalg.solve(self.whitening, theta.T).T.copy()
-        )
+        W, intercept = self.whitening, weights[:, -1:][:, : self.intercept]
+        theta = np.hstack([weights[:, self.columns] * self.scale, intercept])
+        return theta if W is None else np.linalg.solve(W, theta.T).T.copy()
 
     def with_columns(self, kept: Ints, whitening: Floats | None) -> "Design":
         """Keep these columns of Z, which include any ones, and optionally whiten them."""
         Z = self.matrix[:, kept] if whitening is None else self.matrix[:, kept] @ whitening
         features = kept[: len(kept) - self.intercept]
-        return replace(
-            self,
-            rows=rows_of(Z),
-            columns=self.columns[features],
-            scale=self.scale[features],
-            whitening=whitening,
-        )
+        columns, scale = self.columns[features], self.scale[features]
+        return Design(rows_of(Z), self.centre, columns, scale, self.intercept, whitening)
 
 
 def rows_of(Z: Matrix) -> Rows:

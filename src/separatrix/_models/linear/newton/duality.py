@@ -80,9 +80,8 @@ class LocalDual:
     def magnitudes(self) -> Floats:
         sizes = np.abs(self.variables).sum(axis=0)
         if self.Z.is_sparse:
-            return transpose_times(
-                self.Z._replace(values=np.abs(self.Z.values)), sizes[None]
-            ).ravel()
+            absolute = self.Z._replace(values=np.abs(self.Z.values))
+            return transpose_times(absolute, sizes[None]).ravel()
         Z, total = self.Z.dense, np.zeros(self.Z.dense.shape[1])
         step = max(_BLOCK_NUMBERS // max(Z.shape[1], 1), 1)
         for start in range(0, len(Z), step):

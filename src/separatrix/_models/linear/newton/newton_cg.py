@@ -32,16 +32,14 @@ class NewtonCG:
 
     def __init__(self, rows: RowSums, l2: Floats, method: str, monitor: Monitor) -> None:
         self._rows, self._l2, self._method, self._monitor = rows, l2, method, monitor
-        self._preconditioners = preconditioners(rows.size)
+        self._options = preconditioners(rows.size)
         budget = np.inf if method == "newton" else _FIRST_BUDGET * rows.size.product_cost
-        affordable = [k for k, each in enumerate(self._preconditioners) if each.cost <= budget]
+        affordable = [k for k, each in enumerate(self._options) if each.cost <= budget]
         self._level = max(affordable, default=0)
         # Start with the exact Hessian only if it is cheap enough to replace CG.
-        if method != "newton" and self._level and self._preconditioners[self._level].exact:
-            self._level -= (
-                self._preconditioners[self._level].cost > _DIRECT_BUDGET * rows.size.product_cost
-            )
-        self._use_float32 = bool(l2.any()) and self._preconditioners[-1].cost > _MIN_FLOAT32_COST
+        if method != "newton" and self._level and self._options[self._level].exact:
+            self._level -= self._options[self._level].cost > _DIRECT_BUDGET * rows.size.product_cost
+        self._use_float32 = bool(l2.any()) and self._options[-1].cost > _MIN_FLOAT32_COST
         self._inverse: Inverse | None = None
         self._spent = 0.0
         # How much each entry of CG's residual lowers the dual bound. Rescaling the dual variables
@@ -52,14 +50,14 @@ class NewtonCG:
     def increase_accuracy(self) -> None:
         if self._use_float32:
             self._use_float32, self._inverse = False, None
-        if self._preconditioners[-1].cost <= _FIRST_BUDGET * self._rows.size.product_cost:
-            self._level, self._inverse = len(self._preconditioners) - 1, None
+        if self._options[-1].cost <= _FIRST_BUDGET * self._rows.size.product_cost:
+            self._level, self._inverse = len(self._options) - 1, None
 
     def step(self, theta: Floats, gradient: Floats, near: float, gap: float) -> Floats:
         target = _centred(-(gradient + self._l2 * theta))
         chosen, best, size = (
-            self._preconditioners[self._level],
-            self._preconditioners[-1],
+            self._options[self._level],
+            self._options[-1],
             self._rows.size,
         )
         if best.exact and self._method != "newton-cg":
@@ -70,7 +68,7 @@ class NewtonCG:
             self._inverse, self._spent = chosen.build(self._rows, self._l2, self._use_float32), 0.0
         step, products = self._conjugate_gradients(self._inverse, target, near, gap)
         work = products * size.product_cost
-        better = self._preconditioners[self._level + 1 :]
+        better = self._options[self._level + 1 :]
         if better and not self._spent and (work > better[0].cost or products == _MAX_PRODUCTS):
             self._level, self._inverse = self._level + 1, None
         self._spent += work

@@ -130,6 +130,10 @@ class Problem:
         """Return θ as it is recovered from the stored model. A large offset rounds it."""
         return self.design.theta_of(centred(*self.weights_of(theta), self.design.centre))
 
+    def fit_of(self, rows: RowSums, result: NewtonResult) -> Fit:
+        theta, gradient, objectives, dual_point, limit = result
+        return self.finish(rows, theta, gradient, objectives, dual_point.bound, limit)
+
     def finish(
         self,
         rows: RowSums,

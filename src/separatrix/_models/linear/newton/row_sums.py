@@ -118,9 +118,8 @@ class _Chunk:
             return self._float32_product(v)
         if self.Z.is_sparse and len(v) == 1:
             return sparse_gram_times(self.Z, self.current.curvature[0], v[0])[None]
-        return transpose_times(
-            self.Z, row_hessians_times(self.current.curvature, scores_of(self.Z, v))
-        )
+        change = row_hessians_times(self.current.curvature, scores_of(self.Z, v))
+        return transpose_times(self.Z, change)
 
     def _float32_product(self, v: Floats) -> Floats:
         Z, curvature = self.Z32, self.current.curvature
@@ -134,17 +133,14 @@ class _Chunk:
 
     def diagonal(self) -> Floats:
         diagonals = row_hessian_diagonals(self.current.curvature)
-        return np.array(
-            [transpose_times(self.Z, diagonals, squared=True), transpose_times(self.Z, diagonals)]
-        )
+        return np.array([transpose_times(self.Z, diagonals, squared) for squared in (True, False)])
 
     def set_direction(self, step: Floats) -> None:
         self.change = scores_of(self.Z, step)
 
     def dual(self) -> Floats:
-        return self.loss.project(
-            self.current.neg_grad - row_hessians_times(self.current.curvature, self.change.copy())
-        )
+        _, neg_grad, curvature = self.current
+        return self.loss.project(neg_grad - row_hessians_times(curvature, self.change.copy()))
 
     def try_step(self, length: float) -> tuple[float, float]:
         f = self.f + (self.change if length == 1 else length * self.change)

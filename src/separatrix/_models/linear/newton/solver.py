@@ -110,9 +110,8 @@ def newton(
         if dual_point is not None:
             gap = relative_gap(objective, dual_point.bound, at_zero)
             if limit or (is_near and gap <= tol):
-                return NewtonResult(
-                    theta, gradient, objectives, dual_point, None if gap <= tol else limit
-                )
+                limit = None if gap <= tol else limit
+                return NewtonResult(theta, gradient, objectives, dual_point, limit)
         gauge.report(max(-slope / scale, tol))
         stalls = 0 if objective < before[0] * (1 - 1e-14) or gap < before[1] / 2 else stalls + 1
         failed_proofs += is_near

@@ -55,36 +55,29 @@ def train_incrementally(
 ) -> Trained:
     """Train from `start`. That and the result are in the units of the raw columns."""
     w, b = start[0] * Z.scale, start[1] + float(Z.mean @ start[0])
-    training = (
-        np.arange(len(y)) if schedule.held_out is None else np.flatnonzero(~schedule.held_out)
-    )
-    validation = weights if schedule.held_out is None else weights * schedule.held_out
+    held_out, tol = schedule.held_out, schedule.tol
+    training = np.arange(len(y)) if held_out is None else np.flatnonzero(~held_out)
+    validation = weights if held_out is None else weights * held_out
     validation, steps = validation / validation.sum(), schedule.eta * weights * y
     best, best_rank = (w, b, np.inf), (True, np.inf)
     losses: list[float] = []
     lowest, no_change = np.inf, 0
-    limit: Limit | None = None if schedule.tol is None else "max_iter"
+    limit: Limit | None = None if tol is None else "max_iter"
     for _ in range(schedule.epochs):
         w = w.copy()
         order = rng.permutation(training) if schedule.shuffle else training
         for part in in_slices(order, Z.row_length):
-            b = _update_steps(
-                Z.rows, Z.m, Z.mean_products, y, steps, part, schedule.fit_intercept, w, b
-            )
+            b = _update(Z.rows, Z.m, Z.mean_products, y, steps, part, schedule.fit_intercept, w, b)
             if out_of_time := monitor.out_of_time():
                 break
-        loss, error, min_margin = _evaluate(
-            Z.times(w), b, y, weights, validation, schedule.held_out is None
-        )
+        loss, error, min_margin = _evaluate(Z.times(w), b, y, weights, validation, held_out is None)
         # Weights that separate beat all others, since scaling them up takes the loss to zero.
         mistaken = not min_margin > 1 - _MARGIN
         if (mistaken, error / _MARGIN) < best_rank or not losses:
             best, best_rank = (w, b, loss), (mistaken, error)
         losses.append(best[2])
         monitor.advance(share / schedule.epochs)
-        no_change = (
-            no_change + 1 if schedule.tol is not None and error > lowest - schedule.tol else 0
-        )
+        no_change = no_change + 1 if tol is not None and error > lowest - tol else 0
         lowest = min(lowest, error)
         if out_of_time or no_change >= schedule.patience or not min_margin < _MARGIN:
             limit = "max_time" if out_of_time else None
@@ -110,7 +103,7 @@ def _evaluate(
 
 
 @jit
-def _update_steps(
+def _update(
     rows: Rows,
     m: Floats,
     mean_products: Floats,

@@ -56,9 +56,8 @@ class HingeLoss:
             unbalanced = abs(beta.sum()) * self._fit_intercept
             residual = float(max(rows.imbalance(beta).max(), unbalanced))
             if residual <= RESOLUTION:
-                correction = np.abs(beta @ rows.Z) @ np.abs(a) + unbalanced * abs(
-                    b + rows.centre @ a
-                )
+                correction = np.abs(beta @ rows.Z) @ np.abs(a)
+                correction += unbalanced * abs(b + rows.centre @ a)
                 bound = total * max(1 - float(correction), 0.0)
         gap = max(loss - bound, 0.0) / max(loss, 1e-12 * float(self._weights.sum()))
         gap = gap if np.isfinite(gap) else 1.0

@@ -37,10 +37,8 @@ class DualCoordinateDescent:
         """
         slope = margins - 1 + self._ridge * self.alpha
         can_increase, can_decrease = self.alpha < self._upper, self.alpha > 0
-        high, low = (
-            slope.max(where=can_decrease, initial=0),
-            slope.min(where=can_increase, initial=0),
-        )
+        high = slope.max(where=can_decrease, initial=0)
+        low = slope.min(where=can_increase, initial=0)
         active = np.flatnonzero((can_decrease | (slope <= high)) & (can_increase | (slope >= low)))
         n = len(margins)
         state = self.alpha, self.theta, active
@@ -78,7 +76,7 @@ def _epochs(
             other = ((random >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
             active[i], active[other] = active[other], active[i]
         kept, highest, lowest, gap = 0, 0.0, 0.0, 0.0
-        relaxation = 1.0 if epochs < _PLAIN_EPOCHS else _OVER_RELAXATION
+        omega = 1.0 if epochs < _PLAIN_EPOCHS else _OVER_RELAXATION
         for k in active[:size]:
             score = 0.0
             if is_sparse:
@@ -93,9 +91,7 @@ def _epochs(
                 continue
             active[kept] = k
             kept += 1
-            alpha[k] = min(
-                max(old - relaxation * slope / (norms[k] + ridge[k] + 1e-300), 0.0), upper[k]
-            )
+            alpha[k] = min(max(old - omega * slope / (norms[k] + ridge[k] + 1e-300), 0.0), upper[k])
             if alpha[k] == old:
                 continue
             highest, lowest = max(highest, slope), min(lowest, slope)

@@ -117,10 +117,8 @@ class LinearSVC(PenalisedClassifier[LinearSVCModel]):
                 fits = fit_svms_in_blocks(training.data, training.one_vs_rest, settings, monitor)
                 multipliers = np.zeros((len(fits), 0))  # One for each row would be too many.
             else:
-                squared = self.loss == "squared_hinge"
-                fits = fit_svms(
-                    training.X, training.one_vs_rest, training.s, squared, settings, monitor
-                )
+                data = training.X, training.one_vs_rest, training.s
+                fits = fit_svms(*data, self.loss == "squared_hinge", settings, monitor)
                 multipliers = np.zeros((len(fits), len(training.kept)))
                 multipliers[:, training.kept] = [fit.multipliers for fit in fits]
         gaps = padded([fit.history for fit in fits]).max(axis=0)

@@ -40,6 +40,8 @@ class _State(NamedTuple):
     class_sums: Floats  # Σ α z over each class
     gram_weights: Floats  # each row's weight in `gram`
     gram: Floats  # its lower triangle
+    indices: Ints  # scratch space, as is `change`
+    change: Floats
     best_theta: Floats
     best_alpha: Floats
 
@@ -69,17 +71,8 @@ class FiniteNewton:
         self.theta, self.alpha = np.zeros(width), np.zeros(n)
         shift, alpha, gram_weights = np.zeros((3, n))
         class_sums, gram = np.zeros((2, width)), np.zeros((width, width))
-        self._state = _State(
-            np.zeros(width),
-            np.ones(n),
-            shift,
-            alpha,
-            class_sums,
-            gram_weights,
-            gram,
-            self.theta,
-            self.alpha,
-        )
+        current = np.zeros(width), np.ones(n), shift, alpha, class_sums, gram_weights, gram
+        self._state = _State(*current, np.empty(n, np.int64), np.empty(n), self.theta, self.alpha)
         self._smoothing, self._objective, self._bound = 0.5 if squared else 1.0, float(w.sum()), 0.0
 
     @property
@@ -98,9 +91,8 @@ class FiniteNewton:
 
     def run(self, max_steps: int, goal: float, costs: Costs) -> list[float]:
         """Run briefly, or until `gap` is `goal`. Return the objective after each step."""
-        history = np.empty(
-            min(max_steps, 1 + int(_CHECK_INTERVAL / (3 * costs.scores + costs.factor)))
-        )
+        step_cost = 3 * costs.scores + costs.factor
+        history = np.empty(min(max_steps, 1 + int(_CHECK_INTERVAL / step_cost)))
         max_rows = 1 + int(len(self.alpha) * min(_CHECK_INTERVAL / (costs.gram + 1), 1))
         progress = self._smoothing, self._objective, self._bound
         steps, self._smoothing, self._objective, self._bound = _steps(
@@ -125,17 +117,13 @@ def _steps(
     max_rows: int,
     history: Floats,
 ) -> tuple[int, float, float, float]:
-    theta, slack, shift, alpha, class_sums, gram_weights, gram, best_theta, best_alpha = state
+    theta, slack, shift, alpha, class_sums, _, gram, index, change, best_theta, best_alpha = state
     n, width, steps, max_slope = len(y), len(theta), 0, np.inf if squared else 1.0
-    system, index = np.empty((width + 1, width)), np.empty(n, np.int64)
-    step, change = system[width], np.empty(n)
-    _update_multipliers(
-        Z, y, w, slack, shift, smoothing, max_slope, alpha, class_sums, index, change
-    )
+    system = np.empty((width + 1, width))
+    step = system[width]
+    _update_multipliers(Z, y, w, state, smoothing, max_slope)
     while steps < len(history) and 1 - bound / best > goal and smoothing >= MIN_SMOOTHING:
-        count = _active_set_changes(
-            w, slack, shift, smoothing * max_slope, gram_weights, gram, index, change, max_rows
-        )
+        count = _active_set_changes(w, state, smoothing * max_slope, max_rows)
         add_gram(Z, index[:count], change, gram)
         if count == max_rows:
             break
@@ -146,21 +134,15 @@ def _steps(
             step[j] = class_sums[1, j] - class_sums[0, j] - l2[j] * theta[j]
         solve_in_place(system)
         fill_scores(Z, step, change)
-        length, decrease = _line_search(
-            y, w, slack, shift, change, smoothing, max_slope, l2, theta, step
-        )
+        length, decrease = _line_search(y, w, l2, state, smoothing, max_slope, step)
         if not decrease < np.inf:
             return steps, 0.0, best, bound
         for j in range(width):
             theta[j] += length * step[j]
         for k in range(n):
             slack[k] -= length * change[k]
-        _update_multipliers(
-            Z, y, w, slack, shift, smoothing, max_slope, alpha, class_sums, index, change
-        )
-        value, dual, loss_gap = _objectives(
-            y, w, slack, alpha, class_sums, l2, theta, intercept, squared
-        )
+        _update_multipliers(Z, y, w, state, smoothing, max_slope)
+        value, dual, loss_gap = _objectives(y, w, l2, state, intercept, squared)
         if value < best:
             best = value
             for j in range(width):
@@ -176,27 +158,16 @@ def _steps(
             smoothing = 0.0 if squared else smoothing / 2
             for k in range(n):
                 shift[k] = smoothing * alpha[k] / w[k]
-            _update_multipliers(
-                Z, y, w, slack, shift, smoothing, max_slope, alpha, class_sums, index, change
-            )
+            _update_multipliers(Z, y, w, state, smoothing, max_slope)
     return steps, smoothing, best, bound
 
 
 @jit_inner
 def _update_multipliers(
-    Z: Rows,
-    y: Ints,
-    w: Floats,
-    slack: Floats,
-    shift: Floats,
-    smoothing: float,
-    max_slope: float,
-    alpha: Floats,
-    class_sums: Floats,
-    index: Ints,
-    change: Floats,
+    Z: Rows, y: Ints, w: Floats, state: _State, smoothing: float, max_slope: float
 ) -> None:
     """Update α and Σ α z to the current slacks."""
+    _, slack, shift, alpha, class_sums, _, _, index, change, _, _ = state
     inverse, count = 1 / smoothing, 0
     for k in range(len(y)):
         new = w[k] * min(max((slack[k] + shift[k]) * inverse, 0.0), max_slope)
@@ -208,18 +179,9 @@ def _update_multipliers(
 
 
 @jit_inner
-def _active_set_changes(
-    w: Floats,
-    slack: Floats,
-    shift: Floats,
-    edge: float,
-    gram_weights: Floats,
-    gram: Floats,
-    index: Ints,
-    change: Floats,
-    max_rows: int,
-) -> int:
+def _active_set_changes(w: Floats, state: _State, edge: float, max_rows: int) -> int:
     """List up to `max_rows` rows whose weight in the Gram matrix must change, and by how much."""
+    _, slack, shift, _, _, gram_weights, gram, index, change, _, _ = state
     active = changing = count = 0
     for k in range(len(w)):
         depth, weight = slack[k] + shift[k], w[k]
@@ -238,22 +200,14 @@ def _active_set_changes(
 
 @jit_inner
 def _line_search(
-    y: Ints,
-    w: Floats,
-    slack: Floats,
-    shift: Floats,
-    change: Floats,
-    smoothing: float,
-    max_slope: float,
-    l2: Floats,
-    theta: Floats,
-    step: Floats,
+    y: Ints, w: Floats, l2: Floats, state: _State, smoothing: float, max_slope: float, step: Floats
 ) -> tuple[float, float]:
     """Return the best step length, and an estimate of the decrease.
 
     `change` comes in as that of the scores, and leaves as that of the margins. The slope is
     piecewise linear in the step length, and Newton's method finds its zero.
     """
+    theta, slack, shift, change = state.theta, state.slack, state.shift, state.change
     for k in range(len(y)):
         change[k] *= 2 * y[k] - 1
     penalty_slope = penalty_curvature = 0.0
@@ -280,24 +234,15 @@ def _line_search(
 
 @jit_inner
 def _objectives(
-    y: Ints,
-    w: Floats,
-    slack: Floats,
-    alpha: Floats,
-    class_sums: Floats,
-    l2: Floats,
-    theta: Floats,
-    intercept: bool,
-    squared: bool,
+    y: Ints, w: Floats, l2: Floats, state: _State, intercept: bool, squared: bool
 ) -> tuple[float, float, float]:
     """Return the SVM's objective, its dual value, and the loss's part of their gap."""
+    theta, slack, alpha, class_sums = state.theta, state.slack, state.alpha, state.class_sums
     loss = linear = total = ones = squares = one_squares = 0.0
     for k in range(len(y)):
         hinge, a, square = max(slack[k], 0.0), alpha[k], alpha[k] * alpha[k] / w[k]
-        loss, linear = (
-            plus(loss, w[k] * hinge * (hinge if squared else 1.0)),
-            plus(linear, a * slack[k]),
-        )
+        loss = plus(loss, w[k] * hinge * (hinge if squared else 1.0))
+        linear = plus(linear, a * slack[k])
         total, ones = plus(total, a), plus(ones, a * y[k])
         squares, one_squares = plus(squares, square), plus(one_squares, square * y[k])
     # As in `lower_bound`, the class with the larger Σ α is scaled down to match the other.

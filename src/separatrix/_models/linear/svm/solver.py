@@ -62,9 +62,8 @@ def fit_svms(
     n, strength = X.shape[0], settings.C * float(s.sum())
     use_descent = settings.l1_ratio == 0 and _suits_descent(X, strength, squared)
     problem = Problem.of(X, s, settings, monitor, common_scale=use_descent)
-    n_parallel = (
-        min(settings.threads, len(labels)) if n * problem.design.rows.mean_length > 1e5 else 1
-    )
+    is_large = n * problem.design.rows.mean_length > 1e5
+    n_parallel = min(settings.threads, len(labels)) if is_large else 1
     if n_parallel > 1:
         problem = problem.with_settings(threads=-(-settings.threads // n_parallel))
 
@@ -84,13 +83,11 @@ def _suits_descent(X: Matrix, strength: float, squared: bool) -> bool:
     used = min(d, X.nnz) if sparse.issparse(X) else d
     if used > max(_MIN_WIDE_COLUMNS, n / 2):
         return True
-    if sparse.issparse(
-        X
-    ):  # Unless the Hessian can be factored, the hinge needs very many products.
+    if sparse.issparse(X):  # Without a factored Hessian, the hinge needs very many products.
         return not squared and not _affords_factor(used, X.nnz + 10 * n)
-    return d >= _MIN_WIDE_COLUMNS / 2 and bool(
-        strength * X[:: 1 + n // 64].var(0).mean() <= _WELL_CONDITIONED[squared]
-    )
+    if d < _MIN_WIDE_COLUMNS / 2:
+        return False
+    return bool(strength * X[:: 1 + n // 64].var(0).mean() <= _WELL_CONDITIONED[squared])
 
 
 def _affords_factor(width: int, one_pass: float) -> bool:
@@ -174,9 +171,8 @@ class _BinarySVM:
 
     def _finite_newton(self, costs: Costs) -> None:
         problem, Z, tol = self.problem, self.design.rows, self.problem.settings.tol
-        solver = FiniteNewton(
-            Z, self.y, problem.w, self.penalty.l2, self.design.intercept, self.squared
-        )
+        l2, intercept = self.penalty.l2, self.design.intercept
+        solver = FiniteNewton(Z, self.y, problem.w, l2, intercept, self.squared)
         if not Z.is_sparse and len(self.y) > _TALL * max(self.theta.size, 20):
             theta = self._fit_subsample()
             solver.start_from(theta, self.sign * scores_of(Z, theta[None])[0])
@@ -184,15 +180,10 @@ class _BinarySVM:
         goal = max(min(0.9 * tol, _TINY_GAP if self.is_tiny else 1), 1e-15)
         before = len(self.objectives)
         while solver.gap > goal and not (solver.is_stalled or self.limit):
-            if (
-                steps := min(
-                    self.steps_left, _MAX_FINITE_NEWTON_STEPS + before - len(self.objectives)
-                )
-            ) == 0:
+            steps = min(self.steps_left, _MAX_FINITE_NEWTON_STEPS + before - len(self.objectives))
+            if steps == 0:
                 break
-            self.objectives += [
-                min(each, self.objective) for each in solver.run(steps, goal, costs)
-            ]
+            self.objectives += [min(v, self.objective) for v in solver.run(steps, goal, costs)]
             self.gauge.report(max(solver.gap, tol))
         if len(self.objectives) > before:
             self.objectives.pop()
@@ -269,8 +260,7 @@ class _BinarySVM:
             scores = scores_of(Z, theta)
             self._update_primal(theta, scores)
             margins = self.sign * scores[0]
-            # The dual value if Σ α y were zero. It is an estimate; only `lower_bound` gives a
-            # bound.
+            # The dual value if Σ α y were zero. Only `lower_bound` gives a true bound.
             estimate = l2 * (alpha.sum() - (ridge * alpha) @ alpha / 2) - self.penalty.value(theta)
             estimate -= l2 * self.design.intercept * theta[0, -1] * (alpha @ self.sign)
             gap = relative_gap(self.objective, estimate, self.at_zero)
