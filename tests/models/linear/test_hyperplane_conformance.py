@@ -50,7 +50,7 @@ def test_a_loaded_model_is_whole(estimator, tmp_path):
     [
         (Perceptron, "coef_", np.zeros((3, 5))),
         (Perceptron, "_moments", np.zeros((1, 4))),
-        (Perceptron, "_dual", np.zeros((3, 90))),
+        (Perceptron, "_multipliers", np.zeros((3, 90))),
         (Perceptron, "t_", -1.0),
         (MinimumNormRegressor, "_multipliers", np.full(90, np.nan)),
         (DropoutRegressor, "intercept_", "one"),
