@@ -245,8 +245,9 @@ def is_alive(process):
 def test_a_local_cluster_is_on_loopback_and_closes_on_a_signal(tmp_path, ending):
     """The command idles in place of reading, with its cluster up."""
     script = (
-        "import time; from separatrix._cli import app; from separatrix._tables import reading;"
-        "from separatrix._cluster import connection; connection.PATIENCE = 300;"
+        "import time; from separatrix._cli import app;"
+        "from separatrix._tables.readers import reading;"
+        "from separatrix._runtime.cluster import connection; connection.PATIENCE = 300;"
         "reading.open_table = lambda *_: [print(flush=True), *map(time.sleep, [0.1] * 3000)];"
         "app.program()"
     )
