@@ -175,9 +175,13 @@ class RBMClassifierModel(MachineModel, FittedClassifier):
     def _numpy_log_joint(self, X: Matrix) -> Floats:
         with single_threaded_blas():
             Z = X @ self.components.T.astype(np.float64) + self.intercept_hidden
-        Z = Z[:, None] + self.label_components.T
-        softplus = np.maximum(Z, 0) + np.log1p(np.exp(-np.abs(Z)))
-        return np.asarray(softplus.sum(axis=2) + self.intercept_label)
+        logs = np.empty((len(Z), len(self.classes)))
+        for k, label_weights in enumerate(self.label_components.T):
+            T = Z + label_weights
+            ramps = np.maximum(T, 0).sum(axis=1)  # softplus(t) = max(t, 0) + log(1 + exp(−|t|))
+            np.exp(np.copysign(T, -1, out=T), out=T)
+            logs[:, k] = ramps + np.log(np.add(T, 1, out=T), out=T).sum(axis=1)
+        return logs + self.intercept_label
 
     def machine(self) -> Machine:
         from separatrix._models.boltzmann.restricted import RestrictedMachine
