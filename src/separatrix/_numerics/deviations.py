@@ -1,8 +1,10 @@
-"""Rows z = x − median, as a linear programme takes them, and the test of a proof Σ u y z = 0.
+"""Median-centred rows z = x − median for linear programmes, and the check of their dual solutions.
 
-A programme sees about nine digits of each column. Beside one far cell, those can miss all that
-tells the other rows apart. So a proof is judged by the sizes of the cells that it uses, and one
-that fails is mended in float64, or else its columns are looked at again, closely.
+Weights u ≥ 0 with Σ u y z = 0 prove that no hyperplane separates the classes (Gordan's theorem).
+An LP solver resolves about nine digits of each column, so one outlier can hide the differences
+between all the other rows. The residual of Σ u y z is therefore measured relative to the cells
+that u uses. If it is too large, u is refined in float64, or those columns are rescaled by their
+median magnitude and the programme is solved again.
 """
 
 from typing import NamedTuple
@@ -16,8 +18,8 @@ from separatrix._numerics.linear_algebra import column_spreads
 from separatrix._numerics.rows import in_layout, shifted
 from separatrix._runtime.cached import cached_property
 
-# The largest dense system that is solved to mend a proof.
-_MOST_CELLS = 10**6
+# The largest dense system that is solved to refine a dual solution.
+_MAX_REFINEMENT_SIZE = 10**6
 
 
 class Scaled(NamedTuple):
@@ -44,45 +46,49 @@ class Deviations:
             )
 
     @cached_property
-    def _typical(self) -> Floats:
+    def _median_magnitudes(self) -> Floats:
         """Each column's median |z|, among those that are not zero."""
         sizes, columns = np.abs(self.Z.data), self.Z.indices
         counts = np.bincount(columns, minlength=len(self.centre))
         middles = np.cumsum(counts) - counts + (counts - 1) // 2
-        typical = np.ones(len(counts))
-        typical[counts > 0] = sizes[np.lexsort((sizes, columns))[middles[counts > 0]]]
-        return np.asarray(np.maximum(typical, 1e-290 * self._largest))  # to keep ratios finite
+        magnitudes = np.ones(len(counts))
+        magnitudes[counts > 0] = sizes[np.lexsort((sizes, columns))[middles[counts > 0]]]
+        return np.asarray(np.maximum(magnitudes, 1e-290 * self._largest))  # to keep ratios finite
 
     def imbalance(self, signed: Floats) -> Floats:
-        """Return, for weights u y, by what share each column's cells must move to balance.
+        """Return each column's relative residual of Σ u y z = 0, given the weights u y.
 
-        It is a share of each cell's |z|, or of a typical one if that is more.
+        It is relative to the weighted mean of |z|, or to the median |z| if that is larger.
         """
-        shares = signed / (np.abs(signed).sum() or 1.0)
-        return np.asarray(np.abs(shares @ self.Z) / self._sizes(shares))
+        weights = signed / (np.abs(signed).sum() or 1.0)
+        return np.asarray(np.abs(weights @ self.Z) / self._sizes(weights))
 
-    def balanced(self, u: Floats, y: Floats, most: Floats | float = np.inf) -> Floats:
-        """Return 0 ≤ u ≤ `most`, mended for the small cells that a programme takes for zero.
+    def balanced(self, u: Floats, y: Floats, upper: Floats | float = np.inf) -> Floats:
+        """Refine u by least squares, to account for small cells that the LP solver took for zero.
 
-        Each weight moves in proportion to its room, so those at a bound stay there.
+        Each weight moves in proportion to its distance from a bound, and 0 ≤ u ≤ `upper` holds.
         """
-        room = np.minimum(u, most - u)
-        free = np.flatnonzero(room > 0)
-        if not 0 < len(free) * len(self.centre) <= _MOST_CELLS:
+        slack = np.minimum(u, upper - u)
+        free = np.flatnonzero(slack > 0)
+        if not 0 < len(free) * len(self.centre) <= _MAX_REFINEMENT_SIZE:
             return u
         sizes, ones = self._sizes(u / u.sum()), np.full(len(u), float(self._centred))
-        A = np.column_stack([self.Z[free].toarray() / sizes, ones[free]]).T * (room * y)[free]
+        A = np.column_stack([self.Z[free].toarray() / sizes, ones[free]]).T * (slack * y)[free]
         excess = np.append((u * y) @ self.Z / sizes, (u * y) @ ones)
-        mended = u.copy()
-        mended[free] -= room[free] * np.linalg.lstsq(A, excess, rcond=None)[0]
-        return np.clip(mended, 0.0, most)
+        refined = u.copy()
+        refined[free] -= slack[free] * np.linalg.lstsq(A, excess, rcond=None)[0]
+        return np.clip(refined, 0.0, upper)
 
-    def _sizes(self, shares: Floats) -> Floats:
-        return np.asarray(np.maximum(np.abs(shares) @ abs(self.Z), self._typical))
+    def _sizes(self, weights: Floats) -> Floats:
+        return np.asarray(np.maximum(np.abs(weights) @ abs(self.Z), self._median_magnitudes))
 
-    def scaled(self, close: Array) -> Scaled:
-        """Measure columns by their largest |z|, or those marked `close` by a typical one."""
-        units = np.where(close, self._typical, self._largest) if close.any() else self._largest
+    def scaled(self, by_median: Array) -> Scaled:
+        """Scale each column by its largest |z| or, where `by_median` is set, by its median |z|."""
+        units = (
+            np.where(by_median, self._median_magnitudes, self._largest)
+            if by_median.any()
+            else self._largest
+        )
         A = sparse.hstack([self.Z, np.full((self.Z.shape[0], 1), float(self._centred))], "csr")
         A.data /= np.append(units, 1.0)[A.indices]
         lengths = np.maximum(abs(A).max(axis=1).toarray().ravel(), 1.0)

@@ -1,7 +1,7 @@
-"""Windows on arrays, and BLAS's matrix product on them, for compiled code. Nothing is checked.
+"""Unchecked array views (`window`) and BLAS's `gemm`, for compiled code.
 
-A slice counts references atomically, which is slow where threads share the array, and Numba's
-`dot` takes no block of a larger matrix.
+An ordinary slice counts references atomically, which is slow where threads share the array.
+Numba's `dot` takes no block of a larger matrix.
 """
 
 from functools import cache
@@ -15,7 +15,7 @@ from numba.extending import get_cython_function_address, intrinsic
 
 @cache
 def gemm_address(itemsize: int) -> int:
-    """Return where SciPy's matrix product is. It is an argument, so that callers can be cached."""
+    """Return the address of SciPy's gemm. Callers take it as an argument, to be cacheable."""
     name = "sgemm" if itemsize == 4 else "dgemm"
     return int(get_cython_function_address("scipy.linalg.cython_blas", name))
 
@@ -36,11 +36,11 @@ def _window(_context: Any, array: Any, start: Any, length: Any) -> Any:
     return vector(array, types.intp, types.intp), emit
 
 
-def _gemm(_context: Any, address: Any, form: Any, shape: Any, A: Any, B: Any, C: Any) -> Any:
-    """Set C to A B, with `form` saying which of A and B to transpose first.
+def _gemm(_context: Any, address: Any, transpose: Any, shape: Any, A: Any, B: Any, C: Any) -> Any:
+    """Set C to A B, with `transpose` saying which of A and B to transpose first.
 
-    `shape` is C's rows and columns and the length of the sums. Each matrix is a triple: an
-    array, the position of the first element, and the distance between rows.
+    `shape` is BLAS's (m, n, k). Each matrix is a triple: an array, the offset of the first
+    element, and the stride between rows.
     """
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Sums that compiled loops may take in any order, so that they vectorise.
+"""Floating-point addition that LLVM may reassociate, so that a sum in a loop vectorises.
 
 The order is fixed when a loop is compiled, so its result is the same in every run.
 """

@@ -1,7 +1,8 @@
-"""Counters by which compiled threads share numbered tasks, with no return to Python.
+"""Atomic counters, with which compiled threads share numbered tasks without returning to Python.
 
-A thread takes the next number, waits until all the tasks that its own depends on are done, does
-it, and counts it. No task belongs to a thread, so one that starts late or never delays nobody.
+A thread takes the next task by incrementing `TAKEN`. It waits until `DONE` shows that the task's
+dependencies have finished, runs it, and increments `DONE`. No task is assigned in advance, so a
+thread that starts late, or never, delays no other.
 """
 
 import ctypes
@@ -15,14 +16,14 @@ from numba.extending import intrinsic
 
 from separatrix._core.types import Ints
 
-# Far enough apart to be on different cache lines.
+# Indices of the counters, far enough apart to be on different cache lines.
 TAKEN, DONE = 0, 16
 
 if sys.platform == "win32":
     _yield = ctypes.windll.kernel32.SwitchToThread
 else:
     _yield = ctypes.CDLL(None).sched_yield
-# The system call that offers the core to another thread.
+# The system call that yields the core to another thread.
 YIELD_ADDRESS = ctypes.cast(_yield, ctypes.c_void_p).value or 0
 
 
@@ -35,7 +36,7 @@ def _counter(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(data, [arguments[1]])
 
 
-def _count(_context: Any, counters: Any, which: Any, more: Any) -> Any:
+def _fetch_add(_context: Any, counters: Any, index: Any, amount: Any) -> Any:
     """Add to a counter, and return its former value."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -45,8 +46,8 @@ def _count(_context: Any, counters: Any, which: Any, more: Any) -> Any:
     return types.int64(counters, types.intp, types.int64), emit
 
 
-def _claim(_context: Any, counters: Any, which: Any, number: Any) -> Any:
-    """Add one to a counter if it stands at `number`, and tell whether it did."""
+def _compare_and_increment(_context: Any, counters: Any, index: Any, expected: Any) -> Any:
+    """Add one to a counter if it equals `expected`, and tell whether it did: a compare-and-swap."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         counter, old = _counter(context, builder, signature, arguments), arguments[2]
@@ -56,8 +57,8 @@ def _claim(_context: Any, counters: Any, which: Any, number: Any) -> Any:
     return types.boolean(counters, types.intp, types.int64), emit
 
 
-def _read(_context: Any, counters: Any, which: Any) -> Any:
-    """Return a counter's value. What was written before it was counted is then visible."""
+def _atomic_load(_context: Any, counters: Any, index: Any) -> Any:
+    """Return a counter's value, with acquire ordering: writes before the increment are visible."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load_atomic(_counter(context, builder, signature, arguments), "acquire", 8)
@@ -65,7 +66,7 @@ def _read(_context: Any, counters: Any, which: Any) -> Any:
     return types.int64(counters, types.intp), emit
 
 
-def _call(_context: Any, address: Any) -> Any:
+def _call_address(_context: Any, address: Any) -> Any:
     """Call a C function that takes nothing and returns an int."""
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
@@ -75,7 +76,7 @@ def _call(_context: Any, address: Any) -> Any:
     return types.int32(types.intp), emit
 
 
-count = intrinsic(_count)
-claim = intrinsic(_claim)
-read = intrinsic(_read)
-call = intrinsic(_call)
+fetch_add = intrinsic(_fetch_add)
+compare_and_increment = intrinsic(_compare_and_increment)
+atomic_load = intrinsic(_atomic_load)
+call_address = intrinsic(_call_address)

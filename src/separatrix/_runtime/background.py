@@ -1,7 +1,7 @@
 """Calls into libraries that do not return to Python until they have finished.
 
-Such a call runs in a thread of its own, so that the caller still hears Ctrl-C. That thread is then
-left to finish unheeded; it does not keep the process alive.
+Such a call runs in a thread of its own, so that Ctrl-C can still interrupt the caller. That thread
+then runs to its end in the background, and does not keep the process alive.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ def blas_for(columns: int) -> AbstractContextManager[None]:
 
 
 def factoring(columns: int, function: Callable[[], R]) -> R:
-    """Return the result of a function that factors a matrix of that many columns."""
+    """Call a function that factors a matrix of that many columns: interruptibly, if it is large."""
     if columns < _LARGE:
         return function()
     return result_of(started(function))

@@ -1,4 +1,4 @@
-"""The memory that is free, and the refusal of a request that cannot fit, before it allocates."""
+"""Measure the free memory, and refuse a request that cannot fit before it allocates."""
 
 from contextlib import suppress
 from functools import cache
@@ -10,7 +10,7 @@ from separatrix._core.errors import DataError
 
 _MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, for versions 2 and 1 of Linux's control groups: the file that holds the limit, and
-# the count in `memory.stat` of what the system cannot take back.
+# the count in `memory.stat` of the memory that the system cannot reclaim.
 _NAMES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
 
 

@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_OVERSEER: ContextVar["Monitor | None"] = ContextVar("overseer", default=None)
+_PARENT: ContextVar["Monitor | None"] = ContextVar("parent", default=None)
 
 
 class Cancelled(Exception):
-    """Ends a thread's share of a job that has already failed in another thread."""
+    """Ends a thread's part of a job that has already failed in another thread."""
 
 
 class OutOfTime(Exception):
-    """Ends a step that `max_time` has overtaken. `TimeoutError` may be a user's own, to pass on."""
+    """Ends a step at `max_time`. It is not a `TimeoutError`, so that a user's is never caught."""
 
 
 class Monitor:
-    """What solvers poll between slices of work, from any thread."""
+    """Solvers poll this between slices of work, from any thread."""
 
     def __init__(
         self, max_time: float | None = None, show: Callable[[float], None] | None = None
@@ -29,7 +29,7 @@ class Monitor:
         self._max_time = math.inf if max_time is None else max_time
         self._show = show
         self._cancelled = False
-        self._overseer = _OVERSEER.get()
+        self._parent = _PARENT.get()
         self._lock = threading.Lock()
         self._done = 0.0
 
@@ -45,27 +45,27 @@ class Monitor:
         self._cancelled = True
 
     def check(self) -> None:
-        """Raise `Cancelled` if the job has been given up."""
+        """Raise `Cancelled` if this job or its parent has been cancelled."""
         if self._cancelled:
             raise Cancelled
-        if self._overseer is not None:
-            self._overseer.check()
+        if self._parent is not None:
+            self._parent.check()
 
     @contextmanager
-    def overseeing(self) -> Iterator[None]:
-        """Let jobs that this thread starts meanwhile be given up along with this one."""
-        token = _OVERSEER.set(self)
+    def as_parent(self) -> Iterator[None]:
+        """Cancelling this job also cancels those that this thread starts within the block."""
+        token = _PARENT.set(self)
         try:
             yield
         finally:
-            _OVERSEER.reset(token)
+            _PARENT.reset(token)
 
     def out_of_time(self) -> bool:
         self.check()
         return self.seconds_left <= 0
 
     def advance(self, share: float) -> None:
-        """Record that a further `share` of the whole job is done."""
+        """Record that a further fraction `share` of the whole job is done."""
         if self._show is not None:
             with self._lock:
                 self._done += share
@@ -76,7 +76,7 @@ class Monitor:
 
 
 class Gauge:
-    """Turns one subproblem's falling error into progress, on a logarithmic scale."""
+    """Reports one subproblem's progress, as log(error) / log(tol) of its `share` of the job."""
 
     def __init__(self, monitor: Monitor, share: float, tol: float) -> None:
         self._monitor = monitor

@@ -1,4 +1,4 @@
-"""Our own threads over compiled calls, with BLAS held to one thread beneath them.
+"""A thread pool for compiled calls, and a limit of one thread on the BLAS calls that they make.
 
 Numba's `parallel=True` aborts under two Python threads or after a fork, and a threaded BLAS is
 very slow on small blocks when a core is busy.
@@ -22,14 +22,14 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # Threads start only when needed, so this is a ceiling and costs nothing.
-_MOST_THREADS = 256
+_MAX_THREADS = 256
 
 
 class _Shared:
     """The process-wide state, made afresh in a forked child, where no thread survives."""
 
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="separatrix")
+        self.pool = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="separatrix")
         self.lock = threading.Lock()
         self.blas_users = 0
         self.blas_limit: Any = None
@@ -93,8 +93,8 @@ def parallel_map(
 ) -> list[R]:
     """Return `function` of each item, using the calling thread and up to `threads` − 1 others.
 
-    After an exception or Ctrl-C no further item starts, `on_failure` is called to hurry those
-    that have, and the first exception is raised once they have ended. Calls may nest.
+    After an exception or Ctrl-C no further item starts, and `on_failure` is called to cancel those
+    that are running. The first exception is raised once they have ended. Calls may nest.
     """
     if threads <= 1 or len(items) <= 1:
         return [function(item) for item in items]

@@ -185,7 +185,7 @@ class Trials:
                 )
             training = X, train.y, self._task.sample_weight(train)
             start = time.perf_counter()
-            with self._monitor.overseeing(), self._task.fitting():
+            with self._monitor.as_parent(), self._task.fitting():
                 found = self._scores(group, fold, estimator, training, X_test)
             seconds = time.perf_counter() - start
         except ParameterError:

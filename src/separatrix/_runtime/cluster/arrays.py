@@ -30,17 +30,17 @@ def by_rows(X: Any) -> Any:
 
 
 def row_blocks(X: Any, y: Any, sample_weight: Any) -> Blocks[tuple[int, Any, Any, Any]]:
-    """Return the number of each block of X, the block, and its rows' labels and weights."""
+    """Return each block of X as its index, its rows, their labels and their weights."""
     from dask import delayed
 
     X = by_rows(X)
     given = {"y": y, "sample_weight": sample_weight}
     vectors = {name: _vector(value) for name, value in given.items()}
-    if math.isnan(X.shape[0]) and not all(_may_be_cut_alike(X, v) for v in vectors.values()):
+    if math.isnan(X.shape[0]) and not all(_may_share_chunks(X, v) for v in vectors.values()):
         X = X.copy().compute_chunk_sizes()
-    columns = [_cut_like(X, vector, name) for name, vector in vectors.items()]
+    columns = [_chunked_like(X, vector, name) for name, vector in vectors.items()]
     parts = zip(range(X.numblocks[0]), X.to_delayed().ravel(), *columns, strict=True)
-    return Blocks([delayed(_together)(*part) for part in parts], on_dask=True)
+    return Blocks([delayed(_as_tuple)(*part) for part in parts], on_dask=True)
 
 
 def mapped(X: Any, function: Callable[[Any], Array], empty: Array) -> Any:
@@ -67,7 +67,7 @@ def _unless_empty(block: Any, function: Callable[[Any], Array], empty: Array) ->
     return function(block) if block.shape[0] else empty
 
 
-def _together(*parts: Any) -> tuple[Any, ...]:
+def _as_tuple(*parts: Any) -> tuple[Any, ...]:
     return parts
 
 
@@ -77,14 +77,14 @@ def _vector(value: Any) -> Any:
     return value if value is None or np.isscalar(value) else np.asarray(value)
 
 
-def _may_be_cut_alike(X: Any, vector: Any) -> bool:
+def _may_share_chunks(X: Any, vector: Any) -> bool:
     """Blocks of unknown length are paired as they come, and their lengths checked later."""
     if not is_dask(vector):
         return np.ndim(vector) == 0
     return math.isnan(vector.shape[0]) and vector.numblocks[0] == X.numblocks[0]
 
 
-def _cut_like(X: Any, vector: Any, name: str) -> list[Any]:
+def _chunked_like(X: Any, vector: Any, name: str) -> list[Any]:
     import dask.array as da
 
     if getattr(vector, "ndim", 0) == 0:

@@ -1,7 +1,7 @@
-"""Blocks of rows that are made when needed, worked on and dropped: here, or by Dask.
+"""Lazy blocks of rows, with map and reduce, run in this process or by Dask.
 
 A task is a pure function of its block, so one that is lost with its worker is simply run again.
-Results are merged in the order of the blocks, so the answer does not depend on who made which.
+Results are merged in the order of the blocks, so the answer does not depend on the scheduling.
 """
 
 import uuid
@@ -25,9 +25,9 @@ _FAN_IN = 8
 
 @dataclass(frozen=True)
 class Blocks(Generic[T]):
-    """Each block is one of `parts`, taken through `steps`. A step returns None to drop its block.
+    """Each block is one of `parts`, mapped by all the `steps`.
 
-    With `on_dask`, a part may be a delayed value.
+    A step returns None to drop its block. With `on_dask`, a part may be a delayed value.
     """
 
     parts: "Sequence[Any] | _Parts"
@@ -58,11 +58,15 @@ class Blocks(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         """Yield the blocks in order. Dask works only a little ahead, so that few are held."""
-        found = self._fetched() if self.on_dask else map(partial(_through, self.steps), self.parts)
+        found = (
+            self._prefetched()
+            if self.on_dask
+            else map(partial(_apply_steps, self.steps), self.parts)
+        )
         return (block for block in found if block is not None)
 
     def kept(self) -> "Blocks[T]":
-        """Have Dask's workers keep these blocks, in memory or else on their disks."""
+        """Persist these blocks on Dask's workers, in memory or else on their disks."""
         if not self.on_dask:
             return self
         from dask import persist
@@ -70,7 +74,7 @@ class Blocks(Generic[T]):
         return replace(self, parts=persist(*self._tasks(), optimize_graph=False), steps=())
 
     def divided(self, count: int, part: Callable[[T, int, int], R | None]) -> "Blocks[Any]":
-        """Make `count` blocks of each: `part` of the block, a number below `count`, and that."""
+        """Split each block into `count` blocks, of which number k is `part(block, k, count)`."""
         if count <= 1:
             return self
         if not self.on_dask:
@@ -83,17 +87,17 @@ class Blocks(Generic[T]):
     def _tasks(self) -> Iterator[Any]:
         from dask import delayed, is_dask_collection
 
-        # The steps hold the weights. As one value, they travel to each worker once.
+        # The steps hold the model's weights. As one value, they travel to each worker once.
         name = uuid.uuid4().hex
-        work = delayed(partial(_through, self.steps), name=f"work-{name}", traverse=False)
+        work = delayed(partial(_apply_steps, self.steps), name=f"work-{name}", traverse=False)
         for k, part in enumerate(self.parts):
             key = f"block-{name}", k
             if is_dask_collection(part):
-                yield delayed(_applied)(part, work, dask_key_name=key)
+                yield delayed(_run_task)(part, work, dask_key_name=key)
             else:
-                yield delayed(partial(_applied, part))(work, dask_key_name=key)
+                yield delayed(partial(_run_task, part))(work, dask_key_name=key)
 
-    def _fetched(self) -> Iterator[Any]:
+    def _prefetched(self) -> Iterator[Any]:
         from distributed import get_client
 
         client, waiting = get_client(), deque[Any]()
@@ -123,12 +127,12 @@ def _part_of(part: Callable[[Any, int, int], Any], k: int, count: int, block: An
     return None if block is None else part(block, k, count)
 
 
-def _applied(part: Any, work: Callable[[Any], Any]) -> Any:
+def _run_task(part: Any, work: Callable[[Any], Any]) -> Any:
     with single_threaded_blas():
         return work(part)
 
 
-def _through(steps: Steps, block: Any) -> Any:
+def _apply_steps(steps: Steps, block: Any) -> Any:
     with np.errstate(all="ignore"):  # The caller's setting does not reach a worker.
         for step in steps:
             if block is None:

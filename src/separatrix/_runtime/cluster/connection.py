@@ -19,10 +19,10 @@ from separatrix._version import __version__
 
 # Seconds to wait for a scheduler, and then for its first worker.
 PATIENCE = 10
-# Our own workers get this many times as long, since they have to start.
-_STARTING = 12
-# With less, a worker would pause for lack of memory, and never go on.
-_WORKER_BYTES = 2**30
+# Local workers get this many times as long, since they have to start.
+_STARTUP_FACTOR = 12
+# With less memory than this, Dask would pause a worker and never resume it.
+_MIN_WORKER_BYTES = 2**30
 _LOOPBACK = "127.0.0.1"
 _WORKER_ENVIRONMENT = {
     "POLARS_MAX_THREADS": "1",
@@ -92,7 +92,7 @@ def local_cluster(workers: int, memory_limit: int | str = "auto") -> Iterator[An
     from distributed import LocalCluster
 
     with ExitStack() as stack:
-        # Dask changes our environment for each worker that it starts, and so our own threads.
+        # Dask sets variables such as OMP_NUM_THREADS in this process when it starts a worker.
         stack.callback(_restore_environment, before := dict(os.environ))
         setting = "distributed.nanny.pre-spawn-environ"
         parent = dask.config.get("temporary-directory", None)
@@ -100,11 +100,13 @@ def local_cluster(workers: int, memory_limit: int | str = "auto") -> Iterator[An
         folder = stack.enter_context(temporary)
         environment = {**dask.config.get(setting), **_WORKER_ENVIRONMENT}
         stack.enter_context(dask.config.set({setting: environment, "temporary-directory": folder}))
-        with _deaf_children():
+        with _sigint_blocked():
             cluster = LocalCluster(
                 n_workers=0,
                 threads_per_worker=1,
-                memory_limit=_share(workers) if memory_limit == "auto" else memory_limit,
+                memory_limit=_memory_per_worker(workers)
+                if memory_limit == "auto"
+                else memory_limit,
                 host=_LOOPBACK,
                 # These serve HTTP even with no dashboard, and by default on every interface.
                 dashboard_address=f"{_LOOPBACK}:0",
@@ -115,11 +117,11 @@ def local_cluster(workers: int, memory_limit: int | str = "auto") -> Iterator[An
             stack.enter_context(cluster)
         cluster.scale(workers)
         try:
-            cluster.wait_for_workers(workers, timeout=_STARTING * PATIENCE)
+            cluster.wait_for_workers(workers, timeout=_STARTUP_FACTOR * PATIENCE)
         except TimeoutError:
             raise SeparatrixError(
-                f"The workers did not start within {_STARTING * PATIENCE:g} seconds. Check Dask's"
-                " settings and the free memory, or ask for fewer with OMP_NUM_THREADS."
+                f"The workers did not start within {_STARTUP_FACTOR * PATIENCE:g} seconds. Check"
+                " Dask's settings and the free memory, or ask for fewer with OMP_NUM_THREADS."
             ) from None
         _restore_environment(before)
         yield cluster
@@ -128,18 +130,18 @@ def local_cluster(workers: int, memory_limit: int | str = "auto") -> Iterator[An
 def _worker_count() -> int:
     from distributed.system import MEMORY_LIMIT
 
-    return max(min(thread_count(None), int(MEMORY_LIMIT // _WORKER_BYTES)), 1)
+    return max(min(thread_count(None), int(MEMORY_LIMIT // _MIN_WORKER_BYTES)), 1)
 
 
-def _share(workers: int) -> int:
+def _memory_per_worker(workers: int) -> int:
     from distributed.system import MEMORY_LIMIT
 
     return int(MEMORY_LIMIT // workers)
 
 
 @contextmanager
-def _deaf_children() -> Iterator[None]:
-    """Keep Ctrl-C from the workers, which would each print a traceback. We close them instead.
+def _sigint_blocked() -> Iterator[None]:
+    """Block Ctrl-C in the workers, which would each print a traceback. We close them instead.
 
     They inherit the signal mask of the thread that starts them, which inherits ours.
     """
@@ -188,7 +190,7 @@ def _client(address: str) -> Any:
             f" {address!r}."
         )
     try:
-        asyncio.run(asyncio.wait_for(_greet(address), PATIENCE))
+        asyncio.run(asyncio.wait_for(_handshake(address), PATIENCE))
         return Client(address, timeout=PATIENCE)
     except (OSError, TypeError) as error:  # TypeError: tls:// with no certificates.
         why = f" ({error})" if isinstance(error, TypeError) else ""
@@ -198,8 +200,8 @@ def _client(address: str) -> Any:
         ) from None
 
 
-async def _greet(address: str) -> None:
-    """Dask's client waits for ever on a port that takes the call and says nothing."""
+async def _handshake(address: str) -> None:
+    """Dask's client waits for ever on a port that accepts a connection and never replies."""
     from distributed import Security
     from distributed.comm import connect
 

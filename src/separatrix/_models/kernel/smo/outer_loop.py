@@ -21,7 +21,14 @@ from separatrix._models.kernel.smo.working_set import WorkingSet, select
 from separatrix._models.kernel.tiles import MatVec, Scratch, SparseProduct, Store, evaluate
 from separatrix._numerics.pointers import window
 from separatrix._numerics.rows import Rows
-from separatrix._runtime.atomics import DONE, TAKEN, call, claim, count, read
+from separatrix._runtime.atomics import (
+    DONE,
+    TAKEN,
+    atomic_load,
+    call_address,
+    compare_and_increment,
+    fetch_add,
+)
 from separatrix._runtime.jit import jit_bare, jit_inline
 
 # Work is counted in rough nanoseconds; unlike a clock, the count is repeatable. These are the work
@@ -77,7 +84,7 @@ class Options(NamedTuple):
 def _publish(counters: Ints, is_block: bool, rows: int, task_rows: int) -> None:
     counters[_IS_BLOCK], counters[_FIRST_TASK] = is_block, counters[_PUBLISHED]
     counters[_TASK_ROWS] = task_rows
-    count(counters, _PUBLISHED, (rows + task_rows - 1) // task_rows)
+    fetch_add(counters, _PUBLISHED, (rows + task_rows - 1) // task_rows)
 
 
 @jit_inline
@@ -224,17 +231,17 @@ def iterate(
     counters, members = shared.counters, working_set.members
     n, cost = len(variables.beta), options.entry_cost
     steps, work, own_work = 0, 0.0, 0.0
-    while own_work < _MAX_CALL_WORK and not read(counters, STOP):
-        taken, published = read(counters, TAKEN), read(counters, _PUBLISHED)
+    while own_work < _MAX_CALL_WORK and not atomic_load(counters, STOP):
+        taken, published = atomic_load(counters, TAKEN), atomic_load(counters, _PUBLISHED)
         if taken < published:
-            if claim(counters, TAKEN, taken):
+            if compare_and_increment(counters, TAKEN, taken):
                 row_cost = counters[_UNCACHED] * cost + counters[_CACHED] * _CACHED_COST
                 own_work += is_leader * counters[_TASK_ROWS] * row_cost
                 task = taken - counters[_FIRST_TASK]
                 _run_task(formula, data, scratch, variables, members, cache, shared, task)
-                count(counters, DONE, 1)
-        elif not is_leader or read(counters, DONE) < published:
-            call(options.yield_address)
+                fetch_add(counters, DONE, 1)
+        elif not is_leader or atomic_load(counters, DONE) < published:
+            call_address(options.yield_address)
         elif counters[_IS_BLOCK]:
             size, steps_left = counters[_SIZE], options.max_steps - steps
             inner = _solve_subproblem(variables, members, shared, options.tol, steps_left)
@@ -250,9 +257,9 @@ def iterate(
             counters[_SIZE] = size
             used_up = steps >= options.max_steps or work >= options.max_work
             if used_up or not violation > options.tol:
-                count(counters, STOP, 1)
+                fetch_add(counters, STOP, 1)
                 return True, violation, steps, work
             _plan_block(variables, members, cache, shared, cost > _FETCH_COST)
             _publish(counters, True, size, _BLOCK_TASK)
-    count(counters, STOP, 1)
+    fetch_add(counters, STOP, 1)
     return False, np.inf, steps, work

@@ -21,7 +21,7 @@ from separatrix._models.neural.pointwise import activate, drop, row_loss
 from separatrix._numerics.pointers import gemm, window
 from separatrix._numerics.random import key_of, uniform_at
 from separatrix._numerics.updates import UpdateRule, project_max_norm, update
-from separatrix._runtime.atomics import DONE, TAKEN, call, count, read
+from separatrix._runtime.atomics import DONE, TAKEN, atomic_load, call_address, fetch_add
 from separatrix._runtime.jit import jit, jit_inner
 
 # Spin-wait iterations before a thread yields its core: some tens of microseconds.
@@ -79,7 +79,7 @@ def take_steps(
     updates_end = shards + len(plan.blocks)
     tasks = updates_end + (len(layers) - 1 if plan.max_norm < math.inf else 0)
     while True:
-        task_number = count(counters, TAKEN, 1)
+        task_number = fetch_add(counters, TAKEN, 1)
         step, task = task_number // tasks, task_number % tasks
         size = len(order) - step * batch
         if size <= 0:
@@ -89,10 +89,10 @@ def take_steps(
         key = key_of(plan.seed, t)
         phase_start = 0 if task < shards else (shards if task < updates_end else updates_end)
         spins = 0
-        while read(counters, DONE) < step * tasks + phase_start:
+        while atomic_load(counters, DONE) < step * tasks + phase_start:
             spins += 1
             if spins > _SPINS:
-                call(plan.yield_address)
+                call_address(plan.yield_address)
 
         if task < shards:
             first, last = size * task // shards, size * (task + 1) // shards
@@ -118,7 +118,7 @@ def take_steps(
             i = task - updates_end
             W = window(theta, layers[i, 2], layers[i, 0] * layers[i + 1, 0])
             project_max_norm(W, window(scratch, 0, layers[i + 1, 0]), plan.max_norm)
-        count(counters, DONE, 1)
+        fetch_add(counters, DONE, 1)
 
 
 @jit_inner
