@@ -80,11 +80,11 @@ def _read(path: Path) -> float:
     from separatrix._tables.preprocessor import Preprocessing, Preprocessor
     from separatrix._tables.readers.reading import open_table
     from separatrix._tables.table import ReadOptions
-    from separatrix._tasks.task import Goal
+    from separatrix._tasks.task import ScoringOptions
     from separatrix._training.schema import Roles, read_training
 
     start = perf_counter()
-    data = read_training(open_table(path, ReadOptions()), Roles("y"), Goal("accuracy"))[
+    data = read_training(open_table(path, ReadOptions()), Roles("y"), ScoringOptions("accuracy"))[
         1
     ].examples.data
     Preprocessor.fit(data, Preprocessing()).transform(data)

@@ -42,13 +42,13 @@ def _separatrix(
 ) -> Array:
     """Score the grid as `train` scores its trials: one path along C a thread."""
     from separatrix import SVC
-    from separatrix._models.kernel.svc.path import class_scores_along
+    from separatrix._models.kernel.svc.path import scores_on_C_path
     from separatrix._runtime.threads import parallel_map, thread_count
 
     def path(job: tuple[float, tuple[Array, Array]]) -> list[float]:
         gamma, (trained, tested) = job
         svc, training = SVC(gamma=gamma, n_jobs=1), (X[trained], y[trained], None)
-        found, classes = class_scores_along(svc, Cs, training, X[tested])
+        found, classes = scores_on_C_path(svc, Cs, training, X[tested])
         return [np.mean(classes[scores.argmax(axis=1)] == y[tested]) for scores in found]
 
     jobs = [(gamma, fold) for gamma in gammas for fold in folds]

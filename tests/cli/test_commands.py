@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from separatrix import SVC, __version__, load, save
-from separatrix._models.registry import offered
+from separatrix._models.registry import trainable_models
 from separatrix._runtime import monitor
 from separatrix._tables.readers import reading
 from separatrix._training import training
@@ -136,7 +136,7 @@ def test_inspect_shows_a_model(run, model):
         assert (result.status, f"{flags[0]} is for a table" in result.err) == (2, True)
 
 
-@pytest.mark.parametrize("name", offered())
+@pytest.mark.parametrize("name", trainable_models())
 def test_every_model_trains_verifies_and_predicts(run, penguins, name):
     quick = ["--no-tune"] * (name in ("rbm", "boltzmann"))
     flags = "--target", "species", "--model", name, "--holdout", 0.3, "--json"

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from separatrix import SVC, LogisticRegression, load, save, train
 from separatrix._report.coefficients import coefficients_of
-from separatrix._tables.blocks.partitions import Reading
+from separatrix._tables.blocks.partitions import ReadArguments
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.table import ReadOptions
 
@@ -82,7 +82,7 @@ def test_columns_go_unscaled_only_where_no_digit_is_lost(
     table = pl.read_csv("t.csv").select("dose", days, "ill")
     table.with_columns(pl.col("dose") * unit + offset).write_csv("far.csv")
     options = {"model": "logistic", "params": {"C": np.inf, "tol": 1e-12}, "holdout": 0}
-    with open_stream("far.csv", Reading(ReadOptions(), ["ill"])) as stream:
+    with open_stream("far.csv", ReadArguments(ReadOptions(), ["ill"])) as stream:
         model = train(stream if in_blocks else "far.csv", "ill", **options)
     design = np.column_stack([np.ones(400), table["dose"], days.cast(int)])
     peer = sm.Logit((table["ill"] == "yes").to_numpy(), design).fit(disp=0)

@@ -17,7 +17,7 @@ from separatrix import LogisticRegression, SeparatrixError, save
 from separatrix._cli.train import _WORDS
 from separatrix._core.certificate import Status
 from separatrix._core.preprocessing import Scaling
-from separatrix._models.registry import offered
+from separatrix._models.registry import trainable_models
 from separatrix._tables.columns.kinds import KINDS
 from separatrix._tasks.registry import METRICS
 from separatrix._training.procedure import METHODS
@@ -64,7 +64,7 @@ def keys(run, write):
 
 def choices():
     for name, values in {
-        "--model": ["auto", *offered()],
+        "--model": ["auto", *trainable_models()],
         "--metric": [*METRICS, *(metric.replace("_", "-") for metric in METRICS)],
         "--set NAME": _WORDS,
         ".certificate.status": get_args(Status),

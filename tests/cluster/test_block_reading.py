@@ -12,7 +12,7 @@ import pytest
 
 from separatrix import DataError, save, train
 from separatrix._tables.blocks import partitions
-from separatrix._tables.blocks.partitions import Reading
+from separatrix._tables.blocks.partitions import ReadArguments
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
@@ -76,7 +76,7 @@ FILES = {
 def test_blocks_hold_the_rows_of_the_whole(write, name):
     path = str(write(FILES[name]))
     whole = open_table(path, ReadOptions())
-    with open_stream(path, Reading(ReadOptions())) as stream:
+    with open_stream(path, ReadArguments(ReadOptions())) as stream:
         blocks = list(stream.each(lambda table: table))
     assert len(blocks) > 3
     assert pl.concat([block.frame for block in blocks]).equals(whole.frame)
@@ -100,7 +100,10 @@ def test_a_fault_is_named_as_in_the_whole(write, content):
     with pytest.raises(DataError) as whole:
         open_table(path, ReadOptions())
     message = re.escape(str(whole.value))
-    with pytest.raises(DataError, match=message), open_stream(path, Reading(ReadOptions())) as s:
+    with (
+        pytest.raises(DataError, match=message),
+        open_stream(path, ReadArguments(ReadOptions())) as s,
+    ):
         list(s.each(lambda table: table))
 
 
@@ -238,7 +241,9 @@ def test_each_file_of_a_folder_may_end_in_a_total(run, model, tmp_path):
 
 def test_a_change_of_unit_between_blocks_is_refused(run, write, model):
     content = text(lines(size="{:.1f} kg".format)).encode()
-    last = partitions.partition_file(str(write(content)), "", Reading(ReadOptions()))[-1].start
+    last = partitions.partition_file(str(write(content)), "", ReadArguments(ReadOptions()))[
+        -1
+    ].start
     path = write(content[:last] + content[last:].replace(b"kg", b"lb"))
     assert "disagree about the unit: 'kg'" in run("predict", model, path).err
 

@@ -121,7 +121,7 @@ def test_parquet_with_an_rbf_basis(run, cluster, large, monkeypatch):
 
 def train_in_blocks(folder, **arguments):
     """The same passes, in this process."""
-    with open_stream(str(folder), partitions.Reading(ReadOptions(), ["y"])) as stream:
+    with open_stream(str(folder), partitions.ReadArguments(ReadOptions(), ["y"])) as stream:
         return training.train(stream, "y", tune=False, **arguments)
 
 

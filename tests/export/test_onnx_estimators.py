@@ -32,6 +32,8 @@ from separatrix import (
 )
 from separatrix._formats.onnx import tensors
 from separatrix._formats.onnx.writing import write
+from separatrix._models.kernel.graph import kernel_matrix
+from separatrix._models.kernel.kernels import KERNELS
 from separatrix._models.neural.layers import ACTIVATIONS
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.registry import specs
@@ -93,7 +95,7 @@ def test_linear_regressors(kind):
 
 
 @pytest.mark.parametrize("classes", [2, 3, 7])
-@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "linear", "poly", "sigmoid"])
+@pytest.mark.parametrize("kernel", [name for name in KERNELS if name != "precomputed"])
 def test_svc(kernel, classes):
     svc = SVC(kernel=kernel, coef0=0.3, probability=True, random_state=0)
     assert_fit_agrees(svc, *blobs(120, classes))
@@ -101,6 +103,11 @@ def test_svc(kernel, classes):
 
 def test_svc_pair_scores_keep_their_order_and_sign():
     assert_fit_agrees(SVC(decision_function_shape="ovo"), *blobs(classes=5))
+
+
+def test_a_kernel_without_operators_is_refused():
+    with pytest.raises(separatrix.ModelFileError, match="cauchy kernel cannot be exported"):
+        kernel_matrix(None, np.eye(2), "cauchy", 1.0)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "linear"])

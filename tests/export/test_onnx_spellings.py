@@ -7,24 +7,24 @@ import unicodedata
 
 import numpy as np
 
-from separatrix._formats.onnx.tensors import Port, graph_input, joined, new_graph, op
+from separatrix._formats.onnx.tensors import Port, concat, graph_input, new_graph, op
 from separatrix._formats.onnx.writing import write
-from separatrix._tables.cells import key_of
+from separatrix._tables.cells import normal_form
 from separatrix._tables.columns import spellings
 from tests.export.onnx_helpers import outputs_of, session_of
 
 
 def assert_matched_by_key(texts):
     """Each key's pattern must match all the texts that have the key, and no other."""
-    keys, text = sorted(set(map(key_of, texts))), graph_input("text", object, 1)
+    keys, text = sorted(set(map(normal_form, texts))), graph_input("text", object, 1)
     with new_graph("matches"):
         found = [op("RegexFullMatch", text.tensor, pattern=spellings.pattern_of([k])) for k in keys]
-        graph = write([text], [Port("found", joined(found), bool, (len(keys),))], {})
+        graph = write([text], [Port("found", concat(found), bool, (len(keys),))], {})
     matches = outputs_of(session_of(graph), {"text": np.array(texts, object)[:, None]})["found"]
     matched = {
         t: np.array(keys, object)[row].tolist() for t, row in zip(texts, matches, strict=True)
     }
-    assert matched == {t: [key_of(t)] for t in texts}
+    assert matched == {t: [normal_form(t)] for t in texts}
 
 
 def test_case_spacing_and_unicode_forms():

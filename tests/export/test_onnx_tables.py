@@ -8,7 +8,7 @@ import pytest
 
 from separatrix import ModelFileError, TableModel, to_onnx, train
 from separatrix._core.preprocessing import Preprocessing
-from separatrix._models.registry import offered
+from separatrix._models.registry import trainable_models
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
 from separatrix._training.candidate import Candidate
@@ -109,7 +109,9 @@ def test_skewed_columns_are_ranked(shop):
     frame = shop.with_columns(pl.col("amount").abs(), tail=pl.col("amount").abs().reverse() ** 2)
     parts, table = quickly(frame, "bought")._parts, open_table(frame, ReadOptions())
     examples = parts.schema.read_labelled(table).examples
-    candidate = Candidate(offered()["svm"], {"kernel": "laplacian"}, Preprocessing("ranks"))
+    candidate = Candidate(
+        trainable_models()["svm"], {"kernel": "laplacian"}, Preprocessing("ranks")
+    )
     predictor = candidate.fit(examples, parts.schema.task, {})
     assert predictor.preprocessor.uses_ranks()
     beyond = frame.with_columns(pl.col("amount") * 3 - 1)

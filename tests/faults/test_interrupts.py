@@ -104,7 +104,7 @@ def test_compiled_code_takes_and_returns_only_what_is_safe_under_a_signal():
     scalars, checked = {"int", "float", "bool"}, 0
     for path in Path(separatrix.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if {"jit", "jit_bare"} & set(map(ast.unparse, getattr(node, "decorator_list", []))):
+            if {"jit", "jit_no_alloc"} & set(map(ast.unparse, getattr(node, "decorator_list", []))):
                 result = ast.unparse(node.returns)
                 if result.startswith("tuple["):
                     assert set(result[6:-1].split(", ")) <= scalars, node.name

@@ -11,7 +11,7 @@ from separatrix._core.types import Floats
 from separatrix._formats.model_file.schema import Shaped
 from separatrix._formats.onnx.algebra import classify_by_log_proba, product
 from separatrix._models import parameters as rules
-from separatrix._models.base import Certified
+from separatrix._models.base import CertifiedEstimator
 from separatrix._models.fitted import FittedClassifier
 from separatrix._models.inputs import check_features, check_labels
 from separatrix._models.search import Axis, SearchSpace
@@ -28,7 +28,7 @@ class NearestMeanModel(FittedClassifier):
         return X @ self.means.T - (self.means**2).sum(axis=1) / 2
 
 
-class NearestMean(ClassifierMixin, Certified):
+class NearestMean(ClassifierMixin, CertifiedEstimator):
     """The class means m minimise ½ Σ s ‖x − m_y‖² + ½ α Σ ‖m‖²."""
 
     _model_class = NearestMeanModel

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from separatrix._numerics.linear_algebra import cholesky_solver, column_spreads, weighted_gram
-from separatrix._numerics.rows import as_rows, centre_of, in_layout, shifted
+from separatrix._numerics.rows import as_rows, centre_of, shifted, to_dense_or_csr
 from tests.helpers import dense, sparse_blobs
 
 LAYOUTS = [np.asarray, sparse.csr_array]
@@ -36,9 +36,9 @@ def test_column_spreads(layout):
 def test_rows_survive_a_change_of_layout(order):
     X = np.array(sparse_blobs()[0], order=order)
     X[[0, -1]] = 0
-    rows = as_rows(in_layout(X, as_sparse=True))
+    rows = as_rows(to_dense_or_csr(X, as_sparse=True))
     assert_array_equal(dense(rows.matrix()), X)
-    assert_allclose(rows.norms, (X**2).sum(axis=1))
+    assert_allclose(rows.squared_norms, (X**2).sum(axis=1))
 
 
 def test_centring_a_sparse_matrix_shifts_only_its_full_columns():

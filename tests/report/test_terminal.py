@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from separatrix import train
-from separatrix._display.formatting import percent, span
+from separatrix._display.formatting import format_range, percent
 from separatrix._report.predictions import predictions_csv
 from separatrix._report.terminal import training_view
 from separatrix._tasks.classification.task import Classification
@@ -30,7 +30,7 @@ def test_only_none_and_all_print_as_such(share, text):
     ],
 )
 def test_the_ends_of_a_range_can_be_told_apart(ends, text):
-    assert span(*ends) == text
+    assert format_range(*ends) == text
 
 
 def test_a_weighted_score_says_so():

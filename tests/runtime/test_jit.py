@@ -16,7 +16,7 @@ def test_compiled_code_keeps_nan_and_infinity():
     assert divide(0.0, 0.0)[1]
 
 
-@pytest.mark.parametrize("jit", [module.jit, module.jit_bare])
+@pytest.mark.parametrize("jit", [module.jit, module.jit_no_alloc])
 def test_without_a_writable_cache_it_compiles_in_the_same_way(jit):
     # A function with no source file has nowhere to keep a cache either.
     namespace = {}

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from separatrix import SVC, LeastSquaresClassifier, ModelFileError, load, save
-from separatrix._formats.files import check_writable, replacing
+from separatrix._formats.files import atomic_write, check_writable
 from separatrix._formats.model_file import container
 from tests.helpers import blobs
 from tests.storage.kept import FOLDER
@@ -144,12 +144,12 @@ def test_a_protected_file_or_a_folders_name_is_not_written(path, monkeypatch):
 @posix_only
 def test_a_private_file_is_private_while_it_is_written(path):
     path.chmod(0o600)
-    with replacing(path) as stream:
+    with atomic_write(path) as stream:
         assert os.fstat(stream.fileno()).st_mode & 0o777 == 0o600
 
 
 def test_an_error_without_a_number_keeps_its_words(path):
-    with pytest.raises(OSError, match=r"disk full.*model\.sepx"), replacing(path):
+    with pytest.raises(OSError, match=r"disk full.*model\.sepx"), atomic_write(path):
         raise OSError("disk full")
     assert_untouched(path)
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import separatrix
-from separatrix._models.registry import offered
+from separatrix._models.registry import trainable_models
 
 SCRIPT = """
 import json, sys
@@ -23,7 +23,7 @@ finally:
 
 
 def test_every_model_predicts_without_them(penguins, tmp_path):
-    runs = [{"model": name} for name in offered()]
+    runs = [{"model": name} for name in trainable_models()]
     runs += [{"model": "logistic", "basis": basis} for basis in ("poly:2", "spline:4", "rbf:20")]
     expected = {}
     for k, arguments in enumerate(runs):

@@ -21,8 +21,8 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 import separatrix as sx
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._models.pipeline.bases import Splines
-from separatrix._models.registry import offered, specs
-from separatrix._tables.blocks.partitions import Reading
+from separatrix._models.registry import specs, trainable_models
+from separatrix._tables.blocks.partitions import ReadArguments
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.table import ReadOptions
 from tests.helpers import blobs
@@ -117,7 +117,7 @@ def _sparsified(model):
 
 def _trained_on_ranks(path):
     """Only the search picks ranks, and it might pick another model."""
-    spec = offered()["logistic"]
+    spec = trainable_models()["logistic"]
     space = replace(spec.search, preprocessing=lambda _: Preprocessing("ranks", drop_first=True))
     with patch.dict(specs(), {spec.name: replace(spec, search=space)}):
         return sx.train(path, 5, model="logistic", class_weight="balanced", holdout=0.25, **FLAGS)
@@ -128,7 +128,7 @@ def _trained(target, **options):
 
 
 def _trained_in_blocks(path):
-    with open_stream(str(path), Reading(ReadOptions(), ["y"])) as stream:
+    with open_stream(str(path), ReadArguments(ReadOptions(), ["y"])) as stream:
         return sx.train(stream, "y", model="linear-svm", tune=False, holdout=0)
 
 

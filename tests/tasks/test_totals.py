@@ -19,7 +19,7 @@ def test_groups_that_are_larger_than_the_sample_widen_the_interval(monkeypatch):
     parts = [
         ClassPredictions(*(x[k] for x in arrays), rows=k) for k in np.split(np.arange(6000), 4)
     ]
-    merged = reduce(ClassTotals.merged, map(ClassTotals.of, parts)).most_exact()
+    merged = reduce(ClassTotals.merged, map(ClassTotals.of, parts)).exact_if_complete()
     low, high = merged.accuracy_interval()
     assert [low, high] == pytest.approx(ClassPredictions(*arrays).accuracy_interval())
     assert high - low > 0.1  # Independent rows would give 0.02.

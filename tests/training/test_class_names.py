@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import separatrix as sx
-from separatrix._tables.blocks.partitions import Reading
+from separatrix._tables.blocks.partitions import ReadArguments
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.table import ReadOptions
 
@@ -23,7 +23,7 @@ def train(table, model, **params):
 def test_a_masked_class(tmp_path):
     table = in_a_line(50, 30, 50)
     table.write_csv(path := tmp_path / "t.csv")
-    with open_stream(str(path), Reading(ReadOptions())) as stream:
+    with open_stream(str(path), ReadArguments(ReadOptions())) as stream:
         for given in (table, stream):
             with pytest.warns(sx.DataWarning, match=r"Classes \[4\] are masked"):
                 train(given, "least-squares")

@@ -12,7 +12,7 @@ from separatrix._models.search import Axis, SearchSpace
 from separatrix._runtime.monitor import Monitor
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
-from separatrix._tasks.task import Goal
+from separatrix._tasks.task import ScoringOptions
 from separatrix._training import search
 from separatrix._training.candidate import Candidate
 from separatrix._training.grids import Grid
@@ -105,7 +105,9 @@ def test_the_choice_keeps_its_out_of_fold_scores():
     rng = np.random.default_rng(0)
     y = np.arange(200) % 2
     frame = pl.DataFrame({"x": rng.normal(size=200) + y, "y": y})
-    schema, rows, _ = read_training(open_table(frame, ReadOptions()), Roles("y"), Goal("accuracy"))
+    schema, rows, _ = read_training(
+        open_table(frame, ReadOptions()), Roles("y"), ScoringOptions("accuracy")
+    )
     with registered(toy.SPEC):
         request = Request.checked("nearest-mean", {"alpha": 0.0}, None, True)
         choice = choose(request, rows.examples, schema.task, 0, Monitor(None), 1.0)

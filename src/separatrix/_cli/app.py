@@ -50,7 +50,7 @@ def _root(
 
 
 def program() -> None:
-    """Run the command as a process of its own, which need not tidy its memory as it goes."""
+    """The console entry point. It runs the command with the cyclic garbage collector off."""
     # Looking for cycles among the objects that imports make costs a fifth of a short run.
     gc.set_threshold(200_000)
     received = _take_signals_as_ctrl_c()
@@ -68,7 +68,7 @@ def program() -> None:
 
 
 def _take_signals_as_ctrl_c() -> list[int]:
-    """Unwind when told to end, so that workers and temporary files go. List the signals seen."""
+    """Raise KeyboardInterrupt on SIGTERM or SIGHUP, so that cleanup runs. List the signals seen."""
     received: list[int] = []
 
     def interrupt(number: int, _: Any) -> None:

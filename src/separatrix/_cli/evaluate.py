@@ -6,7 +6,7 @@ from typer import Context
 
 from separatrix._cli import options as o
 from separatrix._cli.reporting import PageRequest
-from separatrix._cli.shared import load_table_model, noting, read_options
+from separatrix._cli.shared import load_table_model, printing_notes, read_options
 from separatrix._core.errors import ParameterError
 
 
@@ -38,14 +38,18 @@ def evaluate(
     plain = partial(terminal.evaluation_view, view=trained._task.view())
     view = text.as_json if as_json else plain
     if report is None:
-        with connected(cluster), stream_for(trained, data, options) as stream, noting(stream):
+        with (
+            connected(cluster),
+            stream_for(trained, data, options) as stream,
+            printing_notes(stream),
+        ):
             scored = evaluate_stream(trained, stream, threshold)
         print(view(scored), flush=True)
         return
     if cluster is not None:
         raise ParameterError("--report reads the table whole, here. Leave out it or --cluster.")
     check_fits_in_memory(data, "Without --report it is read block by block.")
-    with noting(trained._open(data, options)) as table, page.listening():
+    with printing_notes(trained._open(data, options)) as table, page.recording_warnings():
         scored = trained._evaluate(table, threshold)
     print(view(scored), flush=True)
     page.write(trained, table, scored, threshold)

@@ -16,9 +16,9 @@ def export(
     check_output(out, "--out", model)
 
     import separatrix
-    from separatrix._formats.files import replacing
+    from separatrix._formats.files import atomic_write
 
     data = separatrix.to_onnx(separatrix.load(model)).SerializeToString()
-    with replacing(out) as stream:
+    with atomic_write(out) as stream:
         stream.write(data)
     say("Saved", out)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Exit
 
 from separatrix._cli import options as o
-from separatrix._cli.shared import noting, read_options, say
+from separatrix._cli.shared import printing_notes, read_options, say
 from separatrix._core.errors import ParameterError
 from separatrix._core.paths import expanded
 
@@ -43,7 +43,7 @@ def inspect(
     from separatrix._tables.inspection import inspect_table
     from separatrix._tables.readers.reading import open_table
 
-    with noting(open_table(path, read_options(context))) as table:
+    with printing_notes(open_table(path, read_options(context))) as table:
         found = inspect_table(table, use or ())
     print((text.as_json if as_json else terminal.table_view)(found), flush=True)
     errors = [column["error"] for column in found["by_column"] if column["error"]]

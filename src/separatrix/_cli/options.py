@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 
 def flag(value: str | None, text: str, *names: str) -> Any:
-    """Declare a flag by what stands for its value in the help, and the help's text."""
+    """Declare a flag by its metavar and its help text."""
     return Option(*names, metavar=value, help=text)
 
 

@@ -11,7 +11,7 @@ from typer import Context
 
 from separatrix._cli import options as o
 from separatrix._cli.options import flag
-from separatrix._cli.shared import check_output, load_table_model, noting, read_options
+from separatrix._cli.shared import check_output, load_table_model, printing_notes, read_options
 from separatrix._core.errors import DataError
 
 if TYPE_CHECKING:
@@ -58,8 +58,8 @@ def predict(
     with (
         connected(cluster),
         stream_for(trained, data, read_options(context)) as stream,
-        _whole_or_nothing(out) as output,
-        noting(stream),
+        _atomic_output(out) as output,
+        printing_notes(stream),
     ):
         first = None
         for head, rows in stream.each(csv_of):
@@ -74,12 +74,12 @@ def predict(
 
 
 @contextmanager
-def _whole_or_nothing(out: str | None) -> Iterator[IO[bytes]]:
-    """A late block may show that earlier ones were misread, so nothing leaves before the end."""
-    from separatrix._formats.files import replacing
+def _atomic_output(out: str | None) -> Iterator[IO[bytes]]:
+    """Buffer the output until every block is read, as a late one may show a misreading."""
+    from separatrix._formats.files import atomic_write
 
     if out is not None:
-        with replacing(out) as stream:
+        with atomic_write(out) as stream:
             yield stream
         return
     with SpooledTemporaryFile(2**22) as spool:

@@ -29,7 +29,7 @@ class PageRequest:
             raise ParameterError(f"--report {path} is also the model file. Give another name.")
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
+    def recording_warnings(self) -> Iterator[None]:
         """Keep the warnings that are shown, since the page's reader will not have seen them."""
         show = warnings.showwarning
 
@@ -55,10 +55,10 @@ class PageRequest:
             return
         # A notebook sets this to its own backend, and Matplotlib will not load if that is absent.
         os.environ.pop("MPLBACKEND", None)
-        from separatrix._formats.files import replacing
+        from separatrix._formats.files import atomic_write
         from separatrix._report.page import Run, render
 
         page = render(Run(model, self._model, table, self._warnings, scored, threshold))
-        with replacing(self._path) as stream:
+        with atomic_write(self._path) as stream:
             stream.write(page.encode(errors="backslashreplace"))
         say("Report", self._path)

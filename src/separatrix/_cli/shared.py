@@ -32,7 +32,7 @@ def read_options(context: Context) -> "ReadOptions":
 
 
 @contextmanager
-def noting(table: Read) -> Iterator[Read]:
+def printing_notes(table: Read) -> Iterator[Read]:
     """Print what is assumed about a table. If the work fails, that may be the reason."""
     try:
         yield table

@@ -10,7 +10,7 @@ from typer import Context
 from separatrix._cli import options as o
 from separatrix._cli.options import flag
 from separatrix._cli.reporting import PageRequest
-from separatrix._cli.shared import check_output, noting, read_options, say
+from separatrix._cli.shared import check_output, printing_notes, read_options, say
 from separatrix._core.errors import ParameterError
 
 _MODELS = "svm, linear-svm, logistic, least-squares, generative, perceptron, mlp, rbm or boltzmann"
@@ -89,7 +89,7 @@ def train(
     from separatrix._runtime.cluster.connection import connected
     from separatrix._runtime.compiling import on_compiling
     from separatrix._runtime.monitor import Monitor
-    from separatrix._tables.blocks.partitions import Reading
+    from separatrix._tables.blocks.partitions import ReadArguments
     from separatrix._tables.blocks.sizes import check_fits_in_memory
     from separatrix._tables.blocks.stream import open_stream
     from separatrix._tables.readers.reading import open_table
@@ -101,7 +101,7 @@ def train(
     checked_goal(metric, class_weight, positive, threshold)
     training.check_arguments(test, holdout, max_time, seed)
     passed, clock = {name: context.params[name] for name in _PASSED}, Monitor(max_time)
-    reading = Reading(read_options(context), [target] if target else [])
+    reading = ReadArguments(read_options(context), [target] if target else [])
     request = Request.checked(model, params, basis, not no_tune)
     in_blocks = request.needs_blocks(data, cluster is not None, report is not None)
     with ExitStack() as stack:
@@ -113,8 +113,8 @@ def train(
             )
             stream = None
         table = stream or open_table(data, *reading)
-        stack.enter_context(noting(table))
-        stack.enter_context(page.listening())
+        stack.enter_context(printing_notes(table))
+        stack.enter_context(page.recording_warnings())
         stack.enter_context(on_compiling(lambda: say("Note", _COMPILING)))
         if max_time is not None:  # Reading has used some of it.
             passed["max_time"] = max(clock.seconds_left, 1e-9)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typer import Context, Exit
 
 from separatrix._cli import options as o
-from separatrix._cli.shared import load_table_model, noting, read_options
+from separatrix._cli.shared import load_table_model, printing_notes, read_options
 
 
 def verify(
@@ -32,10 +32,10 @@ def verify(
     trained = load_table_model(model)
     options = trained._training_options(read_options(context))
     if trained._in_blocks:
-        with stream_for(trained, data, options) as stream, noting(stream):
+        with stream_for(trained, data, options) as stream, printing_notes(stream):
             certificate = separatrix.verify(trained, stream)
     else:
-        with noting(trained._open(data, options)) as table:
+        with printing_notes(trained._open(data, options)) as table:
             certificate = separatrix.verify(trained, table)
     print(text.as_json(asdict(certificate)) if as_json else certificate, flush=True)
     if certificate.status == "stopped":

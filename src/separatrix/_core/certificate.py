@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 Status = Literal["optimal", "stationary", "trained", "stopped"]
 # Why a solver gave up: the argument that ran out, or the limit of float64.
-Limit: TypeAlias = Literal["max_iter", "max_fun", "max_time", "rounding"]
+StopReason: TypeAlias = Literal["max_iter", "max_fun", "max_time", "rounding"]
 
 _STRONGEST_FIRST: tuple[Status, ...] = ("optimal", "stationary", "trained", "stopped")
 

@@ -23,7 +23,7 @@ class SeparatrixError(Exception):
 
 
 class DataError(SeparatrixError, ValueError):
-    """The data cannot be used as given. The message says what, where and how to mend it.
+    """The data cannot be used as given. The message says what, where and how to fix it.
 
     Examples
     --------

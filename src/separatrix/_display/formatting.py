@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from separatrix._display.text import for_terminal
 
 
-def grid(rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
+def format_table(rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
     """Line up a table: the first `text_columns` to the left, and the numbers after them right."""
     cells = [[for_terminal(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
@@ -21,7 +21,7 @@ def grid(rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Use more digits where one would round a share to none or all."""
+    """Use more digits where one would round a fraction to 0% or 100%."""
     if share is None:
         return "-"
     for digits in (1, 2, 3):
@@ -30,14 +30,14 @@ def percent(share: float | None) -> str:
     return "<0.001%" if share < 0.5 else ">99.999%"
 
 
-def span(low: float, high: float) -> str:
+def format_range(low: float, high: float) -> str:
     """Write a range, with the digits that tell its ends apart."""
     ratio = max(abs(low), abs(high)) / (high - low) if high > low else 1e15
     digits = min(4 + math.ceil(math.log10(max(ratio, 100))), 15)
     return f"{low:.{digits}g} to {high:.{digits}g}"
 
 
-def amount(count: float) -> str:
+def format_count(count: float) -> str:
     """Write a number of rows, or their weight."""
     return f"{count:,.0f}" if 1000 <= count < 1e15 else f"{count:,.4g}"
 

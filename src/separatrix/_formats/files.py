@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole and new, or as it was."""
+"""Atomic file writes."""
 
 import errno
 import os
@@ -12,14 +12,14 @@ from separatrix._core.paths import expanded
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a stream to a temporary file, which takes the place of `path` if all goes well."""
     with _errors_about(path):
         if (target := _target(path)) is None:
             with expanded(path).open("wb") as stream:
                 yield stream
             return
-        temporary = _beside(target)
+        temporary = _temporary_path(target)
         try:
             with temporary.open("xb") as stream:
                 if target.exists():  # before any byte is written, in case the file is private
@@ -34,10 +34,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
-    """Raise now the error that `replacing` would raise after the work is done."""
+    """Raise now the error that `atomic_write` would raise after the work is done."""
     with _errors_about(path):
         if (target := _target(path)) is not None:
-            probe = _beside(target)
+            probe = _temporary_path(target)
             probe.touch(exist_ok=False)
             probe.unlink()
 
@@ -57,12 +57,12 @@ def _target(path: str | os.PathLike[str]) -> Path | None:
 
 @contextmanager
 def _errors_about(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Name the file as the user did. Some libraries' errors have words but no number."""
+    """Name the file as the user did. Some libraries' errors have a message but no errno."""
     try:
         yield
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
 
 
-def _beside(target: Path) -> Path:
+def _temporary_path(target: Path) -> Path:
     return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")

@@ -11,7 +11,7 @@ from separatrix._models.parameters import check_parameters
 M = TypeVar("M", bound=FittedModel)
 
 
-class Certified(BaseEstimator, Generic[M]):
+class CertifiedEstimator(BaseEstimator, Generic[M]):
     """Wraps a fitted model. It takes sparse input, and counts as fitted once it has a certificate.
 
     The fitted attributes are the state, as in scikit-learn, so a change to one takes effect.

@@ -15,7 +15,7 @@ from separatrix._core.types import Array, Floats, Ints
 from separatrix._models import inputs
 from separatrix._models.inputs import Labels
 from separatrix._models.matrices import check_finite
-from separatrix._numerics.block_data import Block, ColumnStats, Data
+from separatrix._numerics.block_data import Block, BlockDataset, ColumnStats
 from separatrix._runtime.cluster.arrays import by_rows, is_dask, mapped, row_blocks
 from separatrix._runtime.cluster.blocks import Blocks
 
@@ -26,7 +26,7 @@ RawBlock = tuple[int, Any, Any, Any]
 _SAMPLE_NUMBERS = 2**21
 
 
-def in_blocks(X: Any) -> bool:
+def is_blockwise(X: Any) -> bool:
     """Tell whether X is a Dask collection, or the `Blocks` that the command reads from files."""
     return is_dask(X) or isinstance(X, Blocks)
 
@@ -46,7 +46,7 @@ class _Stats(NamedTuple):
 
     width: int
     labels: Array
-    counts: Array  # of rows that have weight
+    counts: Array  # of rows of positive weight
     totals: Array
     minima: Floats  # of the weights above zero
     columns: ColumnStats | None
@@ -73,7 +73,7 @@ def read_blocks(
     fitting: bool,
     penalised: bool = False,
     allow_nan: bool = False,
-) -> tuple[Data, Labels]:
+) -> tuple[BlockDataset, Labels]:
     """Check (X, y, sample_weight) in one pass. The returned labels have one entry a class.
 
     For a `penalised` model, class weights apply, classes without weight are left out of the
@@ -99,7 +99,7 @@ def read_blocks(
     codes = np.cumsum(present) - 1 if penalised else labels.codes
     prepared = partial(_prepared, found.labels, codes, factors)
     samples = list(Blocks(found.samples).map(prepared))
-    data = Data(
+    data = BlockDataset(
         blocks.map(prepared),
         int(found.counts[present].sum()),
         np.bincount(codes[present], labels.weights[present]).astype(np.float64),
@@ -129,7 +129,7 @@ def _stats_of(measure: bool, allow_nan: bool, blocks: int, raw: RawBlock) -> _St
         X, labels = np.asarray(X, np.float64), inputs.check_target(y, len(X))
         if not allow_nan:
             check_finite(X)
-        s = inputs.check_weights(sample_weight, len(X), may_vanish=True)
+        s = inputs.check_weights(sample_weight, len(X), allow_all_zero=True)
     columns = ColumnStats.of(X if s.all() else X[s > 0]) if measure and s.any() else None
     (n, d), samples = X.shape, []
     wanted = min(max(_SAMPLE_NUMBERS // d, 16 * d), 8 * _SAMPLE_NUMBERS // d)
@@ -191,6 +191,6 @@ def _count_correct(model: Any, raw: RawBlock) -> tuple[float, float] | None:
     if (n := X.shape[0]) == 0:
         return None
     with _errors_in_block(number):
-        total = inputs.check_weights(sample_weight, n, may_vanish=True).sum()
+        total = inputs.check_weights(sample_weight, n, allow_all_zero=True).sum()
         weights = None if np.ndim(sample_weight) == 0 else sample_weight
         return (total * model.score(X, y, weights), total) if total else None

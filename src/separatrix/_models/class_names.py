@@ -1,4 +1,4 @@
-"""What a message calls a class. `train` fits on places in its labels, which users never see."""
+"""What a message calls a class. `train` fits on class indices, which users never see."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ _NAMES: ContextVar[Array | None] = ContextVar("class_names", default=None)
 
 
 @contextmanager
-def classes_called(names: Array) -> Iterator[None]:
+def using_class_names(names: Array) -> Iterator[None]:
     """Say that, in this thread, the labels of a fit are places in `names`."""
     token = _NAMES.set(names)
     try:

@@ -5,10 +5,10 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 
 
-def warn_if_stopped(estimator: Any, limit: Limit | None) -> None:
+def warn_if_stopped(estimator: Any, limit: StopReason | None) -> None:
     """Say which limit ended the fit, and what to do about it."""
     if limit is None:
         return

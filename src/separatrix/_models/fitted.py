@@ -35,7 +35,7 @@ from separatrix._models.registry import specs
 History: TypeAlias = Annotated[Floats, Shaped("* 2", finite=False)]
 ClassWeights: TypeAlias = Annotated[Floats, Shaped("k", ge=0)]
 
-# The range of the class scores of a class that is not predicted.
+# Bounds on the score of a class that is not predicted.
 LOWEST_SCORE, RUNNER_UP_SCORE = -1e6, -1e-9
 
 stored("Certificate")(Certificate)
@@ -129,7 +129,7 @@ class FittedClassifier(FittedModel):
 
     classes: Annotated[Array, Shaped("k", None)]
 
-    def class_scores(self, X: Matrix) -> Floats:
+    def shifted_logits(self, X: Matrix) -> Floats:
         """Return a column for each class: 0 for the predicted class, and below 0 for the others."""
         scores = self.scores(X)
         if scores.shape[1] == 1:

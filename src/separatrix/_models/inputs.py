@@ -23,7 +23,7 @@ _NOT_A_TIME = -(2.0**63)
 
 @contextmanager
 def as_data_error() -> Iterator[None]:
-    """Give scikit-learn's complaints about input our type, and keep their words."""
+    """Re-raise scikit-learn's input errors as `DataError`, with the same message."""
     try:
         yield
     except ValueError as error:
@@ -96,8 +96,8 @@ def check_width(estimator: Any, width: int, *, fitting: bool) -> None:
         )
 
 
-def check_weights(sample_weight: Any, n: int, may_vanish: bool = False) -> Floats:
-    """`may_vanish` allows all to be zero, as they may be in one block of many."""
+def check_weights(sample_weight: Any, n: int, allow_all_zero: bool = False) -> Floats:
+    """`allow_all_zero` allows all to be zero, as they may be in one block of many."""
     if sample_weight is None:
         return np.ones(n)
     refuse_dask(sample_weight, "With X in memory, sample_weight")
@@ -113,7 +113,7 @@ def check_weights(sample_weight: Any, n: int, may_vanish: bool = False) -> Float
             f"sample_weight is {weights[bad[0]]} at row {bad[0]} (counting from 0)."
             " Weights must be finite and not negative."
         )
-    if not (may_vanish or weights.any()):
+    if not (allow_all_zero or weights.any()):
         raise DataError("Every sample weight is zero. Give some rows a weight above zero.")
     _check_total(weights)
     return weights
@@ -167,7 +167,7 @@ class Labels:
     """The classes of the training rows, and the rows' weights."""
 
     classes: Array  # sorted
-    codes: Ints  # each row's place in `classes`
+    codes: Ints  # each row's index in `classes`
     sample_weight: Floats
     class_weight: Floats
 
@@ -176,7 +176,7 @@ class Labels:
         return np.asarray(self.sample_weight * self.class_weight[self.codes])
 
     def by_first_appearance(self) -> tuple[Ints, int]:
-        """Return the classes in that order, weightless ones last, and how many have weight."""
+        """Return the classes in that order, zero-weight ones last, and how many have weight."""
         first = np.full(len(self.classes), len(self.codes))
         rows = np.flatnonzero(self.weights)
         np.minimum.at(first, self.codes[rows], rows)
@@ -184,7 +184,7 @@ class Labels:
 
 
 def check_labels(y: Any, n: int, sample_weight: Any, class_weight: Any = None) -> Labels:
-    """Encode y, and insist on two classes that have weight."""
+    """Encode y, and insist on two classes of positive weight."""
     classes, codes = np.unique(check_target(y, n), return_inverse=True)
     weights = check_weights(sample_weight, n)
     totals = np.bincount(codes, weights, len(classes)).astype(np.float64)
@@ -207,7 +207,7 @@ def class_weights(setting: Any, classes: Array, totals: Floats) -> Floats:
         return np.asarray(np.divide(share, totals, out=np.ones(len(classes)), where=totals > 0))
     names = classes.tolist()
     unknown = [key for key in setting if key not in names]
-    # A fold may lack a class, so a spare key is suspect only if some class has none.
+    # A fold may lack a class, so an unknown key is an error only if some class has no entry.
     if unknown and any(name not in setting for name in names):
         raise DataError(f"class_weight names {unknown}, but the classes in y are {names}.")
     with as_data_error():
@@ -247,7 +247,7 @@ def require_classes(estimator: Any, classes: Array) -> None:
 
 
 def encode_known(y: Any, n: int, classes: Array) -> Ints:
-    """Return each label's place in `classes`, refusing labels that are not there."""
+    """Return each label's index in `classes`, refusing labels that are not there."""
     found, codes = np.unique(check_target(y, n), return_inverse=True)
     place = {label: k for k, label in enumerate(classes.tolist())}
     unknown = [label for label in found.tolist() if label not in place]

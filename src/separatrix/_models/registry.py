@@ -1,4 +1,4 @@
-"""The list of all models. Nothing else outside a model's folder names it, but for its export."""
+"""The list of all models. Outside a model's folder, only this and `__init__.py` name it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,6 +50,6 @@ def spec_of(estimator: Any, *, exact: bool = False) -> ModelSpec | None:
     return None
 
 
-def offered(task: str = "classification") -> dict[str, ModelSpec]:
+def trainable_models(task: str = "classification") -> dict[str, ModelSpec]:
     """Return the models that `train` offers for a task, by their names after --model."""
     return {spec.option: spec for spec in specs().values() if spec.option and spec.task == task}

@@ -13,7 +13,7 @@ from separatrix._models.matrices import check_finite
 
 
 class RegressionData(NamedTuple):
-    """The rows that have weight, and their indices among all the rows given."""
+    """The rows of positive weight, and their indices among all the rows given."""
 
     X: Matrix
     y: Floats
@@ -22,7 +22,7 @@ class RegressionData(NamedTuple):
     n_given: int
 
 
-def check_sample(
+def check_X_y(
     estimator: Any, X: Any, y: Any, sample_weight: Any, *, fitting: bool
 ) -> RegressionData:
     if y is None:

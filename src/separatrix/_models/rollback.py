@@ -1,4 +1,4 @@
-"""Further training that fails, or is interrupted, must not cost the user the model."""
+"""Restore the fitted attributes if `partial_fit` or a warm start fails or is interrupted."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -59,9 +59,9 @@ class SearchSpace:
     slow: bool = False  # whether even a small fit takes too long for nested cross-validation
     time_exponent: float = 1.0  # a fit's time grows as the rows to this power
 
-    # The rest is for --model auto, which tries the models that have a rank. The lowest wins a tie.
-    auto_rank: int | None = None
+    # The rest is for --model auto, which tries the models that have a priority. Lowest wins a tie.
+    auto_priority: int | None = None
     auto_max_features: float = float("inf")
     auto_splines: bool = False  # whether to try it on splines too
-    # Settings to try too on features whose skewed columns are replaced by their ranks.
+    # Settings to try too on features whose skewed columns are quantile-transformed.
     auto_on_ranks: Callable[[Matrix, Params], list[Params]] = lambda X, fixed: []

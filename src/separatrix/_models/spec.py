@@ -59,7 +59,7 @@ class ModelSpec:
     title: str | None = None  # its name in the report page
     search: _Lazy[SearchSpace] = _Lazy()
 
-    # Quick settings that reach each of its solvers, by name. The shared tests run on all of them.
+    # Small test configurations, one for each solver, by name. The shared tests run on all of them.
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property

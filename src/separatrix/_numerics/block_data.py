@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._numerics.linear_algebra import qr_triangle
+from separatrix._numerics.linear_algebra import qr_r
 from separatrix._numerics.moments import column_moments, pooled_moments
-from separatrix._runtime.background import factoring
+from separatrix._runtime.background import run_interruptibly
 from separatrix._runtime.cluster.blocks import Blocks
 
 _SAMPLE_ROWS = 96
@@ -46,7 +46,7 @@ class ColumnStats(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Data:
+class BlockDataset:
     blocks: Blocks[Block]
     rows: int
     totals: Floats  # the weight of each class
@@ -55,12 +55,12 @@ class Data:
     column_stats: ColumnStats | None
     sample: Block | None  # a few rows of each block, reweighted to represent all its rows
 
-    def triangle(self, matrix_of: Callable[[Block], Floats]) -> Floats:
+    def tsqr(self, matrix_of: Callable[[Block], Floats]) -> Floats:
         """Return R of the QR factorisation of all the blocks' matrices, stacked (TSQR)."""
         R: Floats = self.blocks.map(matrix_of).reduce(stacked_qr, stacked_qr)
         return R
 
 
 def stacked_qr(*matrices: Floats) -> Floats:
-    """Run `qr_triangle` so that Ctrl-C can interrupt it."""
-    return factoring(matrices[0].shape[1], lambda: qr_triangle(*matrices))
+    """Run `qr_r` so that Ctrl-C can interrupt it."""
+    return run_interruptibly(matrices[0].shape[1], lambda: qr_r(*matrices))

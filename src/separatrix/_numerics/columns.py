@@ -7,7 +7,7 @@ from separatrix._core.types import Matrix
 
 
 def non_binary_columns(X: Matrix) -> list[int]:
-    """Return the columns that have a value between their least and their greatest."""
+    """Return the columns that have more than two distinct values."""
     if sparse.issparse(X):
         X = sparse.csc_array(X)
         counted = np.flatnonzero(np.diff(X.indptr) > 1).tolist()

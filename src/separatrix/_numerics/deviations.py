@@ -15,7 +15,7 @@ from scipy import sparse
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Matrix
 from separatrix._numerics.linear_algebra import column_spreads
-from separatrix._numerics.rows import in_layout, shifted
+from separatrix._numerics.rows import shifted, to_dense_or_csr
 from separatrix._runtime.cached import cached_property
 
 # The largest dense system that is solved to refine a dual solution.
@@ -30,11 +30,11 @@ class Scaled(NamedTuple):
     lengths: Floats
 
 
-class Deviations:
+class MedianCentredRows:
     """Without `centred` there is no intercept: z = x, and the last entry of a scaled row is 0."""
 
     def __init__(self, X: Matrix, centred: bool) -> None:
-        X = in_layout(X, as_sparse=True)
+        X = to_dense_or_csr(X, as_sparse=True)
         self.centre = _medians(X) if centred else np.zeros(X.shape[1])
         self.Z = shifted(X, self.centre)
         self.Z.eliminate_zeros()
@@ -55,7 +55,7 @@ class Deviations:
         magnitudes[counts > 0] = sizes[np.lexsort((sizes, columns))[middles[counts > 0]]]
         return np.asarray(np.maximum(magnitudes, 1e-290 * self._largest))  # to keep ratios finite
 
-    def imbalance(self, signed: Floats) -> Floats:
+    def relative_residual(self, signed: Floats) -> Floats:
         """Return each column's relative residual of Σ u y z = 0, given the weights u y.
 
         It is relative to the weighted mean of |z|, or to the median |z| if that is larger.

@@ -3,9 +3,10 @@
 Write −t = n ln 2 + r with n whole and |r| ≤ ½ ln 2. Then exp(−t) = 2ⁿ exp(r): the second factor
 is a polynomial, and the first is applied by adding n to the exponent field.
 
-`decay` takes one number, and has a small relative error. `decay_all` takes an array of distances,
-whose kernel values need only a small absolute error. It does that with fewer operations, on enough
-values at once to hide their latency, and so takes about half the time of a loop over `decay`.
+`exp_neg` takes one number, and has a small relative error. `exp_neg_inplace` takes an array of
+distances, whose kernel values need only a small absolute error. It does that with fewer operations,
+on enough values at once to hide their latency, and so takes about half the time of a loop over
+`exp_neg`.
 """
 
 import math
@@ -38,7 +39,7 @@ def _power_of_two_series(degree: int) -> list[float]:
     return [*np.add(taylor[:degree], short.convert(kind=np.polynomial.Polynomial).coef)[::-1], 1.0]
 
 
-def _emit_decay(b: Any, t: Any, bits: int, precise: bool) -> Any:
+def _emit_exp_neg(b: Any, t: Any, bits: int, precise: bool) -> Any:
     """Emit exp(−t) for a number or a vector."""
     real, integer, lanes = t.type, ir.IntType(bits), getattr(t.type, "count", 0)
     if lanes:
@@ -67,16 +68,16 @@ def _emit_decay(b: Any, t: Any, bits: int, precise: bool) -> Any:
     return b.select(b.fcmp_ordered("<", t, constant(_CUTOFF[bits])), value, constant(0.0))
 
 
-def _decay(_: Any, t: Any) -> Any:
+def _exp_neg(_: Any, t: Any) -> Any:
     """Return exp(−t), to two units in the last place of t's type; 0 where it is negligible."""
 
     def emit(_context: Any, b: Any, _signature: Any, arguments: Any) -> Any:
-        return _emit_decay(b, arguments[0], t.bitwidth, precise=True)
+        return _emit_exp_neg(b, arguments[0], t.bitwidth, precise=True)
 
     return t(t), emit
 
 
-def _decay_all(_: Any, values: Any) -> Any:
+def _exp_neg_inplace(_: Any, values: Any) -> Any:
     """Replace each t by exp(−|t|), to an absolute error of a few roundings of 1.
 
     It works on two panels' length at a time, and so may run past the end by less than that.
@@ -86,11 +87,11 @@ def _decay_all(_: Any, values: Any) -> Any:
         lanes, bits = 2 * lanes_of(values), values.dtype.bitwidth
         x = VectorAccess(context, b, values, arguments[0], lanes)
         with cgutils.for_range_slice(b, INDEX(0), x.array.nitems, INDEX(lanes)) as (at, _):
-            x.store(_emit_decay(b, absolute(b, x.load(at)), bits, precise=False), at)
+            x.store(_emit_exp_neg(b, absolute(b, x.load(at)), bits, precise=False), at)
         return context.get_dummy_value()
 
     return types.none(values), emit
 
 
-decay = intrinsic(_decay)
-decay_all = intrinsic(_decay_all)
+exp_neg = intrinsic(_exp_neg)
+exp_neg_inplace = intrinsic(_exp_neg_inplace)

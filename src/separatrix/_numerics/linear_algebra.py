@@ -44,7 +44,7 @@ def cholesky_solver(H: Floats) -> Callable[[Floats], Floats]:
     raise linalg.LinAlgError("The matrix is not positive semidefinite.")
 
 
-def qr_triangle(*matrices: Floats) -> Floats:
+def qr_r(*matrices: Floats) -> Floats:
     """Return R of the QR factorisation of these matrices, stacked. RᵀR is their Gram matrix."""
     return np.asarray(np.linalg.qr(np.vstack(matrices), mode="r"))
 

@@ -13,7 +13,7 @@ from scipy import optimize
 
 from separatrix._core.types import Floats
 from separatrix._runtime.monitor import Monitor
-from separatrix._runtime.waiting import POLL_SECONDS, started
+from separatrix._runtime.waiting import POLL_SECONDS, run_in_thread
 
 # The most scalings of one programme that a caller tries.
 MAX_RESCALINGS = 4
@@ -36,7 +36,7 @@ def solutions(
         limit = max(monitor.seconds_left, 0.0)
         options = {**_TOLERANCES, "presolve": presolve, "time_limit": limit, "maxiter": steps}
         solve = partial(optimize.linprog, c=cost, method=method, options=options, **constraints)
-        outcome = started(solve)
+        outcome = run_in_thread(solve)
         while not wait([outcome], POLL_SECONDS).done:
             if monitor.out_of_time():
                 return

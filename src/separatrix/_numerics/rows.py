@@ -13,58 +13,61 @@ _SPARSE_BELOW = 0.3
 _COPY_NUMBERS = 2**15
 
 
-class Rows(NamedTuple):
+class DenseOrCSR(NamedTuple):
     """Either `dense` has the rows or the three CSR arrays do; `dense` always has the width."""
 
     dense: Floats
-    values: Floats
-    columns: Array  # unsigned, so that compiled code skips the test for a negative index
-    starts: Ints
-    norms: Floats  # ‖x‖² of each row
+    data: Floats
+    indices: Array  # unsigned, so that compiled code skips the test for a negative index
+    indptr: Ints
+    squared_norms: Floats  # ‖x‖² of each row
 
     @property
     def is_sparse(self) -> bool:
-        return len(self.starts) > 0
+        return len(self.indptr) > 0
 
     @property
     def mean_length(self) -> float:
         """The numbers stored for an average row."""
-        return len(self.values) / len(self.norms) if self.is_sparse else self.dense.shape[1]
+        return len(self.data) / len(self.squared_norms) if self.is_sparse else self.dense.shape[1]
 
-    def to_float32(self, threads: int = 1) -> "Rows":
+    def to_float32(self, threads: int = 1) -> "DenseOrCSR":
         """Return a copy. Rows that are too large become infinite, and must not be used."""
         with np.errstate(over="ignore"):
-            values, norms = self.values.astype(np.float32), self.norms.astype(np.float32)
-        dense = taken(self.dense, None, threads, np.float32)
-        return self._replace(dense=dense, values=values, norms=norms)
+            data, squared_norms = (
+                self.data.astype(np.float32),
+                self.squared_norms.astype(np.float32),
+            )
+        dense = take_rows(self.dense, None, threads, np.float32)
+        return self._replace(dense=dense, data=data, squared_norms=squared_norms)
 
     def matrix(self) -> Matrix:
         if not self.is_sparse:
             return self.dense
-        shape = (len(self.norms), self.dense.shape[1])
-        return sparse.csr_array((self.values, self.columns.view(np.int32), self.starts), shape)
+        shape = (len(self.squared_norms), self.dense.shape[1])
+        return sparse.csr_array((self.data, self.indices.view(np.int32), self.indptr), shape)
 
 
-def as_rows(X: Matrix) -> Rows:
+def as_rows(X: Matrix) -> DenseOrCSR:
     """Wrap a float64 matrix, sharing its memory where the layout allows."""
     if not sparse.issparse(X):
         # A read-only array is another type to Numba, and would be compiled for again.
         X = np.require(X, np.float64, ["C", "W"])
         nothing = np.empty(0, np.uint32), np.empty(0, np.int64)
-        return Rows(X, np.empty(0), *nothing, np.einsum("ij,ij->i", X, X))
-    values = np.require(X.data, np.float64, ["C", "W"])
+        return DenseOrCSR(X, np.empty(0), *nothing, np.einsum("ij,ij->i", X, X))
+    data = np.require(X.data, np.float64, ["C", "W"])
     row_indices = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-    return Rows(
+    return DenseOrCSR(
         dense=np.empty((0, X.shape[1])),
-        values=values,
-        columns=X.indices.astype(np.uint32),
-        starts=X.indptr.astype(np.int64),
-        norms=np.bincount(row_indices, values * values, X.shape[0]).astype(np.float64),
+        data=data,
+        indices=X.indices.astype(np.uint32),
+        indptr=X.indptr.astype(np.int64),
+        squared_norms=np.bincount(row_indices, data * data, X.shape[0]).astype(np.float64),
     )
 
 
-def taken(X: Floats, order: Ints | None, threads: int, dtype: type = np.float64) -> Floats:
-    """Return a copy of these rows of X, or of all. Threads share the page faults."""
+def take_rows(X: Floats, order: Ints | None, threads: int, dtype: type = np.float64) -> Floats:
+    """Copy these rows of X, or all, in parallel, since first-touch page faults dominate."""
     out: Floats = np.empty((len(X if order is None else order), X.shape[1]), dtype)
     step = _COPY_NUMBERS // max(X.shape[1], 1) + 1
 
@@ -86,7 +89,7 @@ def is_mostly_zero(X: Matrix) -> bool:
     return bool(np.count_nonzero(sample) < _SPARSE_BELOW * sample.size)
 
 
-def in_layout(X: Matrix, as_sparse: bool) -> Matrix:
+def to_dense_or_csr(X: Matrix, as_sparse: bool) -> Matrix:
     if as_sparse == sparse.issparse(X):
         return X
     if not as_sparse:
@@ -94,8 +97,8 @@ def in_layout(X: Matrix, as_sparse: bool) -> Matrix:
     # Several times quicker than SciPy's own conversion.
     n, d = X.shape
     nonzero = np.flatnonzero(X != 0)
-    starts = np.searchsorted(nonzero, np.arange(n + 1) * d)
-    return sparse.csr_array((X.ravel()[nonzero], nonzero % d, starts), (n, d))
+    indptr = np.searchsorted(nonzero, np.arange(n + 1) * d)
+    return sparse.csr_array((X.ravel()[nonzero], nonzero % d, indptr), (n, d))
 
 
 def centre_of(X: Matrix) -> Floats:

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Matrix
-from separatrix._numerics.deviations import Deviations
+from separatrix._numerics.deviations import MedianCentredRows
 from separatrix._numerics.linear_programme import MAX_RESCALINGS, solutions
 from separatrix._runtime.monitor import Monitor, OutOfTime
 
@@ -43,7 +43,7 @@ def hyperplane_or_witness(
     Raises `OutOfTime` if the monitor's time runs out first.
     """
     monitor = monitor or Monitor()
-    rows, d = Deviations(X, centred=True), X.shape[1]
+    rows, d = MedianCentredRows(X, centred=True), X.shape[1]
     close = np.zeros(d, bool)
     for _ in range(MAX_RESCALINGS):
         (A, units, lengths), missed = rows.scaled(close), close
@@ -60,7 +60,7 @@ def hyperplane_or_witness(
                 coef = result.x[:d] / units / margin
                 return Hyperplane(coef, float(result.x[d] / margin - coef @ rows.centre))
             for u in _witnesses(np.maximum(-result.ineqlin.marginals, 0.0) / lengths, y, rows):
-                unbalanced = rows.imbalance(u * y) > 50 * _RESOLUTION
+                unbalanced = rows.relative_residual(u * y) > 50 * _RESOLUTION
                 if not unbalanced.any():
                     return Witness(u)
                 missed = missed | unbalanced
@@ -75,7 +75,7 @@ def hyperplane_or_witness(
     )
 
 
-def _witnesses(u: Floats, y: Floats, rows: Deviations) -> Iterator[Floats]:
+def _witnesses(u: Floats, y: Floats, rows: MedianCentredRows) -> Iterator[Floats]:
     """Yield the programme's multipliers, raw and then corrected, if both classes have some."""
     for correct in (False, True):
         u = rows.balanced(u, y) if correct else u

@@ -11,7 +11,7 @@ import numpy as np
 from separatrix._core.errors import ModelFileError, ParameterError
 from separatrix._core.paths import expanded
 from separatrix._core.types import Array
-from separatrix._formats.files import replacing
+from separatrix._formats.files import atomic_write
 from separatrix._formats.model_file.codec import decode, encode
 from separatrix._formats.model_file.container import damaged, pack, unpack
 from separatrix._formats.model_file.migrations import upgraded
@@ -62,7 +62,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             " fitting, fit it again. Otherwise use pickle."
         ) from error
     data = pack(node, arrays)
-    with replacing(path) as stream:
+    with atomic_write(path) as stream:
         stream.write(data)
 
 

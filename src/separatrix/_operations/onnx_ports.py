@@ -62,7 +62,7 @@ def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array | Non
     is_sparse = preprocessor.gives_sparse()
     for step in steps:
         X = splines(step, X, is_sparse) if isinstance(step, Splines) else _transformed(step, X)
-    outputs = specs()[type(last).__name__].graph(last._model, X.complete())
+    outputs = specs()[type(last).__name__].graph(last._model, X.assume_no_nan())
     return inputs, *task.onnx_outputs(task.onnx_scores(last._model, outputs))
 
 

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 from separatrix._core.types import Floats
-from separatrix._display.formatting import span
+from separatrix._display.formatting import format_range
 from separatrix._models.linear.logistic.estimator import LogisticRegression
 from separatrix._models.linear.logistic.summary import Summary
 from separatrix._models.linear.model import NEVER
@@ -47,7 +47,7 @@ def coefficients_of(model: Any) -> Coefficients | None:
     if not isinstance(classifier, LogisticRegression) or classifier._penalised:
         return None
     if classifier is model:
-        first = np.argmax(classifier.intercept_ != NEVER)  # of the classes that have weight
+        first = np.argmax(classifier.intercept_ != NEVER)  # of the classes of positive weight
         return Coefficients(classifier._summary(), classifier.classes_.tolist()[first])
 
     parts, (terms, units) = model._parts, _terms_of(model)
@@ -102,7 +102,9 @@ def _ramps_of(splines: Splines, columns: _Terms) -> _Terms:
     ends = splines.knots_ * columns.scale[bent, None] + columns.centre[bent, None]
     # Undoing the scaling leaves a knot at 0 a rounding error away from it.
     ends[np.abs(ends) < 1e-12 * columns.scale[bent, None]] = 0.0
-    ramps = [f"{columns.names[j]} from {span(*pair)}" for j, pair in zip(bent, ends, strict=True)]
+    ramps = [
+        f"{columns.names[j]} from {format_range(*pair)}" for j, pair in zip(bent, ends, strict=True)
+    ]
     return _Terms(
         [columns.names[j] for j in plain] + ramps,
         np.append(columns.centre[plain], np.zeros(len(bent))),
@@ -115,5 +117,5 @@ def _term_notes(preprocessor: Preprocessor) -> list[str]:
     items: dict[tuple[int, str], list[str]] = {}
     for spec, encoder in preprocessor:
         for note in encoder.term_notes(spec):
-            items.setdefault((note.order, note.lead), []).append(note.item)
-    return [f"{lead} {listing(names, 50)}." for (_, lead), names in sorted(items.items())]
+            items.setdefault((note.order, note.prefix), []).append(note.item)
+    return [f"{prefix} {listing(names, 50)}." for (_, prefix), names in sorted(items.items())]

@@ -15,7 +15,7 @@ _LEFT_OUT = {
 }
 
 
-def strongest(importance: Mapping[str, float]) -> dict[str, float]:
+def most_important(importance: Mapping[str, float]) -> dict[str, float]:
     """Keep the first of the ranked columns, but none whose importance prints as nothing."""
     first = list(importance.items())[:_MAX_BARS]
     return {name: value for name, value in first if value >= LEAST_IMPORTANCE}

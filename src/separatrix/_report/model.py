@@ -5,10 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
-from separatrix._display.formatting import grid
+from separatrix._display.formatting import format_table
 from separatrix._display.text import as_json, for_terminal
+from separatrix._models.pipeline.model import last_step
 from separatrix._report import terminal
 from separatrix._report.coefficients import Coefficients, coefficients_of
 from separatrix._training.table_model import TableModel
@@ -30,7 +30,7 @@ def model_view(model: Any) -> str:
         facts, dropped = _bare_facts(model), {}
         lines = [("Model", f"{facts['model']}: {terminal.settings(facts['params'])}")]
         lines += [("Features", f"{facts['features']:,}")]
-        head = grid([*lines, ("Optimiser", str(_last_step(model).certificate_))], 2)
+        head = format_table([*lines, ("Optimiser", str(last_step(model).certificate_))], 2)
     views = [head, _columns_view(facts["columns"], dropped)] if facts["columns"] else [head]
     if table := coefficients_of(model):
         views.append(_coefficients_view(table))
@@ -41,7 +41,7 @@ def model_view(model: Any) -> str:
 
 def _bare_facts(model: Any) -> dict[str, Any]:
     """Describe an estimator that was saved from Python. Only a frame gave its columns names."""
-    last = _last_step(model)
+    last = last_step(model)
     defaults = type(last)().get_params()
     return {
         "model": type(last).__name__,
@@ -52,10 +52,6 @@ def _bare_facts(model: Any) -> dict[str, Any]:
         "columns": dict.fromkeys(map(str, getattr(model, "feature_names_in_", ())), "given"),
         "certificate": asdict(last.certificate_),
     }
-
-
-def _last_step(model: Any) -> Any:
-    return model[-1] if isinstance(model, Pipeline) else model
 
 
 def _plain(value: Any) -> Any:
@@ -73,11 +69,11 @@ def _columns_view(columns: Mapping[str, str], dropped: Mapping[str, str]) -> str
     rows += [(name, f"left out: {why}") for name, why in dropped.items()][:_MOST_COLUMNS]
     hidden = len(columns) + len(dropped) - len(rows)
     more = f"\n... and {hidden:,} more, which --json lists" * (hidden > 0)
-    return grid([("Column", "Read as"), *rows], 2) + more
+    return format_table([("Column", "Read as"), *rows], 2) + more
 
 
 def _coefficients_view(table: Coefficients) -> str:
     summary = table.summary
     cells, labels = summary._cells()
     notes = "\n".join(map(for_terminal, summary.notes))
-    return f"{for_terminal(summary.title)}\n\n{grid(cells, labels)}\n\n{notes}"
+    return f"{for_terminal(summary.title)}\n\n{format_table(cells, labels)}\n\n{notes}"

@@ -13,11 +13,11 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from separatrix._display.formatting import amount, percent
+from separatrix._display.formatting import format_count, percent
 from separatrix._display.text import for_terminal
-from separatrix._models.registry import offered
+from separatrix._models.registry import trainable_models
 from separatrix._report import terminal
-from separatrix._report.columns import column_groups, strongest
+from separatrix._report.columns import column_groups, most_important
 from separatrix._report.mistakes import worst_mistakes
 from separatrix._report.tuning import surface_of
 from separatrix._tables.table import Table, counted
@@ -53,7 +53,7 @@ def render(run: Run) -> str:
         "evaluating": run.scored is not None,
         "on_training_rows": run.scored is not None and _are_training_rows(rows, run.model),
         "threshold": report.get("threshold") if run.threshold is None else run.threshold,
-        "MODELS": offered(run.model._task.NAME),
+        "MODELS": trainable_models(run.model._task.NAME),
         "sections": view.SECTIONS,
         "table": table,
         "source": _last_name(table.source),
@@ -63,7 +63,7 @@ def render(run: Run) -> str:
         **view.page_facts(report, scored, rows and rows.predictions),
         "mistakes": rows and worst_mistakes(rows, view, report),
         "surface": surface_of(report),
-        "importance": strongest(report["importance"]),
+        "importance": most_important(report["importance"]),
         "column_groups": column_groups(run.model._parts.predictor.preprocessor, report["dropped"]),
         "version": __version__,
         "today": date.today(),
@@ -77,7 +77,7 @@ def _last_name(path: str) -> str:
 
 
 def _without_folders(messages: Sequence[str], paths: Sequence[str]) -> list[str]:
-    """The page is for sending on, and the sender's folders are not the reader's business."""
+    """Strip directories, as the page may be shared."""
     spellings = {each for path in paths for each in (path.rstrip("/\\"), str(PurePath(path)))}
     for path in sorted(spellings, key=len, reverse=True):
         messages = [text.replace(path, _last_name(path)) for text in messages]
@@ -102,7 +102,7 @@ def _environment(view: View) -> Environment:
         "percent": percent,
         "score": lambda value, metric: METRICS[metric].text(value),
         "settings": terminal.settings,
-        "amount": amount,
+        "amount": format_count,
         "counted": counted,
         "clipped": _clipped,
         "shell": shlex.quote,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from separatrix._core.certificate import Certificate
-from separatrix._display.formatting import grid, short, span
+from separatrix._display.formatting import format_range, format_table, short
 from separatrix._tasks.registry import METRICS
 from separatrix._tasks.view import View
 
@@ -41,14 +41,14 @@ def training_view(report: Mapping[str, Any], view: View) -> str:
     ]
     return paragraphs(
         _leaderboard_view(report),
-        grid(facts, 2),
+        format_table(facts, 2),
         scored and view.details(scored),
         _importance_view(report["importance"]),
     )
 
 
 def evaluation_view(scored: Mapping[str, Any], view: View) -> str:
-    return paragraphs(grid(view.score_lines(scored, "rows"), 2), view.details(scored))
+    return paragraphs(format_table(view.score_lines(scored, "rows"), 2), view.details(scored))
 
 
 def paragraphs(*parts: str | None) -> str:
@@ -66,14 +66,14 @@ def table_view(found: Mapping[str, Any]) -> str:
         )
         values = column["values"]
         if column["kind"] == "number" and values:
-            shown = span(*values)
+            shown = format_range(*values)
         else:
             shown = (", " if column["kind"] == "category" else " to ").join(
                 short(value, 16) for value in values
             )
         counts = (f"{column[name]:,}" for name in ("missing", "distinct"))
         rows.append([short(column["name"]), kind, shown, *counts])
-    return f"{found['rows']:,} rows\n\n{grid(rows, 3)}"
+    return f"{found['rows']:,} rows\n\n{format_table(rows, 3)}"
 
 
 def _leaderboard_view(report: Mapping[str, Any]) -> str:
@@ -91,9 +91,9 @@ def _leaderboard_view(report: Mapping[str, Any]) -> str:
         ]
         for entry in report["leaderboard"]
     ]
-    return grid([["Candidate", "Settings", "Rows", f"CV {metric.title.lower()}"], *rows], 2)
+    return format_table([["Candidate", "Settings", "Rows", f"CV {metric.title.lower()}"], *rows], 2)
 
 
 def _importance_view(importances: Mapping[str, float]) -> str:
     top = [(short(name), f"{x:.3f}") for name, x in importances.items() if x >= LEAST_IMPORTANCE]
-    return grid([("Column", "Importance"), *top[:_MOST_COLUMNS_SHOWN]]) if top else ""
+    return format_table([("Column", "Importance"), *top[:_MOST_COLUMNS_SHOWN]]) if top else ""

@@ -22,7 +22,7 @@ _SHADES = LinearSegmentedColormap.from_list("shades", ["#eef3f9", "#7fb0e0"])
 _MOST_LABELLED = 7
 
 
-class Round(NamedTuple):
+class Rung(NamedTuple):
     """Trials on the same number of rows, whose scores can therefore be compared."""
 
     rows: int
@@ -47,7 +47,7 @@ def surface_of(report: Mapping[str, Any]) -> Surface:
     return Surface(_varied(report), figures)
 
 
-def rounds_of(report: Mapping[str, Any]) -> list[Round]:
+def rounds_of(report: Mapping[str, Any]) -> list[Rung]:
     """Where more than two settings vary, a point has its best score over the others."""
     names, rounds = _varied(report)[:2], []
     better = np.fmin if METRICS[report["metric"]].is_loss else np.fmax
@@ -61,7 +61,7 @@ def rounds_of(report: Mapping[str, Any]) -> list[Round]:
             cell = tuple(ticks[name].index(_settings(trial)[name]) for name in names)
             scores[cell] = better(scores[cell], trial["score"])
             chosen = cell if _settings(trial) == _settings(report) else chosen
-        rounds.append(Round(rows, ticks, scores, chosen))
+        rounds.append(Rung(rows, ticks, scores, chosen))
     return rounds
 
 
@@ -85,13 +85,13 @@ def _by_size(value: str) -> tuple[list[float], str]:
     return [float(n) for n in re.findall(r"\d+(?:\.\d+)?(?:e[+-]\d+)?", value)], value
 
 
-def _draw_line(found: Round, metric: Metric, axes: Axes) -> None:
+def _draw_line(found: Rung, metric: Metric, axes: Axes) -> None:
     [(name, values)] = found.ticks.items()
     axes.plot(found.scores, "o-", color=BLUE, markersize=5, linewidth=1.5)
     if found.chosen is not None:
         ring: dict[str, Any] = {"fillstyle": "none", "markersize": 13, "markeredgewidth": 2}
         axes.plot(found.chosen, found.scores[found.chosen], "o", color=ORANGE, **ring)
-    # A lead of a row or two should not look like a mountain.
+    # Keep a minimum y range, so that noise is not magnified.
     low, high = found.scores.min(), found.scores.max()
     margin = max(0.15 * (high - low), 0.01)
     top = min(high + margin, metric.bounds[1] + margin / 2)
@@ -104,7 +104,7 @@ def _draw_line(found: Round, metric: Metric, axes: Axes) -> None:
     _label_across(axes, values)
 
 
-def _draw_grid(found: Round, metric: Metric, axes: Axes) -> None:
+def _draw_grid(found: Rung, metric: Metric, axes: Axes) -> None:
     (across, xs), (up, ys) = found.ticks.items()
     goodness = -found.scores if metric.is_loss else found.scores
     high = np.nanmax(goodness)

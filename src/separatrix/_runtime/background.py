@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from separatrix._runtime.threads import single_threaded_blas
-from separatrix._runtime.waiting import result_of, started
+from separatrix._runtime.waiting import result_of, run_in_thread
 
 R = TypeVar("R")
 
@@ -18,12 +18,12 @@ _LARGE = 1000
 
 
 def blas_for(columns: int) -> AbstractContextManager[None]:
-    """Hold BLAS to one thread, unless it is to work on a dense square of so many columns."""
+    """Hold BLAS to one thread, unless it is to work on a dense square of this many columns."""
     return single_threaded_blas() if columns < _LARGE else nullcontext()
 
 
-def factoring(columns: int, function: Callable[[], R]) -> R:
+def run_interruptibly(columns: int, function: Callable[[], R]) -> R:
     """Call a function that factors a matrix of that many columns: interruptibly, if it is large."""
     if columns < _LARGE:
         return function()
-    return result_of(started(function))
+    return result_of(run_in_thread(function))

@@ -9,7 +9,7 @@ from typing import Any
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
-from separatrix._runtime.waiting import result_of, started
+from separatrix._runtime.waiting import result_of, run_in_thread
 
 # A child forked in mid-compilation would wait for ever on a thread that it does not have.
 if hasattr(os, "register_at_fork"):
@@ -33,7 +33,7 @@ def shielded(compile: Callable[[Any], Any]) -> Callable[[Any], Any]:
             return compile(signature)
         try:
             # Not a daemon: LLVM must not be at work while the process is torn down.
-            outcome = started(lambda: compile(signature), "separatrix-compiler", daemon=False)
+            outcome = run_in_thread(lambda: compile(signature), "separatrix-compiler", daemon=False)
         except RuntimeError:  # The system has no more threads.
             return compile(signature)
         return result_of(outcome)

@@ -33,7 +33,7 @@ def jit_inner(function: F) -> F:
     return _compile(function, no_cpython_wrapper=True)
 
 
-def jit_bare(function: F) -> F:
+def jit_no_alloc(function: F) -> F:
     """Like `jit`, for a function that allocates nothing.
 
     It counts no references to arrays, which is slow to compile, and slow where threads share them.

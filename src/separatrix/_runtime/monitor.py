@@ -20,7 +20,7 @@ class OutOfTime(Exception):
 
 
 class Monitor:
-    """Solvers poll this between slices of work, from any thread."""
+    """Solvers poll this between time slices, from any thread."""
 
     def __init__(
         self, max_time: float | None = None, show: Callable[[float], None] | None = None
@@ -71,11 +71,11 @@ class Monitor:
                 self._done += share
                 self._show(min(self._done, 1.0))
 
-    def gauge(self, share: float, tol: float) -> "Gauge":
-        return Gauge(self, share, tol)
+    def gauge(self, share: float, tol: float) -> "SubtaskProgress":
+        return SubtaskProgress(self, share, tol)
 
 
-class Gauge:
+class SubtaskProgress:
     """Reports one subproblem's progress, as log(error) / log(tol) of its `share` of the job."""
 
     def __init__(self, monitor: Monitor, share: float, tol: float) -> None:

@@ -11,7 +11,9 @@ R = TypeVar("R")
 POLL_SECONDS = 0.1
 
 
-def started(function: Callable[[], R], name: str = "separatrix", daemon: bool = True) -> Future[R]:
+def run_in_thread(
+    function: Callable[[], R], name: str = "separatrix", daemon: bool = True
+) -> Future[R]:
     outcome: Future[R] = Future()
 
     def run() -> None:

@@ -32,19 +32,19 @@ INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})?([.,][0-9]+)?(e[+-]?[0-9]{1,2})?")
 
 
-def tidy(text: str) -> str:
+def normalise_text(text: str) -> str:
     """Normalise white space and Unicode (NFKC), and remove invisible characters."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text.translate(INVISIBLE))
     return " ".join(text.split())
 
 
-def key_of(text: str) -> str:
+def normal_form(text: str) -> str:
     """Return a text's key: a normal form that ignores case, spacing and a number's spelling.
 
     "+1" and "1.0" are "1", but "007" is a code and stays as it is.
     """
-    key = tidy(text).casefold()
+    key = normalise_text(text).casefold()
     if key[-1:].isdigit() and key[0] != "e" and _PLAIN_NUMBER.fullmatch(key):
         try:
             return repr(float(key.replace(",", ".")) + 0.0).removesuffix(".0")
@@ -60,10 +60,10 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
         cells = [None if cell is None else str(cell) for cell in column.to_list()]
         column = pl.Series(column.name, cells, dtype=pl.String)
-    return blank_out(column.cast(pl.String).str.strip_chars(), [""])
+    return replace_with_null(column.cast(pl.String).str.strip_chars(), [""])
 
 
-def blank_out(text: pl.Series, spellings: Sequence[str]) -> pl.Series:
+def replace_with_null(text: pl.Series, spellings: Sequence[str]) -> pl.Series:
     """Replace these spellings by null."""
     found = text.is_in(list(spellings)).arg_true()
     return text.clone().scatter(found, None) if len(found) else text
@@ -77,22 +77,22 @@ def text_of(
     Only in training is `na_is_code` None: the other cells then decide whether "NA" is a category.
     """
     text, na = as_text(table.frame[name]), table.options.na
-    user_keys = {key_of(spelling) for spelling in na}
+    user_keys = {normal_form(spelling) for spelling in na}
     longest = max([7, *(len(spelling) + 8 for spelling in na)])
     candidates = text.filter(text.str.len_chars() <= longest)
     if not user_keys:
         candidates = candidates.filter(~candidates.str.contains("[1-9]"))
     found = candidates.unique().to_list()
     missing = user_keys | MISSING | (OFTEN_MISSING if among_numbers else frozenset())
-    spellings = [cell for cell in found if key_of(cell) in missing]
+    spellings = [cell for cell in found if normal_form(cell) in missing]
     may_be_code = "NA" in spellings and "na" not in user_keys and not among_numbers
     if may_be_code and (_are_codes(text) if na_is_code is None else na_is_code):
         spellings.remove("NA")
-    return blank_out(text, spellings)
+    return replace_with_null(text, spellings)
 
 
 def _are_codes(text: pl.Series) -> bool:
-    """Among "EU" and "AS", "NA" is North America, or Namibia."""
+    """Tell whether the column holds two-letter codes, among which "NA" is not a missing value."""
     codes = text.drop_nulls().unique()
     return len(codes) > 2 and bool(codes.str.contains("^[A-Z]{2}$").all())
 
@@ -104,7 +104,9 @@ def is_typed_number(cells: pl.Series) -> bool:
 def factorize(text: pl.Series) -> tuple[Ints, list[str]]:
     """Return each cell's index in the sorted, distinct keys (−1 for null), and those keys."""
     spellings = text.drop_nulls().unique().to_list()
-    keys, codes = np.unique(np.array([key_of(s) for s in spellings], object), return_inverse=True)
+    keys, codes = np.unique(
+        np.array([normal_form(s) for s in spellings], object), return_inverse=True
+    )
     return codes_of(text, spellings, codes), keys.tolist()
 
 
@@ -115,7 +117,7 @@ def codes_of(text: pl.Series, spellings: list[str], codes: Ints) -> Ints:
 
 
 def is_missing(cell: str) -> bool:
-    return key_of(cell) in MISSING
+    return normal_form(cell) in MISSING
 
 
 def looks_like_a_value(cell: str) -> bool:

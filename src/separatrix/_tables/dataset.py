@@ -91,7 +91,7 @@ def infer_dataset(
 
 
 def read_dataset(table: Table, specs: list[ColumnSpec], names: Mapping[str, str]) -> Dataset:
-    """Read a later table as training read its own. `names` maps training's names to this one's."""
+    """Read a table as training read its own. `names` maps training's names to this table's."""
     columns = [parse_column(RawColumn(table, names[spec.name]), spec) for spec in specs]
     for column in columns:
         column.check_scalable(table, names[column.name], training=False)

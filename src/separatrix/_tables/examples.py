@@ -13,7 +13,7 @@ class Examples:
     y: Array  # the target, as the task reads it
     weights: Floats  # all above 0
     groups: Ints  # rows with the same number stay on the same side of every split
-    strata: Ints  # a split gives each side its share of the rows with each number
+    strata: Ints  # a split gives each side its fraction of the rows with each number
     times: Floats | None = None
     rows: Ints | None = None  # indices among all the examples that were read, if these are a part
 

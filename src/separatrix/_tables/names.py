@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from separatrix._core.errors import DataError, ParameterError
-from separatrix._tables.cells import key_of
+from separatrix._tables.cells import normal_form
 from separatrix._tables.table import Table, counted, listing, quoted
 
 
@@ -76,7 +76,7 @@ def _by_name(names: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
     found = {name: name for name in wanted if name in unmatched}
     for name in found:
         del unmatched[name]
-    for key in (key_of, _without_separators):
+    for key in (normal_form, _without_separators):
         if len(found) == len(wanted):
             break
         resembling: dict[str, list[str]] = {}
@@ -91,4 +91,4 @@ def _by_name(names: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
 
 def _without_separators(name: str) -> str:
     """Return the key without spaces, or the marks that programs put in their place."""
-    return re.sub(r"(?<=\D)[ _.-]+|[ _]+", "", key_of(name))
+    return re.sub(r"(?<=\D)[ _.-]+|[ _]+", "", normal_form(name))

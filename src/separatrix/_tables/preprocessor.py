@@ -11,7 +11,7 @@ from separatrix._core.errors import DataError
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Floats, Matrix
 from separatrix._formats.model_file.schema import require
-from separatrix._tables.cells import key_of
+from separatrix._tables.cells import normal_form
 from separatrix._tables.columns.base import Column, ColumnSpec, Encoder, Subgraph
 from separatrix._tables.columns.kinds import KINDS
 from separatrix._tables.dataset import Dataset
@@ -54,15 +54,17 @@ class Preprocessor:
 
     def to_onnx(self, na: Sequence[str]) -> tuple[list["Port"], "Tensor"]:
         """Return the graph's inputs and features. `na` holds the user's spellings of "missing"."""
-        from separatrix._formats.onnx.tensors import joined
+        from separatrix._formats.onnx.tensors import concat
 
         parts: list[Subgraph] = []
         for cls in dict.fromkeys(type(encoder) for encoder in self.encoders):
-            parts += cls.to_onnx([(s, e) for s, e in self if type(e) is cls], set(map(key_of, na)))
+            parts += cls.to_onnx(
+                [(s, e) for s, e in self if type(e) is cls], set(map(normal_form, na))
+            )
         inputs = {name: ports for part in parts for name, ports in part.inputs.items()}
         position = {spec.name: j for j, spec in enumerate(self.specs)}
         sources = [position[name] for part in parts for name in part.sources]
-        X = joined([part.features for part in parts]).take(np.argsort(sources, kind="stable"))
+        X = concat([part.features for part in parts]).take(np.argsort(sources, kind="stable"))
         return [port for name in position for port in inputs[name]], X
 
     def feature_names(self) -> list[str]:

@@ -21,7 +21,7 @@ class NoRows(DataError):
     """A file has no rows, which is no error if it is one of a folder."""
 
 
-class Counted(str):
+class CountedMessage(str):
     """A message with a count in it. The counts of a table's blocks add up to one message.
 
     It reads: `before`, the number of `noun`s, `after`, and the first few `names` if any.
@@ -35,7 +35,7 @@ class Counted(str):
 
     def __new__(
         cls, before: str, number: int, noun: str, after: str, names: Iterable[str] = ()
-    ) -> "Counted":
+    ) -> "CountedMessage":
         kept = sorted(set(names))[: _MAX_NAMES + 1]
         more = " and more" * (len(kept) > _MAX_NAMES)
         end = f": {listing(kept[:_MAX_NAMES])}{more}." if kept else ""
@@ -45,16 +45,16 @@ class Counted(str):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Counted, (self.before, self.number, self.noun, self.after, self.names)
+        return CountedMessage, (self.before, self.number, self.noun, self.after, self.names)
 
     @property
-    def topic(self) -> tuple[str, ...]:
+    def merge_key(self) -> tuple[str, ...]:
         """The key by which messages merge. It leaves out any line number in `after`."""
         return self.before, self.noun, *self.after.split()[:2]
 
-    def merged(self, later: "Counted") -> "Counted":
+    def merged(self, later: "CountedMessage") -> "CountedMessage":
         number, names = self.number + later.number, self.names + later.names
-        return Counted(self.before, number, self.noun, self.after, names)
+        return CountedMessage(self.before, number, self.noun, self.after, names)
 
 
 @stored("ReadOptions", omit=["categorical"])
@@ -127,7 +127,7 @@ class Table:
     memo: dict[str, Any] = field(default_factory=dict)  # cached results; a block's own records
     origins: pl.Series | None = None  # the file of each row, if the source is a folder
 
-    def place(self, row: int, column: str) -> str:
+    def cell_location(self, row: int, column: str) -> str:
         """Return the location of a cell, for a message."""
         source = self.source if self.origins is None else self.origins[int(row)]
         return f"{source}, {self.unit} {self.positions[row]}, column {quoted(column)}"
@@ -144,7 +144,7 @@ class Table:
         else:
             warnings.warn(str(text), DataWarning, stacklevel=3)
 
-    def decide(self, column: str, what: str, answer: str) -> None:
+    def record_inferred_format(self, column: str, what: str, answer: str) -> None:
         """In a block, record an inferred format, so that all blocks can be checked to agree."""
         if "decisions" in self.memo:
             self.memo["decisions"].add((column, what, answer))

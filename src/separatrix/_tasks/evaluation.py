@@ -1,7 +1,7 @@
 """Metrics and their 95% intervals, for any task.
 
-`Predictions` holds every row. `Totals` stands for more rows than memory holds, by sums that merge
-over blocks and a sample of the rows.
+`Predictions` holds every row. `StreamingMetrics` stands for more rows than memory holds, by sums
+that merge over blocks and a sample of the rows.
 """
 
 from abc import ABC, abstractmethod
@@ -15,7 +15,7 @@ from separatrix._core.types import Array, Floats, Ints
 from separatrix._display.formatting import percent
 from separatrix._tables.hashing import splitmix64
 
-SAMPLE_ROWS = 20_000  # the most that `Totals` keeps
+SAMPLE_ROWS = 20_000  # the most that `StreamingMetrics` keeps
 _RESAMPLES = 200
 # Resampling fewer groups cannot show how much they differ.
 _FEWEST_GROUPS = 10
@@ -53,7 +53,7 @@ class Evaluation(ABC):
 
 @dataclass(frozen=True)
 class Predictions(Evaluation):
-    """Predictions beside the truth. Every array, in a subclass too, has an entry for each row."""
+    """Predictions and true labels. Every array, in a subclass too, has an entry for each row."""
 
     y: Array
     weights: Floats
@@ -84,7 +84,7 @@ class Predictions(Evaluation):
         """Tell whether these are hardly better than a guess."""
 
     @abstractmethod
-    def totals(self) -> "Totals": ...
+    def totals(self) -> "StreamingMetrics": ...
 
     def is_weighted(self) -> bool:
         return bool((self.weights != 1).any())
@@ -94,10 +94,10 @@ class Predictions(Evaluation):
         keys, group = np.unique(self.groups, return_inverse=True)
         if (score := self.score(metric)) is None or len(keys) < _FEWEST_GROUPS:
             return None
-        pool = self.joined(self._pseudo_rows(metric, group))
+        pool = self.joined(self._pseudo_observations(metric, group))
         rng, extra, values = np.random.default_rng(0), len(pool.y) - len(self.y), []
         for _ in range(_RESAMPLES):
-            # The pseudo-rows have the weight of two groups between them, as in Jeffreys' prior on
+            # The pseudo-observations have a total weight of two groups, as in Jeffreys' prior on
             # each of two recalls.
             prior = rng.gamma(2 / max(extra, 1), size=extra)
             factors = np.append(rng.exponential(size=len(keys))[group], prior)
@@ -105,25 +105,25 @@ class Predictions(Evaluation):
         low, high = np.quantile(values, [0.025, 0.975])
         return [float(min(low, score)), float(max(high, score))]
 
-    def _pseudo_rows(self, metric: str, group: Ints) -> list[Self]:
+    def _pseudo_observations(self, metric: str, group: Ints) -> list[Self]:
         """Return any rows that the bootstrap adds as a prior."""
         return []
 
 
 @dataclass(frozen=True)
-class Totals(Evaluation):
+class StreamingMetrics(Evaluation):
     n_rows: int
     sample: Predictions  # the rows whose groups have the least hashes
 
     @abstractmethod
     def merged(self, other: Self) -> Self: ...
 
-    def most_exact(self) -> Evaluation:
+    def exact_if_complete(self) -> Evaluation:
         """Return the rows themselves, if the sample has them all."""
         return self.sample if len(self.sample.y) == self.n_rows else self
 
     def interval(self, metric: str) -> list[float] | None:
-        """Narrow the sample's interval by the root of its share of the rows."""
+        """Narrow the sample's interval by the root of its fraction of the rows."""
         ends, own = self.sample.interval(metric), self.sample.score(metric)
         if ends is None or own is None or (whole := self.score(metric)) is None:
             return None
@@ -131,7 +131,7 @@ class Totals(Evaluation):
         return [float(np.clip(whole + (end - own) * share**0.5, *bounds)) for end in ends]
 
 
-def least_hashes(keys: Ints, most: int | None = None) -> Ints:
+def bottom_k_sample(keys: Ints, most: int | None = None) -> Ints:
     """Return the indices of a sample of the keys that does not depend on how they were blocked."""
     most = SAMPLE_ROWS if most is None else min(most, SAMPLE_ROWS)
     return np.sort(np.argsort(splitmix64(keys, 2**32), kind="stable")[:most])

@@ -2,7 +2,7 @@
 
 from separatrix._core.errors import ParameterError
 from separatrix._tasks.classification.task import Classification
-from separatrix._tasks.task import Goal, Task
+from separatrix._tasks.task import ScoringOptions, Task
 
 TASKS: dict[str, type[Task]] = {task.NAME: task for task in (Classification,)}
 METRICS = {name: metric for task in TASKS.values() for name, metric in task.METRICS.items()}
@@ -10,7 +10,7 @@ METRICS = {name: metric for task in TASKS.values() for name, metric in task.METR
 
 def checked_goal(
     metric: str, class_weight: str | None, positive: object, threshold: float | None
-) -> Goal:
+) -> ScoringOptions:
     """Refuse what is wrong whatever the table."""
     name = str(metric).replace("-", "_")
     if name not in METRICS:
@@ -18,4 +18,4 @@ def checked_goal(
         raise ParameterError(f"--metric must be one of {names}; not {metric!r}.")
     if class_weight not in (None, "balanced"):
         raise ParameterError(f"--class-weight takes only 'balanced', not {class_weight!r}.")
-    return Goal(name, class_weight == "balanced", positive, threshold)
+    return ScoringOptions(name, class_weight == "balanced", positive, threshold)

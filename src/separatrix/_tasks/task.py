@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Goal:
+class ScoringOptions:
     """The flags that say what the user wants of the predictions."""
 
     metric: str
@@ -53,15 +53,15 @@ class Task(ABC):
         """Read the target of a training table."""
 
     @abstractmethod
-    def with_goal(self, goal: Goal, y: Array, source: str) -> Self:
-        """Check the flags against the rows that will be trained on, and take them up."""
+    def with_goal(self, goal: ScoringOptions, y: Array, source: str) -> Self:
+        """Check the flags against the rows that will be trained on, and apply them."""
 
     @abstractmethod
     def read(self, table: Table, name: str) -> Target:
-        """Read the target of a later table."""
+        """Read the target of a table to predict on."""
 
     @abstractmethod
-    def words(self) -> list[str]:
+    def known_labels(self) -> list[str]:
         """Return text that the column is known to hold. It tells a row of data from a header."""
 
     @abstractmethod
@@ -86,7 +86,7 @@ class Task(ABC):
     def scores(self, model: Any, X: Matrix) -> Floats:
         """Return the scores of a fitted model or pipeline."""
 
-    def completed(self, scores: Floats, classes: Array) -> Floats:
+    def pad_missing_classes(self, scores: Floats, classes: Array) -> Floats:
         """Give scores a column for every class: a fold may have had only these `classes`."""
         return scores
 
@@ -98,7 +98,7 @@ class Task(ABC):
 
     @abstractmethod
     def with_threshold(self, threshold: float | None) -> Self:
-        """Take up the --threshold of `predict` or `evaluate`, or refuse it."""
+        """Apply the --threshold of `predict` or `evaluate`, or refuse it."""
 
     @abstractmethod
     def predict(self, scores: Floats) -> Array:
@@ -114,11 +114,11 @@ class Task(ABC):
 
     @abstractmethod
     def onnx_scores(self, model: Any, outputs: Any) -> "Tensor":
-        """Follow `scores` in ONNX, given the outputs of the fitted model's own graph."""
+        """The ONNX equivalent of `scores`, given the outputs of the fitted model's own graph."""
 
     @abstractmethod
     def onnx_outputs(self, scores: "Tensor") -> tuple[list["Port"], Array | None]:
-        """Follow `predict` in ONNX. Return the graph's outputs, and any classes."""
+        """The ONNX equivalent of `predict`. Return the graph's outputs, and any classes."""
 
     # Scoring
 
@@ -127,7 +127,7 @@ class Task(ABC):
         """Return the predictions beside the truth."""
 
     @abstractmethod
-    def agreement(self, scores: Floats, y: Array) -> Floats:
+    def per_row_score(self, scores: Floats, y: Array) -> Floats:
         """Return how well each row is predicted, up to 1. Importance is a drop in its mean."""
 
     @abstractmethod

@@ -10,7 +10,7 @@ WORST_ROWS = 10  # how many the page shows
 
 
 class View(ABC):
-    """`report` is the training report, and `scored` is what `Task.describe` returned.
+    """`report` is the training report, and `metrics` is what `Task.describe` returned.
 
     Beside a subclass's module is a folder `templates`. It has a file for each of `SECTIONS`, and
     `task.html` with the sentences that the shared sections need.
@@ -22,16 +22,16 @@ class View(ABC):
     def target_line(self, report: Mapping[str, Any]) -> str: ...
 
     @abstractmethod
-    def score_lines(self, scored: Mapping[str, Any] | None, rows: str) -> list[tuple[str, str]]:
+    def score_lines(self, metrics: Mapping[str, Any] | None, rows: str) -> list[tuple[str, str]]:
         """Return a heading and a value for each line. `rows` says which rows were scored."""
 
     @abstractmethod
-    def details(self, scored: Mapping[str, Any]) -> str:
+    def details(self, metrics: Mapping[str, Any]) -> str:
         """Return any table that follows those lines."""
 
     @abstractmethod
     def page_facts(
-        self, report: Mapping[str, Any], scored: Mapping[str, Any] | None, predictions: Any
+        self, report: Mapping[str, Any], metrics: Mapping[str, Any] | None, predictions: Any
     ) -> dict[str, Any]:
         """Return the variables of the task's templates. `predictions` may be None."""
 

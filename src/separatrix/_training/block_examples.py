@@ -1,4 +1,4 @@
-"""The labelled rows of a table's blocks, and their way to an estimator."""
+"""The labelled rows of a table's blocks, and their encoding as features."""
 
 import math
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from separatrix._tables.examples import Examples
 from separatrix._tables.hashing import float_keys, splitmix64
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import NoRows, Table
-from separatrix._tasks.evaluation import Totals
+from separatrix._tasks.evaluation import StreamingMetrics
 from separatrix._tasks.task import Task
 from separatrix._training.predictor import Predictor
 from separatrix._training.schema import Labelled, Schema
@@ -42,7 +42,7 @@ def row_keys(data: Dataset, *extras: Floats) -> Array:
     return splitmix64(keys)
 
 
-class Count(NamedTuple):
+class TableDigest(NamedTuple):
     """How much a table holds, and a digest of it that the order of its rows does not change."""
 
     rows: int
@@ -50,12 +50,14 @@ class Count(NamedTuple):
     digest: int
 
     @classmethod
-    def of(cls, examples: Examples, task: Task) -> "Count":
+    def of(cls, examples: Examples, task: Task) -> "TableDigest":
         keys = row_keys(examples.data, examples.y.astype(np.float64), examples.weights)
         return cls(len(examples), task.weight_totals(examples), int(keys.sum()))
 
-    def merged(self, other: "Count") -> "Count":
-        return Count(self.rows + other.rows, self.totals + other.totals, self.digest + other.digest)
+    def merged(self, other: "TableDigest") -> "TableDigest":
+        return TableDigest(
+            self.rows + other.rows, self.totals + other.totals, self.digest + other.digest
+        )
 
     @property
     def fingerprint(self) -> str:
@@ -70,9 +72,9 @@ class Sized(Examples):
         return 8 * len(self) * (len(self.data.columns) + 4)
 
 
-def divided(blocks: Blocks[Examples], rows: int, width: int) -> Blocks[Examples]:
-    """Divide blocks of up to that many `rows`, so that `width` features of a part are few."""
-    return blocks.divided(math.ceil(rows * width / MOST_FEATURES), _part)
+def repartition(blocks: Blocks[Examples], rows: int, width: int) -> Blocks[Examples]:
+    """Split blocks of up to `rows` rows, so that a part has bounded size at `width` features."""
+    return blocks.repartition(math.ceil(rows * width / MOST_FEATURES), _part)
 
 
 def _part(examples: Examples, k: int, count: int) -> Examples | None:
@@ -95,7 +97,7 @@ def _encoded(
     return 0, X, examples.y, task.sample_weight(examples, totals)
 
 
-def totals_of(predictor: Predictor, task: Task, examples: Examples) -> Totals:
+def totals_of(predictor: Predictor, task: Task, examples: Examples) -> StreamingMetrics:
     return task.predictions(examples, predictor.scores(examples.data, task)).totals()
 
 

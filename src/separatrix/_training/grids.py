@@ -35,7 +35,7 @@ class Grid:
         values = (axis.values[k] for axis, k in zip(self.axes.values(), point, strict=True))
         return self.base.with_settings(dict(zip(self.axes, values, strict=True)))
 
-    def across(self, point: Point) -> list[Point]:
+    def axis_sweeps(self, point: Point) -> list[Point]:
         """Return points along the whole of each axis."""
         return [
             (*point[:k], j, *point[k + 1 :])
@@ -43,7 +43,7 @@ class Grid:
             for j in range(point[k] % 2, len(axis.values), 2)
         ]
 
-    def around(self, point: Point) -> list[Point]:
+    def neighbours(self, point: Point) -> list[Point]:
         """Return the point, a step along each axis, and the model's joint steps."""
         names = list(self.axes)
         steps = [[int(name == moved) for name in names] for moved in names]

@@ -33,7 +33,9 @@ def permutation_importances(
     def mean_agreement(tables: list[Matrix]) -> Floats:
         stacked = sparse.vstack(tables, "csr") if sparse.issparse(X) else np.vstack(tables)
         scores, y = task.scores(predictor.model, stacked), np.tile(examples.y, len(tables))
-        return np.asarray(np.average(task.agreement(scores, y).reshape(-1, n), 1, examples.weights))
+        return np.asarray(
+            np.average(task.per_row_score(scores, y).reshape(-1, n), 1, examples.weights)
+        )
 
     order, spans = rng.permutation(n), list(blocks.values())
     batch = max(_BATCH_NUMBERS // max(X.size, n * len(task.classes)), 1)

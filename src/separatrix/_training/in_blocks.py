@@ -15,7 +15,7 @@ from separatrix._models.search import Params
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._runtime.cluster.connection import worker_memory
 from separatrix._tables.blocks.partitions import ParquetPartition
-from separatrix._tables.blocks.profile import Profile
+from separatrix._tables.blocks.profile import ColumnStatistics
 from separatrix._tables.blocks.sampling import position_keys, uniform_hashes
 from separatrix._tables.blocks.stream import Stream
 from separatrix._tables.columns.base import ColumnSpec
@@ -35,7 +35,7 @@ from separatrix._training.schema import Roles, Schema, require_all
 from separatrix._training.sources import SourceSplit
 from separatrix._training.splits import generator, sample
 
-# The share of the workers' memory that may go to blocks which could be made again.
+# The fraction of the workers' memory that may go to blocks which could be made again.
 _KEPT_SHARE = 0.3
 
 
@@ -84,8 +84,8 @@ class _Splitter:
 
 
 class _Statistics(NamedTuple):
-    size: be.Count
-    profile: Profile
+    size: be.TableDigest
+    profile: ColumnStatistics
 
     def merged(self, other: "_Statistics") -> "_Statistics":
         return _Statistics(self.size.merged(other.size), self.profile.merged(other.profile))
@@ -102,7 +102,7 @@ class _Part:
 
     def evaluate(self, predictor: Predictor, task: Task, sample_scores: Floats) -> Evaluation:
         totals = self.blocks.reduce(partial(be.totals_of, predictor, task), be.merged)
-        evaluation: Evaluation = totals.most_exact()
+        evaluation: Evaluation = totals.exact_if_complete()
         return evaluation
 
     def fit(self, candidate: Candidate, task: Task, optional: Params) -> Predictor:
@@ -116,10 +116,10 @@ class _Part:
             X = preprocessor.transform(some.data)
             basis = candidate.basis.fit(X, seed)
             width = max(width, basis.transform(X[:1]).shape[1])
-        blocks = be.divided(self.blocks, self.stream.max_block_rows, width)
+        blocks = be.repartition(self.blocks, self.stream.max_block_rows, width)
         features = be.features(blocks, preprocessor, basis, task, size.totals)
         if _may_keep(self.stream, width):
-            features = features.kept()
+            features = features.persist()
         estimator = candidate.spec.build(candidate.params, optional)
         if basis is None:
             estimator.feature_names_in_ = np.array(preprocessor.feature_names(), object)
@@ -149,7 +149,7 @@ class InBlocks:
         return examples
 
     @property
-    def size(self) -> be.Count:
+    def size(self) -> be.TableDigest:
         assert self._whole.statistics is not None
         return self._whole.statistics.size
 
@@ -189,12 +189,12 @@ class InBlocks:
         # Parquet is read about as fast as a worker's own disk. Text is far slower.
         is_quick = all(isinstance(part, ParquetPartition) for part in stream.partitions)
         if not is_quick or _may_keep(stream, len(splitter.schema.columns)):
-            keyed = plain = keyed.kept()
+            keyed = plain = keyed.persist()
 
         def gather(examples: Examples) -> dict[bool, _Statistics]:
             sides = {held: splitter.side(held, examples) for held in (False, True)}
             return {
-                held: _Statistics(be.Count.of(rows, task), Profile.of(rows.data))
+                held: _Statistics(be.TableDigest.of(rows, task), ColumnStatistics.of(rows.data))
                 for held, rows in sides.items()
                 if rows is not None
             }

@@ -1,4 +1,4 @@
-"""The fitted way from a table's columns to scores."""
+"""The fitted preprocessor and model, which turn a table's columns into scores."""
 
 from dataclasses import dataclass
 from typing import Any

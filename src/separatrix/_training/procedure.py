@@ -109,9 +109,9 @@ class Procedure:
 
 @contextmanager
 def _validation_fits(failures: list[str]) -> Iterator[None]:
-    """Keep quiet about a fit on a part of the rows, since what it finds may be false of them all.
+    """Suppress warnings from fits on subsets of the rows.
 
-    Classes may separate there and not in the table. The last fit says whatever holds of the table.
+    Classes may separate in a subset and not in the table. The last fit reports on the table.
     """
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._models.pipeline.bases import Basis
-from separatrix._models.registry import offered
+from separatrix._models.registry import trainable_models
 from separatrix._models.search import Params
 from separatrix._models.spec import ModelSpec
 from separatrix._runtime.cluster.blocks import Blocks
@@ -26,7 +26,7 @@ class Request:
 
     @classmethod
     def checked(cls, model: str, params: Params, basis: str | None, tune: bool) -> "Request":
-        if model not in (models := ("auto", *offered())):
+        if model not in (models := ("auto", *trainable_models())):
             raise ParameterError(f"--model must be one of {', '.join(models)}; not {model!r}.")
         if not (isinstance(params, Mapping) and all(isinstance(name, str) for name in params)):
             raise ParameterError(f"params must be a dict such as {{'C': 10}}, not {params!r}.")
@@ -42,9 +42,13 @@ class Request:
             parsed = parsed.with_gamma(params.pop("gamma"))
         request = cls(model, params, parsed, tune)
         if not request.specs():
-            if parsed is not None and model != "auto" and not offered()[model].search.takes_basis:
+            if (
+                parsed is not None
+                and model != "auto"
+                and not trainable_models()[model].search.takes_basis
+            ):
                 linear = ", ".join(
-                    name for name, spec in offered().items() if spec.search.takes_basis
+                    name for name, spec in trainable_models().items() if spec.search.takes_basis
                 )
                 raise ParameterError(f"--basis goes before a linear --model: {linear}.")
             if model == "auto":
@@ -53,7 +57,7 @@ class Request:
                     f"No model that auto {tried} has the settings {', '.join(params)}. Check their"
                     " names, or give --model."
                 )
-            known = offered()[model].parameters
+            known = trainable_models()[model].parameters
             unknown = next(name for name in params if name not in known)
             raise ParameterError(f"{model} has no setting {unknown!r}. It has {', '.join(known)}.")
         return request
@@ -76,7 +80,7 @@ class Request:
         request = replace(self, in_blocks=True)
         if not request.specs():
             blockwise = ", ".join(
-                name for name, spec in offered().items() if spec.search.takes_blocks
+                name for name, spec in trainable_models().items() if spec.search.takes_blocks
             )
             asked = " or ".join(str(spec.option) for spec in self.specs())
             raise ParameterError(
@@ -85,7 +89,7 @@ class Request:
                 " --basis rbf:CENTRES approximates a kernel."
             )
         for spec in request.specs():
-            # A fit refuses its settings before it finds that there are no rows.
+            # Fit on no blocks, only to validate the parameters.
             with suppress(DataError):
                 spec.build(self.params, {}).fit(Blocks([]), None)
         return request
@@ -94,7 +98,9 @@ class Request:
         """Return the models that can do all that is asked."""
         return [
             spec
-            for spec in (_auto_models() if self.model == "auto" else [offered()[self.model]])
+            for spec in (
+                _auto_models() if self.model == "auto" else [trainable_models()[self.model]]
+            )
             if set(self.params) <= set(spec.parameters)
             and (self.basis is None or spec.search.takes_basis)
             and (spec.search.takes_blocks or not self.in_blocks)
@@ -102,8 +108,8 @@ class Request:
 
 
 def _auto_models() -> list[ModelSpec]:
-    ranked = [spec for spec in offered().values() if spec.search.auto_rank is not None]
-    return sorted(ranked, key=lambda spec: spec.search.auto_rank or 0)
+    ranked = [spec for spec in trainable_models().values() if spec.search.auto_priority is not None]
+    return sorted(ranked, key=lambda spec: spec.search.auto_priority or 0)
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The roles of a training table's columns, and how to read a later table in the same way."""
+"""The roles of a training table's columns, and how to read them at prediction time."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,9 +17,16 @@ from separatrix._tables.dataset import Dataset, infer_dataset, read_dataset
 from separatrix._tables.examples import Examples
 from separatrix._tables.names import find_column, match_columns
 from separatrix._tables.readers.reading import open_table
-from separatrix._tables.table import Counted, NoRows, ReadOptions, Table, TrainingHints, listing
+from separatrix._tables.table import (
+    CountedMessage,
+    NoRows,
+    ReadOptions,
+    Table,
+    TrainingHints,
+    listing,
+)
 from separatrix._tasks.classification.task import Classification
-from separatrix._tasks.task import Goal, Target, Task
+from separatrix._tasks.task import ScoringOptions, Target, Task
 
 
 @dataclass(frozen=True)
@@ -44,10 +51,10 @@ class Labelled(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
-    """All that is needed to read a later table as the training table was read."""
+    """All that is needed to read a table to predict on as the training table was read."""
 
     layout: list[str]  # every column, in order
-    named: bool
+    named: bool  # whether the table had a header
     target: str
     weight: str | None
     task: Task
@@ -63,7 +70,7 @@ class Schema:
 
     def hints(self, levels: Sequence[str] = ()) -> tuple[Sequence[str], bool, TrainingHints]:
         """`levels` are categories of training, which tell a first row of data from a header."""
-        words = frozenset([*levels, *self.task.words()])
+        words = frozenset([*levels, *self.task.known_labels()])
         widths = len(self.layout), len(self.layout) - 1
         earlier = TrainingHints(words, self.options.encoding, self.options.sep, widths)
         return self.layout if self.named else (), self.is_sparse, earlier
@@ -97,7 +104,7 @@ class Schema:
 
 
 def read_training(
-    table: Table, roles: Roles, goal: Goal
+    table: Table, roles: Roles, goal: ScoringOptions
 ) -> tuple[Schema, Labelled, dict[str, str]]:
     """Return how the table was read, its labelled rows, and why any column was left out."""
     layout, target = table.frame.columns, target_name(table, roles.target)
@@ -134,7 +141,7 @@ def read_training(
     weight = special.get("weight")
     schema = Schema(layout, table.named, target, weight, task, data.specs, options)
     examples = Examples(data, y, weights, groups, task.strata(y), times)
-    return schema, Labelled(table, examples, {name: name for name in layout}), unwanted | dropped
+    return (schema, Labelled(table, examples, {name: name for name in layout}), unwanted | dropped)
 
 
 def target_name(table: Table, target: str | int | None) -> str:
@@ -157,7 +164,7 @@ def _rows_that_count(
     y, is_labelled = target
     if not is_labelled.all():
         after = f" with no label, from {table.unit} {table.positions[np.argmin(is_labelled)]}."
-        table.note(Counted("Skipped ", int((~is_labelled).sum()), "row", after))
+        table.note(CountedMessage("Skipped ", int((~is_labelled).sum()), "row", after))
         table, y = table.take(np.flatnonzero(is_labelled)), y[is_labelled]
     weights = np.ones(len(y))
     if weight is not None and len(y):
@@ -190,7 +197,8 @@ def _times(table: Table, name: str) -> Floats:
 def require_all(table: Table, name: str, is_valid: Array, rule: str) -> None:
     if not is_valid.all():
         raise DataError(
-            f"{table.place(int(np.argmin(is_valid)), name)}: {rule}. Mend or remove the row."
+            f"{table.cell_location(int(np.argmin(is_valid)), name)}: {rule}. Mend or remove the"
+            " row."
         )
 
 

@@ -17,7 +17,7 @@ from separatrix._training.candidate import Candidate
 from separatrix._training.grids import Grid, Point, grids_for
 from separatrix._training.request import Request
 from separatrix._training.splits import Split, folds, generator, sample
-from separatrix._training.trials import HeldOut, Trial, Trials, duplicate_rows
+from separatrix._training.trials import OutOfFoldScores, Trial, Trials, duplicate_rows
 
 FOLDS = 5
 
@@ -44,11 +44,13 @@ class SearchState:
 
     def untried(self, is_first_of_several: bool) -> list[Point]:
         space = self.grid.base.spec.search
-        points = self.grid.around(self.point)
+        points = self.grid.neighbours(self.point)
         if is_first_of_several and not space.convex:
             points = [self.point]  # A network is expensive to tune, so it must first last a rung.
         elif self.best is not None and self.best.at_chance and space.has_plateaus:
-            points += self.grid.across(self.point)  # There is no slope to climb, so look further.
+            points += self.grid.axis_sweeps(
+                self.point
+            )  # There is no slope to climb, so look further.
         return [point for point in dict.fromkeys(points) if point not in self.tried]
 
     def move(self, rung: int, least_gain: float) -> bool:
@@ -77,7 +79,7 @@ class Choice:
         return self.states[0].grid.at(self.states[0].point)
 
     @property
-    def held_out(self) -> HeldOut | None:
+    def held_out(self) -> OutOfFoldScores | None:
         """None if no fold scored the candidate, which is then neither tuned nor calibrated."""
         best = self.states[0].best
         return None if best is None else best.held_out
@@ -127,8 +129,14 @@ def choose(
 def ranked(states: list[SearchState], rows: int, seconds_to_fit: float) -> list[SearchState]:
     """Put first the best that should fit `rows` in time, or else the quickest."""
     states = sorted(states, key=SearchState.rank)
-    in_time = [state for state in states if _forecast(state.best, rows) <= seconds_to_fit]
-    chosen = in_time[0] if in_time else min(states, key=lambda state: _forecast(state.best, rows))
+    in_time = [
+        state for state in states if _estimated_fit_seconds(state.best, rows) <= seconds_to_fit
+    ]
+    chosen = (
+        in_time[0]
+        if in_time
+        else min(states, key=lambda state: _estimated_fit_seconds(state.best, rows))
+    )
     return [chosen, *(state for state in states if state is not chosen)]
 
 
@@ -160,7 +168,7 @@ def climb(states: list[SearchState], trials: Trials, rung: int, steps: int) -> N
         states = [state for state in states if state.move(rung, trials.resolution)]
 
 
-def _forecast(trial: Trial | None, rows: int) -> float:
+def _estimated_fit_seconds(trial: Trial | None, rows: int) -> float:
     """Return the seconds that a fit on that many rows may take."""
     if trial is None or trial.error:
         return math.inf

@@ -17,7 +17,7 @@ class Split(NamedTuple):
 
 
 def generator(seed: int) -> np.random.Generator:
-    """Return a stream apart from NumPy's own for this seed, which may well have made the data."""
+    """Return a stream independent of `default_rng(seed)`, which may have generated the data."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2718,)))
 
 
@@ -27,7 +27,7 @@ def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Spli
     With times, the folds test slices of the later half, latest first, and train on their past.
     """
     if examples.times is not None:
-        age, width = _ages(examples.times), 0.5 / count
+        age, width = _fraction_later(examples.times), 0.5 / count
         cuts = [(age >= (k + 1) * width, age // width == k) for k in range(count)]
         return _usable(examples, [(past, now & ~past) for past, now in cuts])
     rank, _, size = _shuffled_groups(examples, rng)
@@ -38,7 +38,7 @@ def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Spli
 def holdout(examples: Examples, share: float, rng: np.random.Generator) -> list[Split]:
     """Return one split that tests on `share` of each stratum, or none if nothing can be spared."""
     if examples.times is not None:
-        test = _ages(examples.times) < share
+        test = _fraction_later(examples.times) < share
     else:
         _, within, size = _shuffled_groups(examples, rng)
         test = within < np.minimum(np.round(share * size), size - 1)
@@ -57,8 +57,8 @@ def sample(examples: Examples, rows: int, rng: np.random.Generator) -> Examples:
     return examples.take(np.sort(order[within < np.repeat(wanted, sizes)]))
 
 
-def _ages(times: Floats) -> Floats:
-    """Return for each row the share of rows that are later. Rows of one time stay together."""
+def _fraction_later(times: Floats) -> Floats:
+    """Return for each row the fraction of rows that are later. Rows of one time stay together."""
     return np.asarray((len(times) - np.searchsorted(np.sort(times), times, "right")) / len(times))
 
 

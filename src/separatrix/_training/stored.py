@@ -14,7 +14,7 @@ from separatrix._tasks.classification.task import Classification
 from separatrix._training.predictor import Predictor
 from separatrix._training.schema import Schema
 from separatrix._training.stored_report import check_report, storable
-from separatrix._training.table_model import Parts, TableModel
+from separatrix._training.table_model import TableModel, TableModelState
 
 
 @stored("TableModel")
@@ -38,7 +38,7 @@ class StoredTableModel:
     report: dict[str, Any]
 
     @classmethod
-    def of(cls, parts: Parts) -> "StoredTableModel":
+    def of(cls, parts: TableModelState) -> "StoredTableModel":
         schema = dict(vars(parts.schema))
         task = vars(schema.pop("task"))
         return cls(
@@ -54,7 +54,7 @@ class StoredTableModel:
         roles = self.layout, self.named, self.target, self.weight
         schema = Schema(*roles, self._task(), self.columns, self.options)
         predictor = Predictor(Preprocessor(self.columns, self.encoders), self.estimator)
-        return TableModel(Parts(schema, predictor, self.fingerprint, self.report))
+        return TableModel(TableModelState(schema, predictor, self.fingerprint, self.report))
 
     def _task(self) -> Classification:
         metric, balanced = self.report["metric"], self.report["class_weight"] == "balanced"

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from separatrix._core.preprocessing import Scaling
 from separatrix._formats.model_file.schema import Count, Finite, Scalar, require, require_keys
-from separatrix._models.registry import offered
+from separatrix._models.registry import trainable_models
 from separatrix._tasks.task import Task
 
 
@@ -63,7 +63,7 @@ def check_report(report: Any, task: Task) -> None:
     require(_is_plain(report), "the report")
     require_keys(report, _Report, "the report")
     models = {entry["model"] for entry in (report, *report["leaderboard"], *report["tuning"])}
-    require(models <= set(offered(task.NAME)), "model in the report")
+    require(models <= set(trainable_models(task.NAME)), "model in the report")
     require(report["metric"] in task.METRICS, "metric in the report")
     if (scored := report["holdout"]) is not None:
         metric = scored["metric"]

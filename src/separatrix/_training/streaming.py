@@ -10,7 +10,7 @@ from separatrix._core.errors import DataError
 from separatrix._core.types import Floats
 from separatrix._models.pipeline.model import is_pipeline, last_step
 from separatrix._runtime.cluster.blocks import Blocks
-from separatrix._tables.blocks.partitions import Reading
+from separatrix._tables.blocks.partitions import ReadArguments
 from separatrix._tables.blocks.sampling import position_keys
 from separatrix._tables.blocks.stream import Stream, open_stream
 from separatrix._tables.examples import Examples
@@ -18,11 +18,11 @@ from separatrix._tables.table import ReadOptions, Table
 from separatrix._tasks.evaluation import Evaluation
 from separatrix._tasks.task import Task
 from separatrix._training.block_examples import (
-    Count,
-    divided,
+    TableDigest,
     features,
     labelled,
     merged,
+    repartition,
     totals_of,
 )
 from separatrix._training.predictor import Predictor
@@ -32,9 +32,9 @@ from separatrix._training.table_model import TableModel
 
 @contextmanager
 def stream_for(model: TableModel, data: str, options: ReadOptions) -> Iterator[Stream]:
-    """Open a later table as `TableModel` would open it whole."""
+    """Open a table to predict on as `TableModel` would open it whole."""
     schema, levels = model._parts.schema, model._parts.predictor.preprocessor.vocabulary()
-    with open_stream(data, Reading(options, *schema.hints(levels))) as stream:
+    with open_stream(data, ReadArguments(options, *schema.hints(levels))) as stream:
         yield stream
 
 
@@ -50,7 +50,7 @@ class TestStream:
     """The rows of a --test table that is read in blocks."""
 
     def __init__(self, stream: Stream, schema: Schema) -> None:
-        """Make a pass at once, as a fault that showed later would cost the fit."""
+        """Read the test table now, so that errors come before training."""
         self._stream, self._schema = stream, schema
         blocks = stream.blocks(partial(_examples_of, schema))
         first = stream.reduce(blocks, lambda rows: rows, lambda earlier, _: earlier)
@@ -82,7 +82,7 @@ def _evaluated(stream: Stream, schema: Schema, predictor: Predictor, task: Task)
     totals = stream.reduce(stream.blocks(examples_of), partial(totals_of, predictor, task), merged)
     if totals is None:
         raise _no_labels(stream)
-    evaluation: Evaluation = totals.most_exact()
+    evaluation: Evaluation = totals.exact_if_complete()
     return evaluation
 
 
@@ -97,24 +97,26 @@ def training_blocks(model: TableModel, data: Any) -> Iterator[Blocks[Any]]:
     else:
         table = model._open_training(data)
         examples = model._parts.schema.read_labelled(table).examples
-        count = Count.of(examples, model._task)
+        count = TableDigest.of(examples, model._task)
         yield _features(model, Blocks([examples]), count, len(examples), table.source)
 
 
 def _training_blocks(model: TableModel, stream: Stream) -> Blocks[Any]:
     schema = model._parts.schema
     made = stream.blocks(partial(_examples_of, schema))
-    count = stream.reduce(made, lambda examples: Count.of(examples, schema.task), Count.merged)
+    count = stream.reduce(
+        made, lambda examples: TableDigest.of(examples, schema.task), TableDigest.merged
+    )
     if count is None:
         raise stream.no_rows()
     return _features(model, made.map(lambda m: m[0]), count, stream.max_block_rows, stream.source)
 
 
 def _features(
-    model: TableModel, blocks: Blocks[Examples], count: Count, most_rows: int, source: str
+    model: TableModel, blocks: Blocks[Examples], count: TableDigest, most_rows: int, source: str
 ) -> Blocks[Any]:
     model._require_training_table(source, count.rows, count.fingerprint)
     predictor = model._parts.predictor
     basis = model.estimator_[:-1] if is_pipeline(predictor.model) else None
-    blocks = divided(blocks, most_rows, last_step(predictor.model).n_features)
+    blocks = repartition(blocks, most_rows, last_step(predictor.model).n_features)
     return features(blocks, predictor.preprocessor, basis, model._task, count.totals)

@@ -9,7 +9,7 @@ from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Matrix
 from separatrix._models.pipeline.model import as_fitted, last_step
 from separatrix._tables.dataset import Dataset
-from separatrix._tables.table import Counted, ReadOptions, Table
+from separatrix._tables.table import CountedMessage, ReadOptions, Table
 from separatrix._tasks.task import Task
 from separatrix._training.block_examples import IN_BLOCKS
 from separatrix._training.predictor import Predictor
@@ -18,7 +18,7 @@ from separatrix._training.scored_rows import ScoredRows
 
 
 @dataclass(frozen=True)
-class Parts:
+class TableModelState:
     schema: Schema  # whose task is calibrated
     predictor: Predictor
     fingerprint: str  # of the training rows
@@ -52,12 +52,12 @@ class TableModel:
     ['Adelie', 'Adelie']
     """
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: TableModelState) -> None:
         self._own_parts = parts
         self._estimator: Any = None
 
     @property
-    def _parts(self) -> Parts:
+    def _parts(self) -> TableModelState:
         """Once `estimator_` has been handed out, a change to it takes effect."""
         parts = self._own_parts
         if self._estimator is None:
@@ -132,7 +132,7 @@ class TableModel:
         if len(gaps := table.memo.get("gaps", ())):
             after = f", from {table.unit} {gaps[0]}. Match the others to their rows with --keep."
             before = f"{table.source}: no prediction is given for "
-            table.warn(Counted(before, len(gaps), "blank row", after))
+            table.warn(CountedMessage(before, len(gaps), "blank row", after))
         return self._scores_of(table, self._parts.schema.read_features(table))
 
     def _scores_of(self, table: Table, data: Dataset) -> Floats:

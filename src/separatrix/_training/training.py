@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from separatrix._core.errors import ParameterError
 from separatrix._runtime.monitor import Monitor
-from separatrix._tables.blocks.partitions import Reading
+from separatrix._tables.blocks.partitions import ReadArguments
 from separatrix._tables.blocks.sampling import sample_of
 from separatrix._tables.blocks.stream import Stream, open_stream
 from separatrix._tables.names import find_column
 from separatrix._tables.readers.reading import open_table
-from separatrix._tables.table import Counted, ReadOptions, Table, as_names
+from separatrix._tables.table import CountedMessage, ReadOptions, Table, as_names
 from separatrix._tasks.evaluation import Predictions
 from separatrix._tasks.registry import checked_goal
 from separatrix._training.diagnostics import (
@@ -35,7 +35,7 @@ from separatrix._training.schema import (
 from separatrix._training.scored_rows import ScoredRows
 from separatrix._training.sources import InMemory
 from separatrix._training.streaming import TestStream
-from separatrix._training.table_model import Parts, TableModel
+from separatrix._training.table_model import TableModel, TableModelState
 
 
 def train(
@@ -106,7 +106,7 @@ def train(
     test : path or frame, optional
         A table to score on, in place of held-out rows.
     holdout : float, optional
-        The share of rows to hold out, or 0 for none. By default 0.2, or on a table of up to 500
+        The fraction of rows to hold out, or 0 for none. By default 0.2, or on a table of up to 500
         rows, each row in turn.
     group : str or int, optional
         A column whose equal values stay on one side of every split.
@@ -142,7 +142,7 @@ def train(
     if isinstance(table, Stream):  # The command's way to train on a table in blocks.
         request, first = request.for_blocks(table.source), table.first()
         opened = sample_of(table, first, target_name(first, target), int(seed))
-        table.notes.extend(note for note in first.notes if not isinstance(note, Counted))
+        table.notes.extend(note for note in first.notes if not isinstance(note, CountedMessage))
     else:
         opened = open_table(table, options, () if target is None else [str(target)])
     schema, labelled, dropped = read_training(opened, roles, goal)
@@ -165,7 +165,7 @@ def train(
         "seconds": clock.seconds,
     }
     schema = replace(schema, task=result.task)
-    return TableModel(Parts(schema, result.predictor, fingerprint, report))
+    return TableModel(TableModelState(schema, result.predictor, fingerprint, report))
 
 
 def check_arguments(test: Any, holdout: Any, max_time: Any, seed: Any) -> None:
@@ -229,14 +229,16 @@ class _Run:
 
     def in_blocks(self, stream: Stream, test: str | None) -> _Trained:
         schema, sample = self.schema, self.labelled.examples
-        stream.notes.extend(note for note in self.table.notes if not isinstance(note, Counted))
+        stream.notes.extend(
+            note for note in self.table.notes if not isinstance(note, CountedMessage)
+        )
         source = InBlocks(
             stream, self.table, schema, self.roles, sample.data.has_few_distinct_rows()
         )
         if test is None:
             result = self.procedure.run(source, None, self.holdout)
         else:
-            with open_stream(test, Reading(schema.options, *schema.hints())) as tested:
+            with open_stream(test, ReadArguments(schema.options, *schema.hints())) as tested:
                 result = self.procedure.run(source, TestStream(tested, schema), None)
             stream.notes.extend(f"In the test table: {note}" for note in tested.notes)
         stream.notes.append(f"The model was chosen on a sample of {len(sample):,} rows.")

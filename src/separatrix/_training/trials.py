@@ -26,7 +26,7 @@ _OUT_OF_TIME = "--max-time came first."
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class OutOfFoldScores:
     """A candidate's out-of-fold scores, and the rows that they are of."""
 
     scores: Floats
@@ -41,7 +41,7 @@ class Trial:
     rows: int  # that each fold trained on
     selection_score: float = -np.inf  # what the search maximises
     score: float | None = None  # by the user's metric
-    held_out: HeldOut | None = None
+    held_out: OutOfFoldScores | None = None
     seconds: float = 0.0  # for one fold
     at_chance: bool = False  # whether it is hardly better than a guess
     error: str | None = None
@@ -138,7 +138,7 @@ class Trials:
     def _on_workers(
         self, candidates: Sequence[Candidate], jobs: list[tuple[list[int], int]]
     ) -> dict[tuple[int, int], _Result]:
-        """Send each job with its own fold and warm start alone, and take the start back."""
+        """Send each job only its own fold and warm start, and return the updated warm start."""
         end, calls = time.time() + self._monitor.seconds_left, []
         for chain, fold in jobs:
             part, key = copy.copy(self), _warm_key(candidates[chain[0]], fold)
@@ -215,7 +215,7 @@ class Trials:
             values = sorted({candidate.params[path.parameter] for candidate in group})
             found, classes = path.scores(estimator, values, training, X_test)
             own = (found[values.index(candidate.params[path.parameter])] for candidate in group)
-            return [self._task.completed(scores, classes) for scores in own]
+            return [self._task.pad_missing_classes(scores, classes) for scores in own]
         if space.warm_start:
             params = {**estimator.get_params(), "warm_start": True}
             estimator = self._warm.setdefault(_warm_key(first, fold), estimator)
@@ -245,7 +245,7 @@ class Trials:
         parts = [result.scores for result in results if result.scores is not None]
         if len(parts) < len(results):
             return Trial(candidate, rows, error=next(r.error for r in results if r.error))
-        held_out = HeldOut(np.concatenate(parts), self._tested)
+        held_out = OutOfFoldScores(np.concatenate(parts), self._tested)
         task = self._task.calibrated(held_out.scores, self._tested)
         predictions = task.predictions(self._tested, held_out.scores)
         selection_score = predictions.selection_score(task.metric)

@@ -20,7 +20,7 @@ from separatrix._models.kernel.svc.estimator import SVC
 from separatrix._models.kernel.svc.pairwise import as_square
 from separatrix._models.linear.perceptron.estimator import Perceptron
 from separatrix._models.linear.svm.estimator import LinearSVC
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix.plot._canvas import PLAIN, add_legend, axes_or_new, colours, literal
 from separatrix.plot._models import steps_of
 from separatrix.plot._plane import Plane, plane_of
@@ -110,7 +110,7 @@ def _view(points: Floats, ax: Axes | None) -> Floats:
 
 
 def _domain(plane: Plane, view: Floats) -> Floats:
-    """Return where the model can be asked: a model of counts refuses padding below zero."""
+    """Return the model's valid input range: a model of counts refuses padding below zero."""
     low, high = _span(plane.points)
     # A constant column has no span, so it keeps its padding above.
     high = np.where(high > low, high, _view(plane.points, None)[1])
@@ -178,7 +178,7 @@ def _support(model: Any, plane: Plane) -> Floats:
         return np.empty((0, 2))
     points = plane.points[svc.support_]
     found, stored = (
-        np.asarray(in_layout(rows, as_sparse=False), np.float64)
+        np.asarray(to_dense_or_csr(rows, as_sparse=False), np.float64)
         for rows in (_features(model, plane, points), svc.support_vectors_)
     )
     # A fit on float32 rounds its transformers' output.

@@ -11,7 +11,7 @@ from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Floats, Ints
 from separatrix._models.inputs import as_data_error, encode_known
 from separatrix._models.matrices import check_structure
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix.plot._models import is_table_model, steps_of
 
 
@@ -53,7 +53,7 @@ def _of_arrays(model: Any, X: Any, y: Any) -> Plane:
             f"boundary draws two columns, but X has {widths[0]} and the model takes {widths[1]}."
             " Fit the model on two columns, or on two components from PCA, and pass those."
         )
-    points, columns = in_layout(rows, as_sparse=False), list(getattr(X, "columns", ()))
+    points, columns = to_dense_or_csr(rows, as_sparse=False), list(getattr(X, "columns", ()))
 
     def encode(points: Floats) -> Any:
         # Both pandas and Polars make a frame from a dict.

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from separatrix._core.errors import ParameterError
 from separatrix._core.types import Floats, Ints
 from separatrix._models import parameters as rules
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix.plot._canvas import PLAIN, add_legend, axes_or_new, colours, literal
 from separatrix.plot._models import class_names, input_names, steps_of
 
@@ -91,7 +91,7 @@ def _first_layer(model: Any) -> _Layer:
             " Boltzmann machine."
         )
     W = estimator.coefs_[0].T if hasattr(estimator, "coefs_") else estimator.coef_
-    W = np.atleast_2d(in_layout(W, as_sparse=False))
+    W = np.atleast_2d(to_dense_or_csr(W, as_sparse=False))
     if not hasattr(estimator, "classes_"):
         return _Layer(W, [f"y{k}" for k in range(len(W))] if len(W) > 1 else [""], "targets")
     names = list(map(literal, class_names(model)))

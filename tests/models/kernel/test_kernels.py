@@ -7,19 +7,19 @@ from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from separatrix._models.kernel import expansion
-from separatrix._models.kernel.kernels import Kernel
+from separatrix._models.kernel.kernels import KERNELS, Kernel
 from separatrix._models.kernel.matrix import KernelMatrix, is_convex_on
 from separatrix._models.kernel.tiles import MatVec, SparseProduct, Store, evaluate, new_scratch
-from separatrix._numerics.exponential import decay, decay_all
+from separatrix._numerics.exponential import exp_neg, exp_neg_inplace
 from separatrix._runtime.jit import jit
 from separatrix._runtime.monitor import Monitor
 from tests.helpers import blobs, gram, sparse_blobs
 
-NAMES = ["linear", "poly", "sigmoid", "rbf", "laplacian"]
+NAMES = [name for name in KERNELS if name != "precomputed"]
 
 
 def whole_matrix(matrix, use_float32=False):
-    rows = np.arange(len(matrix.rows.norms))
+    rows = np.arange(len(matrix.rows.squared_norms))
     return matrix.block(rows, rows, use_float32)
 
 
@@ -83,13 +83,13 @@ def test_the_bounds_on_size_and_on_float32_error_hold(name, make, scale):
     exact, rough = whole_matrix(matrix), whole_matrix(matrix, use_float32=True)
     assert rough.dtype == np.float32
     assert np.all(abs(rough - exact).max(axis=1) <= matrix.float32_errors)
-    assert np.all(abs(exact).max(axis=1) <= matrix.magnitudes * (1 + 1e-12))
+    assert np.all(abs(exact).max(axis=1) <= matrix.value_bounds * (1 + 1e-12))
 
 
 @jit
 def decay_each(t, out):
     for k in range(len(t)):
-        out[k] = decay(t[k])
+        out[k] = exp_neg(t[k])
 
 
 @pytest.mark.parametrize(("dtype", "last"), [(np.float32, 69.9), (np.float64, 599.9)])
@@ -145,7 +145,7 @@ def test_evaluate_sums_and_stores_exactly_what_is_asked(height, width, make, dty
 
 @jit
 def decay_in_place(t):
-    decay_all(t)
+    exp_neg_inplace(t)
 
 
 @pytest.mark.parametrize(("dtype", "last"), [(np.float32, 70), (np.float64, 600)])

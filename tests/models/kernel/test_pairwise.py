@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from separatrix._models.kernel.svc.pairwise import (
-    agreeing_with,
     couple,
+    project_to_winner,
     renumbered_pairs,
     votes_with_tiebreak,
 )
@@ -56,6 +56,6 @@ def test_agreement_is_the_nearest_distribution(winner):
     p, q = np.array([0.05, 0.4, 0.1, 0.3, 0.15]), cp.Variable(5)
     nearest = cp.Problem(cp.Minimize(cp.sum_squares(q - p)), [cp.sum(q) == 1, q <= q[winner]])
     nearest.solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-12)
-    found = agreeing_with(p[None], np.array([winner]))[0]
+    found = project_to_winner(p[None], np.array([winner]))[0]
     assert_allclose(found, q.value, atol=1e-7)
     assert found.argmax() == winner

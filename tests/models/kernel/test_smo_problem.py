@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from separatrix._models.kernel.kernels import Kernel
 from separatrix._models.kernel.matrix import KernelMatrix
 from separatrix._models.kernel.smo.problem import Problem
-from separatrix._models.kernel.smo.resources import Resources, Settings
+from separatrix._models.kernel.smo.resources import Settings, SolverContext
 from separatrix._models.kernel.smo.solver import solve
 from separatrix._runtime.monitor import Monitor
 from tests.helpers import blobs, gram
@@ -40,7 +40,7 @@ def one_class(X, _, nu=0.255):
 
 def solved(kernel, X, problem, tol, max_iter=None):
     monitor, matrix = Monitor(), KernelMatrix(Kernel(kernel, 0.3, 3, 0.0), X)
-    resources = Resources(matrix, Settings(tol, max_iter, None, 1), monitor)
+    resources = SolverContext(matrix, Settings(tol, max_iter, None, 1), monitor)
     (solution,) = solve(resources, [problem], [monitor.gauge(1.0, tol)])
     return solution
 

@@ -14,7 +14,7 @@ from tests.helpers import blobs, sparse_blobs
 PREDICT = """
 import pickle, sys
 cases = pickle.load(sys.stdin.buffer)
-scores = [(model.scores(X), model.class_scores(X)) for model, X in cases]
+scores = [(model.scores(X), model.shifted_logits(X)) for model, X in cases]
 assert not {"sklearn", "numba"} & sys.modules.keys()
 pickle.dump(scores, sys.stdout.buffer)
 """
@@ -30,6 +30,6 @@ def test_a_small_table_needs_neither_scikit_learn_nor_numba(classes):
     cases = pickle.dumps([(svc._model, X) for svc, X in fits])
     done = subprocess.run([sys.executable, "-c", PREDICT], input=cases, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
-    for (svc, X), (scores, class_scores) in zip(fits, pickle.loads(done.stdout), strict=True):
+    for (svc, X), (scores, shifted_logits) in zip(fits, pickle.loads(done.stdout), strict=True):
         assert_allclose(np.squeeze(scores), svc.decision_function(X), rtol=0, atol=1e-11)
-        assert_array_equal(svc.classes_[class_scores.argmax(axis=1)], svc.predict(X))
+        assert_array_equal(svc.classes_[shifted_logits.argmax(axis=1)], svc.predict(X))

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from separatrix import SVC
 from separatrix._models.kernel.smo.decomposition import Decomposition
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.monitor import Monitor
 from tests.helpers import blobs, gram, multipliers, sparse_blobs, svm_values
 
@@ -124,8 +124,10 @@ def test_max_iter_may_exceed_any_machine_integer(n):
 
 
 def test_threads_share_one_copy_in_float32(monkeypatch):
-    copies, convert = [], Rows.to_float32
-    monkeypatch.setattr(Rows, "to_float32", lambda *given: copies.append(1) or convert(*given))
+    copies, convert = [], DenseOrCSR.to_float32
+    monkeypatch.setattr(
+        DenseOrCSR, "to_float32", lambda *given: copies.append(1) or convert(*given)
+    )
     SVC(n_jobs=6).fit(*blobs(1200, 4, 200))
     assert len(copies) == 1
 

@@ -12,15 +12,15 @@ from sklearn.linear_model import PoissonRegressor
 
 from separatrix._models.linear.newton.design import standardise
 from separatrix._models.linear.newton.losses import (
-    Expansion,
     HuberHinge,
     Logistic,
+    LossDerivatives,
     Softmax,
     squared_hinge,
 )
 from separatrix._models.linear.newton.newton_cg import NewtonCG
 from separatrix._models.linear.newton.problem import Problem, Settings
-from separatrix._models.linear.newton.row_sums import LocalRows
+from separatrix._models.linear.newton.row_sums import InMemoryDataTerm
 from separatrix._runtime.monitor import Monitor
 from tests.helpers import blobs, sparse_blobs
 
@@ -37,8 +37,8 @@ def test_the_log_losses_keep_their_digits_far_from_zero():
     y, w = np.ones(1, np.int64), np.ones(1)
     for f in (-500.0, -30.0, -1e-3, 0.0, 0.4, 30.0, 500.0):
         expected = pytest.approx(np.logaddexp(0, -f), rel=1e-14, abs=0)
-        assert Logistic(y, w).expand(np.array([[f]])).value == expected
-        assert Softmax(y, w, 2).expand(np.array([[0.0], [f]])).value == expected
+        assert Logistic(y, w).value_and_derivatives(np.array([[f]])).value == expected
+        assert Softmax(y, w, 2).value_and_derivatives(np.array([[0.0], [f]])).value == expected
 
 
 @pytest.mark.parametrize(("loss", "m"), LOSSES)
@@ -46,11 +46,11 @@ def test_fenchel_young_is_tight_only_at_the_negative_gradient(loss, m):
     rng = np.random.default_rng(0)
     f, y, w = 2 * rng.normal(size=(m, 50)), rng.integers(max(m, 2), size=50), 0.1 + rng.random(50)
     loss = loss(y, w)
-    value, neg_grad, _ = loss.expand(f)
+    value, neg_grad, _ = loss.value_and_derivatives(f)
     assert loss.dual_value(neg_grad) - np.vdot(neg_grad, f) == pytest.approx(value)
     other = loss.project(neg_grad + rng.normal(size=f.shape))
     assert loss.dual_value(other) - np.vdot(other, f) < value
-    assert loss.expand(0 * f).value == pytest.approx(loss.at_zero())
+    assert loss.value_and_derivatives(0 * f).value == pytest.approx(loss.at_zero())
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -58,7 +58,7 @@ def test_fenchel_young_is_tight_only_at_the_negative_gradient(loss, m):
 def test_derivatives_against_differences(loss, m, layout):
     X, y = sparse_blobs(400, max(m, 2), 40)
     rng = np.random.default_rng(1)
-    rows = LocalRows(
+    rows = InMemoryDataTerm(
         standardise(layout(X), True, 0.0), loss(y, 0.5 + rng.random(400)), 1, Monitor()
     )
     theta, v = rng.normal(size=(2, m, 41)) / 5
@@ -68,10 +68,14 @@ def test_derivatives_against_differences(loss, m, layout):
     rows.evaluate(theta)
     assert np.vdot(rows.gradient(), v) == pytest.approx((high - low) / 2e-7, rel=1e-5)
     H, expected = rows.hessian(np.inf, False), (up - down) / 2e-7
-    for product in (rows.product(v, False), rows.product(v, True), H @ v.ravel()):
+    for product in (
+        rows.hessian_vector_product(v, False),
+        rows.hessian_vector_product(v, True),
+        H @ v.ravel(),
+    ):
         assert_allclose(product.ravel(), expected.ravel(), atol=1e-3)
-    assert_allclose(rows.blocks(np.inf, False)[0], H[:41, :41], atol=1e-9)
-    assert_allclose(rows.diagonal()[0].ravel(), H.diagonal(), atol=1e-9)
+    assert_allclose(rows.hessian_blocks(np.inf, False)[0], H[:41, :41], atol=1e-9)
+    assert_allclose(rows.hessian_diagonal()[0].ravel(), H.diagonal(), atol=1e-9)
     assert rows.hessian(100, True).trace() == pytest.approx(H.trace(), rel=0.05)
 
 
@@ -80,7 +84,7 @@ def test_a_shift_moves_the_corner_and_keeps_fenchel_young_tight():
     f, y, w = 2 * rng.normal(size=(1, 50)), rng.integers(2, size=50), 0.1 + rng.random(50)
     shift = rng.random(50)
     loss, slack = HuberHinge(y, w, width=0.7, shift=shift), 1 + shift - (2 * y - 1) * f[0]
-    value, neg_grad, _ = loss.expand(f)
+    value, neg_grad, _ = loss.value_and_derivatives(f)
     assert value == pytest.approx(w @ huber(0.7, np.maximum(slack, 0)) / 0.7)
     assert loss.dual_value(neg_grad) - np.vdot(neg_grad, f) == pytest.approx(value)
 
@@ -90,7 +94,7 @@ def test_the_hessian_of_narrow_rows_against_its_definition(classes):
     X, y = blobs(700, classes, 4)
     design, rng = standardise(X, True, 0.0), np.random.default_rng(0)
     theta, w, Z = rng.normal(size=(classes, 5)), 0.5 + rng.random(700), design.matrix
-    rows = LocalRows(design, Softmax(y, w, classes), 1, Monitor())
+    rows = InMemoryDataTerm(design, Softmax(y, w, classes), 1, Monitor())
     assert rows.size.joint_cost < np.inf
     f = Z @ theta.T
     assert rows.evaluate(theta) == pytest.approx(
@@ -116,7 +120,7 @@ def test_one_newton_step_solves_a_quadratic():
     """While no margin reaches 1, the squared hinge is ridge regression on the signs."""
     X, y = blobs(200, 2, 5, distance=0.3)
     design, l2 = standardise(X, True, 1.0), np.append(np.full(5, 40.0), 0)
-    rows = LocalRows(design, squared_hinge(y, np.ones(200)), 1, Monitor())
+    rows = InMemoryDataTerm(design, squared_hinge(y, np.ones(200)), 1, Monitor())
     theta = np.zeros((1, 6))
     rows.evaluate(theta)
     step = NewtonCG(rows, l2, "newton", Monitor()).step(theta, rows.gradient(), 0.0, 0.0)
@@ -139,12 +143,12 @@ class PoissonLoss:
     def subset(self, rows):
         return PoissonLoss(self.y[rows], self.w[rows])
 
-    def expand(self, f):
+    def value_and_derivatives(self, f):
         y, w, mean = self.y, self.w, np.exp(f)
-        return Expansion(w @ (mean - y * f - y + xlogy(y, y))[0], w * (y - mean), w * mean)
+        return LossDerivatives(w @ (mean - y * f - y + xlogy(y, y))[0], w * (y - mean), w * mean)
 
     def at_zero(self):
-        return self.expand(np.zeros((1, len(self.y)))).value
+        return self.value_and_derivatives(np.zeros((1, len(self.y)))).value
 
     def project(self, dual):
         return np.minimum(dual, self.w * self.y)

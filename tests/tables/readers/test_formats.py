@@ -13,7 +13,7 @@ import xlsxwriter
 
 from separatrix import DataError, read_table
 from separatrix._tables import limits
-from separatrix._tables.blocks.partitions import Reading
+from separatrix._tables.blocks.partitions import ReadArguments
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions, TrainingHints
@@ -172,7 +172,7 @@ def test_an_option_that_cannot_apply_is_never_ignored_silently(write, content, o
     path, message = str(write(content)), f"to which --{flag} does not apply"
     with pytest.raises(ValueError, match=message):
         read_table(path, **option)
-    reading = Reading(ReadOptions(**option))
+    reading = ReadArguments(ReadOptions(**option))
     with pytest.raises(ValueError, match=message), open_stream(path, reading) as stream:
         stream.first()
     later = open_table(path, reading.options, earlier=TrainingHints(widths=(4, 3)))

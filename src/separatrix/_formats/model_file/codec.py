@@ -19,10 +19,10 @@ from separatrix._formats.model_file.schema import (
     Count,
     Scalar,
     conforms,
-    rebuild,
+    from_fields,
     require,
     require_known,
-    take_apart,
+    to_fields,
 )
 
 # A few bytes can declare an empty array of any length, or pad short labels to a long one's width.
@@ -46,7 +46,7 @@ def encode(value: Any, arrays: dict[str, Array], path: str) -> Any:
     if isinstance(value, tuple | range):
         return {"tuple": each(value)}
     if isinstance(value, Mapping):
-        # A key makes the better name, in a message too, where it cannot clash with another.
+        # Name each tensor after its key, if that is sure to be unique.
         names = [k if isinstance(k, str) and k.isidentifier() else i for i, k in enumerate(value)]
         pairs = zip(names, value.items(), strict=True)
         return {"dict": [[encode(v, arrays, f"{path}.{k}") for v in pair] for k, pair in pairs]}
@@ -66,7 +66,7 @@ def encode(value: Any, arrays: dict[str, Array], path: str) -> Any:
         return {"csr": each([X.data, X.indices, X.indptr, *X.shape])}
     if isinstance(value, np.random.RandomState) and _is_mersenne(value):
         return {"random_state": each(value.get_state())}
-    if (found := take_apart(value)) is not None:
+    if (found := to_fields(value)) is not None:
         name, fields = found
         return {"object": [name, {k: encode(v, arrays, f"{path}.{k}") for k, v in fields.items()}]}
     raise ModelFileError(
@@ -97,7 +97,7 @@ def decode(node: Any, arrays: dict[str, Array], import_class: Callable[[str], ob
         import_class(name)
         require_known([name], CLASSES, "class")
         fields = {k: decode(v, arrays, import_class) for k, v in fields.items()}
-        return rebuild(CLASSES[name], fields)
+        return from_fields(CLASSES[name], fields)
     if tag == "array":
         require(content in arrays, "the name of a tensor")
         array = arrays.pop(content)

@@ -1,4 +1,4 @@
-"""The outside of a model file: a safetensors container with one JSON document and a checksum."""
+"""The container format: a safetensors file with one JSON document and a checksum."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 
 from separatrix._core.errors import ModelFileError
 from separatrix._core.types import Array
-from separatrix._formats.model_file.migrations import present_format
+from separatrix._formats.model_file.migrations import current_format
 from separatrix._formats.model_file.schema import conforms
 from separatrix._version import __version__
 
@@ -36,7 +36,7 @@ class Contents(NamedTuple):
 
 
 def pack(model: Any, arrays: Mapping[str, Array]) -> bytes:
-    version = _Version(format=present_format(), writer=__version__)
+    version = _Version(format=current_format(), writer=__version__)
     document = json.dumps({**version, "model": model}, allow_nan=False)
     if len(json.dumps([document, *arrays])) + _TENSOR_LINE * (len(arrays) + 1) > _LARGEST_HEADER:
         raise ModelFileError(
@@ -68,10 +68,10 @@ def unpack(data: bytes, source: str) -> Contents:
             raise damaged(source, "it does not say which format it has")
         number, writer = document["format"], document["writer"]
         # This comes first, since a later format may have other tensors or another checksum.
-        if number > present_format():
+        if number > current_format():
             raise ModelFileError(
                 f"{source} has format {number}, from Separatrix {reprlib.repr(writer)}. This is"
-                f" {__version__}, which reads up to format {present_format()}. Upgrade Separatrix."
+                f" {__version__}, which reads up to format {current_format()}. Upgrade Separatrix."
             )
         arrays = safetensors.numpy.load(data)
         if metadata["sha256"] != _checksum(metadata["separatrix"], arrays):

@@ -14,7 +14,7 @@ from separatrix._core.types import Array
 UPGRADES: list[Callable[[Any, dict[str, Array]], Any]] = []
 
 
-def present_format() -> int:
+def current_format() -> int:
     return 1 + len(UPGRADES)
 
 

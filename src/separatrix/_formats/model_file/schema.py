@@ -18,7 +18,7 @@ from msgspec import Meta
 from scipy import sparse
 
 C = TypeVar("C", bound=type)
-# The length that each letter of a shape stands for, within one object.
+# The length of each symbolic dimension, within one object.
 Sizes: TypeAlias = dict[str, int]
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, lt=2**62)]
@@ -115,7 +115,7 @@ def stored_name(cls: type) -> str:
     return _LAYOUTS[cls][0]
 
 
-def take_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
+def to_fields(value: Any) -> tuple[str, dict[str, Any]] | None:
     """Return a stored object's name and fields. A subclass may hold more, so it does not count."""
     if type(value) not in _LAYOUTS:
         return None
@@ -123,7 +123,7 @@ def take_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
     return name, {field: getattr(value, field) for field in fields}
 
 
-def rebuild(cls: type, fields: Mapping[str, Any]) -> Any:
+def from_fields(cls: type, fields: Mapping[str, Any]) -> Any:
     """Return the object that has these fields, or raise `Invalid`."""
     wanted = _LAYOUTS[cls][1]
     require_known(fields, wanted, "field")
@@ -167,7 +167,7 @@ def conforms(value: Any, hint: Any) -> bool:
 
 
 def _same_types(given: Any, converted: Any) -> bool:
-    """msgspec would also make a dataclass of a dict, which has not been through `rebuild`."""
+    """msgspec would also make a dataclass of a dict, which has not been through `from_fields`."""
     if given is converted or type(given) is not type(converted):
         return given is converted
     if isinstance(given, dict):

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Floats, Matrix
-from separatrix._formats.onnx.tensors import ClassifierOutputs, Tensor, filled, joined, loop, op
-from separatrix._numerics.rows import in_layout
+from separatrix._formats.onnx.tensors import ClassifierOutputs, Tensor, concat, filled, loop, op
+from separatrix._numerics.rows import to_dense_or_csr
 
 # Gathering one element costs about as much as this many elements of a dense product.
 _GATHER_COST = 20
@@ -15,7 +15,7 @@ def compact(W: Matrix) -> Matrix:
     """Return W in float64, as a sparse matrix if that makes products with it cheaper."""
     W = (sparse.csr_array(W) if sparse.issparse(W) else np.asarray(W)).astype(float, copy=False)
     nonzeros = W.count_nonzero() if sparse.issparse(W) else np.count_nonzero(W)
-    return in_layout(W, bool(nonzeros * _GATHER_COST < W.shape[0] * W.shape[1]))
+    return to_dense_or_csr(W, bool(nonzeros * _GATHER_COST < W.shape[0] * W.shape[1]))
 
 
 def product(X: Tensor, W: Matrix) -> Tensor:
@@ -31,12 +31,14 @@ def product(X: Tensor, W: Matrix) -> Tensor:
 def row_sums(terms: Tensor, W: Matrix) -> Tensor:
     """Given one term for each stored element of a CSR matrix W, sum the terms of each row of W."""
     rows = np.repeat(np.arange(W.shape[0]), np.diff(W.indptr))
-    return scatter_add(terms.wide(W.nnz), op("Expand", rows, op("Shape", terms)), W.shape[0])
+    return scatter_add(
+        terms.with_row_width(W.nnz), op("Expand", rows, op("Shape", terms)), W.shape[0]
+    )
 
 
 def scatter_add(values: Tensor, columns: Tensor, width: int) -> Tensor:
     """Return rows of `width` zeros, with each value added at its column."""
-    zeros = filled(values, width).wide(width)
+    zeros = filled(values, width).with_row_width(width)
     return op("ScatterElements", zeros, columns, values, axis=1, reduction="add")
 
 
@@ -56,7 +58,7 @@ def ldl_eliminate(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
         return AB - factors.new_axis() * AB.take(j, axis=-2).new_axis(-2)
 
     size, indices = op("Shape", A, start=-1), column_indices(A)
-    AB = loop(size.take(0), joined([A, B]), clear_column)
+    AB = loop(size.take(0), concat([A, B]), clear_column)
     identity = indices.new_axis().equals(indices).floats()
     return op("Slice", AB, size, [2**62], [-1]), (AB.take(indices) * identity).sum()
 
@@ -67,7 +69,7 @@ def unit_clipped(X: Tensor) -> Tensor:
 
 def ramps(X: Tensor, low: Floats, high: Floats) -> Tensor:
     """Return functions that rise linearly from 0 at `low` to 1 at `high`, and are flat outside."""
-    return unit_clipped((X - low) / (high - low)).wide(len(low))
+    return unit_clipped((X - low) / (high - low)).with_row_width(len(low))
 
 
 def softplus(z: Tensor) -> Tensor:
@@ -83,7 +85,7 @@ def classify_by_scores(scores: Tensor, columns: int, has_proba: bool) -> Classif
     if columns > 1:
         winner, p = scores.argmax(), softmax(scores)
     else:
-        winner, p = (scores.take(0) > 0.0).ints(), op("Sigmoid", joined([-scores, scores]))
+        winner, p = (scores.take(0) > 0.0).ints(), op("Sigmoid", concat([-scores, scores]))
     return ClassifierOutputs(winner, scores, columns, p if has_proba else None)
 
 

@@ -1,4 +1,4 @@
-"""NumPy-like arithmetic that adds nodes to an onnx-ir graph, so that a graph reads as its maths.
+"""NumPy-like arithmetic that adds nodes to an onnx-ir graph, so graphs are written as formulas.
 
 Every operation adds to the innermost open `new_graph`. A tensor's first axis is the rows, unless
 a comment says otherwise. onnx-ir is optional, so it is imported only once a graph is being built.
@@ -102,13 +102,13 @@ class Tensor:
         values, indices = multi_op("TopK", 2, self, k)
         return values, indices
 
-    def wide(self, width: int) -> "Tensor":
+    def with_row_width(self, width: int) -> "Tensor":
         """Declare how many numbers a row takes here. A wide graph runs on blocks of rows."""
         result = op("Identity", self)
         result.value.meta["width"] = width
         return result
 
-    def complete(self) -> "Tensor":
+    def assume_no_nan(self) -> "Tensor":
         """Declare that no value is missing, which lets some models make a smaller graph."""
         return replace(self, is_complete=True)
 
@@ -229,14 +229,14 @@ def where(condition: Any, chosen: Any, otherwise: Any) -> Tensor:
     return op("Where", condition, chosen, otherwise)
 
 
-def joined(parts: Sequence[Any]) -> Tensor:
+def concat(parts: Sequence[Any]) -> Tensor:
     """Concatenate tensors along the last axis."""
     return op("Concat", *parts, axis=-1)
 
 
 def filled(like: Tensor, width: int, value: Any = 0.0) -> Tensor:
     """Return `width` columns of a value, with as many rows as `like` has."""
-    return op("Expand", value, joined([op("Shape", like, end=1), [width]]))
+    return op("Expand", value, concat([op("Shape", like, end=1), [width]]))
 
 
 def label_encode(keys: Any, items: Tensor, default: int) -> Tensor:

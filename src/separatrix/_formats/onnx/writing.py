@@ -9,9 +9,9 @@ from onnx_ir.passes import common as passes
 from separatrix._formats.onnx.tensors import (
     Port,
     check_size,
+    concat,
     current_graph,
     graph_input,
-    joined,
     multi_op,
     new_graph,
     op,
@@ -96,10 +96,10 @@ def _in_blocks(
         n_blocks = op("Max", (n + (max_rows - 1)) / max_rows, [1])
         size = (n + n_blocks - 1) / n_blocks
         indices = op("Min", op("Range", 0, (n_blocks * size).take(0), 1), n - 1)
-        indices = op("Reshape", indices, joined([n_blocks, size]), allowzero=1)
+        indices = op("Reshape", indices, concat([n_blocks, size]), allowzero=1)
         results = multi_op("Scan", len(outputs), indices, body=body, num_scan_inputs=1)
         for result, port in zip(results, outputs, strict=True):
-            shape = joined([n_blocks * size, *([d] for d in port.shape)])
+            shape = concat([n_blocks * size, *([d] for d in port.shape)])
             padded = op("Reshape", result, shape, allowzero=1)
             graph.outputs.append(typed(op("Slice", padded, [0], n, [0]), port.dtype))
     return graph, whole

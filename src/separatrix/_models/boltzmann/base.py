@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from separatrix._core.certificate import Certificate, Status
 from separatrix._core.errors import ParameterError
 from separatrix._core.types import Matrix
-from separatrix._models.base import Certified
+from separatrix._models.base import CertifiedEstimator
 from separatrix._models.boltzmann.machine import MAX_STATES, Machine
 from separatrix._models.boltzmann.model import MachineModel, clipped
 from separatrix._models.boltzmann.solvers.problem import (
@@ -28,7 +28,7 @@ from separatrix._runtime.threads import single_threaded_blas, thread_count
 M = TypeVar("M", bound=MachineModel)
 
 
-class BoltzmannEstimator(Certified[M]):
+class BoltzmannEstimator(CertifiedEstimator[M]):
     n_components: int
     learning_rate: float
     batch_size: int

@@ -49,7 +49,7 @@ def _initialise(machine: Machine, problem: Problem, rng: np.random.Generator) ->
     machine.hidden_bias[:] = -means @ W
     machine.visible_bias[:d] = special.logit(np.clip(means[:d], _MIN_MEAN, 1 - _MIN_MEAN))
     machine.visible_bias[d:] = np.log(np.maximum(priors, 1e-30))
-    # The hidden units start half on, and this cancels their effect on the visible units.
+    # The hidden units start with probability ½. This cancels their effect on the visible units.
     machine.visible_bias -= W.sum(axis=1) / 2
 
 

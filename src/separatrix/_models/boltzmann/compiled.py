@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._numerics.exponential import decay
+from separatrix._numerics.exponential import exp_neg
 from separatrix._numerics.random import uniform_at
 from separatrix._runtime.jit import jit, jit_inner
 
 
 @jit_inner
 def _sigmoid(z: Any) -> Any:
-    e, one = decay(abs(z)), np.float32(1)
+    e, one = exp_neg(abs(z)), np.float32(1)
     return (one if z >= 0 else e) / (one + e)
 
 
@@ -55,7 +55,7 @@ def softplus_sums(Z: Floats, shifts: Floats, indices: Ints, scales: Floats) -> F
             for j in range(width):
                 t = z[j] + scale * shift[j]
                 ramps[j] = np.float32(0) if t < 0 else t
-                factors[j] = np.float32(1) + decay(abs(t))
+                factors[j] = np.float32(1) + exp_neg(abs(t))
             total, product = 0.0, 1.0
             for j in range(0, width, 4):
                 total += (ramps[j] + ramps[j + 1]) + (ramps[j + 2] + ramps[j + 3])

@@ -15,19 +15,19 @@ from separatrix._models.boltzmann.model import (
 from separatrix._models.boltzmann.unrestricted import MAX_ENUMERATED_HIDDEN
 
 
-def hidden_fields(machine: MachineModel, X: Tensor) -> Tensor:
+def hidden_logits(machine: MachineModel, X: Tensor) -> Tensor:
     return product(unit_clipped(X), machine.components) + constant(machine.intercept_hidden)
 
 
 def rbm_graph(model: RBMModel, X: Tensor) -> Port:
     return Port(
-        "features", op("Sigmoid", hidden_fields(model, X)), np.float64, (len(model.components),)
+        "features", op("Sigmoid", hidden_logits(model, X)), np.float64, (len(model.components),)
     )
 
 
 def rbm_classifier_graph(model: RBMClassifierModel, X: Tensor) -> ClassifierOutputs:
     U = model.label_components.T
-    fields = (hidden_fields(model, X).new_axis(1) + U).wide(U.size)
+    fields = (hidden_logits(model, X).new_axis(1) + U).with_row_width(U.size)
     return _by_log_weights(softplus(fields).sum() + model.intercept_label, len(U))
 
 
@@ -41,7 +41,7 @@ def boltzmann_graph(model: BoltzmannClassifierModel, X: Tensor) -> ClassifierOut
         )
     H = bit_patterns(np.arange(1 << hidden), hidden)
     fixed = (H @ model.label_components).T + np.sum(H @ model.hidden_couplings * H, axis=1) / 2
-    states = (product(hidden_fields(model, X), H).new_axis(1) + fixed).wide(fixed.size)
+    states = (product(hidden_logits(model, X), H).new_axis(1) + fixed).with_row_width(fixed.size)
     direct = product(unit_clipped(X), model.visible_couplings[d:, :d]) + model.intercept_label
     return _by_log_weights(direct + states.reduce("LogSumExp"), k)
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.threads import parallel_map, single_threaded_blas
 
 R = TypeVar("R")
@@ -111,7 +111,7 @@ class Machine(ABC):
         """Return log p̃(v) for each row."""
 
     @abstractmethod
-    def class_scores(self, X: Floats) -> Floats:
+    def class_logits(self, X: Floats) -> Floats:
         """Return log p̃(x, e(k)) for each row and class, less a term that the classes share."""
 
     @abstractmethod
@@ -161,4 +161,4 @@ def bit_patterns(numbers: Ints, units: int) -> Floats:
 
 
 def dense_rows(X: Matrix, rows: Ints | slice, dtype: Any = np.float64) -> Floats:
-    return np.asarray(np.require(in_layout(X[rows], as_sparse=False), dtype, ["C", "W"]))
+    return np.asarray(np.require(to_dense_or_csr(X[rows], as_sparse=False), dtype, ["C", "W"]))

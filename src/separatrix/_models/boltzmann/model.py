@@ -170,7 +170,7 @@ class RBMClassifierModel(MachineModel, FittedClassifier):
         return self._log_joint_of(self.machine(), X)
 
     def _log_joint_of(self, machine: Machine, X: Matrix) -> Floats:
-        return machine.map_rows(machine.class_scores, X, thread_count(self.params.get("n_jobs")))
+        return machine.map_rows(machine.class_logits, X, thread_count(self.params.get("n_jobs")))
 
     def _numpy_log_joint(self, X: Matrix) -> Floats:
         with single_threaded_blas():

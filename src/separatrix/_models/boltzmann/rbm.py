@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 from separatrix._core.errors import ParameterError
 from separatrix._core.types import Array, Floats, Matrix
 from separatrix._models import parameters as rules
@@ -223,7 +223,9 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
         self.intercept_visible_ = np.zeros(d, X.dtype)
         self.h_samples_ = np.zeros((self.batch_size, hidden), X.dtype)
 
-    def _train(self, X: Matrix, sample_weight: Any, epochs: int, batch_size: int) -> Limit | None:
+    def _train(
+        self, X: Matrix, sample_weight: Any, epochs: int, batch_size: int
+    ) -> StopReason | None:
         n, dtype = X.shape[0], self.components_.dtype
         self._require_memory(self.components_.size, sum(self.components_.shape), min(batch_size, n))
         problem = Problem.of(

@@ -67,7 +67,7 @@ class RestrictedMachine(Machine):
     def unnormalised_log_prob(self, V: Floats) -> Floats:
         return V @ self.visible_bias + softplus_totals(self.hidden_logits(V))[:, 0]
 
-    def class_scores(self, X: Floats) -> Floats:
+    def class_logits(self, X: Floats) -> Floats:
         return self._class_scores(self.hidden_logits(X))
 
     def _class_scores(self, Z: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Where the parts of the three Boltzmann machines are."""
+"""The `ModelSpec` of the three Boltzmann machines."""
 
 from separatrix._models.spec import ModelSpec
 

@@ -85,7 +85,7 @@ class UnrestrictedMachine(Machine):
     def posterior(self, V: Floats) -> Posterior:
         return self._sum_hidden(V @ self.weights + self.hidden_bias)[1]
 
-    def class_scores(self, X: Floats) -> Floats:
+    def class_logits(self, X: Floats) -> Floats:
         return self._each_class(X)[0]
 
     def _each_class(self, X: Floats) -> tuple[Floats, Posterior]:

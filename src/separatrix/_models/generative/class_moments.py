@@ -21,7 +21,7 @@ from separatrix._models.generative.masked import (
     stored_values,
     with_stored,
 )
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 
 _BLOCK_ELEMENTS = 2**19
 
@@ -90,7 +90,9 @@ def sum_by_group(sums: Floats, groups: int) -> Floats:
 def class_moments(cells: MaskedMatrix, classes: Membership, groups: int | None) -> Moments:
     """Summarise rows, with a scatter matrix for each of `groups` unless that is None."""
     X = cells.values
-    ends = (np.ravel(in_layout(end, as_sparse=False)) for end in (X.min(axis=0), X.max(axis=0)))
+    ends = (
+        np.ravel(to_dense_or_csr(end, as_sparse=False)) for end in (X.min(axis=0), X.max(axis=0))
+    )
     largest = np.maximum(*map(np.abs, ends))
     unit = np.ldexp(0.5, np.frexp(np.maximum(largest, np.finfo(float).tiny))[1])
     X = with_stored(X, stored_values(X) / by_column(X, unit))
@@ -124,7 +126,10 @@ def _with_scatter(
     )
     for code, rows in _blocks(classes, d, by_class=has_missing or groups > 1):
         root = np.sqrt(classes.weights[rows])[:, None]
-        R = in_layout(cells.values[rows], as_sparse=False) - moments.means[classes.codes[rows]]
+        R = (
+            to_dense_or_csr(cells.values[rows], as_sparse=False)
+            - moments.means[classes.codes[rows]]
+        )
         R *= root
         if pair_counts is not None and pair_sums is not None:
             observed = 1 - cells.missing[rows].toarray()

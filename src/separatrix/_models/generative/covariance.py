@@ -54,21 +54,21 @@ def _covariances(
 ) -> Floats:
     root, diagonal = np.sqrt(weight), np.arange(weight.shape[1])
     # With missing cells this understates the correlations, but it is never indefinite.
-    safe = safe_divide(scatter, root[:, :, None] * root[:, None, :])
-    safe[:, diagonal, diagonal] = variances
+    zero_filled = safe_divide(scatter, root[:, :, None] * root[:, None, :])
+    zero_filled[:, diagonal, diagonal] = variances
     if pair_counts is None:
-        return safe
+        return zero_filled
     # Pairwise-complete covariances are consistent, but by chance can be nearly singular. Bound
-    # them below by a fraction of `safe` that falls as the number of rows grows.
-    pairwise = safe_divide(scatter, sum_by_group(pair_counts, len(scatter)), safe)
+    # them below by a fraction of `zero_filled` that falls as the number of rows grows.
+    pairwise = safe_divide(scatter, sum_by_group(pair_counts, len(scatter)), zero_filled)
     min_weight = np.where(weight > 0, weight, np.inf).min(axis=1, keepdims=True)
     lower_bound = np.minimum(2 * np.sqrt(len(diagonal) / min_weight), 1)
-    # Any factor L of `safe` will do, but Cholesky's would lose the floor beside a large variance.
-    values, vectors = np.linalg.eigh(safe)
+    # Any factor L will do, but Cholesky's would round away the variance floor beside a large one.
+    values, vectors = np.linalg.eigh(zero_filled)
     deviations = np.sqrt(np.maximum(values, FLOOR))[:, None, :]
     L, whitening = vectors * deviations, vectors / deviations
-    change = whitening.transpose(0, 2, 1) @ (pairwise - safe) @ whitening
-    return np.asarray(safe + L @ _floored(change, lower_bound - 1) @ L.transpose(0, 2, 1))
+    change = whitening.transpose(0, 2, 1) @ (pairwise - zero_filled) @ whitening
+    return np.asarray(zero_filled + L @ _floored(change, lower_bound - 1) @ L.transpose(0, 2, 1))
 
 
 def _best_shrinkage(S: Floats, variances: Floats, pooled: Floats, rows: Floats) -> Floats:

@@ -64,7 +64,7 @@ class Density(ABC):
         return True
 
     @property
-    def is_joint(self) -> bool:
+    def is_multivariate(self) -> bool:
         """Whether its columns depend on each other, so that missing cells leave no closed form."""
         return False
 

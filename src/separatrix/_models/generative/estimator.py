@@ -15,8 +15,13 @@ from separatrix._core.certificate import Certificate, Status
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models import parameters as rules
-from separatrix._models.base import Certified
-from separatrix._models.block_inputs import BlockwiseClassifier, blockwise, in_blocks, read_blocks
+from separatrix._models.base import CertifiedEstimator
+from separatrix._models.block_inputs import (
+    BlockwiseClassifier,
+    blockwise,
+    is_blockwise,
+    read_blocks,
+)
 from separatrix._models.generative.density import Options
 from separatrix._models.generative.encoding import Vocabularies, encode_columns
 from separatrix._models.generative.inputs import (
@@ -27,7 +32,7 @@ from separatrix._models.generative.inputs import (
     summary_of_blocks,
 )
 from separatrix._models.generative.model import GenerativeModel
-from separatrix._models.generative.solver import Mixture, Summary, estimate
+from separatrix._models.generative.solver import JointDistribution, SufficientStatistics, estimate
 from separatrix._models.inputs import (
     check_classes,
     check_labels,
@@ -35,14 +40,14 @@ from separatrix._models.inputs import (
     encode_known,
     refuse_dask,
 )
-from separatrix._runtime.background import blas_for, factoring
+from separatrix._runtime.background import blas_for, run_interruptibly
 from separatrix._runtime.memory import require_memory
 
 # With no smoothing at all, a row could be impossible in every class.
 _MIN_ALPHA = 1e-10
 
 
-class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
+class GenerativeClassifier(BlockwiseClassifier, CertifiedEstimator[GenerativeModel]):
     """A density for each class, fitted in one pass, and Bayes' rule to choose among them.
 
     It covers linear and quadratic discriminant analysis and naive Bayes, and mixes families by
@@ -95,8 +100,8 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
     _model_class = GenerativeModel
 
     classes_: Array
-    _mixture: Mixture
-    _summary: Summary
+    _mixture: JointDistribution
+    _summary: SufficientStatistics
     _words: Vocabularies
 
     def __init__(
@@ -129,7 +134,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row."""
         self._begin_fit()
-        if in_blocks(X):
+        if is_blockwise(X):
             start = time.perf_counter()
             data, labels = read_blocks(self, (X, y, sample_weight), fitting=True, allow_nan=True)
             families, k = families_of(self.family, self.n_features_in_), len(labels.classes)
@@ -259,7 +264,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
             self._model.refuse_text_for_numbers(words)
         check_size(X, families, k, options, before is not None and "gaussian" in before.incomplete)
 
-        def summary() -> Summary:
+        def summary() -> SufficientStatistics:
             new = summary_of(X, families, codes, weights, k, options)
             return before.merged(new) if before else new
 
@@ -267,7 +272,7 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
 
     def _estimate(
         self,
-        summarised: Callable[[], Summary],
+        summarised: Callable[[], SufficientStatistics],
         families: Array,
         classes: Array,
         words: Vocabularies,
@@ -276,14 +281,14 @@ class GenerativeClassifier(BlockwiseClassifier, Certified[GenerativeModel]):
         options, priors = self._options(), self._given_priors(len(classes))
         joint = 0 if options.diagonal else int(np.count_nonzero(families == "gaussian"))
 
-        def estimated(summary: Summary) -> tuple[Mixture, float]:
+        def estimated(summary: SufficientStatistics) -> tuple[JointDistribution, float]:
             mixture = estimate(summary, families, priors, options)
             return mixture, mixture.loss(summary, options, with_labels=priors is None)
 
         with np.errstate(over="raise", invalid="raise", divide="raise"), blas_for(joint):
             try:
                 summary = summarised()
-                mixture, objective = factoring(joint, partial(estimated, summary))
+                mixture, objective = run_interruptibly(joint, partial(estimated, summary))
             except FloatingPointError:
                 objective = np.nan
         if not np.isfinite(objective):

@@ -24,7 +24,7 @@ from separatrix._models.generative.masked import (
     stored_values,
     with_stored,
 )
-from separatrix._numerics.rows import in_layout, shifted
+from separatrix._numerics.rows import shifted, to_dense_or_csr
 from separatrix._runtime.cached import cached_property
 
 _BLOCK_ELEMENTS = 2**19
@@ -56,7 +56,7 @@ class Gaussian(Density):
         return len(self.covariance) == 1
 
     @property
-    def is_joint(self) -> bool:
+    def is_multivariate(self) -> bool:
         return self.covariance.ndim == 3
 
     @cached_property
@@ -79,7 +79,7 @@ class Gaussian(Density):
     @cached_property
     def _factors(self) -> tuple[Floats, Floats]:
         """The precisions, and the log standard deviations along the principal axes."""
-        if not self.is_joint:
+        if not self.is_multivariate:
             values = np.maximum(self.covariance, FLOOR)
             return 1 / values, np.log(values) / 2
         values, vectors = self._eigenpairs
@@ -97,7 +97,7 @@ class Gaussian(Density):
     def _solve(self, rows: Floats) -> Floats:
         """Multiply each class's row by the class's precision."""
         P = self._factors[0]
-        if not self.is_joint:
+        if not self.is_multivariate:
             return rows * P
         return np.asarray((rows.reshape(len(P), -1, rows.shape[1]) @ P).reshape(rows.shape))
 
@@ -115,7 +115,7 @@ class Gaussian(Density):
         means, _, spread, S = standardised(moments, options)
         (P, log_roots), varies = self._factors, self.spread > 0
         rescaling, counts = spread * self._inverse_spread, moments.counts
-        if self.is_joint:
+        if self.is_multivariate:
             values, vectors = self._eigenpairs
             axes = vectors * rescaling[:, None]
             traces = np.sum(axes * (S @ axes), axis=1) / values
@@ -146,7 +146,7 @@ class Gaussian(Density):
         return coef, -np.sum(theta * self._z_means, axis=1) / 2 - coef @ self.centre
 
     def scores(self, cells: MaskedMatrix) -> Floats:
-        if not self.is_joint:
+        if not self.is_multivariate:
             return self._diagonal_scores(cells)
         (n, d), k = cells.values.shape, len(self.means)
         scores, n_missing = np.empty((n, k)), np.diff(cells.missing.indptr)
@@ -154,7 +154,7 @@ class Gaussian(Density):
         for m in np.unique(n_missing).tolist():
             group, step = np.flatnonzero(n_missing == m), 1 + _BLOCK_ELEMENTS // (d + m * (m + k))
             for rows in np.split(group, range(step, len(group), step)):
-                Z = in_layout(cells.values[rows], as_sparse=False) - self.centre
+                Z = to_dense_or_csr(cells.values[rows], as_sparse=False) - self.centre
                 Z *= self._inverse_spread
                 missing = cells.missing[rows].indices.reshape(len(rows), m)
                 np.put_along_axis(Z, missing, 0.0, axis=1)
@@ -199,7 +199,7 @@ class Gaussian(Density):
     def sample(self, code: int, n: int, width: int, rng: np.random.RandomState) -> Floats:
         group = code % len(self.covariance)
         Z = rng.standard_normal((n, width)) * np.exp(self._factors[1][group])
-        Z = Z @ self._eigenpairs[1][group].T if self.is_joint else Z
+        Z = Z @ self._eigenpairs[1][group].T if self.is_multivariate else Z
         return np.asarray(self.means[code] + Z * self.spread)
 
 

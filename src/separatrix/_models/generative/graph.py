@@ -9,10 +9,10 @@ from separatrix._formats.onnx.tensors import (
     ClassifierOutputs,
     Port,
     Tensor,
+    concat,
     constant,
     fail_if,
     graph_input,
-    joined,
     label_encode,
     op,
     where,
@@ -35,7 +35,7 @@ def graph_inputs(model: GenerativeModel) -> tuple[list[Port], Tensor]:
     codes = [
         label_encode(model.words[j], text.tensor.take([i]), -1) for i, j in enumerate(text_columns)
     ]
-    X = joined([*(port.tensor for port in inputs), joined(codes).floats()])
+    X = concat([*(port.tensor for port in inputs), concat(codes).floats()])
     return [*inputs, text], X.take(np.argsort(numeric_columns + text_columns))
 
 
@@ -46,7 +46,9 @@ def generative_graph(model: GenerativeModel, X: Tensor) -> ClassifierOutputs:
         values = X.take(np.flatnonzero(mixture.families == name))
         if isinstance(density, Categorical):
             indicators = values.take(density.columns).equals(density.values).floats()
-            parts.append(product(indicators.wide(len(density.values)), np.log(density.shares)))
+            parts.append(
+                product(indicators.with_row_width(len(density.values)), np.log(density.shares))
+            )
         elif isinstance(density, Gaussian):
             parts.append(_gaussian_scores(density, values, X.is_complete))
         else:
@@ -61,7 +63,7 @@ def _independent_scores(name: str, density: Any, X: Tensor) -> Tensor:
     else:
         bad = (X < 0.0) | X.equals(0.0) if isinstance(density, Gamma) else X < 0.0
     X = fail_if(where(missing, 0.0, X), bad, f"The {name} family takes {density.domain}")
-    observed, (theta, terms) = (~missing).floats(), density.terms()
+    observed, (theta, terms) = (~missing).floats(), density.natural_parameters()
     if not isinstance(density, Multinomial):
         return product(X, theta) + product(observed, terms)
     share = op("Max", product(observed, density.shares), density.shares.min(axis=1))
@@ -73,7 +75,7 @@ def _gaussian_scores(density: Gaussian, X: Tensor, complete: bool) -> Tensor:
     Z = where(missing, 0.0, (X - density.centre) * density._inverse_spread)
     (P, log_roots), means = density._factors, density._z_means
     theta = density._solve(means)
-    if not density.is_joint:
+    if not density.is_multivariate:
         scores = product(Z, theta)
         scores += product((~missing).floats(), -theta * means / 2 - log_roots)
         return scores if density.is_linear else scores - product(Z * Z, P / 2)
@@ -84,14 +86,16 @@ def _gaussian_scores(density: Gaussian, X: Tensor, complete: bool) -> Tensor:
         ZP = op("MatMul", Z, precisions)  # (groups, rows, columns)
     else:
         W = constant(density._whitening)
-        R = op("MatMul", Z, W).wide(groups * d) - constant(means[:, None] @ density._whitening)
+        R = op("MatMul", Z, W).with_row_width(groups * d) - constant(
+            means[:, None] @ density._whitening
+        )
         scores = op("Transpose", (R * R).sum()) / -2.0 - constant(log_roots.sum(axis=1))
         ZP = op("MatMul", R, op("Transpose", W, perm=[0, 2, 1]))  # R is already centred.
     if complete:
         return scores
     # Integrating over the missing values m adds ½ tᵀ P_mm⁻¹ t − ½ log det P_mm, where t is the
     # part m of P (z − mean). Each row's P_mm is padded with the identity to one size.
-    is_missing = missing.floats().wide(groups * d * d + d * len(means))
+    is_missing = missing.floats().with_row_width(groups * d * d + d * len(means))
     max_missing = op("Max", op("ReduceMax", is_missing.sum(), keepdims=0), [1.0]).ints()
     is_used, m = is_missing.top_k(max_missing)
     pairs = (m * d).new_axis() + m.new_axis(1)

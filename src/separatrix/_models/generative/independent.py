@@ -46,21 +46,23 @@ class _SumFamily(Density):
     @classmethod
     def summarise(cls, cells: MaskedMatrix, classes: Membership, options: Options) -> ColumnSums:
         counts = classes.unmasked_weight(cells.missing)
-        return ColumnSums(counts, classes.sums(cells.values), cls._base(cells, classes.weights))
+        return ColumnSums(
+            counts, classes.sums(cells.values), cls._log_base_measure(cells, classes.weights)
+        )
 
     @staticmethod
-    def _base(cells: MaskedMatrix, weights: Floats) -> Floats:
+    def _log_base_measure(cells: MaskedMatrix, weights: Floats) -> Floats:
         return np.zeros(cells.values.shape[1])
 
     @abstractmethod
-    def terms(self) -> tuple[Floats, Floats]:
+    def natural_parameters(self) -> tuple[Floats, Floats]:
         """Return θ and A(θ), by class and column."""
 
     def scores(self, cells: MaskedMatrix) -> Floats:
-        return cells.linear_scores(*self.terms())
+        return cells.linear_scores(*self.natural_parameters())
 
     def weights(self) -> tuple[Floats, Floats]:
-        theta, terms = self.terms()
+        theta, terms = self.natural_parameters()
         return theta, terms.sum(axis=1)
 
 
@@ -85,7 +87,7 @@ class Bernoulli(_SumFamily):
     def estimate(cls, stats: ColumnSums, options: Options) -> Self:
         return cls((stats.sums + options.alpha) / (stats.counts + options.alpha))
 
-    def terms(self) -> tuple[Floats, Floats]:
+    def natural_parameters(self) -> tuple[Floats, Floats]:
         return np.log(self.odds), -np.log1p(self.odds)
 
     def loss(self, stats: ColumnSums, options: Options) -> float:
@@ -105,7 +107,7 @@ class Poisson(_SumFamily):
     rates: Annotated[Floats, Shaped("k d", ge=0)]
 
     @staticmethod
-    def _base(cells: MaskedMatrix, weights: Floats) -> Floats:
+    def _log_base_measure(cells: MaskedMatrix, weights: Floats) -> Floats:
         return np.asarray(weights @ cells.map(lambda x: gammaln(x + 1)))
 
     @staticmethod
@@ -117,7 +119,7 @@ class Poisson(_SumFamily):
     def estimate(cls, stats: ColumnSums, options: Options) -> Self:
         return cls(safe_divide(*cls._smoothed(stats, options.alpha)))
 
-    def terms(self) -> tuple[Floats, Floats]:
+    def natural_parameters(self) -> tuple[Floats, Floats]:
         return log_or_zero(self.rates), -self.rates
 
     def loss(self, stats: ColumnSums, options: Options) -> float:
@@ -138,13 +140,15 @@ class Multinomial(_SumFamily):
     length: Annotated[Floats, Shaped("1", ge=0)]  # the mean total, for sampling
 
     @staticmethod
-    def _base(cells: MaskedMatrix, weights: Floats) -> Floats:
+    def _log_base_measure(cells: MaskedMatrix, weights: Floats) -> Floats:
         totals = weights @ gammaln(cells.values.sum(axis=1) + 1)
-        return np.asarray(Poisson._base(cells, weights) - totals / cells.values.shape[1])
+        return np.asarray(
+            Poisson._log_base_measure(cells, weights) - totals / cells.values.shape[1]
+        )
 
     @staticmethod
     def _smoothed(stats: ColumnSums, alpha: float) -> Floats:
-        # A column with missing cells is scaled up to as many rows as the fullest has.
+        # A column with missing cells is scaled up to the count of the most complete column.
         return np.asarray(stats.means * stats.counts.max(axis=1, keepdims=True) + alpha)
 
     @classmethod
@@ -153,10 +157,10 @@ class Multinomial(_SumFamily):
         return cls(events / events.sum(axis=1, keepdims=True), stats.pooled.sum(keepdims=True))
 
     @property
-    def is_joint(self) -> bool:
+    def is_multivariate(self) -> bool:
         return True
 
-    def terms(self) -> tuple[Floats, Floats]:
+    def natural_parameters(self) -> tuple[Floats, Floats]:
         return np.log(self.shares), np.zeros_like(self.shares)
 
     def scores(self, cells: MaskedMatrix) -> Floats:
@@ -187,12 +191,12 @@ class Exponential(_SumFamily):
     def estimate(cls, stats: ColumnSums, options: Options) -> Self:
         return cls(np.maximum(stats.means, FLOOR * stats.pooled), np.ones(len(stats.base)))
 
-    def terms(self) -> tuple[Floats, Floats]:
+    def natural_parameters(self) -> tuple[Floats, Floats]:
         rates = safe_divide(self.shapes, self.means)
         return -rates, self.shapes * log_or_zero(rates)
 
     def loss(self, stats: ColumnSums, options: Options) -> float:
-        theta, terms = self.terms()
+        theta, terms = self.natural_parameters()
         shared = stats.counts.sum(axis=0) @ gammaln(self.shapes) - (self.shapes - 1) @ stats.base
         return float(shared - np.sum(theta * stats.sums + terms * stats.counts))
 
@@ -212,7 +216,7 @@ class Gamma(Exponential):
         return values > 0
 
     @staticmethod
-    def _base(cells: MaskedMatrix, weights: Floats) -> Floats:
+    def _log_base_measure(cells: MaskedMatrix, weights: Floats) -> Floats:
         return np.asarray(weights @ cells.map(log_or_zero))
 
     @classmethod

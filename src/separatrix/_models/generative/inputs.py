@@ -10,9 +10,9 @@ from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models.generative.density import Options
 from separatrix._models.generative.encoding import encode_columns
 from separatrix._models.generative.masked import Membership, stored_values
-from separatrix._models.generative.solver import Summary, split, summarise
+from separatrix._models.generative.solver import SufficientStatistics, split, summarise
 from separatrix._models.inputs import as_matrix, check_names, check_width
-from separatrix._numerics.block_data import Block, Data
+from separatrix._numerics.block_data import Block, BlockDataset
 from separatrix._runtime.memory import require_memory
 
 _MAX_COVARIANCE_COLUMNS = 10_000
@@ -42,16 +42,18 @@ def families_of(family: Any, width: int) -> Array:
 
 def summary_of(
     X: Matrix, families: Array, codes: Ints, weights: Floats, k: int, options: Options
-) -> Summary:
-    """Summarise the rows that have weight."""
+) -> SufficientStatistics:
+    """Summarise the rows of positive weight."""
     if not weights.all():
         rows = np.flatnonzero(weights)
         X, codes, weights = X[rows], codes[rows], weights[rows]
     return summarise(X, families, Membership(codes, weights, k), options)
 
 
-def summary_of_blocks(data: Data, families: Array, k: int, options: Options) -> Summary:
-    def summary(block: Block) -> Summary:
+def summary_of_blocks(
+    data: BlockDataset, families: Array, k: int, options: Options
+) -> SufficientStatistics:
+    def summary(block: Block) -> SufficientStatistics:
         try:
             encode_columns(None, block.X, families, {}, learn=False)
         except DataError as error:
@@ -59,7 +61,7 @@ def summary_of_blocks(data: Data, families: Array, k: int, options: Options) -> 
         check_size(block.X, families, k, options, False)
         return summarise(block.X, families, Membership(block.y, block.s, k), options)
 
-    merged: Summary = data.blocks.reduce(summary, Summary.merged)
+    merged: SufficientStatistics = data.blocks.reduce(summary, SufficientStatistics.merged)
     return merged
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.cached import cached_property
 
 
@@ -91,7 +91,7 @@ class Membership:
         """Return the weighted sum of each class's rows."""
         members = self._members if weights is None else self._weighted_members(weights)
         product = (members.tocsr() if sparse.issparse(X) else members) @ X
-        return np.asarray(in_layout(product, as_sparse=False))
+        return np.asarray(to_dense_or_csr(product, as_sparse=False))
 
     def unmasked_weight(self, mask: Matrix) -> Floats:
         """Return the weight, by class and column, of the cells that a 0/1 matrix leaves at 0."""

@@ -15,7 +15,7 @@ from separatrix._models.generative.categorical import Categorical, CategoryCount
 from separatrix._models.generative.class_moments import Moments
 from separatrix._models.generative.encoding import Vocabularies, encode_columns
 from separatrix._models.generative.independent import ColumnSums
-from separatrix._models.generative.solver import FAMILIES, Mixture, Summary
+from separatrix._models.generative.solver import FAMILIES, JointDistribution, SufficientStatistics
 from separatrix._models.matrices import canonical
 from separatrix._runtime.background import blas_for
 
@@ -50,15 +50,15 @@ class GenerativeModel(FittedClassifier):
     RULES = _RULES
     ATTRIBUTES: ClassVar = {"mixture": "_mixture", "summary": "_summary", "words": "_words"}
 
-    mixture: Mixture
-    summary: Summary
+    mixture: JointDistribution
+    summary: SufficientStatistics
     words: dict[int, list[str]]  # by column, the text that its category numbers stand for
 
     def scores(self, X: Matrix) -> Floats:
         logs = self.log_joint(X)
         return logs[:, 1:] - logs[:, :1] if len(self.classes) == 2 else logs
 
-    def class_scores(self, X: Matrix) -> Floats:
+    def shifted_logits(self, X: Matrix) -> Floats:
         return relative_to_best(self.log_joint(X))  # A prior of 0 makes the log odds infinite.
 
     def log_joint(self, X: Matrix) -> Floats:
@@ -105,8 +105,8 @@ class GenerativeModel(FittedClassifier):
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
         mixture, summary = self.mixture, self.summary
-        _check_part(mixture, Mixture, sizes)
-        _check_part(summary, Summary, sizes)
+        _check_part(mixture, JointDistribution, sizes)
+        _check_part(summary, SufficientStatistics, sizes)
         require(mixture.families.dtype.kind == "U", "families")
         require(summary.totals.any(), "totals")
         _require_unit_sums(mixture.priors.sum(), "priors")
@@ -153,10 +153,13 @@ def _require_unit_sums(totals: Any, what: str) -> None:
 
 def _check_gaussian(density: Any, moments: Any, sizes: Mapping[str, int]) -> None:
     require(sizes["g"] in (1, sizes["k"]), "the number of covariances")
-    require(density.is_joint == (moments.scatter is not None), "scatter")
+    require(density.is_multivariate == (moments.scatter is not None), "scatter")
     require((moments.pair_counts is None) == (moments.pair_sums is None), "pair_sums")
     S = density.covariance
-    require(((S.diagonal(axis1=1, axis2=2) if density.is_joint else S) > -1e-6).all(), "covariance")
+    require(
+        ((S.diagonal(axis1=1, axis2=2) if density.is_multivariate else S) > -1e-6).all(),
+        "covariance",
+    )
 
 
 def _check_categories(record: Any, columns: Any, words: Mapping[int, Any]) -> None:

@@ -31,5 +31,5 @@ def _preprocessing(fixed: Params) -> Preprocessing:
 
 
 SPACE = SearchSpace(
-    _axes, _defaults, _preprocessing, takes_basis=True, takes_blocks=True, auto_rank=1
+    _axes, _defaults, _preprocessing, takes_basis=True, takes_blocks=True, auto_priority=1
 )

@@ -48,20 +48,22 @@ def split(X: Matrix, families: Array) -> Iterator[tuple[str, Ints, Matrix]]:
 
 @stored("GenerativeSummary")
 @dataclass(frozen=True)
-class Summary:
+class SufficientStatistics:
     """The sufficient statistics of some rows."""
 
     totals: Annotated[Floats, Shaped("k", ge=0)]  # the weight of each class
     statistics: dict[str, Any]  # by family
     incomplete: list[str]  # the families that have had a missing cell
 
-    def merged(self, other: "Summary") -> "Summary":
+    def merged(self, other: "SufficientStatistics") -> "SufficientStatistics":
         statistics = {name: s.merged(other.statistics[name]) for name, s in self.statistics.items()}
         incomplete = sorted({*self.incomplete, *other.incomplete})
-        return Summary(self.totals + other.totals, statistics, incomplete)
+        return SufficientStatistics(self.totals + other.totals, statistics, incomplete)
 
 
-def summarise(X: Matrix, families: Array, classes: Membership, options: Options) -> Summary:
+def summarise(
+    X: Matrix, families: Array, classes: Membership, options: Options
+) -> SufficientStatistics:
     """Summarise a block of rows, in which NaN is a missing cell."""
     statistics, incomplete = {}, []
     for name, _, part in split(X, families):
@@ -69,12 +71,12 @@ def summarise(X: Matrix, families: Array, classes: Membership, options: Options)
         statistics[name] = FAMILIES[name].summarise(cells, classes, options)
         if cells.missing.nnz:
             incomplete.append(name)
-    return Summary(classes.totals, statistics, incomplete)
+    return SufficientStatistics(classes.totals, statistics, incomplete)
 
 
 @stored("GenerativeMixture")
 @dataclass(frozen=True)
-class Mixture:
+class JointDistribution:
     """The joint distribution of a row and its class."""
 
     families: Annotated[Array, Shaped("d", None)]  # the name of each column's family
@@ -85,15 +87,15 @@ class Mixture:
     def log_priors(self) -> Floats:
         return np.where(self.priors > 0, log_or_zero(self.priors), -np.inf)
 
-    def loss(self, summary: Summary, options: Options, with_labels: bool) -> float:
+    def loss(self, summary: SufficientStatistics, options: Options, with_labels: bool) -> float:
         """Return the objective. Priors that were given, and not fitted, are no part of it."""
         labels = -summary.totals @ log_or_zero(self.priors) if with_labels else 0.0
         parts = (part.loss(summary.statistics[n], options) for n, part in self.densities.items())
         return float(labels + sum(parts))
 
-    def is_closed_form(self, summary: Summary) -> bool:
+    def is_closed_form(self, summary: SufficientStatistics) -> bool:
         """Tell whether `estimate` maximises the likelihood of these rows exactly."""
-        return not any(self.densities[name].is_joint for name in summary.incomplete)
+        return not any(self.densities[name].is_multivariate for name in summary.incomplete)
 
     def scores(self, X: Matrix) -> Floats:
         """Return the log posteriors, up to a constant for each row."""
@@ -131,7 +133,9 @@ class Mixture:
         return X, codes
 
 
-def estimate(summary: Summary, families: Array, priors: Floats | None, options: Options) -> Mixture:
+def estimate(
+    summary: SufficientStatistics, families: Array, priors: Floats | None, options: Options
+) -> JointDistribution:
     """Return the optimal mixture. A class without rows has no density, and so a prior of 0."""
     weights = summary.totals if priors is None else priors * (summary.totals > 0)
     if not weights.any():
@@ -140,4 +144,4 @@ def estimate(summary: Summary, families: Array, priors: Floats | None, options: 
         name: FAMILIES[name].estimate(statistics, options)
         for name, statistics in summary.statistics.items()
     }
-    return Mixture(families, weights / weights.sum(), densities)
+    return JointDistribution(families, weights / weights.sum(), densities)

@@ -1,4 +1,4 @@
-"""Where the parts of `GenerativeClassifier` are."""
+"""The `ModelSpec` of `GenerativeClassifier`."""
 
 from separatrix._models.spec import ModelSpec
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from separatrix._core.certificate import Certificate
 from separatrix._core.errors import DataError
-from separatrix._models.block_inputs import in_blocks, read_blocks
+from separatrix._models.block_inputs import is_blockwise, read_blocks
 from separatrix._models.generative.density import relative_distance
 from separatrix._models.generative.estimator import GenerativeClassifier
 from separatrix._models.generative.inputs import summary_of, summary_of_blocks
@@ -27,9 +27,11 @@ def verify_generative(
     mixture, options = model._mixture, model._options()
     if (gaussian := mixture.densities.get("gaussian")) is not None:
         # The problem is the one that was fitted, whatever `set_params` has done since.
-        options = replace(options, per_class=not gaussian.is_linear, diagonal=not gaussian.is_joint)
+        options = replace(
+            options, per_class=not gaussian.is_linear, diagonal=not gaussian.is_multivariate
+        )
     k = len(model.classes_)
-    if in_blocks(X):
+    if is_blockwise(X):
         if model._words:
             raise DataError("The model was fitted on text categories. Give X in memory.")
         data, _ = read_blocks(model, (X, y, sample_weight), fitting=False, allow_nan=True)

@@ -14,20 +14,20 @@ from scipy import sparse
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models.kernel import formula as codes
-from separatrix._models.kernel.kernels import Kernel, KernelRows
-from separatrix._numerics.rows import Rows, in_layout
+from separatrix._models.kernel.kernels import Kernel, PreparedSamples
+from separatrix._numerics.rows import DenseOrCSR, to_dense_or_csr
 from separatrix._runtime.threads import parallel_map, single_threaded_blas
 
 # Takes the decision values of a block of rows, and which rows they are.
 Reduction = Callable[[Floats, slice], Array]
 
-ALTERED = "The kernel or a fitted attribute of this model was altered. Fit it again."
+ALTERED_MODEL_MESSAGE = "The kernel or a fitted attribute of this model was altered. Fit it again."
 
-# The rows and the vectors of one call. So many vectors stay in the processor's shared cache.
+# The rows and the vectors of one call. This many vectors fit in the L3 cache.
 BLOCK_ROWS, _VECTORS = 256, 2048
 _BLOCK_NUMBERS = 2**20
 
-# The work, in rough nanoseconds, that this process may still leave to NumPy.
+# The work, in estimated nanoseconds, that this process may still leave to NumPy.
 _numpy_budget = 5e8
 
 
@@ -46,20 +46,20 @@ def evaluate_expansion(
     precomputed kernel, `vectors` lists columns of X.
     """
     if kernel.name == "precomputed":
-        basis, indices = KernelRows(kernel, np.empty((0, 0))), np.asarray(vectors, np.int64)
+        support, indices = PreparedSamples(kernel, np.empty((0, 0))), np.asarray(vectors, np.int64)
         valid = ((indices >= 0) & (indices < X.shape[1])).all()
     else:
-        basis, indices = KernelRows(kernel, vectors), np.arange(vectors.shape[0])
+        support, indices = PreparedSamples(kernel, vectors), np.arange(vectors.shape[0])
         valid = vectors.shape[1] == X.shape[1]
     # Compiled code checks no bounds, and users can set the attributes that these come from.
     if not (valid and coefficients.shape == (len(indices), *intercepts.shape)):
-        raise ValueError(ALTERED)
-    W = in_layout(coefficients, as_sparse=True).tocsr()
-    score = _in_numpy if _leave_to_numpy(basis, len(indices), X.shape[0]) else _compiled
-    return in_blocks(partial(score, basis, indices, W), X, intercepts, threads, reduce)
+        raise ValueError(ALTERED_MODEL_MESSAGE)
+    W = to_dense_or_csr(coefficients, as_sparse=True).tocsr()
+    score = _in_numpy if _leave_to_numpy(support, len(indices), X.shape[0]) else _compiled
+    return score_by_block(partial(score, support, indices, W), X, intercepts, threads, reduce)
 
 
-def in_blocks(
+def score_by_block(
     score: Callable[[Matrix], Floats],
     X: Matrix,
     intercepts: Floats,
@@ -80,33 +80,35 @@ def in_blocks(
         return np.concatenate(parallel_map(block, range(0, n, step), threads))
 
 
-def _in_numpy(basis: KernelRows, vectors: Ints, W: Matrix, X: Matrix) -> Floats:
-    queries, sums = basis.prepare(X), np.zeros((W.shape[1], X.shape[0]))
+def _in_numpy(support: PreparedSamples, vectors: Ints, W: Matrix, X: Matrix) -> Floats:
+    queries, sums = support.prepare(X), np.zeros((W.shape[1], X.shape[0]))
     for top in range(0, len(vectors), _VECTORS):
         part = slice(top, top + _VECTORS)
-        sums += W[part].T @ basis.function.transform(_metric(basis, vectors[part], queries))
+        sums += W[part].T @ support.function.transform(_base_op(support, vectors[part], queries))
     return sums.T
 
 
-def _compiled(basis: KernelRows, vectors: Ints, W: Matrix, X: Matrix) -> Floats:
+def _compiled(support: PreparedSamples, vectors: Ints, W: Matrix, X: Matrix) -> Floats:
     from separatrix._models.kernel import tiles
 
-    queries, n = basis.prepare(X), X.shape[0]
-    scratch, sums = tiles.new_scratch(basis.formula, queries), np.zeros((W.shape[1], n))
+    queries, n = support.prepare(X), X.shape[0]
+    scratch, sums = tiles.new_scratch(support.formula, queries), np.zeros((W.shape[1], n))
     indptr, indices = np.asarray(W.indptr, np.int64), np.asarray(W.indices, np.int64)
     for top in range(0, len(vectors), _VECTORS):
-        operands = basis.rows, vectors[top : top + _VECTORS], queries, np.arange(n)
+        operands = support.rows, vectors[top : top + _VECTORS], queries, np.arange(n)
         product = tiles.SparseProduct(indptr[top:], indices, W.data, sums.ravel(), n)
-        tiles.evaluate(basis.formula, *operands, scratch, tiles.NO_MATVEC, product, tiles.NO_STORE)
+        tiles.evaluate(
+            support.formula, *operands, scratch, tiles.NO_MATVEC, product, tiles.NO_STORE
+        )
     return sums.T
 
 
-def _leave_to_numpy(basis: KernelRows, n_vectors: int, n_rows: int) -> bool:
+def _leave_to_numpy(support: PreparedSamples, n_vectors: int, n_rows: int) -> bool:
     """Charge this work to NumPy's budget, and tell whether it is within that."""
     global _numpy_budget
     if f"{__package__}.tiles" in sys.modules:
         return False
-    rows, by_dot = basis.rows, basis.formula.metric in (codes.DOT, codes.SQUARED_L2_BY_DOT)
+    rows, by_dot = support.rows, support.formula.base_op in (codes.DOT, codes.SQUARED_L2_BY_DOT)
     per_number = (2 if by_dot else 10) if rows.is_sparse else (0.05 if by_dot else 1)
     per_row = 2e5 + rows.dense.shape[1] if rows.is_sparse and not by_dot else 0
     length = rows.mean_length if n_vectors else 0
@@ -114,22 +116,22 @@ def _leave_to_numpy(basis: KernelRows, n_vectors: int, n_rows: int) -> bool:
     return _numpy_budget > 0
 
 
-def _metric(basis: KernelRows, vectors: Ints, queries: Rows) -> Floats:
-    """Return the formula's metric, with a row for each vector and a column for each query."""
-    metric = basis.formula.metric
-    if metric == codes.LOOKUP:
+def _base_op(support: PreparedSamples, vectors: Ints, queries: DenseOrCSR) -> Floats:
+    """Return the dot products or distances, with a row for each vector and a column per query."""
+    base_op = support.formula.base_op
+    if base_op == codes.LOOKUP:
         return queries.dense[:, vectors].T
-    V, X = basis.rows.matrix()[vectors], queries.matrix()
-    if metric in (codes.DOT, codes.SQUARED_L2_BY_DOT):
-        products: Floats = in_layout(V @ X.T, as_sparse=False)
-        if metric == codes.DOT:
-            return products + basis.formula.coef0
-        return basis.rows.norms[vectors, None] + queries.norms - 2 * products
+    V, X = support.rows.matrix()[vectors], queries.matrix()
+    if base_op in (codes.DOT, codes.SQUARED_L2_BY_DOT):
+        products: Floats = to_dense_or_csr(V @ X.T, as_sparse=False)
+        if base_op == codes.DOT:
+            return products + support.formula.coef0
+        return support.rows.squared_norms[vectors, None] + queries.squared_norms - 2 * products
     if queries.is_sparse:
-        return _sparse_distances(V, X, 2 if metric == codes.SQUARED_L2 else 1)
+        return _sparse_distances(V, X, 2 if base_op == codes.SQUARED_L2 else 1)
     from scipy.spatial.distance import cdist  # It is slow to import, and seldom needed.
 
-    return np.asarray(cdist(V, X, "sqeuclidean" if metric == codes.SQUARED_L2 else "cityblock"))
+    return np.asarray(cdist(V, X, "sqeuclidean" if base_op == codes.SQUARED_L2 else "cityblock"))
 
 
 def _sparse_distances(V: Matrix, X: Matrix, power: int) -> Floats:

@@ -1,4 +1,4 @@
-"""A kernel as compiled code sees it: a metric between two rows, and a transform of the result.
+"""A kernel as compiled code sees it: a dot product or distance, and a transform of the result.
 
 Compiled code cannot call a kernel object, and compiling it again for each kernel would take
 seconds. So it branches on these codes, once for each tile of values.
@@ -6,11 +6,11 @@ seconds. So it branches on these codes, once for each tile of values.
 
 from typing import NamedTuple
 
-# Metrics. DOT is a·b + coef0, and LOOKUP reads a precomputed matrix.
+# Base operations. DOT is a·b + coef0, and LOOKUP reads a precomputed matrix.
 DOT, SQUARED_L2, L1, LOOKUP = range(4)
-# Faster forms, which cancel where rows are far from the origin: ‖a‖² + ‖b‖² − 2 a·b, and for
+# Faster forms, which lose precision when norms are large: ‖a‖² + ‖b‖² − 2 a·b, and for
 # sparse rows ‖b‖₁ plus what each stored entry of a adds to it.
-SQUARED_L2_BY_DOT, L1_BY_NORM = range(4, 6)
+SQUARED_L2_BY_DOT, L1_SPARSE = range(4, 6)
 
 # Transforms of a value t: t, t to the power `degree`, tanh t, and exp(−|t|).
 IDENTITY, POWER, TANH, EXP = range(4)
@@ -19,7 +19,7 @@ IDENTITY, POWER, TANH, EXP = range(4)
 class Formula(NamedTuple):
     """It applies to rows that are scaled so that γ = 1."""
 
-    metric: int
+    base_op: int
     transform: int
     degree: int = 0
     coef0: float = 0.0

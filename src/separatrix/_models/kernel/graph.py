@@ -5,10 +5,11 @@ import math
 import numpy as np
 from scipy import sparse
 
+from separatrix._core.errors import ModelFileError
 from separatrix._core.types import Matrix
 from separatrix._formats.onnx.algebra import compact, product, row_sums
 from separatrix._formats.onnx.tensors import Tensor, constant, op
-from separatrix._models.kernel.kernels import LARGEST_NORM
+from separatrix._models.kernel.kernels import MAX_SQUARED_NORM
 from separatrix._numerics.rows import centre_of, shifted
 
 
@@ -20,22 +21,24 @@ def kernel_matrix(
     if name in ("poly", "sigmoid"):
         inner = product(X, gamma * V) + float(coef0)
         K = op("Pow", inner, float(degree)) if name == "poly" else op("Tanh", inner)
-    else:
-        # Centring keeps the digits of data that has a large offset.
+    elif name in ("rbf", "laplacian"):
+        # Centring avoids cancellation in data that has a large offset.
         centre, scale = centre_of(V), float(math.sqrt(gamma) if name == "rbf" else gamma)
         Z, V = (X - centre) * scale, compact(shifted(V, centre) * scale)
         K = op("Exp", -_distances(Z, V, squared=name == "rbf"))
-    return K.wide(V.shape[0])
+    else:
+        raise ModelFileError(f"The {name} kernel cannot be exported to ONNX.")
+    return K.with_row_width(V.shape[0])
 
 
 def _distances(Z: Tensor, V: Matrix, squared: bool) -> Tensor:
     """Return ‖z − v‖² if `squared`, and otherwise ‖z − v‖₁."""
     norm, norms = "SumSquare" if squared else "L1", np.asarray((V * V).sum(axis=1))
-    if norms.max() <= LARGEST_NORM:
+    if norms.max() <= MAX_SQUARED_NORM:
         own = Z.reduce(norm).new_axis()
         if squared:
             return op("Max", own + norms - product(Z, 2 * V), 0.0)
         if sparse.issparse(V) and V.nnz:
             cells = Z.take(V.indices)
             return own + row_sums(op("Abs", cells - V.data) - op("Abs", cells), V)
-    return (Z.new_axis(1) - constant(V)).wide(V.shape[0] * V.shape[1]).reduce(norm)
+    return (Z.new_axis(1) - constant(V)).with_row_width(V.shape[0] * V.shape[1]).reduce(norm)

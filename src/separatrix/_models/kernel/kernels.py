@@ -12,17 +12,17 @@ from separatrix._formats.model_file.schema import Count, Finite, Sizes, require,
 from separatrix._models.kernel import formula as codes
 from separatrix._models.kernel.formula import Formula
 from separatrix._numerics.rows import (
-    Rows,
+    DenseOrCSR,
     as_rows,
     centre_of,
-    in_layout,
     is_mostly_zero,
     shifted,
-    taken,
+    take_rows,
+    to_dense_or_csr,
 )
 
-# Past this γ‖x‖², a distance made of sums that cancel has lost too many digits.
-LARGEST_NORM = 1e5
+# Past this γ‖x‖², ‖x‖² + ‖z‖² − 2 x·z suffers catastrophic cancellation.
+MAX_SQUARED_NORM = 1e5
 _LARGEST_VALUE = 1e304
 
 
@@ -37,11 +37,11 @@ class Kernel:
     coef0: Finite
 
     def check(self, sizes: Sizes) -> None:
-        require(self.name in FUNCTIONS and self.gamma >= 0 and self.degree < 2**31, "kernel")
+        require(self.name in KERNELS and self.gamma >= 0 and self.degree < 2**31, "kernel")
 
     @property
     def function(self) -> "KernelFunction":
-        return FUNCTIONS[self.name](self)
+        return KERNELS[self.name](self)
 
 
 class KernelFunction:
@@ -62,19 +62,19 @@ class KernelFunction:
         """None if only the kernel matrix can tell."""
         return True
 
-    def formula(self, is_sparse: bool, far: bool) -> Formula:
-        """Return how to compute the kernel. `far` says that some ‖x‖² exceeds `LARGEST_NORM`."""
+    def formula(self, is_sparse: bool, has_large_norms: bool) -> Formula:
+        """Return how to compute the kernel. A ‖x‖² is large above `MAX_SQUARED_NORM`."""
         raise NotImplementedError
 
     def transform(self, t: Floats) -> Floats:
         """Apply the formula's transform, in NumPy."""
         return t
 
-    def magnitudes(self, rows: Rows) -> Floats:
+    def value_bounds(self, rows: DenseOrCSR) -> Floats:
         """Return for each row x a bound on |K(x, z)| over the rows z."""
-        return np.ones(len(rows.norms))
+        return np.ones(len(rows.squared_norms))
 
-    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
+    def error_amplification(self, rows: DenseOrCSR, formula: Formula) -> Floats:
         """Return for each row x a bound on the error in K(x, z) per relative error in the sums."""
         raise NotImplementedError
 
@@ -82,14 +82,14 @@ class KernelFunction:
 class Linear(KernelFunction):
     scale = 1.0
 
-    def formula(self, is_sparse: bool, far: bool) -> Formula:
+    def formula(self, is_sparse: bool, has_large_norms: bool) -> Formula:
         return Formula(codes.DOT, codes.IDENTITY)
 
-    def magnitudes(self, rows: Rows) -> Floats:
+    def value_bounds(self, rows: DenseOrCSR) -> Floats:
         return _largest_products(rows)
 
-    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
-        return self.magnitudes(rows)
+    def error_amplification(self, rows: DenseOrCSR, formula: Formula) -> Floats:
+        return self.value_bounds(rows)
 
 
 class Polynomial(KernelFunction):
@@ -97,44 +97,44 @@ class Polynomial(KernelFunction):
     def is_positive_semidefinite(self) -> bool:
         return self.coef0 >= 0 or self.degree <= 1
 
-    def formula(self, is_sparse: bool, far: bool) -> Formula:
+    def formula(self, is_sparse: bool, has_large_norms: bool) -> Formula:
         return Formula(codes.DOT, codes.POWER, self.degree, self.coef0)
 
     def transform(self, t: Floats) -> Floats:
         return t**self.degree
 
-    def magnitudes(self, rows: Rows) -> Floats:
+    def value_bounds(self, rows: DenseOrCSR) -> Floats:
         return (_largest_products(rows) + abs(self.coef0)) ** self.degree
 
-    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
-        return self.magnitudes(rows) * self.degree
+    def error_amplification(self, rows: DenseOrCSR, formula: Formula) -> Floats:
+        return self.value_bounds(rows) * self.degree
 
 
 class Sigmoid(KernelFunction):
     is_positive_semidefinite = False
 
-    def formula(self, is_sparse: bool, far: bool) -> Formula:
+    def formula(self, is_sparse: bool, has_large_norms: bool) -> Formula:
         return Formula(codes.DOT, codes.TANH, coef0=self.coef0)
 
     def transform(self, t: Floats) -> Floats:
         return np.tanh(t)
 
-    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
+    def error_amplification(self, rows: DenseOrCSR, formula: Formula) -> Floats:
         return 1 + _largest_products(rows)
 
 
 class RBF(KernelFunction):
     is_shift_invariant = True
 
-    def formula(self, is_sparse: bool, far: bool) -> Formula:
-        return Formula(codes.SQUARED_L2 if far else codes.SQUARED_L2_BY_DOT, codes.EXP)
+    def formula(self, is_sparse: bool, has_large_norms: bool) -> Formula:
+        return Formula(codes.SQUARED_L2 if has_large_norms else codes.SQUARED_L2_BY_DOT, codes.EXP)
 
     def transform(self, t: Floats) -> Floats:
         return np.exp(-np.abs(t))
 
-    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
+    def error_amplification(self, rows: DenseOrCSR, formula: Formula) -> Floats:
         # The other row drops out, because (‖x‖² + ‖z‖²) exp(−‖x − z‖²) ≤ 3‖x‖² + 1.
-        return 2 + 3 * rows.norms
+        return 2 + 3 * rows.squared_norms
 
 
 class Laplacian(KernelFunction):
@@ -144,16 +144,18 @@ class Laplacian(KernelFunction):
     def scale(self) -> float:
         return self.gamma
 
-    def formula(self, is_sparse: bool, far: bool) -> Formula:
-        return Formula(codes.L1_BY_NORM if is_sparse and not far else codes.L1, codes.EXP)
+    def formula(self, is_sparse: bool, has_large_norms: bool) -> Formula:
+        return Formula(
+            codes.L1_SPARSE if is_sparse and not has_large_norms else codes.L1, codes.EXP
+        )
 
     def transform(self, t: Floats) -> Floats:
         return np.exp(-t)
 
-    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
-        if formula.metric == codes.L1:
-            return np.asarray(1 + np.sqrt(rows.norms * rows.mean_length))
-        return np.asarray(2 + 3 * np.sqrt(rows.norms * np.diff(rows.starts)))  # ≥ 2 + 3‖x‖₁
+    def error_amplification(self, rows: DenseOrCSR, formula: Formula) -> Floats:
+        if formula.base_op == codes.L1:
+            return np.asarray(1 + np.sqrt(rows.squared_norms * rows.mean_length))
+        return np.asarray(2 + 3 * np.sqrt(rows.squared_norms * np.diff(rows.indptr)))  # ≥ 2 + 3‖x‖₁
 
 
 class Precomputed(KernelFunction):
@@ -161,17 +163,17 @@ class Precomputed(KernelFunction):
 
     is_positive_semidefinite = None
 
-    def formula(self, is_sparse: bool, far: bool) -> Formula:
+    def formula(self, is_sparse: bool, has_large_norms: bool) -> Formula:
         return Formula(codes.LOOKUP, codes.IDENTITY)
 
-    def magnitudes(self, rows: Rows) -> Floats:
+    def value_bounds(self, rows: DenseOrCSR) -> Floats:
         return np.asarray(np.maximum(rows.dense.max(axis=1), -rows.dense.min(axis=1)))
 
-    def sensitivities(self, rows: Rows, formula: Formula) -> Floats:
-        return np.full(len(rows.norms), np.inf)  # A copy in float32 would save nothing.
+    def error_amplification(self, rows: DenseOrCSR, formula: Formula) -> Floats:
+        return np.full(len(rows.squared_norms), np.inf)  # A copy in float32 would save nothing.
 
 
-FUNCTIONS: dict[str, type[KernelFunction]] = {
+KERNELS: dict[str, type[KernelFunction]] = {
     "linear": Linear,
     "poly": Polynomial,
     "sigmoid": Sigmoid,
@@ -181,12 +183,12 @@ FUNCTIONS: dict[str, type[KernelFunction]] = {
 }
 
 
-def _largest_products(rows: Rows) -> Floats:
+def _largest_products(rows: DenseOrCSR) -> Floats:
     """Return for each row x the Cauchy–Schwarz bound on |x·z| over the rows z."""
-    return np.sqrt(rows.norms) * math.sqrt(rows.norms.max(initial=0))
+    return np.sqrt(rows.squared_norms) * math.sqrt(rows.squared_norms.max(initial=0))
 
 
-class KernelRows:
+class PreparedSamples:
     """Rows that are ready to be compared by a kernel, with each other or with new ones.
 
     They are centred, where the kernel allows, and scaled so that γ = 1. That makes the kernel's
@@ -211,27 +213,29 @@ class KernelRows:
         self.is_precomputed = isinstance(self.function, Precomputed)
         self.needs_zero_sum = zero_sum and self.is_linear
         self._sparse = not self.is_precomputed and is_mostly_zero(X)
-        X = in_layout(X, self._sparse)
-        X = X if order is None else X[order] if self._sparse else taken(X, order, threads)
+        X = to_dense_or_csr(X, self._sparse)
+        X = X if order is None else X[order] if self._sparse else take_rows(X, order, threads)
         centred = self.function.is_shift_invariant or self.needs_zero_sum
         self.centre = centre_of(X) if centred else np.zeros(X.shape[1])
         self.rows = self.prepare(X, overwrite=order is not None)
-        far = bool(self.rows.norms.max(initial=0) > LARGEST_NORM)
-        self.formula = self.function.formula(self._sparse, far)
+        has_large_norms = bool(self.rows.squared_norms.max(initial=0) > MAX_SQUARED_NORM)
+        self.formula = self.function.formula(self._sparse, has_large_norms)
 
-    def prepare(self, X: Matrix, overwrite: bool = False) -> Rows:
+    def prepare(self, X: Matrix, overwrite: bool = False) -> DenseOrCSR:
         """Return X in the layout, origin and units of these rows."""
-        X = in_layout(X, self._sparse)
+        X = to_dense_or_csr(X, self._sparse)
         if self.is_precomputed:
             return as_rows(X)
         with np.errstate(over="ignore", invalid="ignore"):
-            if overwrite and not self._sparse:  # A copy's fresh pages cost more than the sum.
+            if overwrite and not self._sparse:  # Allocating a copy costs more than subtracting.
                 X -= self.centre
             else:
                 X = shifted(X, self.centre)
             X *= self.function.scale
             rows = as_rows(X)
-            in_range = (rows.norms + self.function.magnitudes(rows)).max(initial=0) < _LARGEST_VALUE
+            in_range = (rows.squared_norms + self.function.value_bounds(rows)).max(
+                initial=0
+            ) < _LARGEST_VALUE
         if not in_range:
             raise DataError(
                 f"The {self._name} kernel overflows on these values. Scale the columns"

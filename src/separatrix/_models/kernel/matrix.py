@@ -1,7 +1,7 @@
 """The kernel matrix of a set of rows, which is all that the solver sees of a kernel.
 
 It is never stored. It gives blocks, its diagonal, products with vectors, and bounds on rounding.
-To add a kernel, see `kernels`: nothing here or in the solver changes.
+To add a kernel, see docs/architecture.md.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.kernel.formula import SQUARED_L2_BY_DOT, Formula
-from separatrix._models.kernel.kernels import Kernel, KernelRows
+from separatrix._models.kernel.kernels import Kernel, PreparedSamples
 from separatrix._models.kernel.tiles import (
     NO_MATVEC,
     NO_SPARSE_PRODUCT,
@@ -23,20 +23,20 @@ from separatrix._models.kernel.tiles import (
     evaluate,
     new_scratch,
 )
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
 
 # A symmetric product is always split this many ways, so its rounding does not depend on threads.
 _PARTS = 8
-# The most columns and rows of one compiled call. So many rows stay in the processor's shared cache.
+# The most columns and rows of one compiled call. This many rows fit in the L3 cache.
 _COLUMNS, _ROWS = 256, 1536
-# The work, in rough nanoseconds, that repays the waking of a thread.
+# The least work, in estimated nanoseconds, for which a thread is worth its overhead.
 _WORK_PER_THREAD = 3e5
 
 
-class KernelMatrix(KernelRows):
+class KernelMatrix(PreparedSamples):
     """K[i, j] is the kernel's value on rows i and j. Any thread may call any method."""
 
     def __init__(
@@ -50,10 +50,10 @@ class KernelMatrix(KernelRows):
         super().__init__(kernel, X, order, threads, zero_sum)
         self.n_features: int = self.rows.dense.shape[1]
         per_number = 0.045 if self.rows.is_sparse else 0.021
-        # Rough nanoseconds for one value in float32.
+        # Estimated nanoseconds for one value in float32.
         self.entry_cost = 1.0 if self.is_precomputed else 0.5 + per_number * self.rows.mean_length
         self._threads, self._local, self._lock = threads, threading.local(), threading.Lock()
-        self._rows32: Rows | None = None
+        self._rows32: DenseOrCSR | None = None
 
     def block(self, rows: Ints, columns: Ints, use_float32: bool = False) -> Floats:
         """Return K[rows, columns]."""
@@ -79,7 +79,7 @@ class KernelMatrix(KernelRows):
     ) -> Floats:
         """Return K[rows, columns] β."""
         n, out = len(rows), np.zeros(len(rows))
-        threads = _worthwhile(threads, n * len(columns) * self.entry_cost)
+        threads = _useful_threads(threads, n * len(columns) * self.entry_cost)
         height = 1 + n // (threads * (1 + n // (threads * _ROWS)))
 
         def multiply(start: int) -> None:
@@ -116,7 +116,7 @@ class KernelMatrix(KernelRows):
             return f
 
         parts, out = range(min(len(lefts), _PARTS)), np.empty(len(rows))
-        sums = parallel_map(partial_sum, parts, _worthwhile(threads, work), monitor.cancel)
+        sums = parallel_map(partial_sum, parts, _useful_threads(threads, work), monitor.cancel)
         out[support] = sum(sums)
         out[others] = self.matvec(rows[others], vectors, beta, threads, monitor)
         return out
@@ -126,7 +126,7 @@ class KernelMatrix(KernelRows):
         X = self.rows.matrix()
         return X if np.array_equal(rows, np.arange(X.shape[0])) else X[rows]
 
-    def compiled_arguments(self, use_float32: bool) -> tuple[Formula, Rows, Scratch]:
+    def compiled_arguments(self, use_float32: bool) -> tuple[Formula, DenseOrCSR, Scratch]:
         """Return what `tiles.evaluate` needs of this matrix, with the calling thread's scratch."""
         data = self._rows_in_float32() if use_float32 else self.rows
         scratch = vars(self._local).setdefault("scratch", {})
@@ -140,29 +140,29 @@ class KernelMatrix(KernelRows):
 
     def magnitude(self, rows: Ints) -> float:
         """Return a positive bound on |K[rows, rows]|."""
-        return max(float(self.magnitudes[rows].max()), 1e-290)
+        return max(float(self.value_bounds[rows].max()), 1e-290)
 
     @cached_property
-    def magnitudes(self) -> Floats:
+    def value_bounds(self) -> Floats:
         """A bound on the values of each row."""
-        return self.function.magnitudes(self.rows)
+        return self.function.value_bounds(self.rows)
 
     @cached_property
-    def roundings(self) -> Floats:
-        """The error of each row's values in float64, in roundings of its magnitude.
+    def error_in_ulps(self) -> Floats:
+        """The error of each row's values in float64, in ulps of its bound.
 
         A distance that comes from products has the rounding of ‖x‖², however small it is itself.
         """
-        norms, by_dot = self.rows.norms, self.formula.metric == SQUARED_L2_BY_DOT
+        norms, by_dot = self.rows.squared_norms, self.formula.base_op == SQUARED_L2_BY_DOT
         return np.maximum(norms, 1.0) if by_dot else np.ones(len(norms))
 
     @cached_property
     def float32_errors(self) -> Floats:
-        """The error of each row's values in float32. A sum of d terms may have √d + 4 roundings."""
+        """The error of each row's values in float32. A sum of d terms may have √d + 4 ulps."""
         relative = 2.0**-24 * (math.sqrt(self.rows.mean_length) + 4)
-        return relative * self.function.sensitivities(self.rows, self.formula) + 1e-37
+        return relative * self.function.error_amplification(self.rows, self.formula) + 1e-37
 
-    def _rows_in_float32(self) -> Rows:
+    def _rows_in_float32(self) -> DenseOrCSR:
         with self._lock:  # A cached property would let each thread make a copy of its own.
             if self._rows32 is None:
                 self._rows32 = self.rows.to_float32(self._threads)
@@ -179,11 +179,13 @@ class KernelMatrix(KernelRows):
     ) -> None:
         monitor.check()
         formula, data, scratch = self.compiled_arguments(use_float32)
-        no_store = Store(rows[:0], data.norms, 0)  # in the data's type, to compile only once
+        no_store = Store(
+            rows[:0], data.squared_norms, 0
+        )  # in the data's type, to compile only once
         evaluate(formula, data, rows, data, columns, scratch, product, transposed, no_store)
 
 
-def _worthwhile(threads: int, work: float) -> int:
+def _useful_threads(threads: int, work: float) -> int:
     return max(1, min(threads, int(work / _WORK_PER_THREAD)))
 
 

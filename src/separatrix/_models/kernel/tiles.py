@@ -13,7 +13,7 @@ from separatrix._core.types import Array, Floats, Ints
 from separatrix._models.kernel.formula import (
     EXP,
     L1,
-    L1_BY_NORM,
+    L1_SPARSE,
     LOOKUP,
     POWER,
     SQUARED_L2,
@@ -22,26 +22,26 @@ from separatrix._models.kernel.formula import (
     Formula,
 )
 from separatrix._numerics import panels
-from separatrix._numerics.exponential import decay_all
+from separatrix._numerics.exponential import exp_neg_inplace
 from separatrix._numerics.panels import HEIGHT, PANEL_BYTES, SQUARE
 from separatrix._numerics.pointers import window
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._numerics.simd import LANE_BYTES, add_l1_change, add_scaled, store_lanes, zero_lanes
-from separatrix._runtime.jit import jit_bare, jit_inline
+from separatrix._runtime.jit import jit_inline, jit_no_alloc
 
 # The rows a of one tile.
 TILE_ROWS = 8 * HEIGHT
 
 
 class MatVec(NamedTuple):
-    """Asks for out[a] += Σ_b K(a, b) weights[b]."""
+    """Output: out[a] += Σ_b K(a, b) weights[b]."""
 
     weights: Floats
     out: Floats
 
 
 class SparseProduct(NamedTuple):
-    """Asks for out[j × stride + b] += Σ_a W[a, j] K(a, b), for a matrix W in CSR form."""
+    """Output: out[j × stride + b] += Σ_a W[a, j] K(a, b), for a matrix W in CSR form."""
 
     indptr: Ints
     indices: Ints
@@ -51,14 +51,14 @@ class SparseProduct(NamedTuple):
 
 
 class Store(NamedTuple):
-    """Asks for out[slots[b] × stride + a] = K(a, b), where slots[b] ≥ 0."""
+    """Output: out[slots[b] × stride + a] = K(a, b), where slots[b] ≥ 0."""
 
     slots: Ints
     out: Floats
     stride: int
 
 
-# An empty first array asks for nothing.
+# An empty first array disables that output.
 _INTS, _FLOATS = np.empty(0, np.int64), np.empty(0)
 NO_MATVEC = MatVec(_FLOATS, _FLOATS)
 NO_SPARSE_PRODUCT = SparseProduct(_INTS, _INTS, _FLOATS, _FLOATS, 0)
@@ -73,15 +73,15 @@ class Scratch(NamedTuple):
     tile: Floats
     weights: Floats  # those of `MatVec`, padded with zeros
     tile_rows: Ints  # the rows a, padded to a multiple of HEIGHT
-    offsets: Floats  # what each of them adds to its metric
+    offsets: Floats  # what each of them adds to its distance
 
 
-def new_scratch(formula: Formula, B: Rows) -> Scratch:
+def new_scratch(formula: Formula, B: DenseOrCSR) -> Scratch:
     dtype, columns = B.dense.dtype, B.dense.shape[1]
     lanes = LANE_BYTES // dtype.itemsize
-    vectors = 0 if formula.metric == LOOKUP else columns
+    vectors = 0 if formula.base_op == LOOKUP else columns
     if B.is_sparse:
-        vectors = min(columns, lanes * int(np.diff(B.starts).max(initial=0)))
+        vectors = min(columns, lanes * int(np.diff(B.indptr).max(initial=0)))
     return Scratch(
         packed=_aligned((vectors + 3) * lanes, dtype),
         vector_of=np.zeros(columns if B.is_sparse else 0, np.uint32),
@@ -100,10 +100,10 @@ def _aligned(count: int, dtype: np.dtype) -> Floats:
 
 
 @jit_inline
-def _pack_dense(formula: Formula, B: Rows, ib: Ints, padded: int, packed: Floats) -> None:
+def _pack_dense(formula: Formula, B: DenseOrCSR, ib: Ints, padded: int, packed: Floats) -> None:
     """Pack the rows into panels. Spare lanes repeat the last row."""
     columns, lanes = B.dense.shape[1], PANEL_BYTES // packed.itemsize
-    by_dot = formula.metric == SQUARED_L2_BY_DOT
+    by_dot = formula.base_op == SQUARED_L2_BY_DOT
     factor = -2.0 if by_dot else 1.0
     for b in range(padded):
         row = ib[b if b < len(ib) else len(ib) - 1]
@@ -111,61 +111,65 @@ def _pack_dense(formula: Formula, B: Rows, ib: Ints, padded: int, packed: Floats
         lane = window(packed, b // lanes * lanes * (columns + 1) + b % lanes, (columns + 1) * lanes)
         for c in range(columns):
             lane[np.uint64(c * lanes)] = factor * source[c]
-        lane[columns * lanes] = B.norms[row] if by_dot else formula.coef0
+        lane[columns * lanes] = B.squared_norms[row] if by_dot else formula.coef0
 
 
 @jit_inline
-def _pack_sparse(formula: Formula, B: Rows, ib: Ints, scratch: Scratch) -> int:
+def _pack_sparse(formula: Formula, B: DenseOrCSR, ib: Ints, scratch: Scratch) -> int:
     """Pack the rows, and return the length used.
 
     The vectors are zeros, the rows' offsets, ones, and then each column that the rows use.
     """
     packed, vector_of = scratch.packed, scratch.vector_of
     lanes = LANE_BYTES // packed.itemsize
-    factor, used = -2.0 if formula.metric == SQUARED_L2_BY_DOT else 1.0, 3 * lanes
+    factor, used = -2.0 if formula.base_op == SQUARED_L2_BY_DOT else 1.0, 3 * lanes
     for b in range(lanes):
         packed[2 * lanes + b] = 1
     for b in range(len(ib)):
         offset = 0.0
-        for p in range(B.starts[ib[b]], B.starts[ib[b] + 1]):
-            column = B.columns[p]
+        for p in range(B.indptr[ib[b]], B.indptr[ib[b] + 1]):
+            column = B.indices[p]
             if vector_of[column] == 0:
                 vector_of[column] = used // lanes
                 used += lanes
-            packed[vector_of[column] * lanes + b] = factor * B.values[p]
-            offset += abs(B.values[p])
-        if formula.metric != L1_BY_NORM:
-            offset = B.norms[ib[b]] if formula.metric == SQUARED_L2_BY_DOT else formula.coef0
+            packed[vector_of[column] * lanes + b] = factor * B.data[p]
+            offset += abs(B.data[p])
+        if formula.base_op != L1_SPARSE:
+            offset = (
+                B.squared_norms[ib[b]] if formula.base_op == SQUARED_L2_BY_DOT else formula.coef0
+            )
         packed[lanes + b] = offset
     return used
 
 
 @jit_inline
-def _dense_metric(metric: int, A: Rows, height: int, padded: int, scratch: Scratch) -> None:
+def _dense_base_op(base_op: int, A: DenseOrCSR, height: int, padded: int, scratch: Scratch) -> None:
     lanes, vectors = PANEL_BYTES // scratch.packed.itemsize, A.dense.shape[1] + 1
     for a in range(0, height, HEIGHT):
         rows, offsets = window(scratch.tile_rows, a, HEIGHT), window(scratch.offsets, a, HEIGHT)
         for b in range(0, padded, lanes):
             panel = window(scratch.packed, b * vectors, lanes * vectors)
             out = window(scratch.tile, a * padded + b, HEIGHT * padded)
-            if metric == L1:
+            if base_op == L1:
                 panels.block_of_l1(A.dense, rows, offsets, panel, out, padded)
-            elif metric == SQUARED_L2:
+            elif base_op == SQUARED_L2:
                 panels.block_of_squared_l2(A.dense, rows, offsets, panel, out, padded)
             else:
                 panels.block_of_products(A.dense, rows, offsets, panel, out, padded)
 
 
 @jit_inline
-def _sparse_metric(metric: int, A: Rows, height: int, padded: int, scratch: Scratch) -> None:
+def _sparse_base_op(
+    base_op: int, A: DenseOrCSR, height: int, padded: int, scratch: Scratch
+) -> None:
     """Each stored entry is one step in all lanes. The next row overwrites any spare lanes."""
     packed, vector_of = scratch.packed, scratch.vector_of
     lanes = LANE_BYTES // packed.itemsize
     for a in range(height):
         row, total = scratch.tile_rows[a], zero_lanes(packed)
-        first, count = A.starts[row], A.starts[row + 1] - A.starts[row]
-        values, columns = window(A.values, first, count), window(A.columns, first, count)
-        if metric == L1_BY_NORM:
+        first, count = A.indptr[row], A.indptr[row + 1] - A.indptr[row]
+        values, columns = window(A.data, first, count), window(A.indices, first, count)
+        if base_op == L1_SPARSE:
             for p in range(count):
                 total = add_l1_change(total, values[p], packed, vector_of[columns[p]] * lanes)
         else:
@@ -177,23 +181,23 @@ def _sparse_metric(metric: int, A: Rows, height: int, padded: int, scratch: Scra
 
 
 @jit_inline
-def _entry(metric: int, A: Rows, i: int, B: Rows, j: int) -> float:
+def _entry(base_op: int, A: DenseOrCSR, i: int, B: DenseOrCSR, j: int) -> float:
     """Read a precomputed value, or merge two sparse rows into their distance."""
-    if metric == LOOKUP:
+    if base_op == LOOKUP:
         return B.dense[j, i]  # type: ignore[no-any-return]
-    p, p_stop, q, q_stop = A.starts[i], A.starts[i + 1], B.starts[j], B.starts[j + 1]
+    p, p_stop, q, q_stop = A.indptr[i], A.indptr[i + 1], B.indptr[j], B.indptr[j + 1]
     total, past_the_end = 0.0, A.dense.shape[1]
     while p < p_stop or q < q_stop:
-        left = A.columns[p] if p < p_stop else past_the_end
-        right = B.columns[q] if q < q_stop else past_the_end
+        left = A.indices[p] if p < p_stop else past_the_end
+        right = B.indices[q] if q < q_stop else past_the_end
         difference = 0.0
         if left <= right:
-            difference += A.values[p]
+            difference += A.data[p]
             p += 1
         if right <= left:
-            difference -= B.values[q]
+            difference -= B.data[q]
             q += 1
-        total += abs(difference) if metric == L1 else difference * difference
+        total += abs(difference) if base_op == L1 else difference * difference
     return total
 
 
@@ -206,7 +210,7 @@ def _transform(formula: Formula, values: Floats, spare: Floats) -> None:
             spare[k] = values[k]
             values[k] = 1 if transform == POWER else values[k] + values[k]
     if transform in (EXP, TANH):
-        decay_all(values)
+        exp_neg_inplace(values)
     if transform == TANH:  # tanh |x| = (1 − e) / (1 + e), with e = exp(−2|x|).
         for k in range(len(values)):
             size = (np.float32(1) - values[k]) / (np.float32(1) + values[k])
@@ -248,12 +252,12 @@ def _store(
                 panels.prefetch(target, a)
 
 
-@jit_bare
+@jit_no_alloc
 def evaluate(
     formula: Formula,
-    A: Rows,
+    A: DenseOrCSR,
     ia: Ints,
-    B: Rows,
+    B: DenseOrCSR,
     ib: Ints,
     scratch: Scratch,
     matvec: MatVec,
@@ -264,9 +268,9 @@ def evaluate(
 
     A precomputed kernel is read from B[ib[b], ia[a]]. No bounds are checked.
     """
-    metric, tile, is_sparse = formula.metric, scratch.tile, len(A.starts) > 0
+    base_op, tile, is_sparse = formula.base_op, scratch.tile, len(A.indptr) > 0
     lanes, panel = LANE_BYTES // tile.itemsize, PANEL_BYTES // tile.itemsize
-    by_entry = metric == LOOKUP or (is_sparse and metric in (L1, SQUARED_L2))
+    by_entry = base_op == LOOKUP or (is_sparse and base_op in (L1, SQUARED_L2))
     spare = window(tile, (TILE_ROWS + 2) * lanes, TILE_ROWS * lanes)
     for left in range(0, len(ib), lanes):
         width = lanes if left + lanes < len(ib) else len(ib) - left
@@ -283,16 +287,16 @@ def evaluate(
             height = TILE_ROWS if top + TILE_ROWS < len(ia) else len(ia) - top
             for a in range(TILE_ROWS):
                 row = scratch.tile_rows[a] = ia[top + a if a < height else top]
-                scratch.offsets[a] = A.norms[row] if metric == SQUARED_L2_BY_DOT else 0
+                scratch.offsets[a] = A.squared_norms[row] if base_op == SQUARED_L2_BY_DOT else 0
             if by_entry:
                 for b in range(padded):
                     for a in range(height):
                         j = batch[b if b < width else 0]
-                        tile[a * padded + b] = _entry(metric, A, scratch.tile_rows[a], B, j)
+                        tile[a * padded + b] = _entry(base_op, A, scratch.tile_rows[a], B, j)
             elif is_sparse:
-                _sparse_metric(metric, A, height, padded, scratch)
+                _sparse_base_op(base_op, A, height, padded, scratch)
             else:
-                _dense_metric(metric, A, height, padded, scratch)
+                _dense_base_op(base_op, A, height, padded, scratch)
             size = height * padded
             _transform(formula, window(tile, 0, size), spare)
 
@@ -312,5 +316,5 @@ def evaluate(
         for k in range(used):
             scratch.packed[k] = 0
         for b in range(width if used else 0):
-            for p in range(B.starts[batch[b]], B.starts[batch[b] + 1]):
-                scratch.vector_of[B.columns[p]] = 0
+            for p in range(B.indptr[batch[b]], B.indptr[batch[b] + 1]):
+                scratch.vector_of[B.indices[p]] = 0

@@ -9,16 +9,16 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._core.types import Array, Floats
-from separatrix._models.base import Certified, M
+from separatrix._models.base import CertifiedEstimator, M
 from separatrix._models.block_inputs import BlockwiseClassifier, blockwise
 from separatrix._models.inputs import as_scikit_learn_sparse, check_features
 from separatrix._models.linear.fit import Fit
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._runtime.threads import single_threaded_blas
 
 
-class LinearEstimator(Certified[M]):
+class LinearEstimator(CertifiedEstimator[M]):
     coef_: Any
     intercept_: Any
     verbose: bool | int
@@ -64,7 +64,7 @@ class SparsifiableClassifier(LinearClassifier[M]):
 
     @property
     def _dense_coef(self) -> Floats:
-        return np.asarray(in_layout(self.coef_, as_sparse=False))
+        return np.asarray(to_dense_or_csr(self.coef_, as_sparse=False))
 
     def sparsify(self) -> Self:
         """Hold `coef_` as a sparse matrix, which saves memory where most weights are zero."""

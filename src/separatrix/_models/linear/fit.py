@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._core.certificate import Certificate, Limit
+from separatrix._core.certificate import Certificate, StopReason
 from separatrix._core.types import Floats
 
 
@@ -14,7 +14,7 @@ class Fit(NamedTuple):
     coef: Floats  # (scores, features)
     intercept: Floats  # (scores,)
     certificate: Certificate
-    limit: Limit | None  # what stopped the solver short of its tolerance, if anything
+    limit: StopReason | None  # what stopped the solver short of its tolerance, if anything
     history: Floats  # rows of an iteration and the gap there, or the objective if there is no gap
     multipliers: Floats | None = None  # one for each training row, if the verifier needs them
 

@@ -7,19 +7,19 @@ import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models.base import M
-from separatrix._models.block_inputs import in_blocks, read_blocks
+from separatrix._models.block_inputs import is_blockwise, read_blocks
 from separatrix._models.inputs import Labels, check_features, check_labels
 from separatrix._models.linear.base import SparsifiableClassifier
 from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
-from separatrix._numerics.block_data import Data
+from separatrix._numerics.block_data import BlockDataset
 from separatrix._numerics.moments import column_moments
 from separatrix._runtime.memory import require_memory
 
 
 @dataclass(frozen=True)
-class FittedRows:
-    """The rows of `coef_` that are fitted: those of the classes that have weight."""
+class FittedClasses:
+    """The rows of `coef_` that are fitted: those of the classes of positive weight."""
 
     fitted_rows: Ints
     classes: int  # including those without weight
@@ -32,8 +32,8 @@ class FittedRows:
 
 
 @dataclass(frozen=True)
-class Training(FittedRows):
-    """The training rows that have weight. `y` numbers only the classes that have weight."""
+class TrainingData(FittedClasses):
+    """The training rows of positive weight. `y` numbers only the classes of positive weight."""
 
     X: Matrix
     y: Ints
@@ -41,7 +41,7 @@ class Training(FittedRows):
     kept: Array  # a mask over all the rows given
 
     @classmethod
-    def of(cls, X: Matrix, labels: Labels) -> "Training":
+    def of(cls, X: Matrix, labels: Labels) -> "TrainingData":
         s, y, k = labels.weights, labels.codes, len(labels.classes)
         kept, fitted_rows = s > 0, np.arange(k if k > 2 else 1)
         if not kept.all():
@@ -61,10 +61,10 @@ class Training(FittedRows):
 
 
 @dataclass(frozen=True)
-class BlockTraining(FittedRows):
+class BlockTraining(FittedClasses):
     """The same, for rows in blocks."""
 
-    data: Data
+    data: BlockDataset
 
     @classmethod
     def of(
@@ -95,13 +95,13 @@ class PenalisedClassifier(SparsifiableClassifier[M]):
 
     def _training(
         self, X: Any, y: Any, sample_weight: Any, settings: Settings
-    ) -> tuple[Training | BlockTraining, Labels]:
-        if in_blocks(X):
+    ) -> tuple[TrainingData | BlockTraining, Labels]:
+        if is_blockwise(X):
             self._check_block_settings(settings)
             return BlockTraining.of(self, (X, y, sample_weight), fitting=True)
         X = check_features(self, X, fitting=True)
         labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
-        training = Training.of(X, labels)
+        training = TrainingData.of(X, labels)
         (n, d), k = training.X.shape, training.classes
         require_memory(
             self._MEMORY_FACTOR * (n + d) * len(training.fitted_rows),
@@ -111,7 +111,12 @@ class PenalisedClassifier(SparsifiableClassifier[M]):
         return training, labels
 
     def _set_fit(
-        self, training: FittedRows, labels: Labels, coef: Floats, intercept: Floats, history: Floats
+        self,
+        training: FittedClasses,
+        labels: Labels,
+        coef: Floats,
+        intercept: Floats,
+        history: Floats,
     ) -> None:
         self.classes_, self._class_weight = labels.classes, labels.class_weight
         self.coef_, self.intercept_ = training.scatter(coef), training.scatter(intercept, NEVER)

@@ -11,14 +11,14 @@ from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints
 from separatrix._models.inputs import Labels, check_features, check_weights, encode_known
 from separatrix._models.linear.blocks.newton import one_vs_rest_loss, problem_of, without_collinear
-from separatrix._models.linear.blocks.row_sums import BlockRows, LossFactory
+from separatrix._models.linear.blocks.row_sums import BlockwiseDataTerm, LossFactory
 from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.design import centred
 from separatrix._models.linear.newton.duality import ROUNDING, LocalDual, lower_bound, relative_gap
 from separatrix._models.linear.newton.losses import Loss, log_loss
 from separatrix._models.linear.newton.penalties import elastic_net
 from separatrix._models.linear.newton.problem import Problem
-from separatrix._models.linear.penalised import BlockTraining, Training
+from separatrix._models.linear.penalised import BlockTraining, TrainingData
 from separatrix._runtime.monitor import Monitor
 
 
@@ -26,7 +26,7 @@ from separatrix._runtime.monitor import Monitor
 class StoredSolution:
     """A fitted model's weights, with the problem that they should solve."""
 
-    training: Training
+    training: TrainingData
     problem: Problem
     weights: Floats  # the fitted rows, centred
     is_feasible: bool  # see `_has_valid_constants`
@@ -38,7 +38,7 @@ class StoredSolution:
         s = check_weights(sample_weight, X.shape[0])
         labels = Labels(model.classes_, codes, s, model._class_weight)
         _require_two_classes(labels.by_first_appearance()[1])
-        training = Training.of(X, labels)
+        training = TrainingData.of(X, labels)
         problem = Problem.of(training.X, training.s, settings, Monitor())
         weights = _centred_weights(model, training.fitted_rows, problem)
         return cls(training, problem, weights, _has_valid_constants(model, training.fitted_rows))
@@ -59,14 +59,17 @@ class StoredSolution:
         """Certify centred `weights` by the projection of `dual`, or by a better known bound."""
         problem = self.problem
         design, penalty = problem.design, problem.penalty
-        theta, expansion = design.theta_of(weights), loss.expand(self.scores(weights))
+        theta, expansion = (
+            design.theta_of(weights),
+            loss.value_and_derivatives(self.scores(weights)),
+        )
         # A column of zeros is not in the design, but its weights are penalised all the same.
         unused = np.delete(weights[:, :-1], design.columns, axis=1)
         ones = np.ones(unused.shape[1])
         unused_penalty = elastic_net(problem.strength, problem.settings.l1_ratio, ones, False)
         objective = expansion.value + penalty.value(theta) + unused_penalty.value(unused)
         sums = LocalDual(design.rows, loss, loss.project(dual))
-        # Twice the solver's allowance, since the dual variables are here computed a second time.
+        # Twice the solver's feasibility tolerance, since the dual variables are recomputed here.
         bound = lower_bound(sums, penalty, theta, design.intercept, rounding=2 * ROUNDING)
         gap = relative_gap(objective, max(bound, known_bound), loss.at_zero())
         gradient = -(expansion.neg_grad if smooth else sums.variables) @ design.matrix
@@ -89,10 +92,13 @@ def verify_blocks(model: Any, inputs: tuple[Any, Any, Any], hinge: bool) -> list
     reduced = without_collinear(problem, data).with_settings(max_iter=0)
 
     def certify(loss: LossFactory, weights: Floats) -> Certificate:
-        rows, theta = BlockRows(data, problem.design, loss), problem.design.theta_of(weights)
+        rows, theta = (
+            BlockwiseDataTerm(data, problem.design, loss),
+            problem.design.theta_of(weights),
+        )
         objective = rows.evaluate(theta) + problem.penalty.value(theta)
         residual = problem.max_violation(theta, rows.gradient()) / data.rows
-        rows = BlockRows(data, reduced.design, loss)
+        rows = BlockwiseDataTerm(data, reduced.design, loss)
         result = reduced.minimise(rows, reduced.design.theta_of(weights), reduced.gauge())
         gap = relative_gap(objective, result.dual_point.bound, rows.size.at_zero)
         found = problem.certificate(objective, gap, residual)

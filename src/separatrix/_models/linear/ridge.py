@@ -14,14 +14,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from separatrix._core.certificate import Certificate, Limit
+from separatrix._core.certificate import Certificate, StopReason
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Matrix
 from separatrix._models.linear.fit import Fit
 from separatrix._models.linear.whitening import CentredMatrix, Whitening, scale_in_place, whiten
 from separatrix._numerics.moments import column_moments
 from separatrix._numerics.rows import shifted
-from separatrix._runtime.background import factoring
+from separatrix._runtime.background import run_interruptibly
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Monitor
 
@@ -48,7 +48,7 @@ def solve_ridge(
     monitor = monitor or Monitor()
     problem = _Problem(X, Y, weights, penalties, fit_intercept)
     gauge, checks = monitor.gauge(1.0, TOLERANCE), []
-    limit: Limit = "rounding"
+    limit: StopReason = "rounding"
     for steps, V in _newton(problem) if problem.is_factored else _cg(problem, monitor):
         reached = problem.certify(V, problem.Y - problem.Z @ V)
         checks.append(replace(reached, iterations=steps))
@@ -77,7 +77,7 @@ def history_of(checks: Sequence[Certificate]) -> Floats:
     return np.array([(each.iterations, 1.0 if each.gap is None else each.gap) for each in checks])
 
 
-def graded(certificate: Certificate, tol: float) -> Certificate:
+def with_status(certificate: Certificate, tol: float) -> Certificate:
     """Set the status by the gap, or by the residual if there is no gap."""
     if certificate.gap is None:
         met = certificate.residual <= tol
@@ -103,7 +103,7 @@ def certify_ridge(
 
 
 class _Problem:
-    """The problem in its scaled form. Constant columns and weightless rows are left out."""
+    """The problem in its scaled form. Constant columns and zero-weight rows are left out."""
 
     def __init__(
         self, X: Matrix, Y: Floats, weights: Floats, penalties: Floats, fit_intercept: bool
@@ -151,7 +151,7 @@ class _Problem:
         if self.p[chosen].any():
             ridge = sparse.diags_array(self.root_p[chosen, 0]).tocsr()
             parts.append(CentredMatrix(ridge, zero, zero))
-        return factoring(len(chosen), lambda: whiten(parts, self.noise[chosen])).basis
+        return run_interruptibly(len(chosen), lambda: whiten(parts, self.noise[chosen])).basis
 
     @cached_property
     def _row_whitening(self) -> Whitening:
@@ -159,7 +159,7 @@ class _Problem:
         unit = np.sqrt(n / d)  # gives the average row a norm of 1
         rows = CentredMatrix(self.Z.A * unit, self.Z.u, self.Z.v * unit).T
         noise = np.full(n, unit * np.linalg.norm(self.noise) / n)
-        basis, null = factoring(n, lambda: whiten([rows], noise))
+        basis, null = run_interruptibly(n, lambda: whiten([rows], noise))
         return Whitening(basis * unit, null)
 
     def neg_gradient(self, V: Floats, R: Floats) -> Floats:
@@ -204,7 +204,7 @@ class _Problem:
         gap = bound / max(objective, 1e-12 * self.at_zero, tiny)
         known = gap if suboptimality is not None or gap <= TOLERANCE else None
         certificate = Certificate("stopped", objective * self.total, known, residual, 0, 0.0)
-        return graded(certificate, TOLERANCE)
+        return with_status(certificate, TOLERANCE)
 
     def parameters(self, V: Floats) -> tuple[Floats, Floats]:
         coef = np.zeros((V.shape[1], len(self.x_mean)))
@@ -236,18 +236,18 @@ def _cg(problem: _Problem, monitor: Monitor) -> Iterator[tuple[int, Floats]]:
     V, R = np.zeros((len(problem.varying), problem.Y.shape[1])), problem.Y.copy()
     G, preconditioner = problem.neg_gradient(V, R), _preconditioner(problem)
     direction = preconditioner * G
-    slope, start = _dots(G, direction), _squares(R)
+    gradient_sq, start = _dots(G, direction), _squares(R)
     for steps in range(1, MAX_STEPS + 1):
         # Freeze a target whose gradient is only rounding error: more steps would diverge.
         active = _squares(G) > 1e-24 * _squares(R) + 1e-30 * start
-        image = problem.Z @ direction
-        curvature = _squares(image) + _squares(problem.root_p * direction)
-        length = np.divide(slope, curvature, out=np.zeros_like(slope), where=active)
+        Z_direction = problem.Z @ direction
+        curvature = _squares(Z_direction) + _squares(problem.root_p * direction)
+        length = np.divide(gradient_sq, curvature, out=np.zeros_like(gradient_sq), where=active)
         V += length * direction
-        R -= length * image
+        R -= length * Z_direction
         G = problem.neg_gradient(V, R)
-        before, slope = slope, _dots(G, preconditioner * G)
-        direction *= np.divide(slope, before, out=np.zeros_like(slope), where=active)
+        previous, gradient_sq = gradient_sq, _dots(G, preconditioner * G)
+        direction *= np.divide(gradient_sq, previous, out=np.zeros_like(gradient_sq), where=active)
         direction += preconditioner * G
         if steps % _STEPS_PER_CHECK == 0 or not active.any() or monitor.out_of_time():
             yield steps, V

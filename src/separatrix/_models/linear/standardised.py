@@ -9,7 +9,7 @@ from scipy import sparse
 
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._numerics.moments import column_moments
-from separatrix._numerics.rows import Rows, as_rows, shifted
+from separatrix._numerics.rows import DenseOrCSR, as_rows, shifted
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.jit import jit_inner
 
@@ -39,7 +39,7 @@ class Standardised:
         self.mean: Floats = origin + self.m * self.scale
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> DenseOrCSR:
         return as_rows(self.U)
 
     @cached_property
@@ -80,11 +80,11 @@ def draw_rows(sizes: Floats, count: int, rng: np.random.Generator) -> Ints:
 
 
 @jit_inner
-def row_dot(rows: Rows, k: int, v: Floats) -> float:
+def row_dot(rows: DenseOrCSR, k: int, v: Floats) -> float:
     total = 0.0
-    if len(rows.starts):
-        for at in range(rows.starts[k], rows.starts[k + 1]):
-            total += rows.values[at] * v[rows.columns[at]]
+    if len(rows.indptr):
+        for at in range(rows.indptr[k], rows.indptr[k + 1]):
+            total += rows.data[at] * v[rows.indices[at]]
         return total
     # Four sums, so that each addition need not wait for the last.
     X, d, second, third, fourth = rows.dense, len(v), 0.0, 0.0, 0.0
@@ -99,10 +99,10 @@ def row_dot(rows: Rows, k: int, v: Floats) -> float:
 
 
 @jit_inner
-def add_row(rows: Rows, k: int, factor: float, v: Floats) -> None:
-    if len(rows.starts):
-        for at in range(rows.starts[k], rows.starts[k + 1]):
-            v[rows.columns[at]] += factor * rows.values[at]
+def add_row(rows: DenseOrCSR, k: int, factor: float, v: Floats) -> None:
+    if len(rows.indptr):
+        for at in range(rows.indptr[k], rows.indptr[k + 1]):
+            v[rows.indices[at]] += factor * rows.data[at]
     else:
         for j in range(len(v)):
             v[j] += factor * rows.dense[k, j]

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._numerics.linear_algebra import qr_triangle, weighted_gram
+from separatrix._numerics.linear_algebra import qr_r, weighted_gram
 
 _BLOCK_NUMBERS = 2**21
 _MIN_PIVOT = 1e-4
@@ -91,7 +91,7 @@ def whiten(parts: Sequence[CentredMatrix], noise: Floats) -> Whitening:
     unstable = np.linalg.qr(unstable)[0]
     R: Floats = np.zeros((width, width))
     for Z in blocks():
-        R = qr_triangle(R, Z @ unstable)
+        R = qr_r(R, Z @ unstable)
     _, singular_values, Vt = np.linalg.svd(R)
     directions = unstable @ Vt.T
     nonzero = singular_values > _RANK_CUTOFF + noise @ np.abs(directions)

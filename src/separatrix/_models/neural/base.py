@@ -12,10 +12,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
-from separatrix._core.certificate import Certificate, Limit, Status
+from separatrix._core.certificate import Certificate, Status, StopReason
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.base import Certified
+from separatrix._models.base import CertifiedEstimator
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import as_data_error, check_features
 from separatrix._models.neural.layers import Network, parameter_count, random_layer
@@ -48,7 +48,7 @@ def is_stochastic(model: "MultilayerPerceptron[Any]") -> bool:
     return model.solver in ("adam", "sgd")
 
 
-class MultilayerPerceptron(Certified[M]):
+class MultilayerPerceptron(CertifiedEstimator[M]):
     """The fitted state is `coefs_` and `intercepts_`, so changes to those take effect."""
 
     # Hidden layers for the first fit to start from, which `to_network` takes from RBMs.
@@ -97,7 +97,9 @@ class MultilayerPerceptron(Certified[M]):
             return "can get no closer with float32 weights. Fit afresh on X in float64"
         return None
 
-    def _partial_fit(self, X: Any, encode: Callable[[int, bool], WeightedTargets]) -> Limit | None:
+    def _partial_fit(
+        self, X: Any, encode: Callable[[int, bool], WeightedTargets]
+    ) -> StopReason | None:
         """Train for one epoch. `encode` takes the number of rows, and whether a fit came before."""
         self._check_arguments()
         if self.early_stopping:
@@ -135,7 +137,7 @@ class MultilayerPerceptron(Certified[M]):
         return self._model.scores(X)
 
     def _objective(self, X: Matrix, encoded: WeightedTargets) -> Objective:
-        """Return the objective on the rows that have weight."""
+        """Return the objective on the rows of positive weight."""
         targets, weights, _ = encoded
         if not weights.all():
             rows = np.flatnonzero(weights)
@@ -152,7 +154,7 @@ class MultilayerPerceptron(Certified[M]):
 
     def _train(
         self, X: Matrix, encoded: WeightedTargets, continuing: bool, incremental: bool
-    ) -> Limit | None:
+    ) -> StopReason | None:
         """Run the solver, set the fitted attributes, and return the limit that stopped it."""
         rng = check_random_state(self.random_state)
         if continuing:  # The same seed must not repeat the same shuffles.

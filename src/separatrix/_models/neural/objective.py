@@ -13,7 +13,7 @@ from scipy import sparse
 from separatrix._core.types import Floats, Matrix
 from separatrix._models.neural.layers import Network
 from separatrix._models.neural.losses import Hessians, Targets, loss_and_gradient
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.threads import parallel_map
 
 T = TypeVar("T")
@@ -131,7 +131,7 @@ class GaussNewton:
         """Return Jᵀδ for each row separately."""
         parts: list[Floats] = []
         for i, layer_delta in self._network.deltas(values, delta):
-            x = in_layout(values[i], as_sparse=False)
+            x = to_dense_or_csr(values[i], as_sparse=False)
             parts = [
                 (x[:, :, None] * layer_delta[:, None, :]).reshape(len(layer_delta), -1),
                 layer_delta,

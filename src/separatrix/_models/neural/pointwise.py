@@ -6,7 +6,7 @@ from typing import Any
 from separatrix._core.types import Floats
 from separatrix._models.neural.layers import ACTIVATIONS
 from separatrix._models.neural.losses import LOSSES
-from separatrix._numerics.exponential import decay
+from separatrix._numerics.exponential import exp_neg
 from separatrix._numerics.random import uniform_at
 from separatrix._runtime.jit import jit_inner
 
@@ -25,13 +25,13 @@ def activate(activation: int, x: Floats, derivatives: Floats) -> None:
         # tanh z = 2 σ(2z) − 1
         gain, shift = (real(2), one) if activation == _TANH else (one, zero)
         for j in range(len(x)):
-            e = decay(gain * abs(x[j]))
+            e = exp_neg(gain * abs(x[j]))
             larger = one / (one + e)
             derivatives[j] = gain * gain * e * larger * larger
             x[j] = gain * (larger if x[j] > zero else e * larger) - shift
     elif activation == _SOFTPLUS:
         for j in range(len(x)):
-            e = decay(abs(x[j]))
+            e = exp_neg(abs(x[j]))
             derivatives[j] = (one if x[j] > zero else e) / (one + e)
             x[j] = (x[j] if x[j] > zero else zero) + math.log1p(e)
     else:
@@ -62,7 +62,7 @@ def row_loss(loss: int, f: Floats, y: Floats) -> float:
             largest = f[k] if f[k] > largest else largest
             true_score += y[k] * f[k]
         for k in range(len(f)):
-            f[k] = decay(largest - f[k])
+            f[k] = exp_neg(largest - f[k])
         for k in range(len(f)):
             total += f[k]
         for k in range(len(f)):

@@ -20,4 +20,4 @@ def _axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
 
 
 # The first layer is dense, so it is expensive on a wide table.
-SPACE = SearchSpace(_axes, _defaults, convex=False, auto_rank=3, auto_max_features=5000)
+SPACE = SearchSpace(_axes, _defaults, convex=False, auto_priority=3, auto_max_features=5000)

@@ -1,4 +1,4 @@
-"""Where the parts of `MLPClassifier` and `MLPRegressor` are."""
+"""The `ModelSpec` of `MLPClassifier` and `MLPRegressor`."""
 
 from separatrix._models.spec import ModelSpec
 

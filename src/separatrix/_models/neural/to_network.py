@@ -18,7 +18,7 @@ from separatrix._models.neural.estimators import MLPClassifier
 from separatrix._models.neural.layers import Network, parameter_count, random_layer
 from separatrix._models.neural.solvers.result import SolverResult
 from separatrix._models.registry import spec_of
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.memory import require_memory
 
 # The classifiers that convert, by name so that none has to be imported, and the loss that
@@ -130,7 +130,7 @@ def _linear_layer(model: Any) -> Floats:
         reason = "it has no coef_, as its scores are not linear"
     if reason:
         raise ParameterError(f"No network equals this {type(model).__name__}: {reason}.")
-    coef = in_layout(model.coef_, as_sparse=False)
+    coef = to_dense_or_csr(model.coef_, as_sparse=False)
     layer = _layer(coef, np.broadcast_to(model.intercept_, len(coef)))
     if not np.isfinite(layer).all():
         raise DataError(

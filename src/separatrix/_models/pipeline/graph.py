@@ -9,7 +9,7 @@ from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScal
 
 from separatrix._core.errors import ModelFileError
 from separatrix._formats.onnx.algebra import product, ramps
-from separatrix._formats.onnx.tensors import Tensor, filled, joined, where
+from separatrix._formats.onnx.tensors import Tensor, concat, filled, where
 from separatrix._models.kernel.graph import kernel_matrix
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.pipeline.transformers import FittedNystroem, FittedPolynomial
@@ -28,7 +28,9 @@ def _min_max_scaled(scaler: Any, X: Tensor) -> Tensor:
 
 def _monomials(basis: FittedPolynomial, X: Tensor) -> Tensor:
     bias = [filled(X, 1, 1.0)] if basis.param("include_bias") else []
-    return joined(bias + [X.take(m).wide(m.size).reduce("Prod") for m in basis.monomials()])
+    return concat(
+        bias + [X.take(m).with_row_width(m.size).reduce("Prod") for m in basis.monomials()]
+    )
 
 
 def _nystroem(basis: FittedNystroem, X: Tensor) -> Tensor:
@@ -46,7 +48,7 @@ def splines(basis: Any, X: Tensor, from_zero: bool = False) -> Tensor:
     values = ramps(X.take(basis.columns_), low, high)
     if from_zero:
         values -= (np.clip(0, low, high) - low) / (high - low)
-    return joined([X.take(unchanged), values])
+    return concat([X.take(unchanged), values])
 
 
 # These take scikit-learn's objects, since a graph may hold a step that a model file cannot.

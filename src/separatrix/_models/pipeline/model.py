@@ -1,4 +1,4 @@
-"""A fitted pipeline, and the way from any fitted estimator to its dataclass."""
+"""A fitted pipeline, and the conversion of any fitted estimator to its dataclass."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -28,11 +28,11 @@ class FittedPipeline:
     def n_features(self) -> int:
         return int(self.steps[0][1].n_features)
 
-    def class_scores(self, X: Matrix) -> Floats:
+    def shifted_logits(self, X: Matrix) -> Floats:
         for _, transformer in self.steps[:-1]:
             X = transformer.transform(X)
         check_finite(X)
-        scores: Floats = last_step(self).class_scores(X)
+        scores: Floats = last_step(self).shifted_logits(X)
         return scores
 
     def to_estimator(self) -> Any:

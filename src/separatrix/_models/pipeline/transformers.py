@@ -28,7 +28,7 @@ from separatrix._formats.model_file.schema import (
 )
 from separatrix._models import parameters as rules
 from separatrix._models.fitted import Fitted
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 
 # Nystroem keeps its centres in the type that X had.
 _NUMBERS = [np.dtype(code).name for code in "?bBhHiIqQfd"]
@@ -183,7 +183,7 @@ class FittedNystroem(FittedTransformer):
         C = self.centres.astype(np.float64)
         C = sparse.csr_array(C) if sparse.issparse(C) else C
         with np.errstate(over="ignore", invalid="ignore"):  # The pipeline refuses the result.
-            products = in_layout(X @ C.T, as_sparse=False)
+            products = to_dense_or_csr(X @ C.T, as_sparse=False)
             distances = (X * X).sum(axis=1)[:, None] - 2 * products + (C * C).sum(axis=1)
             return np.exp(-self.gamma * np.maximum(distances, 0)) @ self.normalisation.T
 
@@ -197,7 +197,10 @@ class FittedNystroem(FittedTransformer):
 @stored("Splines")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FittedSplines(FittedTransformer):
-    """Feature j is a ramp of column `columns[j]`, from 0 to 1 between the two `knots[j]`."""
+    """Feature j is a ramp, or clipped linear basis function, of column `columns[j]`.
+
+    It rises from 0 to 1 between the two `knots[j]`.
+    """
 
     ESTIMATOR = "separatrix._models.pipeline.bases:Splines"
     RULES: ClassVar = {"n_knots": rules.whole(2)}
@@ -214,7 +217,7 @@ class FittedSplines(FittedTransformer):
         (low, high), ramps = self.knots.T, X[:, self.columns]
         if not sparse.issparse(X):
             return np.hstack([X[:, plain], np.clip((ramps - low) / (high - low), 0, 1)])
-        # Less its value at 0, which the intercept takes up, a ramp keeps the zeros.
+        # Subtract each ramp's value at 0 to keep sparsity. The intercept absorbs it.
         low, high = low[ramps.indices], high[ramps.indices]
         ramps.data = (np.clip(ramps.data, low, high) - np.clip(0, low, high)) / (high - low)
         ramps.eliminate_zeros()

@@ -65,7 +65,7 @@ class Blocks(Generic[T]):
         )
         return (block for block in found if block is not None)
 
-    def kept(self) -> "Blocks[T]":
+    def persist(self) -> "Blocks[T]":
         """Persist these blocks on Dask's workers, in memory or else on their disks."""
         if not self.on_dask:
             return self
@@ -73,7 +73,7 @@ class Blocks(Generic[T]):
 
         return replace(self, parts=persist(*self._tasks(), optimize_graph=False), steps=())
 
-    def divided(self, count: int, part: Callable[[T, int, int], R | None]) -> "Blocks[Any]":
+    def repartition(self, count: int, part: Callable[[T, int, int], R | None]) -> "Blocks[Any]":
         """Split each block into `count` blocks, of which number k is `part(block, k, count)`."""
         if count <= 1:
             return self

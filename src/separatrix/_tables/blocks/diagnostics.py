@@ -7,8 +7,8 @@ alike, reading the table whole would have given the same result. Otherwise the t
 from dataclasses import dataclass, field
 
 from separatrix._core.errors import DataError
-from separatrix._tables.columns.number_formats import marks_shown
-from separatrix._tables.table import Counted, Table, quoted
+from separatrix._tables.columns.number_formats import detected_decimal_marks
+from separatrix._tables.table import CountedMessage, Table, quoted
 
 _ADVICE = {
     "decimal mark": "Give --decimal . or --decimal , and write the numbers alike.",
@@ -36,7 +36,7 @@ class Diagnostics:
         if "decisions" in table.memo and len(table.positions):
             block = f"{table.unit}s {table.positions[0]} to {table.positions[-1]}"
             block += f" of {table.source}" * in_folder
-            shown = {("", "shown", mark) for mark in marks_shown(table)}
+            shown = {("", "shown", mark) for mark in detected_decimal_marks(table)}
             for column, what, answer in sorted(table.memo["decisions"] | shown):
                 file = table.source if what == "total" else ""  # Each file may have a total.
                 found.answers.setdefault((file, column, what), {})[answer] = block
@@ -70,9 +70,9 @@ def _merge_messages(first: list[str], second: list[str]) -> list[str]:
     """Drop repeated messages, and add up their counts."""
     messages: dict[object, str] = {}
     for text in first + second:
-        key = text.topic if isinstance(text, Counted) else text
+        key = text.merge_key if isinstance(text, CountedMessage) else text
         earlier = messages.get(key)
-        if isinstance(earlier, Counted) and isinstance(text, Counted):
+        if isinstance(earlier, CountedMessage) and isinstance(text, CountedMessage):
             text = earlier.merged(text)
         messages[key] = text
     return list(messages.values())[:_MAX_MESSAGES]

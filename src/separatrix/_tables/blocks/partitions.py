@@ -51,7 +51,7 @@ PARQUET_CELLS = 2**21
 _LINE = re.compile(r"[^\r\n]*(?:\r\r\n|\r\n|\r|\n)|[^\r\n]+")
 
 
-class Reading(NamedTuple):
+class ReadArguments(NamedTuple):
     """The arguments of `open_table`, after the data."""
 
     options: ReadOptions
@@ -66,7 +66,7 @@ class Partition:
 
     path: str  # absolute, since a worker has its own working directory
     source: str
-    reading: Reading
+    reading: ReadArguments
     rows: int  # an estimate
 
     def read(self) -> Table:
@@ -116,7 +116,7 @@ class TextPartition(Partition):
         )
 
 
-def partition_file(path: str, source: str, reading: Reading) -> list[Partition]:
+def partition_file(path: str, source: str, reading: ReadArguments) -> list[Partition]:
     """Split a large CSV or Parquet file. Any other file is one partition."""
     with open_bytes(path, source) as stream:
         head, is_gzip = stream.read(2 * TEXT_BYTES), isinstance(stream, gzip.GzipFile)

@@ -9,17 +9,17 @@ from separatrix._tables.preprocessor import Preprocessor
 
 
 @dataclass(frozen=True)
-class Profile:
+class ColumnStatistics:
     rows: int
     statistics: list[Any]  # by column
 
     @classmethod
-    def of(cls, data: Dataset) -> "Profile":
+    def of(cls, data: Dataset) -> "ColumnStatistics":
         return cls(data.rows, [column.statistics() for column in data.columns])
 
-    def merged(self, other: "Profile") -> "Profile":
+    def merged(self, other: "ColumnStatistics") -> "ColumnStatistics":
         pairs = zip(self.statistics, other.statistics, strict=True)
-        return Profile(self.rows + other.rows, [a + b for a, b in pairs])
+        return ColumnStatistics(self.rows + other.rows, [a + b for a, b in pairs])
 
     def preprocessor(self, sample: Dataset, preprocessing: Preprocessing) -> Preprocessor:
         """Return the preprocessor of all rows. Medians and date cycles come from the `sample`.

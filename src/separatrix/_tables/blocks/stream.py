@@ -17,10 +17,15 @@ from separatrix._core.paths import expanded
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._runtime.cluster.connection import current_client
 from separatrix._tables.blocks.diagnostics import Diagnostics
-from separatrix._tables.blocks.partitions import GZIP_CACHE, Partition, Reading, partition_file
+from separatrix._tables.blocks.partitions import (
+    GZIP_CACHE,
+    Partition,
+    ReadArguments,
+    partition_file,
+)
 from separatrix._tables.readers.folders import files_in
 from separatrix._tables.readers.text import reading_errors
-from separatrix._tables.table import Counted, NoRows, Table
+from separatrix._tables.table import CountedMessage, NoRows, Table
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -104,7 +109,7 @@ class Stream:
 
 
 @contextmanager
-def open_stream(data: str, reading: Reading) -> Iterator[Stream]:
+def open_stream(data: str, reading: ReadArguments) -> Iterator[Stream]:
     """Partition a file, the files of a folder, or standard input."""
     path, notes = expanded(data), list[str]()
     is_folder = data != "-" and path.is_dir()
@@ -145,7 +150,7 @@ def _read_and_apply(
         if not in_folder:
             raise
         return None, Diagnostics(
-            [Counted("Skipped ", 1, "file", " with no rows", [Path(partition.source).name])]
+            [CountedMessage("Skipped ", 1, "file", " with no rows", [Path(partition.source).name])]
         )
     table.memo["warnings"] = []
     if in_folder:  # A small file is one block among others.

@@ -33,11 +33,11 @@ MIN_ROWS_FOR_ID = 20
 @stored("Column")
 @dataclass(frozen=True)
 class ColumnSpec:
-    """How a column was parsed in training, and so how it is parsed in later tables."""
+    """How a column was parsed in training, and so how it is parsed in tables to predict on."""
 
     name: Text
     kind: str
-    dialect: str = ""  # how its cells are written: one of the `dialects` of its kind, if known
+    dialect: str = ""  # the cell format, such as a decimal mark: one of its kind's `dialects`
     unit: Text = ""
 
 
@@ -50,7 +50,9 @@ class Column(ABC):
 
     kind: ClassVar[str]  # its name in model files and reports
     dialects: ClassVar[tuple[str, ...]] = ()
-    is_ordered: ClassVar[bool] = False  # whether `values` is a vector of floats, with NaN for gaps
+    is_ordered: ClassVar[bool] = (
+        False  # whether `values` is a vector of floats, with NaN for missing values
+    )
     is_number: ClassVar[bool] = False  # whether those floats are the cells' own numbers
     is_sparse: ClassVar[bool] = False  # whether a cell holds many features
 
@@ -62,7 +64,7 @@ class Column(ABC):
     @classmethod
     @abstractmethod
     def parse(cls, raw: RawColumn, spec: ColumnSpec) -> Self:
-        """Parse a column of a later table as in training, or name the cell that prevents it.
+        """Parse a column at prediction time as in training, or name the cell that prevents it.
 
         Other rows may cause a cell to be refused, but never change its value.
         """
@@ -107,7 +109,11 @@ class Column(ABC):
 
     def to_series(self, raw: RawColumn) -> pl.Series:
         """Return the column as `read_table` gives it."""
-        return raw.words().cast(pl.Categorical) if raw.forced else raw.words()
+        return (
+            raw.text_keeping_na_words().cast(pl.Categorical)
+            if raw.forced
+            else raw.text_keeping_na_words()
+        )
 
     def statistics(self) -> Any:
         """For training in blocks: return sufficient statistics, which `+` merges over blocks."""
@@ -134,11 +140,11 @@ class Subgraph(NamedTuple):
     sources: list[str]  # the column of each feature
 
 
-class TermNote(NamedTuple):
-    """An item of a note under the table of coefficients. Items with one `lead` share a sentence."""
+class CoefficientFootnote(NamedTuple):
+    """A footnote to the table of coefficients. Items with one `prefix` share a sentence."""
 
     order: int
-    lead: str
+    prefix: str
     item: str
 
 
@@ -173,7 +179,7 @@ class Encoder(ABC):
         """Return what the first features were centred on and divided by. The rest have 0 and 1."""
         return [], []
 
-    def term_notes(self, spec: ColumnSpec) -> Iterator[TermNote]:
+    def term_notes(self, spec: ColumnSpec) -> Iterator[CoefficientFootnote]:
         """Say what the coefficients of the features are relative to."""
         yield from ()
 

@@ -15,16 +15,16 @@ from separatrix._tables.cells import MISSING, OFTEN_MISSING, factorize
 from separatrix._tables.columns.base import (
     ID_NAME,
     MIN_ROWS_FOR_ID,
+    CoefficientFootnote,
     Column,
     ColumnSpec,
     Encoder,
     Subgraph,
-    TermNote,
     empty_or_constant,
 )
 from separatrix._tables.columns.raw import RawColumn
 from separatrix._tables.columns.spellings import matches, padded
-from separatrix._tables.table import Counted, Table
+from separatrix._tables.table import CountedMessage, Table
 
 _MAX_LEVELS = 100
 _MIN_COUNT = 5
@@ -41,12 +41,14 @@ class CategoryColumn(Column):
 
     @classmethod
     def infer(cls, raw: RawColumn) -> Self:
-        codes, levels = factorize(raw.words())
+        codes, levels = factorize(raw.text_keeping_na_words())
         return cls(ColumnSpec(raw.name, cls.kind, NA_IS_LEVEL * ("na" in levels)), codes, levels)
 
     @classmethod
     def parse(cls, raw: RawColumn, spec: ColumnSpec) -> Self:
-        return cls(spec, *factorize(raw.words(na_is_code=spec.dialect == NA_IS_LEVEL)))
+        return cls(
+            spec, *factorize(raw.text_keeping_na_words(na_is_code=spec.dialect == NA_IS_LEVEL))
+        )
 
     def counts(self) -> Ints:
         return np.bincount(self.values + 1, minlength=len(self.levels) + 1)[1:]
@@ -129,7 +131,7 @@ class CategoryEncoder(Encoder):
 
     @classmethod
     def to_onnx(cls, columns: Sequence[tuple[ColumnSpec, Any]], na: set[str]) -> Iterator[Subgraph]:
-        from separatrix._formats.onnx.tensors import graph_input, joined, op
+        from separatrix._formats.onnx.tensors import concat, graph_input, op
 
         for spec, encoder in columns:
             port, levels = graph_input(spec.name, object), encoder.levels
@@ -139,20 +141,20 @@ class CategoryEncoder(Encoder):
                 missing &= ~op("RegexFullMatch", text, pattern=padded("NA"))
             parts, pooled = [], 1.0 - missing.floats()
             if levels:
-                parts.append((joined([matches(text, [key]) for key in levels]) & ~missing).floats())
+                parts.append((concat([matches(text, [key]) for key in levels]) & ~missing).floats())
                 pooled -= parts[0].sum().new_axis()
             exists = [*[True] * len(levels), bool(encoder.rare), encoder.flag]
             kept = np.flatnonzero(exists)[encoder.baseline :]
-            features = joined([*parts, pooled, missing.floats()]).take(kept)
+            features = concat([*parts, pooled, missing.floats()]).take(kept)
             yield Subgraph({spec.name: [port]}, features, [spec.name] * len(kept))
 
     def describe(self, spec: ColumnSpec) -> tuple[str, str]:
         return "Categories", ""
 
-    def term_notes(self, spec: ColumnSpec) -> Iterator[TermNote]:
+    def term_notes(self, spec: ColumnSpec) -> Iterator[CoefficientFootnote]:
         if self.baseline:
             first = replace(self, baseline=False).feature_names(spec.name)[0]
-            yield TermNote(1, "Categories are compared with", first)
+            yield CoefficientFootnote(1, "Categories are compared with", first)
 
     def unseen_warning(self, column: CategoryColumn) -> str | None:
         known = {*self.levels, *self.rare, *OFTEN_MISSING}
@@ -160,7 +162,7 @@ class CategoryEncoder(Encoder):
         if not (cells := int(np.isin(column.values, new).sum())):
             return None
         before, after = f"Column {column.name!r} has ", " of categories not seen in training"
-        return Counted(before, cells, "cell", after, [column.levels[k] for k in new])
+        return CountedMessage(before, cells, "cell", after, [column.levels[k] for k in new])
 
     def vocabulary(self) -> list[str]:
         return self.levels

@@ -12,7 +12,7 @@ from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Floats
 from separatrix._formats.model_file.schema import stored
 from separatrix._tables.cells import is_typed_number
-from separatrix._tables.columns.base import ColumnSpec, Encoder, Subgraph, TermNote
+from separatrix._tables.columns.base import CoefficientFootnote, ColumnSpec, Encoder, Subgraph
 from separatrix._tables.columns.date_formats import days_of, read_dates
 from separatrix._tables.columns.floats import FloatColumn
 from separatrix._tables.columns.number import NumberEncoder
@@ -56,7 +56,8 @@ class DateColumn(FloatColumn):
             differ = np.flatnonzero(np.abs(dates.days - read_dates(text, as_trained).days) > 0)
             if len(differ):
                 raise DataError(
-                    f"{table.place(differ[0], raw.name)}: in {quoted(text[int(differ[0])])} the day"
+                    f"{table.cell_location(differ[0], raw.name)}: in"
+                    f" {quoted(text[int(differ[0])])} the day"
                     f" or the month could come first, and other cells have the order {dates.order}"
                     f" where training had {order}. Give --dates dmy or --dates mdy."
                 )
@@ -124,8 +125,8 @@ class DateEncoder(Encoder):
     def centre_and_scale(self) -> tuple[list[float], list[float]]:
         return self.trend.centre_and_scale()
 
-    def term_notes(self, spec: ColumnSpec) -> Iterator[TermNote]:
-        yield TermNote(3, "Dates count days from 1970-01-01:", spec.name)
+    def term_notes(self, spec: ColumnSpec) -> Iterator[CoefficientFootnote]:
+        yield CoefficientFootnote(3, "Dates count days from 1970-01-01:", spec.name)
 
     def needs_scaling(self) -> bool:
         return self.trend.needs_scaling()

@@ -59,12 +59,12 @@ def read_dates(text: pl.Series, table: Table, known_order: str = "") -> Dates:
         order = known_order
         if not order:
             raise DataError(
-                f"{table.place(differ[0], text.name)}: in {quoted(text[int(differ[0])])} the day"
-                " or the month could come first, and no other cell shows which. Give --dates dmy"
-                " or --dates mdy."
+                f"{table.cell_location(differ[0], text.name)}: in {quoted(text[int(differ[0])])}"
+                " the day or the month could come first, and no other cell shows which."
+                " Give --dates dmy or --dates mdy."
             )
     if order:
-        table.decide(text.name, "date order", order)
+        table.record_inferred_format(text.name, "date order", order)
     return Dates(by_order[order or "dmy"], ~np.isnan(np.fmax(*by_order.values())), order)
 
 
@@ -112,7 +112,7 @@ def read_times(text: pl.Series) -> pl.Series | None:
         return None
     parts = text.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
     seconds = _seconds(parts)
-    # Beside 1:02:03, 59:30 is not hours and minutes.
+    # If other cells have seconds, 59:30 is probably minutes and seconds.
     has_seconds = parts["second"].is_not_null().to_numpy()
     valid = has_seconds | (parts["hour"].is_not_null().to_numpy() & (seconds <= 86_400))
     return pl.Series(text.name, np.where(valid, seconds, np.nan), nan_to_null=True)

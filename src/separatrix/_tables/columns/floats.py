@@ -37,7 +37,7 @@ class FloatColumn(Column):
         return empty_or_constant(self.present(), len(self.values), requested)
 
     def check_scalable(self, table: Table, name: str, training: bool) -> None:
-        check_magnitude(self.values, lambda row: table.place(row, name))
+        check_magnitude(self.values, lambda row: table.cell_location(row, name))
         if training and 0 < np.nanmax(self.values) - np.nanmin(self.values) < MIN_SPREAD:
             raise DataError(
                 f"{table.source}, column {quoted(name)}: its numbers differ by less than"

@@ -20,7 +20,7 @@ def infer_column(raw: RawColumn) -> Column:
 
 
 def parse_column(raw: RawColumn, spec: ColumnSpec) -> Column:
-    """Parse a column of a later table as it was parsed in training."""
+    """Parse a column of a table to predict on as it was parsed in training."""
     cls = KINDS[spec.kind]
     if cls.is_sparse != (raw.cells.dtype == SPARSE):
         needed = "LIBSVM's index:value pairs" if cls.is_sparse else f"{spec.kind}s"

@@ -16,23 +16,23 @@ from separatrix._tables.cells import (
     MISSING,
     OFTEN_MISSING,
     TRUTH,
-    blank_out,
     factorize,
     is_typed_number,
-    key_of,
+    normal_form,
+    replace_with_null,
 )
 from separatrix._tables.columns.base import (
     ID_NAME,
     MIN_ROWS_FOR_ID,
+    CoefficientFootnote,
     ColumnSpec,
     Encoder,
     Subgraph,
-    TermNote,
 )
 from separatrix._tables.columns.floats import FloatColumn
 from separatrix._tables.columns.number_formats import TIME, Numbers, is_currency, read_numbers
 from separatrix._tables.columns.raw import RawColumn
-from separatrix._tables.columns.scaling import MIN_SPREAD, Moments, fit_scaling, quantile_curve
+from separatrix._tables.columns.scaling import MIN_SPREAD, Moments, empirical_cdf, fit_scaling
 from separatrix._tables.columns.spellings import matches, number_of
 from separatrix._tables.table import Table, quoted
 
@@ -84,7 +84,7 @@ class NumberColumn(FloatColumn):
             values = np.fmax(words, _parse_text(raw, others, ColumnSpec(raw.name, cls.kind)))
             return cls(spec, raw.checked_parsed(values, "yes or no"))
         if not raw.coerces and (booleans := _booleans(raw.text)) is not None:
-            raw.table.decide(raw.name, "unit", YES_NO)
+            raw.table.record_inferred_format(raw.name, "unit", YES_NO)
             return cls(spec, booleans)
         return cls(spec, raw.checked_parsed(_parse_text(raw, raw.text, spec), "finite number"))
 
@@ -128,7 +128,7 @@ def _is_codes(text: pl.Series) -> bool:
 def _booleans(text: pl.Series) -> Floats | None:
     """Return 0 and 1 for a column of yes and no in any spelling, and None for any other."""
     first = text.drop_nulls().head(100).unique()
-    if not all(key_of(cell) in _BOOLEANS for cell in first) or text.n_unique() >= 50:
+    if not all(normal_form(cell) in _BOOLEANS for cell in first) or text.n_unique() >= 50:
         return None
     codes, levels = factorize(text)
     found = set(levels)
@@ -141,7 +141,7 @@ def _booleans(text: pl.Series) -> Floats | None:
 
 def _parse_text(raw: RawColumn, text: pl.Series, spec: ColumnSpec) -> Floats:
     if raw.coerces and spec.unit == TIME:  # Times are found only where they are most of the cells.
-        text = blank_out(text, text.filter(~text.str.contains(":")).unique().to_list())
+        text = replace_with_null(text, text.filter(~text.str.contains(":")).unique().to_list())
     numbers = read_numbers(text, raw.table, spec.dialect)
     if raw.coerces:
         _check_same_format(raw.table, text, spec, numbers)
@@ -151,7 +151,7 @@ def _parse_text(raw: RawColumn, text: pl.Series, spec: ColumnSpec) -> Floats:
 
 
 def _check_same_format(table: Table, text: pl.Series, spec: ColumnSpec, numbers: Numbers) -> None:
-    """Refuse numbers that --numeric would make missing among cells like those of training."""
+    """Raise if --numeric would turn numbers of another format than training's into NaN."""
     parsed = text.is_not_null() if spec.unit == TIME else numbers.values.fill_null(0) != 0
     if not parsed.any():
         return
@@ -164,15 +164,16 @@ def _check_same_format(table: Table, text: pl.Series, spec: ColumnSpec, numbers:
     else:
         return
     raise DataError(
-        f"{table.place(parsed.arg_true()[0], text.name)}: cells from here on have {how}, unlike"
-        f" those of training. They could be numbers, or text that --numeric makes missing. {mend}"
+        f"{table.cell_location(parsed.arg_true()[0], text.name)}: cells from here on have {how},"
+        f" unlike those of training. They could be numbers, or text that --numeric makes missing."
+        f" {mend}"
     )
 
 
 def _warn_of_other_unit(raw: RawColumn, spec: ColumnSpec, values: Floats, unit: str) -> None:
     """A unit may be added or left out without a warning, unless that changes the values' size."""
     if unit and spec.unit:
-        differs = key_of(unit) != key_of(spec.unit)
+        differs = normal_form(unit) != normal_form(spec.unit)
     elif TIME in (unit, spec.unit):
         differs = not np.isnan(values).all()
     else:
@@ -191,7 +192,7 @@ class NumberEncoder(Encoder):
     """Impute the median, apply the quantile transform if there is one, then centre and scale."""
 
     fill: Finite
-    curve: Annotated[Floats, Shaped("2 *")]  # see `quantile_curve`; interpolated linearly
+    curve: Annotated[Floats, Shaped("2 *")]  # see `empirical_cdf`; interpolated linearly
     centre: Finite
     scale: Positive
     flag: bool  # whether a missing indicator follows the value
@@ -208,7 +209,7 @@ class NumberEncoder(Encoder):
         # A value that occurs, so that a binary column stays binary.
         fill = 0.0 if missing.all() else float(np.quantile(x[~missing], 0.5, method="lower"))
         x = np.where(missing, fill, x)
-        curve = quantile_curve(x) if scaling == "ranks" else np.empty((2, 0))
+        curve = empirical_cdf(x) if scaling == "ranks" else np.empty((2, 0))
         centre, scale = fit_scaling(np.interp(x, *curve) if curve.size else x, scaling)
         return cls(fill, curve, float(centre), float(scale), bool(missing.any()), scaling == "unit")
 
@@ -239,14 +240,14 @@ class NumberEncoder(Encoder):
     ) -> Iterator[Subgraph]:
         """All the columns form one matrix, so that a wide table makes few operators."""
         from separatrix._formats.onnx.algebra import unit_clipped
-        from separatrix._formats.onnx.tensors import fail_if, graph_input, joined, op, where
+        from separatrix._formats.onnx.tensors import concat, fail_if, graph_input, op, where
 
         inputs, vectors, encoders = {}, [], [encoder for _, encoder in columns]
         for spec, _ in columns:
             port = graph_input(spec.name, object if spec.dialect == YES_NO else np.float64)
             inputs[spec.name], cells = [port], port.tensor.new_axis()
             vectors.append(_onnx_booleans(spec, cells, na) if spec.dialect == YES_NO else cells)
-        X = joined(vectors)
+        X = concat(vectors)
         missing = op("IsNaN", X)
         for code in sorted(number for key in na if (number := number_of(key)) is not None):
             missing |= X.equals(code)
@@ -268,11 +269,13 @@ class NumberEncoder(Encoder):
     def centre_and_scale(self) -> tuple[list[float], list[float]]:
         return [self.centre], [self.scale]
 
-    def term_notes(self, spec: ColumnSpec) -> Iterator[TermNote]:
+    def term_notes(self, spec: ColumnSpec) -> Iterator[CoefficientFootnote]:
         if self.flag:
-            yield TermNote(2, "A missing number is compared with", f"{spec.name}={self.fill:.15g}")
+            yield CoefficientFootnote(
+                2, "A missing number is compared with", f"{spec.name}={self.fill:.15g}"
+            )
         if spec.unit == "%":
-            yield TermNote(4, "One unit is 100% in", spec.name)
+            yield CoefficientFootnote(4, "One unit is 100% in", spec.name)
 
     def uses_ranks(self) -> bool:
         return self.curve.size > 0

@@ -27,15 +27,15 @@ class Numbers(NamedTuple):
 
 
 def read_numbers(text: pl.Series, table: Table, known_mark: str | None = None) -> Numbers:
-    """Read a column of text. In a later table, `known_mark` is that of training, or "" for none."""
+    """Read a column of text. At prediction time, `known_mark` is training's, or "" for none."""
     numbers = _read(text, table, known_mark)
     if numbers.mark:
-        table.decide(text.name, "decimal mark", numbers.mark)
+        table.record_inferred_format(text.name, "decimal mark", numbers.mark)
     if numbers.unit or (numbers.values != 0).any():
         money = is_currency(numbers.unit)
-        table.decide(text.name, "unit", "" if money else numbers.unit)
+        table.record_inferred_format(text.name, "unit", "" if money else numbers.unit)
         if money:
-            table.decide(text.name, "currency", numbers.unit)
+            table.record_inferred_format(text.name, "currency", numbers.unit)
     return numbers
 
 
@@ -65,8 +65,8 @@ def _read(text: pl.Series, table: Table, known_mark: str | None) -> Numbers:
         for ambiguous in (differ & has_comma, differ & ~has_comma):
             if ambiguous.any():
                 mark = _resolve_ambiguous(text, ambiguous.arg_true()[0], table, mark, known_mark)
-                if not own and set(marks_shown(table)) <= {mark}:
-                    table.decide(text.name, "guess", mark)
+                if not own and set(detected_decimal_marks(table)) <= {mark}:
+                    table.record_inferred_format(text.name, "guess", mark)
     return Numbers(by_mark[mark or known_mark or "."], parsable, mark, unit)
 
 
@@ -124,9 +124,9 @@ def _resolve_ambiguous(
 ) -> str:
     """Return the mark of a cell such as 1,234. `own` is the mark that its column shows, if any.
 
-    In a later table, other rows may cause the cell to be refused, but never change its value.
+    At prediction time, other rows may cause the cell to be refused, but never change its value.
     """
-    cell, shown = text[row], [own] if own else marks_shown(table)
+    cell, shown = text[row], [own] if own else detected_decimal_marks(table)
     # In a comma-separated file, another column's "1,2" may be a list, and proves no decimal comma.
     in_doubt = not own and shown == [","] and table.separator == "," and "," not in cell
     proved = shown[0] if len(shown) == 1 and not in_doubt else ""
@@ -140,8 +140,8 @@ def _resolve_ambiguous(
             habit = "training had" if presumed == known_mark else "such a file mostly has"
             why = f"other cells have the decimal mark {proved!r} where {habit} {presumed!r}"
         raise DataError(
-            f"{table.place(row, text.name)}: in {quoted(cell)} the mark could start decimals or"
-            f" separate thousands, and {why}. Give --decimal . or --decimal ,"
+            f"{table.cell_location(row, text.name)}: in {quoted(cell)} the mark could start"
+            f" decimals or separate thousands, and {why}. Give --decimal . or --decimal ,"
         )
     if not proved and presumed not in cell:
         table.note(
@@ -163,7 +163,7 @@ def _default_mark(cell: str, separator: str | None, known_mark: str | None) -> s
     return known_mark or ("." if separator == "," else "")
 
 
-def marks_shown(table: Table) -> list[str]:
+def detected_decimal_marks(table: Table) -> list[str]:
     """Return the marks that some cell of the table proves to be decimal."""
     if "marks" not in table.memo:
         cells = table.frame.select(pl.col(pl.String))

@@ -13,7 +13,7 @@ from separatrix._core.types import Array, Floats
 from separatrix._tables.cells import as_text, text_of
 from separatrix._tables.columns.date_formats import may_be_dates
 from separatrix._tables.names import resolve_column
-from separatrix._tables.table import Counted, Table, counted, quoted
+from separatrix._tables.table import CountedMessage, Table, counted, quoted
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class RawColumn:
         """The cells as text, with null for whatever means "missing" among numbers or dates."""
         return text_of(self.table, self.name, among_numbers=True)
 
-    def words(self, na_is_code: bool | None = None) -> pl.Series:
+    def text_keeping_na_words(self, na_is_code: bool | None = None) -> pl.Series:
         """Return the cells as text, where words such as "none" are not missing."""
         return text_of(self.table, self.name, False, na_is_code)
 
@@ -83,7 +83,9 @@ class RawColumn:
         if expected == "date" or not self.coerces:
             self._refuse(self.text, bad, expected)
         self.table.note(
-            Counted(f"Column {self.name!r}: ", int(bad.sum()), "cell", " of text read as missing.")
+            CountedMessage(
+                f"Column {self.name!r}: ", int(bad.sum()), "cell", " of text read as missing."
+            )
         )
         return np.where(bad, np.nan, values)
 
@@ -95,7 +97,7 @@ class RawColumn:
         if expected == "date" and re.fullmatch(r"\d{5}([.,]\d+)?", text[row]):
             mend = "If it is a spreadsheet's day number, format it as a date"
         raise DataError(
-            f"{self.table.place(row, self.name)}: {cell} is not a {expected} like the rest of the"
-            f" column{others}. {mend}, or give --na {cell} to read it as missing. In training,"
-            f" --categorical {quoted(self.name)} reads the column as words."
+            f"{self.table.cell_location(row, self.name)}: {cell} is not a {expected} like the rest"
+            f" of the column{others}. {mend}, or give --na {cell} to read it as missing. In"
+            f" training, --categorical {quoted(self.name)} reads the column as words."
         )

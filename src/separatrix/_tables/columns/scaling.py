@@ -26,7 +26,7 @@ def check_magnitude(x: Floats, location: Callable[[int], str]) -> None:
 
 
 def fit_scaling(X: Floats, scaling: Scaling) -> tuple[Floats, Floats]:
-    """Return each column's centre and scale. A binary one stays: a rare 1 would be inflated."""
+    """Return each column's centre and scale. Binary ones are not scaled, lest a rare 1 be huge."""
     low, high = X.min(axis=0), X.max(axis=0)
     if scaling == "raw":
         return np.zeros_like(low), np.ones_like(low)
@@ -40,8 +40,8 @@ def fit_scaling(X: Floats, scaling: Scaling) -> tuple[Floats, Floats]:
     return np.where(binary, 0.0, centre), np.where(binary | ~varies, 1.0, scale)
 
 
-def quantile_curve(x: Floats) -> Floats:
-    """Return a row of quantiles over a row of their mid-ranks, from 0 to 1.
+def empirical_cdf(x: Floats) -> Floats:
+    """Return a 2 × m array: quantiles, and then their mid-ranks, from 0 to 1.
 
     The rows are empty unless x has a high skewness or kurtosis.
     """

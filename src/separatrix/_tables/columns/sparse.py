@@ -17,7 +17,7 @@ from separatrix._tables.columns.scaling import check_magnitude, fit_scaling
 from separatrix._tables.hashing import float_keys, splitmix64
 from separatrix._tables.table import SPARSE, Table, counted, listing, quoted
 
-# Data with a higher share of non-zeros is a dense table, and is centred like one.
+# Data with a higher fraction of non-zeros is a dense table, and is centred like one.
 _MAX_DENSITY = 0.5
 
 
@@ -75,7 +75,9 @@ class SparseColumn(Column):
 
     def check_scalable(self, table: Table, name: str, training: bool) -> None:
         X = self.values
-        check_magnitude(X.data, lambda k: table.place(X.indptr.searchsorted(k, "right") - 1, name))
+        check_magnitude(
+            X.data, lambda k: table.cell_location(X.indptr.searchsorted(k, "right") - 1, name)
+        )
 
 
 @stored("SparseEncoder")

@@ -1,6 +1,6 @@
-"""Regular expressions for the texts that `key_of` takes to a given key.
+"""Regular expressions for the texts that `normal_form` takes to a given key.
 
-ONNX can match text, but cannot fold its case or normalise it. So the pattern undoes `key_of`:
+ONNX can match text, but cannot fold its case or normalise it. So the pattern undoes `normal_form`:
 for each substring of the key, it lists every character that normalises to that substring.
 """
 
@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from separatrix._tables.cells import INVISIBLE, key_of
+from separatrix._tables.cells import INVISIBLE, normal_form
 
 if TYPE_CHECKING:
     from separatrix._formats.onnx.tensors import Tensor
@@ -122,7 +122,7 @@ def _numerals(key: str) -> Iterator[str]:
     sign = "-" if key[0] == "-" else r"\+?" if size else "[+-]?"
     for power in sorted({0, *range(int(size.as_tuple().exponent) - 2, size.adjusted() + 3)}):
         whole, _, fraction = f"{size.scaleb(-power).normalize():f}".partition(".")
-        if key_of(f"{'-' * (key[0] == '-')}{whole}.{fraction}0e{power}") != key:
+        if normal_form(f"{'-' * (key[0] == '-')}{whole}.{fraction}0e{power}") != key:
             continue
         pointed = f"{'0?' if whole == '0' else whole}[.,]{fraction or 0}0*"
         mantissa = pointed if fraction else _any([whole, pointed])

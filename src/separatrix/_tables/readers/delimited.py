@@ -15,7 +15,7 @@ import polars as pl
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Ints
 from separatrix._tables import limits
-from separatrix._tables.cells import as_text, key_of, looks_like_a_value
+from separatrix._tables.cells import as_text, looks_like_a_value, normal_form
 from separatrix._tables.readers.header import column_names, find_start
 from separatrix._tables.readers.records import (
     CELL_MARK,
@@ -27,7 +27,14 @@ from separatrix._tables.readers.records import (
     split_records,
 )
 from separatrix._tables.readers.text import end_of_lines, split_lines
-from separatrix._tables.table import Counted, NoRows, ReadOptions, Table, TrainingHints, counted
+from separatrix._tables.table import (
+    CountedMessage,
+    NoRows,
+    ReadOptions,
+    Table,
+    TrainingHints,
+    counted,
+)
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300, 30_000
 _MAX_COMMENTS = 500
@@ -180,7 +187,7 @@ def choose_separator(
         separator: str | None = parse_separator(options.sep or (declared[1] if declared else ""))
     elif earlier.sep and earlier.sep not in SEPARATORS and earlier.sep in lines[0]:
         separator = parse_separator(earlier.sep)  # One that sniffing does not try.
-    elif len(expected) > 1 and key_of(lines[0].strip('"')) in map(key_of, expected):
+    elif len(expected) > 1 and normal_form(lines[0].strip('"')) in map(normal_form, expected):
         separator = None
     else:
         separator = sniff_separator(without_preamble(lines, []))
@@ -272,14 +279,14 @@ def read_rows(
         _mark_footer(non_blank, layout, fits, body, totals, skipped)
     if skipped.any():
         after = f" of comments, totals or footnotes, from line {lines[skipped][0]}."
-        notes.append(Counted("Skipped ", int(skipped.sum()), "line", after))
+        notes.append(CountedMessage("Skipped ", int(skipped.sum()), "line", after))
     body &= ~skipped
     if (
         layout.header is not None
         and (repeats := body & (_without_spaces(text) == layout.header).to_numpy()).any()
     ):
         after = f" where the header recurs, from line {lines[repeats][0]}."
-        notes.append(Counted("Skipped ", int(repeats.sum()), "line", after))
+        notes.append(CountedMessage("Skipped ", int(repeats.sum()), "line", after))
         body &= ~repeats
     if (body & ~fits).any():
         _raise_wrong_width(source, lines, counts, int(np.argmax(body & ~fits)), width)

@@ -12,7 +12,7 @@ import polars as pl
 
 from separatrix._core.errors import DataError
 from separatrix._tables import limits
-from separatrix._tables.cells import key_of
+from separatrix._tables.cells import normal_form
 from separatrix._tables.readers.delimited import table_of
 from separatrix._tables.readers.header import MAX_TITLE_ROWS
 from separatrix._tables.readers.records import CELL_MARK, Records
@@ -99,7 +99,9 @@ def _choose_sheet(
     """Take the user's sheet, or else the one with most of the expected names, and most cells."""
     names: list[str] = book.sheet_names
     if wanted is not None:
-        matches = [name for name in names if name == wanted or key_of(name) == key_of(wanted)]
+        matches = [
+            name for name in names if name == wanted or normal_form(name) == normal_form(wanted)
+        ]
         if not matches and wanted.isdecimal():
             matches = [name for k, name in enumerate(names, 1) if str(k) == wanted]
         if not matches:
@@ -110,8 +112,8 @@ def _choose_sheet(
 
     def sheet_score(name: str) -> tuple[bool, int, int]:
         sheet = book.load_sheet(name, header_row=None, n_rows=MAX_TITLE_ROWS, dtypes="string")
-        top = {key_of(cell) for column in sheet.to_polars() for cell in column.drop_nulls()}
-        found = sum(key_of(column) in top for column in expected)
+        top = {normal_form(cell) for column in sheet.to_polars() for cell in column.drop_nulls()}
+        found = sum(normal_form(column) in top for column in expected)
         return sheet.visible == "visible", found, sheet.total_height * sheet.width
 
     chosen = max(names, key=sheet_score)

@@ -11,7 +11,7 @@ import polars as pl
 from separatrix._core.errors import DataError
 from separatrix._tables import limits
 from separatrix._tables.readers.header import column_names
-from separatrix._tables.table import SPARSE, Counted, NoRows, ReadOptions, Table, quoted
+from separatrix._tables.table import SPARSE, CountedMessage, NoRows, ReadOptions, Table, quoted
 
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _TICKS_PER_DAY = {"": 1, "ms": 864e5, "us": 864e8, "ns": 864e11}
@@ -65,7 +65,9 @@ def _normalise_times(column: pl.Series, notes: list[str]) -> pl.Series:
         far = column.to_physical().cast(pl.Float64).abs() > limit
         if far.any():
             before = f"Column {column.name!r}: "
-            notes.append(Counted(before, int(far.sum()), "date", " at infinity read as missing."))
+            notes.append(
+                CountedMessage(before, int(far.sum()), "date", " at infinity read as missing.")
+            )
             return pl.select(pl.when(~far).then(column)).to_series()
     return column
 

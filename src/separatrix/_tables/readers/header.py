@@ -2,7 +2,13 @@
 
 from collections.abc import Sequence
 
-from separatrix._tables.cells import MISSING, is_missing, key_of, looks_like_a_value, tidy
+from separatrix._tables.cells import (
+    MISSING,
+    is_missing,
+    looks_like_a_value,
+    normal_form,
+    normalise_text,
+)
 
 Rows = Sequence[Sequence[str]]
 
@@ -43,29 +49,35 @@ def _is_text_above_numbers(rows: Rows) -> bool:
 
 
 def _is_header(rows: Rows, width: int, expected: Sequence[str], words: frozenset[str]) -> bool:
-    """A name is unlike the cells below it: text above numbers, or alone above repeated words."""
+    """A name is text above numbers, or a unique value above repeated categories."""
     first = list(rows[0][:width])
     body = [row for row in rows[1:] if len(row) >= width and list(row[:width]) != first]
-    wanted = {key_of(name) for name in expected}
-    if not body and not wanted & set(map(key_of, first)) and any(map(looks_like_a_value, first)):
+    wanted = {normal_form(name) for name in expected}
+    if (
+        not body
+        and not wanted & set(map(normal_form, first))
+        and any(map(looks_like_a_value, first))
+    ):
         return False  # One row to predict.
     name_score = value_score = 0.0
     for k, cell in enumerate(first):
-        keyed = [(row[k], key) for row in body if (key := key_of(row[k])) not in MISSING]
+        keyed = [(row[k], key) for row in body if (key := normal_form(row[k])) not in MISSING]
         below, keys = [value for value, _ in keyed], {key for _, key in keyed}
         numbers = sum(map(looks_like_a_value, below)) > len(below) / 2
         if looks_like_a_value(cell):
             # Years and wavelengths are common names, so a number is weak evidence.
-            recurs = key_of(cell) in keys
+            recurs = normal_form(cell) in keys
             value_score += (0.2 if recurs else 0.1) / width
             name_score += (
-                key_of(cell) in wanted and not recurs and len(wanted) > 1 and len(body) > 5
+                normal_form(cell) in wanted and not recurs and len(wanted) > 1 and len(body) > 5
             )
         elif is_missing(cell):
             continue
-        elif key_of(cell) in keys or (key_of(cell) in words and key_of(cell) not in wanted):
+        elif normal_form(cell) in keys or (
+            normal_form(cell) in words and normal_form(cell) not in wanted
+        ):
             value_score += 1
-        elif numbers or key_of(cell) in wanted:
+        elif numbers or normal_form(cell) in wanted:
             name_score += 2
         else:
             name_score += 0.5 if len(keys) <= len(below) / 10 else 0.01
@@ -76,7 +88,7 @@ def _is_header(rows: Rows, width: int, expected: Sequence[str], words: frozenset
 
 def column_names(cells: Sequence[str], notes: list[str]) -> list[str]:
     """Return distinct names. A column that has none is named by its position."""
-    given = [tidy(cell) or positional_name(k) for k, cell in enumerate(cells)]
+    given = [normalise_text(cell) or positional_name(k) for k, cell in enumerate(cells)]
     # Polars would take a name such as ^x$ for a pattern.
     given = [name + "_" * (name[0] + name[-1] == "^$") for name in given]
     names: dict[str, None] = {}

@@ -87,7 +87,7 @@ def class_curves(predictions: ClassPredictions, labels: Sequence[Any]) -> list[C
 
 
 def calibration_bins(predictions: ClassPredictions) -> list[Bin]:
-    """Of two classes, by the positive one's probability; otherwise by the answer's."""
+    """Of two classes, by the positive one's probability; otherwise by the predicted class's."""
     n = len(predictions.y)
     about = (
         predictions.predicted if predictions.positive is None else np.full(n, predictions.positive)

@@ -45,7 +45,7 @@ class ClassEvaluation(Evaluation):
     positive: int | None
 
     @abstractmethod
-    def class_rows(self) -> Ints: ...
+    def class_counts(self) -> Ints: ...
 
     @abstractmethod
     def is_weighted(self) -> bool: ...
@@ -84,7 +84,7 @@ class Groups(NamedTuple):
         weights, hits, squares = (np.bincount(group, x).astype(np.float64) for x in columns)
         return Groups(keys, weights, hits, unit * np.sqrt(squares))
 
-    def effective_rows(self) -> float:
+    def effective_sample_size(self) -> float:
         """Rows of one group, or of unequal weight, count for less than independent ones."""
         total = self.weights.sum()
         weights, hits, norms = self.weights / total, self.hits / total, self.norms / total
@@ -106,7 +106,7 @@ class ClassPredictions(Predictions, ClassEvaluation):
     probabilities: Floats
     positive: int | None = None
 
-    def class_rows(self) -> Ints:
+    def class_counts(self) -> Ints:
         return np.bincount(self.y, minlength=self.probabilities.shape[1])
 
     def confusion(self) -> Floats:
@@ -125,18 +125,18 @@ class ClassPredictions(Predictions, ClassEvaluation):
         areas = []
         for k in [1] if self.probabilities.shape[1] == 2 else present:  # Two classes share a curve.
             level = np.unique(self.probabilities[:, k], return_inverse=True)[1]
-            own, other = (
+            positives, negatives = (
                 np.bincount(level, self.weights * side) for side in (self.y == k, self.y != k)
             )
-            areas.append(area_under_curve(own, other))
+            areas.append(area_under_curve(positives, negatives))
         return float(np.mean(areas))
 
     def log_loss(self) -> float:
-        own = self.probabilities[np.arange(len(self.y)), self.y]
-        return float(np.average(-np.log(np.maximum(own, 1e-15)), weights=self.weights))
+        p_true = self.probabilities[np.arange(len(self.y)), self.y]
+        return float(np.average(-np.log(np.maximum(p_true, 1e-15)), weights=self.weights))
 
     def accuracy_interval(self) -> list[float]:
-        return wilson(self.accuracy(), self.by_group().effective_rows())
+        return wilson(self.accuracy(), self.by_group().effective_sample_size())
 
     def by_group(self) -> Groups:
         hits = self.weights * (self.y == self.predicted)
@@ -145,8 +145,8 @@ class ClassPredictions(Predictions, ClassEvaluation):
     def interval(self, metric: str) -> list[float] | None:
         return self.accuracy_interval() if metric == "accuracy" else super().interval(metric)
 
-    def _pseudo_rows(self, metric: str, group: Ints) -> list[Self]:
-        """Add one success and one failure to each class, each as heavy as its mean group.
+    def _pseudo_observations(self, metric: str, group: Ints) -> list[Self]:
+        """Add one success and one failure to each class, each with the class's mean group weight.
 
         Without them, a class that met no mistake would seem certain never to meet one.
         """
@@ -175,14 +175,14 @@ class ClassPredictions(Predictions, ClassEvaluation):
         return ClassTotals.of(self)
 
 
-def area_under_curve(own: Array, other: Array) -> float:
+def area_under_curve(positives: Array, negatives: Array) -> float:
     """Take the weight of a class, and of the others, at each level of its probability in order."""
-    beaten = (np.cumsum(other) - other / 2) / other.sum()
-    return min(float(np.average(beaten, weights=own)), 1.0)
+    beaten = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+    return min(float(np.average(beaten, weights=positives)), 1.0)
 
 
 def wilson(share: float, n: float) -> list[float]:
-    """Return Wilson's 95% interval for a share of n."""
+    """Return Wilson's 95% interval for a fraction of n."""
     centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
     half = _Z * np.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / (1 + _Z**2 / n)
     return [float(max(min(centre - half, share), 0)), float(min(max(centre + half, share), 1))]
@@ -194,7 +194,7 @@ def describe(
     confusion = evaluation.confusion()
     true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
     precision, recall = (_share(confusion.diagonal(), total) for total in (predicted, true))
-    rows = evaluation.class_rows()
+    rows = evaluation.class_counts()
     return {
         "rows": int(rows.sum()),
         **{name: evaluation.score(name) for name in METRICS},

@@ -10,10 +10,10 @@ from separatrix._formats.onnx.tensors import (
     ClassifierOutputs,
     Port,
     Tensor,
+    concat,
     constant,
     filled,
     float_output,
-    joined,
     op,
     where,
 )
@@ -23,19 +23,19 @@ if TYPE_CHECKING:
     from separatrix._tasks.classification.task import Classification
 
 
-def class_scores(outputs: ClassifierOutputs, seen: Array, k: int) -> Tensor:
-    """Follow `FittedClassifier.class_scores`: 0 for the winner, and below 0 for the others."""
+def shifted_logits(outputs: ClassifierOutputs, seen: Array, k: int) -> Tensor:
+    """The ONNX equivalent of `shifted_logits`: 0 for the winner, and below 0 for the others."""
     raw = outputs.scores if outputs.margins is None else outputs.margins
-    raw = joined([filled(raw, 1), raw]) if len(seen) == 2 else raw
+    raw = concat([filled(raw, 1), raw]) if len(seen) == 2 else raw
     deficits = op("Clip", raw - raw.reduce("Max").new_axis(), LOWEST_SCORE, RUNNER_UP_SCORE)
     scores = where(outputs.winner.new_axis().equals(np.arange(len(seen))), 0.0, deficits)
     indices = np.full(k, len(seen))
     indices[seen] = np.arange(len(seen))
-    return joined([scores, filled(raw, 1, LOWEST_SCORE)]).take(indices)
+    return concat([scores, filled(raw, 1, LOWEST_SCORE)]).take(indices)
 
 
 def table_outputs(task: "Classification", scores: Tensor) -> tuple[list[Port], Array]:
-    """Follow `Classification.decide` and `probabilities`. Return the labels too."""
+    """The ONNX equivalent of `Classification.decide` and `probabilities`. Also gives labels."""
     winner, labels = scores.argmax(), onnx_labels(task.classes)
     p = softmax(constant(task.slopes).take(winner).new_axis() * scores)
     if task.threshold is not None and (positive := task.positive) is not None:

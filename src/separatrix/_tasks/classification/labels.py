@@ -9,7 +9,14 @@ import polars as pl
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Ints
 from separatrix._tables import limits
-from separatrix._tables.cells import TRUTH, codes_of, is_typed_number, key_of, text_of, tidy
+from separatrix._tables.cells import (
+    TRUTH,
+    codes_of,
+    is_typed_number,
+    normal_form,
+    normalise_text,
+    text_of,
+)
 from separatrix._tables.table import Table, counted, listing, quoted
 
 
@@ -47,8 +54,8 @@ def _finite(table: Table, name: str, target: Labels) -> Labels:
         code = int(np.argmax(infinite))
         label = target.classes[code]
         raise DataError(
-            f"{table.place(int(np.argmax(target.codes == code)), name)}: a class cannot be the"
-            f" number {label}. Write the labels as text, or skip such rows with --na {label}."
+            f"{table.cell_location(int(np.argmax(target.codes == code)), name)}: a class cannot be"
+            f" the number {label}. Write the labels as text, or skip such rows with --na {label}."
         )
     return target
 
@@ -61,7 +68,9 @@ def _is_whole(label: str) -> bool:
 def _group_spellings(spellings: list[str]) -> list[list[str]]:
     """Return the spellings of each class, with numbers in their order and then words in theirs."""
     letters = {s for s in spellings if len(s) == 1 and s.islower() and s.upper() in spellings}
-    key = tidy if len(letters) >= 5 else _loose_key  # In an alphabet, case tells classes apart.
+    key = (
+        normalise_text if len(letters) >= 5 else _without_final_stop
+    )  # In an alphabet, case tells classes apart.
     groups: dict[str, list[str]] = {}
     for spelling in spellings:
         groups.setdefault(key(spelling), []).append(spelling)
@@ -75,12 +84,12 @@ def _as_number(key: str) -> float:
         return np.inf
 
 
-def _loose_key(label: str) -> str:
-    return key_of(label.removesuffix(".") or label)
+def _without_final_stop(label: str) -> str:
+    return normal_form(label.removesuffix(".") or label)
 
 
-def _loosest_key(label: str) -> str:
-    key = _loose_key(label.removeprefix("'"))
+def _without_quote_or_boolean_spelling(label: str) -> str:
+    key = _without_final_stop(label.removeprefix("'"))
     return f"{TRUTH[key]:g}" if key in TRUTH else key
 
 
@@ -109,12 +118,12 @@ def match_labels(table: Table, name: str, classes: Array) -> Ints:
         if indices[-1] < 0:
             row = (text == spelling).arg_true()[0]
             raise DataError(
-                f"{table.place(row, name)}: the model has no class {quoted(spelling)}. Its classes"
-                f" are {listing(classes.tolist(), 30)}, and this table's labels are"
+                f"{table.cell_location(row, name)}: the model has no class {quoted(spelling)}. Its"
+                f" classes are {listing(classes.tolist(), 30)}, and this table's labels are"
                 f" {listing(spellings, 30)}. Write them alike, or skip such rows with --na."
             )
     for spelling, index in zip(spellings, indices, strict=True):
-        if key_of(spelling) != key_of(str(classes[index])):
+        if normal_form(spelling) != normal_form(str(classes[index])):
             table.note(
                 f"The label {quoted(spelling)} is read as {quoted(classes.tolist()[index])}."
             )
@@ -126,7 +135,7 @@ def find_class(label: str, classes: Array) -> int:
     names = [str(name) for name in classes]
     if label in names:
         return names.index(label)
-    for key in (tidy, _loose_key, _loosest_key):
+    for key in (normalise_text, _without_final_stop, _without_quote_or_boolean_spelling):
         matches = [k for k, name in enumerate(names) if key(name) == key(label)]
         if matches:
             return matches[0] if len(matches) == 1 else -1

@@ -16,7 +16,7 @@ from separatrix._formats.model_file.schema import (
     require_keys,
 )
 
-# Log loss, which has a floor on its probabilities, goes furthest. A chart needs a range.
+# Clipped log loss, the largest metric, is below 100. A chart needs a bounded range.
 _Score = Annotated[float, Meta(gt=-100, lt=100)]
 
 

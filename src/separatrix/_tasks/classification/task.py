@@ -13,10 +13,10 @@ import polars as pl
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._formats.onnx.tensors import Port, Tensor
-from separatrix._models.class_names import classes_called
+from separatrix._models.class_names import using_class_names
 from separatrix._models.fitted import LOWEST_SCORE
 from separatrix._models.pipeline.model import last_step
-from separatrix._tables.cells import TRUTH, key_of
+from separatrix._tables.cells import TRUTH, normal_form
 from separatrix._tables.examples import Examples
 from separatrix._tables.table import Table, listing, quoted
 from separatrix._tasks.classification import calibration, graph
@@ -24,7 +24,7 @@ from separatrix._tasks.classification.evaluation import METRICS, ClassPrediction
 from separatrix._tasks.classification.labels import find_class, match_labels, read_labels
 from separatrix._tasks.classification.stored_report import check_report
 from separatrix._tasks.classification.view import ClassificationView
-from separatrix._tasks.task import Goal, Target, Task
+from separatrix._tasks.task import ScoringOptions, Target, Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Classification(Task):
         y, classes = read_labels(table, name)
         return cls(classes, np.ones(len(classes))), Target(y, y >= 0)
 
-    def with_goal(self, goal: Goal, y: Array, source: str) -> Self:
+    def with_goal(self, goal: ScoringOptions, y: Array, source: str) -> Self:
         if len(np.unique(y)) < 2:
             raise DataError(f"Only one class of {source} has a weight above 0. Check --weight.")
         balances = goal.metric == "balanced_accuracy" and goal.threshold is None
@@ -61,8 +61,8 @@ class Classification(Task):
         y = match_labels(table, name, self.classes)
         return Target(y, y >= 0)
 
-    def words(self) -> list[str]:
-        return [key_of(str(label)) for label in self.classes.tolist()]
+    def known_labels(self) -> list[str]:
+        return [normal_form(str(label)) for label in self.classes.tolist()]
 
     def strata(self, y: Array) -> Ints:
         return y
@@ -77,12 +77,12 @@ class Classification(Task):
         return np.asarray(examples.weights * (totals[totals > 0].mean() / totals[examples.y]))
 
     def fitting(self) -> AbstractContextManager[None]:
-        return classes_called(self.classes)
+        return using_class_names(self.classes)
 
     def scores(self, model: Any, X: Matrix) -> Floats:
-        return self.completed(model.class_scores(X), last_step(model).classes)
+        return self.pad_missing_classes(model.shifted_logits(X), last_step(model).classes)
 
-    def completed(self, scores: Floats, classes: Array) -> Floats:
+    def pad_missing_classes(self, scores: Floats, classes: Array) -> Floats:
         widened = np.full((len(scores), len(self.classes)), LOWEST_SCORE)
         widened[:, classes] = scores
         return widened
@@ -129,7 +129,7 @@ class Classification(Task):
         return columns
 
     def onnx_scores(self, model: Any, outputs: Any) -> Tensor:
-        return graph.class_scores(outputs, model.classes, len(self.classes))
+        return graph.shifted_logits(outputs, model.classes, len(self.classes))
 
     def onnx_outputs(self, scores: Tensor) -> tuple[list[Port], Array]:
         return graph.table_outputs(self, scores)
@@ -140,7 +140,7 @@ class Classification(Task):
         found = self.decide(scores), self.probabilities(scores)
         return ClassPredictions(*truth, *found, self.positive, rows=rows)
 
-    def agreement(self, scores: Floats, y: Array) -> Floats:
+    def per_row_score(self, scores: Floats, y: Array) -> Floats:
         """Return the probability of each row's true class."""
         return self.probabilities(scores)[np.arange(len(y)), y]
 
@@ -172,7 +172,7 @@ class Classification(Task):
         ]
 
     def leakage(self, cells: Array, y: Array) -> float | None:
-        """Guess each label by the row just before it in the column's order."""
+        """Nearest-neighbour accuracy on this one column, by the previous row in its order."""
         order = np.argsort(cells, kind="stable")
         level = np.unique(cells, return_inverse=True)[1][order]
         is_discrete = level[-1] < len(y) / 4
@@ -185,7 +185,7 @@ class Classification(Task):
         return float(1 - error) if error < min(0.01, baseline_error / 20) else None
 
     def notes(self, evaluation: Any) -> list[str]:
-        unscored = self.classes[evaluation.class_rows() == 0].tolist()
+        unscored = self.classes[evaluation.class_counts() == 0].tolist()
         note = f"The score leaves out classes that had no row to test: {listing(unscored)}."
         return [note] if unscored else []
 
@@ -200,7 +200,7 @@ def _positive(classes: Array, y: Ints, label: object) -> int | None:
             raise ParameterError(f"--positive needs two classes, and there are {len(classes)}.")
         return None
     if label is None:
-        keys = [key_of(str(name)) for name in classes.tolist()]
+        keys = [normal_form(str(name)) for name in classes.tolist()]
         says_yes = [key == "1" or TRUTH.get(key) == 1 for key in keys]
         if sum(says_yes) == 1 and "2" not in keys:
             return says_yes.index(True)

@@ -17,7 +17,7 @@ from separatrix._tasks.classification.evaluation import (
     area_under_curve,
     wilson,
 )
-from separatrix._tasks.evaluation import Totals, least_hashes
+from separatrix._tasks.evaluation import StreamingMetrics, bottom_k_sample
 
 _HISTOGRAM_SIZE = 2**18
 # Above the inverse hyperbolic sine of any finite log odds.
@@ -25,7 +25,7 @@ _HISTOGRAM_LIMIT = 7.4
 
 
 @dataclass(frozen=True)
-class ClassTotals(Totals, ClassEvaluation):
+class ClassTotals(StreamingMetrics, ClassEvaluation):
     sample: ClassPredictions
     counts: Ints  # the rows of each class
     matrix: Floats  # the confusion matrix
@@ -47,7 +47,7 @@ class ClassTotals(Totals, ClassEvaluation):
         return cls(
             len(rows.y),
             _sampled_rows(rows),
-            rows.class_rows(),
+            rows.class_counts(),
             rows.confusion(),
             rows.log_loss() * weights.sum(),
             np.asarray(histogram, np.float64).reshape(2, k, bins),
@@ -69,7 +69,7 @@ class ClassTotals(Totals, ClassEvaluation):
             self.positive,
         )
 
-    def class_rows(self) -> Ints:
+    def class_counts(self) -> Ints:
         return self.counts
 
     def is_weighted(self) -> bool:
@@ -92,17 +92,17 @@ class ClassTotals(Totals, ClassEvaluation):
 
     def accuracy_interval(self) -> list[float]:
         share = self.groups.weights.sum() / self.matrix.sum()
-        return wilson(self.accuracy(), self.groups.effective_rows() / share)
+        return wilson(self.accuracy(), self.groups.effective_sample_size() / share)
 
     def interval(self, metric: str) -> list[float] | None:
         return self.accuracy_interval() if metric == "accuracy" else super().interval(metric)
 
 
 def _sampled_groups(groups: Groups) -> Groups:
-    kept = least_hashes(groups.keys)
+    kept = bottom_k_sample(groups.keys)
     return Groups(groups.keys[kept], groups.weights[kept], groups.hits[kept], groups.norms[kept])
 
 
 def _sampled_rows(rows: ClassPredictions) -> ClassPredictions:
     most = max(8 * _HISTOGRAM_SIZE // rows.probabilities.shape[1], 2000)
-    return rows.take(least_hashes(rows.groups, most))
+    return rows.take(bottom_k_sample(rows.groups, most))

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from separatrix._core.types import Ints
-from separatrix._display.formatting import amount, grid, percent, short
+from separatrix._display.formatting import format_count, format_table, percent, short
 from separatrix._tasks.classification.confusion import confusion_of
 from separatrix._tasks.classification.evaluation import METRICS, ClassPredictions
 from separatrix._tasks.view import WORST_ROWS, View
@@ -35,22 +35,22 @@ class ClassificationView(View):
             line += f"; {report['positive']} from a probability of {report['threshold']:.3g}"
         return line
 
-    def score_lines(self, scored: Mapping[str, Any] | None, rows: str) -> list[tuple[str, str]]:
-        if scored is None:
+    def score_lines(self, metrics: Mapping[str, Any] | None, rows: str) -> list[tuple[str, str]]:
+        if metrics is None:
             return [("Accuracy", "unknown: no rows were held out")]
-        accuracy = METRICS["accuracy"].text(scored["accuracy"], scored["accuracy_interval"])
-        rows += ", counted by weight" * _is_weighted(scored)
+        accuracy = METRICS["accuracy"].text(metrics["accuracy"], metrics["accuracy_interval"])
+        rows += ", counted by weight" * _is_weighted(metrics)
         lines = [
-            ("Accuracy", f"{accuracy} on {scored['rows']:,} {rows}"),
-            ("Baseline", f"{percent(scored['baseline'])}, by always answering the largest class"),
+            ("Accuracy", f"{accuracy} on {metrics['rows']:,} {rows}"),
+            ("Baseline", f"{percent(metrics['baseline'])}, by always answering the largest class"),
         ]
-        if (name := scored["metric"]) != "accuracy":
+        if (name := metrics["metric"]) != "accuracy":
             metric = METRICS[name]
-            lines.append((metric.title, metric.text(scored[name], scored["metric_interval"])))
+            lines.append((metric.title, metric.text(metrics[name], metrics["metric_interval"])))
         return lines
 
-    def details(self, scored: Mapping[str, Any]) -> str:
-        classes = scored["by_class"]
+    def details(self, metrics: Mapping[str, Any]) -> str:
+        classes = metrics["by_class"]
         head = ["Class", "Rows", "Precision", "Recall"]
         rows = [
             [short(c["label"]), f"{c['rows']:,}", percent(c["precision"]), percent(c["recall"])]
@@ -58,23 +58,23 @@ class ClassificationView(View):
         ]
         if len(classes) <= _MOST_CLASSES_CONFUSED:
             head += [f"as {short(c['label'], 12)}" for c in classes]
-            for row, counts in zip(rows, scored["confusion"], strict=True):
-                row += map(amount, counts)
+            for row, counts in zip(rows, metrics["confusion"], strict=True):
+                row += map(format_count, counts)
         hidden = len(rows) - _MOST_CLASSES_SHOWN
         more = f"\n... and {hidden} more classes, which --json lists" * (hidden > 0)
-        return grid([head, *rows[:_MOST_CLASSES_SHOWN]]) + more
+        return format_table([head, *rows[:_MOST_CLASSES_SHOWN]]) + more
 
     def page_facts(
         self,
         report: Mapping[str, Any],
-        scored: Mapping[str, Any] | None,
+        metrics: Mapping[str, Any] | None,
         predictions: ClassPredictions | None,
     ) -> dict[str, Any]:
         from separatrix._tasks.classification.curves import curves_of  # It loads Matplotlib.
 
         return {
-            "weighted": scored and _is_weighted(scored),
-            "confusion": scored and confusion_of(scored),
+            "weighted": metrics and _is_weighted(metrics),
+            "confusion": metrics and confusion_of(metrics),
             "curves": predictions and curves_of(predictions, report["classes"]),
         }
 
@@ -91,6 +91,6 @@ class ClassificationView(View):
         ]
 
 
-def _is_weighted(scored: Mapping[str, Any]) -> bool:
+def _is_weighted(metrics: Mapping[str, Any]) -> bool:
     """Without weights, the confusion matrix holds whole numbers."""
-    return isinstance(scored["confusion"][0][0], float)
+    return isinstance(metrics["confusion"][0][0], float)

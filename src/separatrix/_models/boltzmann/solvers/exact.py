@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 from separatrix._core.types import Floats
 from separatrix._models.boltzmann.machine import Machine
 from separatrix._models.boltzmann.solvers.problem import (
@@ -25,7 +25,7 @@ def train_exactly(machine: Machine, problem: Problem, steps: int, monitor: Monit
     """Take up to that many steps, changing `machine` in place."""
     best = machine.theta.copy()
     history = [(0, exact_loss(machine, problem)[0])]
-    limit: Limit | None = None
+    limit: StopReason | None = None
 
     def evaluate(theta: Floats) -> tuple[float, Floats]:
         nonlocal limit

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.boltzmann.likelihood import pseudo_likelihood
 from separatrix._models.boltzmann.machine import Machine, dense_rows, label_loss
@@ -25,7 +25,7 @@ TOLERANCE = 1e-6
 class Problem:
     X: Matrix
     codes: Ints  # zeros if the machine has no labels
-    rows: Ints  # those that have weight
+    rows: Ints  # those of positive weight
     row_weights: Floats  # the sample weights, scaled to sum to 1 over `rows`
     alpha: float
     beta: float
@@ -43,7 +43,7 @@ class Problem:
         return replace(self, rows=rows, row_weights=self.row_weights / self.row_weights[rows].sum())
 
     def input_means(self) -> Floats:
-        """The sums are in float64, so that the layout of X does not show in them."""
+        """The sums are in float64, so that dense and sparse X give the same result."""
         if sparse.issparse(self.X):
             return np.asarray(self.row_weights @ self.X)
         return np.asarray(
@@ -57,7 +57,7 @@ class Problem:
 
 class SolverResult(NamedTuple):
     iterations: int
-    limit: Limit | None
+    limit: StopReason | None
     history: Floats
     chains: Floats | None = None
 
@@ -95,7 +95,7 @@ def objective_and_residual(
         if isinstance(machine, RestrictedMachine) and not machine.labels:
             logs, derivatives = pseudo_likelihood(machine, X, row_weights)
             return -float(row_weights @ logs), derivatives
-        loss, derivatives = label_loss(machine.class_scores(X), codes, row_weights)
+        loss, derivatives = label_loss(machine.class_logits(X), codes, row_weights)
         return loss, derivatives.sum(axis=0)
 
     losses, derivatives = zip(*machine.map_blocks(len(problem.rows), part, threads), strict=True)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 from separatrix._core.types import Floats, Ints
 from separatrix._models.boltzmann.float32 import PaddedRBM, copy_parameters
 from separatrix._models.boltzmann.machine import Machine
@@ -93,7 +93,7 @@ def train_stochastically(
     # Evaluating a row costs about as much as training on it, so evaluate an eighth as many.
     n_evaluated = len(problem.rows) * max(schedule.epochs // _HISTORY_POINTS, 1) // 8
     sample, history = problem.subsampled(int(np.clip(n_evaluated, *_HISTORY_ROWS))), []
-    limit: Limit | None = None
+    limit: StopReason | None = None
 
     def record(epoch: int) -> None:
         if isinstance(working, PaddedRBM) and isinstance(machine, RestrictedMachine):

@@ -32,7 +32,7 @@ def empty_cache(memory: Floats, n: int, dtype: Any) -> KernelCache:
 
 @jit_inline
 def allocate(cache: KernelCache, k: int, variables: Variables, in_use: Array, tries: int) -> int:
-    """Give variable k a slot if one is found in so many tries, and return the tries left."""
+    """Give variable k a slot if one is found in this many tries, and return the tries left."""
     _, lower, upper, beta, _ = variables
     while tries > 0 and cache.slot_of[k] < 0:
         slot = cache.cursor[0]

@@ -1,4 +1,4 @@
-"""Runs the compiled outer loop of SMO a slice of work at a time, with threads and shrinking."""
+"""Runs the compiled outer loop of SMO one time slice at a time, with threads and shrinking."""
 
 import math
 
@@ -7,20 +7,21 @@ import numpy as np
 from separatrix._models.kernel.smo.cache import KernelCache, empty_cache
 from separatrix._models.kernel.smo.outer_loop import STOP, Options, iterate, new_shared
 from separatrix._models.kernel.smo.problem import Variables
-from separatrix._models.kernel.smo.resources import Resources
+from separatrix._models.kernel.smo.resources import SolverContext
 from separatrix._models.kernel.smo.working_set import SMALL_PROBLEM, empty_working_set
 from separatrix._runtime.atomics import YIELD_ADDRESS
 from separatrix._runtime.threads import parallel_map
 
-# Work, in the rough nanoseconds of `outer_loop`, between checks of the clock and of shrinking.
+# Work, in the estimated nanoseconds of `outer_loop`, between checks of the clock and of shrinking.
 _SLICE = 1.5e7
-# A thread pays for itself if its share of a kernel row is this much work.
+# A thread pays for itself if its part of a kernel row is this much work.
 _WORK_PER_THREAD = 600
 # A more expensive kernel value is worth caching even for a variable at a bound.
 _EXPENSIVE_ENTRY = 2.0
-# These are shares of the KKT violation at the start. Until the violation falls below the first,
-# support vectors are still being found. Variables within the second of violating stay active.
-_SHRINK_BELOW, _SHRINK_MARGIN = 0.75, 0.025
+# Support vectors are still being found until the KKT violation falls by this factor.
+_SHRINK_BELOW = 0.75
+# A variable stays active if it is within this fraction of the initial violation of violating.
+_SHRINK_MARGIN = 0.025
 
 
 class Decomposition:
@@ -32,7 +33,11 @@ class Decomposition:
     """
 
     def __init__(
-        self, resources: Resources, variables: Variables, use_float32: bool, first_violation: float
+        self,
+        resources: SolverContext,
+        variables: Variables,
+        use_float32: bool,
+        first_violation: float,
     ) -> None:
         self._resources = resources
         self._variables = variables
@@ -48,7 +53,7 @@ class Decomposition:
         self._active = variables.rows[:0]
 
     def advance(self, tol: float, max_steps: int, max_work: float) -> tuple[float, int, float]:
-        """Do a slice of work, and return the KKT violation, the steps and the work.
+        """Run for one time slice, and return the KKT violation, the steps and the work.
 
         When the violation is within `tol`, β and the gradient are up to date for every variable.
         """
@@ -81,7 +86,7 @@ class Decomposition:
         return self._variables._replace(beta=beta, gradient=gradient)
 
     def unshrink(self) -> None:
-        """Bring β and the gradient up to date for every variable."""
+        """Update β and the gradient of every variable, as in LIBSVM's `reconstruct_gradient`."""
         if self._shrunk is None:
             return
         self._shrunk.unshrink()
@@ -130,7 +135,8 @@ class Decomposition:
         if self._cache.owner_of[-1:].tolist() == [-1]:
             # The cache has room to spare, so few rows are still to be computed.
             work_per_step = min(work_per_step, 0.1 * n)
-        # Expect as many steps again. Against that, every free row must be computed anew.
+        # Assume that as many steps remain as were taken. Shrinking costs recomputing
+        # each free variable's kernel row.
         if work_per_step * self._steps < 0.5 * free * n * self._entry_cost:
             return
         up, down = np.where(can_rise, gradient, np.inf), np.where(can_fall, gradient, -np.inf)

@@ -1,4 +1,4 @@
-"""The primal objective, duality gap and KKT violation of the problem in `problem`.
+"""The primal objective, duality gap and KKT violation of the dual QP in problem.py.
 
 That problem is the dual of a primal one in weights w and an intercept b. With f = wᵀφ(x) and
 s = −(f + b + p) for each variable, the primal is
@@ -19,7 +19,7 @@ import numpy as np
 
 from separatrix._core.certificate import Certificate, Status
 from separatrix._core.types import Floats
-from separatrix._runtime.jit import jit_bare
+from separatrix._runtime.jit import jit_no_alloc
 
 EPSILON = 2.0**-52
 
@@ -32,7 +32,7 @@ class Duality(NamedTuple):
     norm: float  # ‖w‖²
 
 
-@jit_bare
+@jit_no_alloc
 def best_intercept(lower: Floats, upper: Floats, beta: Floats, gradient: Floats) -> float:
     """Return LIBSVM's −ρ: the mean over free variables, or else the middle of its interval."""
     total, free, lowest, highest = 0.0, 0, -np.inf, np.inf
@@ -52,7 +52,7 @@ def best_intercept(lower: Floats, upper: Floats, beta: Floats, gradient: Floats)
     return lowest if highest == np.inf else (lowest + highest) / 2
 
 
-@jit_bare
+@jit_no_alloc
 def measure(
     p: Floats,
     lower: Floats,

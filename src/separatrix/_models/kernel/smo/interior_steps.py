@@ -1,4 +1,4 @@
-"""Interior-point steps on the problem in `problem`, for when SMO is slow: large C, or bad scaling.
+"""Interior-point steps on the dual QP in problem.py, for when SMO is slow: large C, or bad scaling.
 
 SMO is slow where the kernel matrix is nearly singular. Often it is so singular that a low-rank
 factor K = LLᵀ holds it to the last digit, and then one solve takes all the variables (Fine and
@@ -11,7 +11,7 @@ import numpy as np
 
 from separatrix._core.types import Floats, Ints
 from separatrix._models.kernel.smo.problem import Variables
-from separatrix._models.kernel.smo.resources import Resources
+from separatrix._models.kernel.smo.resources import SolverContext
 from separatrix._models.kernel.smo.subproblem import smo
 from separatrix._numerics.interior_point import FeatureSystem, KernelSystem, interior_point
 from separatrix._runtime.cached import cached_property
@@ -19,14 +19,14 @@ from separatrix._runtime.cached import cached_property
 _SMALLEST_BLOCK = 768
 _LARGEST_BLOCK = 2560
 _LARGEST_RANK = 400
-# The block, its shifted copy, LAPACK's copy and the factor.
+# Copies of the block held at once: itself, a shifted one, LAPACK's and the factor.
 _BYTES_PER_ENTRY = 32
 
 
 class InteriorSteps:
     """Takes steps on one problem, whose variables sum to `total`."""
 
-    def __init__(self, resources: Resources, variables: Variables, total: float) -> None:
+    def __init__(self, resources: SolverContext, variables: Variables, total: float) -> None:
         self._resources = resources
         self._variables = variables
         self._total = total
@@ -34,7 +34,7 @@ class InteriorSteps:
         self._taken = 0
 
     def cost(self) -> float:
-        """Return the work of the next step, in the rough nanoseconds of `outer_loop`."""
+        """Return the work of the next step, in the estimated nanoseconds of `outer_loop`."""
         size = self._block_size()
         return 20 * (size**3 / 90 + 8 * size**2 + 1.5e5)
 
@@ -43,7 +43,7 @@ class InteriorSteps:
 
         The gradient is stale on return.
         """
-        # The factor's second step mends the rounding of its first; later ones would add nothing.
+        # With the low-rank factor, one step of iterative refinement is enough.
         low_rank = self._taken < 2 and self._factor is not None
         steps = (self._solve_low_rank if low_rank else self._solve_block)(b, max_steps)
         self._taken += 1

@@ -1,4 +1,4 @@
-"""The outer loop of two-level SMO, as in ThunderSVM, for the problem in `problem`.
+"""The outer loop of two-level SMO, as in ThunderSVM, for the dual QP in problem.py.
 
 An iteration selects a working set, computes its block of the kernel matrix, solves that
 subproblem, and updates the whole gradient from the kernel rows of the variables that moved.
@@ -20,7 +20,7 @@ from separatrix._models.kernel.smo.subproblem import smo
 from separatrix._models.kernel.smo.working_set import WorkingSet, select
 from separatrix._models.kernel.tiles import MatVec, Scratch, SparseProduct, Store, evaluate
 from separatrix._numerics.pointers import window
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.atomics import (
     DONE,
     TAKEN,
@@ -29,16 +29,16 @@ from separatrix._runtime.atomics import (
     compare_and_increment,
     fetch_add,
 )
-from separatrix._runtime.jit import jit_bare, jit_inline
+from separatrix._runtime.jit import jit_inline, jit_no_alloc
 
-# Work is counted in rough nanoseconds; unlike a clock, the count is repeatable. These are the work
+# Work is an estimated cost in nanoseconds; unlike a clock, it is repeatable. These are the work
 # of a cached kernel value in the gradient update, and in the block.
 _CACHED_COST, _FETCH_COST = 0.25, 1.2
 # The most work between returns to Python, where Ctrl-C is noticed.
 _MAX_CALL_WORK = 5e7
-# A subproblem is solved to this share of its violation. By then, other variables violate more.
+# A subproblem is solved to this fraction of its violation. By then, other variables violate more.
 _RELATIVE_TOL = 0.1
-# The rows of one task: of the block, and of the gradient at most.
+# Rows per task: for the block, and the maximum for the gradient update.
 _BLOCK_TASK, _UPDATE_TASK = 64, 1536
 
 # Indices into `Shared.counters`, after the atomic counters of tasks taken and done. These two are
@@ -179,7 +179,7 @@ def _add_cached_rows(cache: KernelCache, shared: Shared, start: int, gradient: F
 @jit_inline
 def _run_task(
     formula: Formula,
-    data: Rows,
+    data: DenseOrCSR,
     scratch: Scratch,
     variables: Variables,
     members: Ints,
@@ -211,10 +211,10 @@ def _run_task(
         evaluate(formula, data, columns, data, rows, scratch, matvec, unused, store)
 
 
-@jit_bare
+@jit_no_alloc
 def iterate(
     formula: Formula,
-    data: Rows,
+    data: DenseOrCSR,
     scratch: Scratch,
     variables: Variables,
     working_set: WorkingSet,

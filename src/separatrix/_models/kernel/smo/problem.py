@@ -37,7 +37,7 @@ class Problem:
         return Duality(*measure(self.p, *constraints, beta, gradient, intercept, norm, mismatch))
 
     def is_diverging(self, beta: Floats) -> bool:
-        """Tell whether β is running off to infinity, where the box stands in for no bound."""
+        """Tell whether β is running off to infinity, when a finite cap replaces C = ∞."""
         return False
 
     def check_bounded(self, beta: Floats, duality: Duality, convex: bool) -> None:
@@ -47,7 +47,7 @@ class Problem:
         """Return the problem in a box not far larger than its optimum, for an interior start."""
         return self
 
-    def overshoot(self, duality: Duality, tol: float) -> float:
+    def margin_scale_factor(self, duality: Duality, tol: float) -> float:
         """Return a factor on a nearly optimal β that would lower its duality gap."""
         return 1.0
 

@@ -29,7 +29,7 @@ class Settings:
     trial: bool = False
 
 
-class Resources:
+class SolverContext:
     """Made once for the `problems`, given by any keys, of which `concurrent` run at a time."""
 
     def __init__(

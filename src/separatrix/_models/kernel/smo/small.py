@@ -1,8 +1,8 @@
-"""The problem in `problem`, on a small explicit kernel matrix, wholly in compiled code.
+"""The dual QP in problem.py, on a small explicit kernel matrix, wholly in compiled code.
 
 For a problem of a few hundred variables, the Python in `solver` costs several times more than the
 solving. So a caller with many such problems loops over them in compiled code, and tries SMO alone
-on each, in float64. Any that this does not settle goes to `solver`, which has the fallbacks. The
+on each, in float64. Any that this does not solve goes to `solver`, which has the fallbacks. The
 two share the subproblem's solver, the measurements and the rule for tightening the tolerance.
 """
 
@@ -24,7 +24,7 @@ from separatrix._models.kernel.smo.working_set import SMALL_PROBLEM
 from separatrix._numerics.pointers import window
 from separatrix._runtime.jit import jit_inline
 
-# An outcome is whether the problem was settled, the steps, the intercept, and a `Duality`.
+# An outcome is whether the problem converged, the steps, the intercept, and a `Duality`.
 OUTCOME_SIZE = 8
 # A well-conditioned problem takes fewer steps than this for each variable.
 _STEPS_PER_VARIABLE = 60
@@ -60,7 +60,7 @@ def solve_small(
     scratch: Floats,
     outcome: Floats,
 ) -> bool:
-    """Improve β and its gradient, and tell whether that settled the problem. If so, fill `outcome`.
+    """Improve β and its gradient, and tell whether the problem converged. If so, fill `outcome`.
 
     `magnitude` times the machine epsilon bounds the error of a value of K. `scratch` is for `smo`.
     """
@@ -89,11 +89,11 @@ def solve_small(
         target = _tighter_tolerance(min(target, residual), gap, rule.tol)
     converged = residual <= kkt_tol or residual <= 10 * noise
     gap_is_reliable = noise * widths <= 0.01 * rule.tol * abs(objective)
-    settled = converged and gap_is_reliable and max(residual, noise, gap) <= 0.95 * rule.tol
-    outcome[0], outcome[1], outcome[2] = settled, steps, b
+    solved = converged and gap_is_reliable and max(residual, noise, gap) <= 0.95 * rule.tol
+    outcome[0], outcome[1], outcome[2] = solved, steps, b
     for k in range(len(found)):
         outcome[3 + k] = max(residual, noise) if k == 3 else found[k]
-    return settled
+    return solved
 
 
 def as_solution(beta: Floats, outcome: list[float], convex: bool, tol: float) -> Solution:

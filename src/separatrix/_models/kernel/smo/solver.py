@@ -1,4 +1,4 @@
-"""Solves the problem in `problem`, and certifies the solution:
+"""Solves the dual QP in problem.py, and certifies the solution:
 
     minimise ½ βᵀKβ + pᵀβ   subject to   lower ≤ β ≤ upper,  Σ β = total.
 
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.blas import dnrm2
 
-from separatrix._core.certificate import Certificate, Limit
+from separatrix._core.certificate import Certificate, StopReason
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.kernel.smo.decomposition import Decomposition
@@ -27,19 +27,19 @@ from separatrix._models.kernel.smo.duality import (
 )
 from separatrix._models.kernel.smo.interior_steps import InteriorSteps
 from separatrix._models.kernel.smo.problem import Problem, Variables
-from separatrix._models.kernel.smo.resources import Resources
+from separatrix._models.kernel.smo.resources import SolverContext
 from separatrix._models.kernel.smo.working_set import SMALL_PROBLEM
 from separatrix._numerics.interior_point import FeatureSystem, interior_point
 from separatrix._runtime.cached import cached_property
-from separatrix._runtime.monitor import Gauge
+from separatrix._runtime.monitor import SubtaskProgress
 
 # Small problems are solved to this KKT violation whatever `tol` is: it costs next to nothing.
 SMALL_PROBLEM_TOL = 1e-10
 # The most columns for which the linear kernel is finished in the primal.
 _MAX_PRIMAL_COLUMNS = 2500
-# Work, in the rough nanoseconds of `outer_loop`.
+# Work, in the estimated nanoseconds of `outer_loop`.
 _FIRST_SLICE = 3e5
-# Turns without progress after which rounding is taken to be in the way.
+# Stop after this many rounds with no progress, which rounding error then prevents.
 _PATIENCE = 4
 
 # Steps taken, and the relative gap then. Unless the problem is convex, it bounds nothing.
@@ -51,7 +51,7 @@ class Solution(NamedTuple):
     intercept: float  # for the linear kernel, with the origin at the kernel matrix's `centre`
     weights: Floats | None  # for the linear kernel
     certificate: Certificate
-    limit: Limit | None
+    limit: StopReason | None
     history: History
 
 
@@ -63,7 +63,7 @@ class _Candidate(NamedTuple):
 
 
 def solve(
-    resources: Resources, problems: Sequence[Problem], gauges: Sequence[Gauge]
+    resources: SolverContext, problems: Sequence[Problem], gauges: Sequence[SubtaskProgress]
 ) -> list[Solution]:
     """Solve one problem, or a regularisation path, with one progress gauge for each problem.
 
@@ -74,19 +74,19 @@ def solve(
     solutions: list[Solution] = []
     for problem, gauge in zip(problems, gauges, strict=True):
         if solutions:
-            solver.enlarge_box(problem)
+            solver.warm_start_at_larger_C(problem)
         solutions.append(solver.solve(gauge))
     return solutions
 
 
 class _Solver:
-    def __init__(self, resources: Resources, problem: Problem) -> None:
+    def __init__(self, resources: SolverContext, problem: Problem) -> None:
         self.resources, self.kernel, self.problem = resources, resources.kernel, problem
         if problem.total and self.kernel.needs_zero_sum:
             raise ValueError("This kernel matrix is only for multipliers that sum to zero.")
         self.n, self.tol = len(problem.rows), resources.settings.tol
         self.magnitude = self.kernel.magnitude(problem.rows)
-        self.roundings = self.kernel.roundings[problem.rows]
+        self.error_in_ulps = self.kernel.error_in_ulps[problem.rows]
         self.convex = self.kernel.is_convex_on(problem.rows)
         small = self.convex and self.n <= SMALL_PROBLEM
         self.kkt_tol = min(self.tol, SMALL_PROBLEM_TOL) if small else self.tol
@@ -101,7 +101,7 @@ class _Solver:
         self.steps = 0
         self.history: History = []
 
-    def enlarge_box(self, problem: Problem) -> None:
+    def warm_start_at_larger_C(self, problem: Problem) -> None:
         """Move on to a larger box, and scale β with it if that gives the better start."""
         (_, lower, upper, beta, gradient), p = self.variables, problem.p
         factor = float((problem.upper - problem.lower).max() / (upper - lower).max())
@@ -113,7 +113,7 @@ class _Solver:
             gradient[:] = p + factor * (gradient - p)
         self._set_problem(problem)
 
-    def solve(self, gauge: Gauge) -> Solution:
+    def solve(self, gauge: SubtaskProgress) -> Solution:
         self.gauge, self.steps, self.history = gauge, 0, []
         self.interior_steps = InteriorSteps(self.resources, self.variables, self.problem.total)
         if not self.variables.beta.any():
@@ -125,7 +125,7 @@ class _Solver:
             stalled = self._run_smo(smo, first=turn == 1)
             smo.unshrink()
             latest = self._assess(after_float32=smo.use_float32 and not stalled)
-            # In float32, a near miss is mended by going on from the corrected gradient.
+            # If the float64 check narrowly fails, resume SMO from the recomputed gradient.
             stuck = stalled or not smo.use_float32 or turn > 2
             if stuck and not self._is_final(latest):
                 if self._can_solve_primal():
@@ -133,7 +133,7 @@ class _Solver:
                 latest = self._interior_step(latest)
                 smo = self._decomposition(use_float32=False)
 
-            least_gain = max(1e-7, self._noise()) * abs(highest_dual)
+            least_gain = max(1e-7, self._rounding_error()) * abs(highest_dual)
             progress = (
                 best is None
                 or self._error(latest) < self._error(best) / 2
@@ -185,7 +185,9 @@ class _Solver:
             violation, steps, used = smo.advance(target, self._steps_left(), max_work)
             self.steps, work = self.steps + steps, work + used
             self.gauge.report(violation / self.first_violation)
-            if target < violation < self._noise() or self.problem.is_diverging(self.variables.beta):
+            if target < violation < self._rounding_error() or self.problem.is_diverging(
+                self.variables.beta
+            ):
                 return True
             if violation > target:
                 if not self.history or self.steps > 1.5 * self.history[-1][0]:
@@ -208,8 +210,8 @@ class _Solver:
         if not after_float32:
             self._recompute_gradient(np.arange(self.n))
         elif not self.resources.settings.trial:
-            self._recompute_gradient(self._variables_in_doubt())
-        found, noise = self._measure(variables), self._noise()
+            self._recompute_gradient(self._possible_violators())
+        found, noise = self._measure(variables), self._rounding_error()
         residual, gap = max(found.duality.residual, noise), max(found.duality.gap, min(noise, 1.0))
         return found._replace(duality=found.duality._replace(residual=residual, gap=gap))
 
@@ -220,7 +222,7 @@ class _Solver:
             rows[indices], beta[indices], resources.threads, resources.monitor
         )
 
-    def _variables_in_doubt(self) -> Ints:
+    def _possible_violators(self) -> Ints:
         """Return the support vectors, and the variables that float32's error could make violate.
 
         The others add nothing to the objective, the gap or the violation, whatever their error.
@@ -249,9 +251,9 @@ class _Solver:
         highest = gradient[beta > lower].max(initial=-np.inf)
         return max(float(highest - gradient[beta < upper].min(initial=np.inf)), 0.0)
 
-    def _noise(self) -> float:
-        """Return the rounding error of Kβ. No smaller KKT violation can be vouched for."""
-        return EPSILON * self.magnitude * float(dnrm2(self.roundings * self.variables.beta))
+    def _rounding_error(self) -> float:
+        """Return the rounding error of Kβ. No smaller KKT violation can be certified."""
+        return EPSILON * self.magnitude * float(dnrm2(self.error_in_ulps * self.variables.beta))
 
     def _interior_step(self, current: _Candidate) -> _Candidate:
         self.problem.check_bounded(current.beta, current.duality, self.convex)
@@ -283,7 +285,7 @@ class _Solver:
         return self._overshoot(self._assess(weights=theta[:-1]))
 
     def _overshoot(self, current: _Candidate) -> _Candidate:
-        factor = self.problem.overshoot(current.duality, self.tol)
+        factor = self.problem.margin_scale_factor(current.duality, self.tol)
         beta = current.beta * factor
         if factor == 1 or np.any((beta < self.problem.lower) | (beta > self.problem.upper)):
             return current
@@ -300,14 +302,14 @@ class _Solver:
 
     def _is_final(self, candidate: _Candidate) -> bool:
         residual = candidate.duality.residual
-        converged = residual <= self.kkt_tol or residual <= 10 * self._noise()
+        converged = residual <= self.kkt_tol or residual <= 10 * self._rounding_error()
         return (converged and self._error(candidate) <= self.tol) or self._limit() is not None
 
     def _steps_left(self) -> int:
         max_iter = self.resources.settings.max_iter
         return 2**62 if max_iter is None else max_iter - self.steps
 
-    def _limit(self) -> Limit | None:
+    def _limit(self) -> StopReason | None:
         if self.resources.monitor.out_of_time():
             return "max_time"
         return "max_iter" if self._steps_left() <= 0 else None

@@ -15,13 +15,13 @@ import numpy as np
 from separatrix._core.types import Floats
 from separatrix._numerics.bits import sort_key
 from separatrix._numerics.pointers import window
-from separatrix._runtime.jit import jit_bare
+from separatrix._runtime.jit import jit_no_alloc
 
 # The bits of a key that hold its index. They limit a subproblem to 4,096 variables.
 _INDEX = 4095
 
 
-@jit_bare
+@jit_no_alloc
 def smo(
     K: Floats,
     lower: Floats,
@@ -55,7 +55,7 @@ def smo(
         return 0
     tol = relative_tol * violation if relative_tol * violation > tol else tol
     tau = real(1e-15 * largest + (1e-300 if K.itemsize == 8 else 1e-30))  # the least curvature
-    # Measured from the middle, the gradients that matter are small, and keep their digits.
+    # Measured from the middle, the gradients that matter are small, which avoids cancellation.
     middle = (lowest + highest) / 2
     for k in range(n):
         G[k] = gradient[k] - middle

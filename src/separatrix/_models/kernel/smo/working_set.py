@@ -41,7 +41,7 @@ def select(
     members, is_member, keys, candidates = working_set
     n, size = len(beta), 64 + 32 * (moved // 24)
     size = size if size < len(members) < n else len(members)
-    # Variables are dealt into groups, and each group offers its worst. That vectorises, as a search
+    # Partition the variables, and take each group's maximal violator. That vectorises, as a search
     # for the worst of all does not, and gives a set of fixed size however many gradients tie.
     groups, up, down = (size + 3) // 4, -np.inf, -np.inf
     for downwards in range(2):

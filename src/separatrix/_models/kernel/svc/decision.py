@@ -7,11 +7,11 @@ from scipy import sparse
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models.kernel.expansion import (
-    ALTERED,
+    ALTERED_MODEL_MESSAGE,
     BLOCK_ROWS,
     Reduction,
     evaluate_expansion,
-    in_blocks,
+    score_by_block,
 )
 from separatrix._models.kernel.kernels import Kernel
 from separatrix._models.kernel.svc.pairwise import pair_indices, pairs_of, renumbered_pairs
@@ -54,10 +54,10 @@ class OneVsOneSVM:
         """Return what `reduce` makes of the pairs' decision values, a block of rows at a time."""
         k = len(self.counts)
         if self.intercepts.shape != (k * (k - 1) // 2,):
-            raise ValueError(ALTERED)
+            raise ValueError(ALTERED_MODEL_MESSAGE)
         if self.weights is not None:
             score = self._linear_scores
-            return in_blocks(score, X, self.intercepts, threads, reduce, 16 * BLOCK_ROWS)
+            return score_by_block(score, X, self.intercepts, threads, reduce, 16 * BLOCK_ROWS)
         # Each vector adds only to the pairs in which it has a multiplier.
         rows, others = np.nonzero(self.alpha)
         pairs, signs = pair_indices(self.vector_classes[rows], others, k)

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._models.base import Certified
+from separatrix._models.base import CertifiedEstimator
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import as_scikit_learn_sparse, check_features
 from separatrix._models.kernel.svc.kernel_arguments import (
@@ -31,7 +31,7 @@ def _has_probabilities(svc: "SVC") -> bool:
     return True
 
 
-class SVC(ClassifierMixin, Certified[SVCModel]):
+class SVC(ClassifierMixin, CertifiedEstimator[SVCModel]):
     """Kernel support vector classifier, with a certified duality gap.
 
     It minimises ½‖w‖² + C Σ s max(0, 1 − y f(x)) for each pair of classes, and predicts by their

@@ -10,9 +10,9 @@ from separatrix._formats.onnx.algebra import ldl_eliminate, product
 from separatrix._formats.onnx.tensors import (
     ClassifierOutputs,
     Tensor,
+    concat,
     constant,
     filled,
-    joined,
     op,
     where,
 )
@@ -24,7 +24,7 @@ from separatrix._models.kernel.svc.pairwise import (
     pairs_of,
     renumbered_pairs,
 )
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 
 
 def svc_graph(svc: SVCModel, X: Tensor) -> ClassifierOutputs:
@@ -42,7 +42,7 @@ def svc_graph(svc: SVCModel, X: Tensor) -> ClassifierOutputs:
 
     winner, p = constant(order).take(first), None
     if len(svc.sigmoid_a) and svc.param("probability") not in (False, "deprecated"):
-        p = _agreeing_with(_coupled(pairs, *svc.sigmoids(), k), is_first, k).take(inverse)
+        p = _project_to_winner(_coupled(pairs, *svc.sigmoids(), k), is_first, k).take(inverse)
     if k == 2:
         return ClassifierOutputs(winner, by_pair, 1, p)
     worst = (square + np.diag(np.full(k, np.inf))).reduce("Min")
@@ -64,10 +64,10 @@ def _pair_scores(svc: SVCModel, X: Tensor) -> Tensor:
     else:
         settings = kernel.name, kernel.gamma, kernel.degree, kernel.coef0
         K = kernel_matrix(X, svc.support_vectors, *settings)
-    dual = in_layout(svc.dual_coef, as_sparse=False)
+    dual = to_dense_or_csr(svc.dual_coef, as_sparse=False)
     members = np.split(np.arange(dual.shape[1]), np.cumsum(svc.support_counts)[:-1])
     # Each class's support vectors add to its pair with each of the k − 1 other classes.
-    sums = joined([product(K.take(own), dual[:, own]) for own in members])
+    sums = concat([product(K.take(own), dual[:, own]) for own in members])
     i, j = pairs_of(k)
     return sums.take(i * (k - 1) + j - 1) + sums.take(j * (k - 1) + i) + intercepts
 
@@ -76,7 +76,7 @@ def _as_square(pairs: Tensor, k: int) -> Tensor:
     indices, order = np.zeros((k, k), np.int64), np.arange(k)
     indices[pairs_of(k)] = np.arange(k * (k - 1) // 2)
     signs = constant(np.sign(order - order[:, None]).astype(float))
-    return (pairs.take(indices + indices.T) * signs).wide(2 * k * k)
+    return (pairs.take(indices + indices.T) * signs).with_row_width(2 * k * k)
 
 
 def _coupled(pairs: Tensor, slopes: Floats, offsets: Floats, k: int) -> Tensor:
@@ -84,7 +84,7 @@ def _coupled(pairs: Tensor, slopes: Floats, offsets: Floats, k: int) -> Tensor:
     present = classes_present(slopes, offsets, k)
     logits = (pairs * slopes + offsets).take(np.flatnonzero(pairs_of(k)[1] < present))
     if present == 2:
-        p = op("Sigmoid", joined([logits, -logits]))
+        p = op("Sigmoid", concat([logits, -logits]))
     else:
         eye = np.eye(present)
         r = op("Sigmoid", _as_square(logits, present))
@@ -92,14 +92,14 @@ def _coupled(pairs: Tensor, slopes: Floats, offsets: Floats, k: int) -> Tensor:
         Q = (r * r).sum(1).new_axis() * eye - r * op("Transpose", r, perm=[0, 2, 1])
         # (Q + 11ᵀ) p = 1, and p = Iᵀ(Q + 11ᵀ)⁻¹1.
         sides = np.column_stack([eye, np.ones(present)])
-        stacked = op("Expand", sides, joined([op("Shape", Q, end=1), sides.shape]))
+        stacked = op("Expand", sides, concat([op("Shape", Q, end=1), sides.shape]))
         B, pivots = ldl_eliminate(Q + 1.0, stacked)
         p = (B.take(np.arange(present)) * (B.take(present) / pivots).new_axis()).sum(1)
         p = _normalised(op("Max", p, 1e-300))
-    return p if present == k else joined([p, filled(p, k - present)])
+    return p if present == k else concat([p, filled(p, k - present)])
 
 
-def _agreeing_with(p: Tensor, is_winner: Tensor, k: int) -> Tensor:
+def _project_to_winner(p: Tensor, is_winner: Tensor, k: int) -> Tensor:
     own = where(is_winner, p, 0.0).sum().new_axis()
     others = where(is_winner, -1.0, p).top_k([k - 1])[0]
     pooled = (own + op("CumSum", others, 1)) / np.arange(2.0, k + 1)

@@ -32,24 +32,24 @@ from separatrix._models.fitted import (
     History,
     relative_to_best,
 )
-from separatrix._models.kernel.kernels import FUNCTIONS, Kernel
+from separatrix._models.kernel.kernels import KERNELS, Kernel
 from separatrix._models.kernel.svc.decision import OneVsOneSVM
 from separatrix._models.kernel.svc.pairwise import (
-    agreeing_with,
     as_square,
     coupled_probabilities,
+    project_to_winner,
     renumbered_pairs,
     votes_with_tiebreak,
     winners_of,
 )
 from separatrix._models.matrices import canonical
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.threads import thread_count
 
 _RULES = {
     **rules.common("class_weight", "max_time", "n_jobs", "random_state", "verbose"),
     "C": rules.POSITIVE_OR_INFINITE,
-    "kernel": rules.one_of(*FUNCTIONS) | rules.Rule("a function", callable),
+    "kernel": rules.one_of(*KERNELS) | rules.Rule("a function", callable),
     "degree": rules.whole(0),
     "gamma": rules.one_of("scale", "auto") | rules.NOT_NEGATIVE,
     "coef0": rules.FINITE,
@@ -101,7 +101,7 @@ class SVCModel(FittedClassifier):
         k, inverse = len(self.classes), np.argsort(self.class_order)
         if k > 2:
             votes = self._reduced(X, lambda pairs: votes_with_tiebreak(pairs, k))
-            return _with_clear_winner(votes)[:, inverse]
+            return _break_ties(votes)[:, inverse]
         scores = -self.pair_scores(X)
         # A zero goes to the class that appeared first, and the sign must say so.
         return np.where(scores == 0, np.finfo(float).tiny if self.class_order[0] else 0.0, scores)
@@ -111,8 +111,8 @@ class SVCModel(FittedClassifier):
         indices, signs = renumbered_pairs(np.argsort(self.class_order))
         return self._reduced(X, lambda scores: scores[:, indices] * signs)
 
-    def class_scores(self, X: Matrix) -> Floats:
-        margins = self._reduced(X, lambda pairs: worst_margins(pairs, len(self.classes)))
+    def shifted_logits(self, X: Matrix) -> Floats:
+        margins = self._reduced(X, lambda pairs: min_pairwise_scores(pairs, len(self.classes)))
         return relative_to_best(margins)[:, np.argsort(self.class_order)]
 
     def predict(self, X: Matrix) -> Array:
@@ -124,7 +124,7 @@ class SVCModel(FittedClassifier):
 
         def reduce(scores: Floats) -> Floats:
             p = coupled_probabilities(scores, *sigmoids, k)
-            return agreeing_with(p, winners_of(scores, k))[:, inverse]
+            return project_to_winner(p, winners_of(scores, k))[:, inverse]
 
         return self._reduced(X, reduce)
 
@@ -138,7 +138,7 @@ class SVCModel(FittedClassifier):
         k, counts = len(self.classes), np.asarray(self.support_counts)
         is_stored, signs, flip = dual_coef_layout(np.repeat(np.arange(k), counts), k)
         alpha = np.zeros(is_stored.shape)
-        alpha[is_stored] = np.ravel(in_layout(self.dual_coef, as_sparse=False).T)
+        alpha[is_stored] = np.ravel(to_dense_or_csr(self.dual_coef, as_sparse=False).T)
         vectors = None if self.kernel.name == "precomputed" else canonical(self.support_vectors)
         if vectors is not None and vectors.shape != (len(alpha), self.n_features):
             raise ValueError("The internal representation of SVC was altered.")
@@ -184,14 +184,14 @@ def dual_coef_layout(vector_classes: Ints, k: int) -> tuple[Array, Floats, float
     return later != 0, flip * np.sign(later), flip
 
 
-def _with_clear_winner(scores: Floats) -> Floats:
+def _break_ties(scores: Floats) -> Floats:
     """Raise the first of the largest scores by one bit, so that it wins in any column order."""
     rows, winners = np.arange(len(scores)), scores.argmax(axis=1)
     scores[rows, winners] = np.nextafter(scores[rows, winners], np.inf)
     return scores
 
 
-def worst_margins(pairs: Floats, k: int) -> Floats:
+def min_pairwise_scores(pairs: Floats, k: int) -> Floats:
     """Score a class by its closest pair. Votes are too coarse to say how sure a prediction is."""
     if k == 2:
         return np.column_stack([pairs[:, 0], np.zeros(len(pairs))])

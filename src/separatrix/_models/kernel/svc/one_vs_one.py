@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from separatrix._core.certificate import Certificate, Limit
+from separatrix._core.certificate import Certificate, StopReason
 from separatrix._core.errors import NotSeparableError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.kernel.kernels import Kernel
 from separatrix._models.kernel.matrix import KernelMatrix
-from separatrix._models.kernel.smo.resources import Resources, Settings
+from separatrix._models.kernel.smo.resources import Settings, SolverContext
 from separatrix._models.kernel.smo.solver import History, Solution, solve
 from separatrix._models.kernel.svc.duplicates import MergedRows
 from separatrix._models.kernel.svc.problems import HardMargin, SoftMargin
 from separatrix._models.kernel.svc.small_pairs import solve_small_pairs
-from separatrix._numerics.rows import in_layout, is_mostly_zero
+from separatrix._numerics.rows import is_mostly_zero, to_dense_or_csr
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
 
@@ -37,7 +37,7 @@ class PairFit(NamedTuple):
     intercept: float
     weights: Matrix | None  # one row, for the linear kernel
     certificate: Certificate
-    limit: Limit | None
+    limit: StopReason | None
     history: History
 
 
@@ -56,10 +56,10 @@ def solve_one_vs_one(
     `members` lists the rows of each class. `share` is this job's part of the progress bar.
     """
     precomputed = kernel.name == "precomputed"
-    # Each of these reads all the data, so a large matrix gives each a thread.
+    # Merge duplicate rows and convert the layout, in parallel if X is large.
     passes: list[Callable[[], Any]] = [
         partial(MergedRows, X, members, C, comparable=not precomputed),
-        partial(in_layout, X, not precomputed and is_mostly_zero(X)),
+        partial(to_dense_or_csr, X, not precomputed and is_mostly_zero(X)),
     ]
     merged, data = parallel_map(call, passes, settings.threads if X.size > 10**6 else 1)
     members, C = merged.members, merged.C
@@ -75,7 +75,7 @@ def solve_one_vs_one(
         (i, j): len(members[i]) + len(members[j]) for i, j in combinations(range(len(members)), 2)
     }
     concurrent = min(settings.threads, len(sizes)) if len(order) > 500 else 1
-    resources = Resources(matrix, settings, monitor, sizes, concurrent)
+    resources = SolverContext(matrix, settings, monitor, sizes, concurrent)
     share_per_row = share / sum(sizes.values()) / len(factors)
 
     def solve_pair(pair: tuple[int, int]) -> list[Solution]:

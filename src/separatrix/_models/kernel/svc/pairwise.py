@@ -13,7 +13,7 @@ from separatrix._core.types import Floats, Ints, Matrix
 
 # LIBSVM's floor on a pair's probability. Certainty would make the coupling singular.
 MIN_PROBABILITY = 1e-7
-# The logit of a class that had rows against one that had none. No fitted flat sigmoid reaches it.
+# The logit of a class that had rows against one that had none: larger than any fitted offset.
 CERTAIN_LOGIT = 40.0
 
 
@@ -101,7 +101,7 @@ def classes_present(slopes: Floats, offsets: Floats, k: int) -> int:
     return k - int(np.count_nonzero((slopes[: k - 1] == 0) & (offsets[: k - 1] == CERTAIN_LOGIT)))
 
 
-def agreeing_with(p: Floats, winner: Ints) -> Floats:
+def project_to_winner(p: Floats, winner: Ints) -> Floats:
     """Return the distributions nearest to `p` in which `winner` is the most probable class.
 
     The winner and the classes that outrank it share their mass equally.

@@ -14,21 +14,22 @@ from separatrix._core.types import Array, Floats
 from separatrix._models.fitted import relative_to_best
 from separatrix._models.inputs import check_features, check_labels
 from separatrix._models.kernel.expansion import evaluate_expansion
-from separatrix._models.kernel.svc.model import worst_margins
-from separatrix._models.kernel.svc.training import Trainer, row_penalties
+from separatrix._models.kernel.kernels import KERNELS
+from separatrix._models.kernel.svc.model import min_pairwise_scores
+from separatrix._models.kernel.svc.training import Trainer, per_sample_C
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import single_threaded_blas
 
 # The linear kernel has weights, which are quicker to score by.
-PATH_KERNELS = ("rbf", "laplacian", "poly", "sigmoid")
+PATH_KERNELS = tuple(name for name in KERNELS if name not in ("linear", "precomputed"))
 
 
-def class_scores_along(
+def scores_on_C_path(
     svc: Any, Cs: Sequence[float], training: tuple[Any, Any, Any], X_test: Any
 ) -> tuple[list[Floats], Array]:
     """Fit to X, y and weights at each of the finite, rising `Cs`.
 
-    Returns the `class_scores` of `X_test` at each C, and the classes of their columns.
+    Returns the `shifted_logits` of `X_test` at each C, and the classes of their columns.
     """
     X, y, sample_weight = training
     svc._begin_fit()
@@ -36,7 +37,7 @@ def class_scores_along(
     labels = check_labels(y, X.shape[0], sample_weight, svc.class_weight)
     with single_threaded_blas():
         trainer = Trainer(svc, X, labels, Monitor(svc.max_time), trial=True)
-        path = trainer.solve(trainer.members, row_penalties(1.0, labels.weights), Cs)
+        path = trainer.solve(trainer.members, per_sample_C(1.0, labels.weights), Cs)
     fits, k = [fit for fits in path for fit in fits], len(trainer.members)
     support, rows = np.unique(np.concatenate([f.support for f in fits]), return_inverse=True)
     outputs = np.repeat(np.arange(len(fits)), [len(fit.support) for fit in fits])
@@ -46,7 +47,7 @@ def class_scores_along(
 
     def by_c(scores: Floats, _: slice) -> Array:
         parts = np.split(scores, len(Cs), axis=1)
-        return np.stack([worst_margins(part, k) for part in parts], axis=1)
+        return np.stack([min_pairwise_scores(part, k) for part in parts], axis=1)
 
     expansion = trainer.kernel, X[support], beta, intercepts
     margins = evaluate_expansion(*expansion, X_test, trainer.settings.threads, by_c).swapaxes(0, 1)

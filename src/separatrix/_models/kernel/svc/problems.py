@@ -16,7 +16,7 @@ from separatrix._core.errors import NotSeparableError, ParameterError
 from separatrix._core.types import Floats, Ints
 from separatrix._models.kernel.smo.duality import Duality, measure
 from separatrix._models.kernel.smo.problem import Problem
-from separatrix._models.kernel.smo.resources import Resources
+from separatrix._models.kernel.smo.resources import SolverContext
 from separatrix._numerics.separability import Witness, as_witness, hyperplane_or_witness
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import OutOfTime
@@ -29,15 +29,15 @@ class SoftMargin(Problem):
     def __init__(self, rows: Ints, y: Floats, C: Floats | float) -> None:
         super().__init__(rows, -y, *_box(y, C))
 
-    def overshoot(self, duality: Duality, tol: float) -> float:
-        """Widen the margins slightly, if a huge C magnifies their last digits into the gap."""
+    def margin_scale_factor(self, duality: Duality, tol: float) -> float:
+        """Scale β up slightly, if C × rounding error would dominate the gap."""
         return 1.0 if duality.gap <= tol else 1 + min(100 * duality.residual + 1e-13, tol / 8)
 
 
 class HardMargin(SoftMargin):
     """The multipliers have no bound, so the box is a cap that no usable solution reaches."""
 
-    def __init__(self, rows: Ints, y: Floats, resources: Resources) -> None:
+    def __init__(self, rows: Ints, y: Floats, resources: SolverContext) -> None:
         self._y, self._kernel, self._monitor = y, resources.kernel, resources.monitor
         self._cap = _CAP / self._kernel.magnitude(rows)
         super().__init__(rows, y, self._cap)

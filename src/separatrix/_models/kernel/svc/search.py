@@ -6,7 +6,7 @@ from scipy import sparse
 from separatrix._core.errors import ParameterError
 from separatrix._core.types import Matrix
 from separatrix._models.kernel.svc.kernel_arguments import resolve_gamma
-from separatrix._models.kernel.svc.path import PATH_KERNELS, class_scores_along
+from separatrix._models.kernel.svc.path import PATH_KERNELS, scores_on_C_path
 from separatrix._models.search import Axis, Params, RegularisationPath, SearchSpace, log_axis
 from separatrix._numerics.columns import non_binary_columns
 
@@ -49,8 +49,8 @@ SPACE = SearchSpace(
     joint_steps=[{"C": 1, "gamma": -1}],  # The good settings lie along a ridge.
     has_plateaus=True,
     trial_limits=lambda rows: {"tol": 0.01, "max_iter": 50 * rows + 10_000},
-    path=RegularisationPath("C", _has_path, class_scores_along),
+    path=RegularisationPath("C", _has_path, scores_on_C_path),
     time_exponent=2.0,
-    auto_rank=2,
+    auto_priority=2,
     auto_on_ranks=_on_ranks,
 )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.kernel.smo.resources import Resources
+from separatrix._models.kernel.smo.resources import SolverContext
 from separatrix._models.kernel.smo.small import (
     OUTCOME_SIZE,
     StoppingRule,
@@ -20,7 +20,7 @@ from separatrix._models.kernel.smo.small import (
 )
 from separatrix._models.kernel.smo.solver import Solution
 from separatrix._numerics.pointers import window
-from separatrix._runtime.jit import jit_bare, jit_inline
+from separatrix._runtime.jit import jit_inline, jit_no_alloc
 from separatrix._runtime.threads import parallel_map
 
 # The most rows of a small class.
@@ -36,13 +36,13 @@ class _Classes(NamedTuple):
     block_starts: Ints
     blocks: Floats  # each class's kernel matrix with itself
     C: Floats  # by row
-    magnitudes: Floats  # by row, times their roundings
+    value_bounds: Floats  # by row, times their error in ulps
 
 
 def solve_small_pairs(
-    resources: Resources, rows: list[Ints], C: list[Floats], factors: Sequence[float]
+    resources: SolverContext, rows: list[Ints], C: list[Floats], factors: Sequence[float]
 ) -> dict[tuple[int, int], list[Solution]]:
-    """Return the pairs that are settled at every factor on C, given each class's rows and C."""
+    """Return the pairs that converge at every factor on C, given each class's rows and C."""
     kernel, settings = resources.kernel, resources.settings
     convex = kernel.function.is_positive_semidefinite
     small = [c for c in range(len(rows)) if len(rows[c]) <= _SMALL]
@@ -56,7 +56,7 @@ def solve_small_pairs(
         block_starts=np.append(0, np.cumsum(sizes**2)),
         blocks=np.concatenate([kernel.block(rows[c], rows[c]).ravel() for c in small]),
         C=np.concatenate([C[c] for c in small]),
-        magnitudes=kernel.magnitudes[index] * kernel.roundings[index],
+        value_bounds=kernel.value_bounds[index] * kernel.error_in_ulps[index],
     )
     rule, starts = stopping_rule(settings, convex), classes.starts
 
@@ -70,7 +70,7 @@ def solve_small_pairs(
         outcomes = np.zeros((stop - first, len(factors), OUTCOME_SIZE))
         given = classes, i, first, kernel.block(own, others), np.array(factors, float), rule
         _solve_pairs(*given, np.empty((size, size)), np.empty(8 * size), betas, outcomes)
-        settled = {}
+        solved = {}
         for j, beta, path in zip(range(first, stop), betas, outcomes.tolist(), strict=True):
             if path[-1][0]:
                 n = len(own) + sizes[j]
@@ -78,15 +78,15 @@ def solve_small_pairs(
                 if kernel.is_linear:
                     X = kernel.features(np.concatenate([own, rows[small[j]]]))
                     found = [one._replace(weights=X.T @ one.beta) for one in found]
-                settled[small[i], small[j]] = found
-        return settled
+                solved[small[i], small[j]] = found
+        return solved
 
     threads = settings.threads if len(index) > 500 else 1
-    parts = parallel_map(solve, list(_calls(starts)), threads, resources.monitor.cancel)
+    parts = parallel_map(solve, list(_batches(starts)), threads, resources.monitor.cancel)
     return {pair: path for part in parts for pair, path in part.items()}
 
 
-def _calls(starts: Ints) -> Iterator[tuple[int, int, int]]:
+def _batches(starts: Ints) -> Iterator[tuple[int, int, int]]:
     """Yield a class, and the ends of a run of later classes to pair it with."""
     count = len(starts) - 1
     for i in range(count - 1):
@@ -113,7 +113,7 @@ def _fill(K: Floats, classes: _Classes, i: int, j: int, cross: Floats, left: int
             K[ni + a, ni + b] = row[b]
 
 
-@jit_bare
+@jit_no_alloc
 def _solve_pairs(
     classes: _Classes,
     i: int,
@@ -143,7 +143,7 @@ def _solve_pairs(
                 C = classes.C[row] * factors[f]
                 p[a], lower[a], upper[a] = (-1.0, 0.0, C) if a < ni else (1.0, -C, 0.0)
                 beta[a], gradient[a] = (betas[pair, f - 1, a], gradient[a]) if f else (0.0, p[a])
-                magnitude = max(magnitude, classes.magnitudes[row])
+                magnitude = max(magnitude, classes.value_bounds[row])
             outcome = window(outcomes, at * OUTCOME_SIZE, OUTCOME_SIZE)
             if not solve_small(
                 K, magnitude, p, lower, upper, 0.0, beta, gradient, rule, scratch, outcome

@@ -1,4 +1,4 @@
-"""Where the parts of `SVC` are."""
+"""The `ModelSpec` of `SVC`."""
 
 from separatrix._models.spec import ModelSpec
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing, check_random_state
 
-from separatrix._core.certificate import Limit, combine
+from separatrix._core.certificate import StopReason, combine
 from separatrix._core.errors import DataWarning, NotSeparableError, ParameterError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.class_names import names_of
@@ -25,7 +25,7 @@ from separatrix._runtime.monitor import Monitor, monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
 
 
-def train(svc: Any, X: Any, y: Any, sample_weight: Any) -> Limit | None:
+def train(svc: Any, X: Any, y: Any, sample_weight: Any) -> StopReason | None:
     """Set the fitted attributes, and return the limit that was met, if any."""
     rows = svc._checked(X, fitting=True)
     labels = check_labels(y, row_count(rows), sample_weight, svc.class_weight)
@@ -35,7 +35,7 @@ def train(svc: Any, X: Any, y: Any, sample_weight: Any) -> Limit | None:
         monitored("Fitting the SVM", bool(svc.verbose), svc.max_time) as monitor,
     ):
         trainer = Trainer(svc, data, labels, monitor)
-        (fits,) = trainer.solve(trainer.members, row_penalties(svc.C, labels.weights))
+        (fits,) = trainer.solve(trainer.members, per_sample_C(svc.C, labels.weights))
         trainer.set_attributes(svc, fits)
     svc.shape_fit_ = getattr(rows, "shape", (row_count(rows),))
     if callable(svc.kernel):
@@ -72,7 +72,7 @@ class Trainer:
             raise _not_separable(error.witness, self._labels) from None
 
     def set_attributes(self, svc: Any, fits: list[PairFit]) -> None:
-        """Set the attributes that set_attributes the pairs, and fit their sigmoids if asked."""
+        """Set the fitted attributes from the pairs' solutions, and fit their sigmoids if asked."""
         k, inverse, svm = len(self.order), np.argsort(self.order), self._assembled(fits)
         svc.classes_, svc.class_weight_ = self._labels.classes, self._labels.class_weight
         svc._kernel, svc._class_order = self.kernel, self.order
@@ -93,7 +93,7 @@ class Trainer:
         return _assemble(self.kernel, self._data, self._classes, len(self.order), fits)
 
     def _sigmoids(self, svc: Any, svm: OneVsOneSVM) -> Floats:
-        out_of_time, C = self._monitor.out_of_time, row_penalties(svc.C, self._weights)
+        out_of_time, C = self._monitor.out_of_time, per_sample_C(svc.C, self._weights)
 
         def refit(members: list[Ints]) -> OneVsOneSVM | None:
             part = None if out_of_time() else self._assembled(self.solve(members, C)[0])
@@ -164,13 +164,13 @@ def _set_coefficients(svc: Any, svm: OneVsOneSVM) -> None:
 
 
 def rows_by_class(classes: Ints, weights: Floats, count: int) -> list[Ints]:
-    """Return the rows that have weight, for each of the first `count` classes."""
+    """Return the rows of positive weight, for each of the first `count` classes."""
     rows = np.flatnonzero(weights)
     rows = rows[np.argsort(classes[rows], kind="stable")]
     return np.split(rows, np.cumsum(np.bincount(classes[rows], minlength=count))[: count - 1])
 
 
-def row_penalties(C: float, weights: Floats) -> Floats:
+def per_sample_C(C: float, weights: Floats) -> Floats:
     """Return C times each row's weight. Only C = inf makes that infinite."""
     if np.isinf(C):
         return np.full(len(weights), np.inf)

@@ -16,13 +16,13 @@ from separatrix._models.kernel.svc.decision import OneVsOneSVM
 from separatrix._models.kernel.svc.estimator import SVC
 from separatrix._models.kernel.svc.kernel_arguments import kernel_blocks, row_count
 from separatrix._models.kernel.svc.problems import measure_margin
-from separatrix._models.kernel.svc.training import row_penalties, rows_by_class
-from separatrix._numerics.rows import centre_of, in_layout, shifted
+from separatrix._models.kernel.svc.training import per_sample_C, rows_by_class
+from separatrix._numerics.rows import centre_of, shifted, to_dense_or_csr
 from separatrix._runtime.threads import thread_count
 
-# The share by which a constraint may be missed through rounding.
+# The fraction by which a constraint may be missed through rounding.
 _ROUNDING = 1e-9
-# The same for two calls of a kernel function, which may work in float32.
+# The tolerance between two evaluations of a callable kernel, which may work in float32.
 _KERNEL_ROUNDING = 1e-5
 
 
@@ -38,7 +38,7 @@ def verify_svc(model: SVC, X: Any, y: Any, sample_weight: Any) -> list[Certifica
     codes = encode_known(y, n, model.classes_)
     weights = check_weights(sample_weight, n) * model.class_weight_[codes]
     classes = np.argsort(model._model.class_order)[codes]
-    members, C = rows_by_class(classes, weights, k), row_penalties(model.C, weights)
+    members, C = rows_by_class(classes, weights, k), per_sample_C(model.C, weights)
 
     data, svm = model._training_matrix(X), model._model.one_vs_one()
     margins = svm.margins(data, classes, thread_count(model.n_jobs))
@@ -84,7 +84,7 @@ def _vectors_are_rows(svm: OneVsOneSVM, data: Matrix, classes: Ints, weights: Fl
         return False
     if svm.vectors is None or len(support) == 0:
         return True
-    stored = in_layout(svm.vectors, not isinstance(data, np.ndarray))
+    stored = to_dense_or_csr(svm.vectors, not isinstance(data, np.ndarray))
     # A pipeline's transformers may round differently from one call to the next.
     return bool(
         (abs(data[support] - stored) - 1e-12 * abs(stored)).max() <= 1e-12 * _spread(stored)
@@ -101,7 +101,7 @@ def _linear_terms(
     """Return ‖w‖² and ½‖w − Σ β x‖² for stored weights w, as `measure_margin` takes them."""
     if svm.weights is None:
         return -1.0, 0.0
-    w = in_layout(svm.weights[[pair]], as_sparse=False)[0]
+    w = to_dense_or_csr(svm.weights[[pair]], as_sparse=False)[0]
     vectors = data[rows[beta != 0]]
     difference = w - shifted(vectors, centre_of(vectors)).T @ beta[beta != 0]
     return float(w @ w), float(difference @ difference) / 2

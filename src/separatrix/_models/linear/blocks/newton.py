@@ -8,19 +8,19 @@ import numpy as np
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats
-from separatrix._models.linear.blocks.row_sums import BlockRows, LossFactory, design_matrix
+from separatrix._models.linear.blocks.row_sums import BlockwiseDataTerm, LossFactory, design_matrix
 from separatrix._models.linear.fit import Fit
 from separatrix._models.linear.newton.design import Design, power_of_two_scales, rows_of
 from separatrix._models.linear.newton.losses import squared_hinge
 from separatrix._models.linear.newton.problem import Problem, Settings
-from separatrix._numerics.block_data import Data
+from separatrix._numerics.block_data import BlockDataset
 from separatrix._runtime.monitor import Monitor
 
 # Few enough that the weights stay moderate even if the sample's classes separate.
 _SAMPLE_STEPS = 10
 
 
-def problem_of(data: Data, settings: Settings, monitor: Monitor) -> Problem:
+def problem_of(data: BlockDataset, settings: Settings, monitor: Monitor) -> Problem:
     """Return a problem whose design has a centre and scales, but holds no rows."""
     assert data.column_stats is not None
     _, strength, unit = settings.units(np.array([data.totals.sum() / data.rows]))
@@ -36,11 +36,11 @@ def problem_of(data: Data, settings: Settings, monitor: Monitor) -> Problem:
     return Problem(design, np.empty(0), strength, unit, settings, monitor)
 
 
-def without_collinear(problem: Problem, data: Data) -> Problem:
+def without_collinear(problem: Problem, data: BlockDataset) -> Problem:
     """With no penalty, test the columns on the R of Z's QR, which has the same null space."""
     if not problem.drops_collinear_columns:
         return problem
-    R = data.triangle(partial(design_matrix, problem.design))
+    R = data.tsqr(partial(design_matrix, problem.design))
     compressed = replace(problem.design, rows=rows_of(R * math.sqrt(len(R) / data.rows)))
     design = replace(problem, design=compressed).without_collinear_columns().design
     if design.shape[1] == 0:
@@ -48,7 +48,9 @@ def without_collinear(problem: Problem, data: Data) -> Problem:
     return replace(problem, design=replace(design, rows=rows_of(np.empty((0, design.shape[1])))))
 
 
-def fit_sample(problem: Problem, data: Data, rows: BlockRows, theta: Floats) -> Floats:
+def fit_sample(
+    problem: Problem, data: BlockDataset, rows: BlockwiseDataTerm, theta: Floats
+) -> Floats:
     """Improve θ by a fit to the sample, if that is large enough. This halves the passes."""
     sample = data.sample
     if sample is None or len(sample.y) < 8 * rows.size.width:
@@ -65,12 +67,12 @@ def one_vs_rest_loss(positive: int) -> LossFactory:
 
 
 def fit_svms_in_blocks(
-    data: Data, classes: list[int], settings: Settings, monitor: Monitor
+    data: BlockDataset, classes: list[int], settings: Settings, monitor: Monitor
 ) -> list[Fit]:
     """Fit each class of `classes` against the rest, under the squared hinge."""
     problem, fits = problem_of(data, settings, monitor), []
     for positive in classes:
-        rows = BlockRows(data, problem.design, one_vs_rest_loss(positive))
+        rows = BlockwiseDataTerm(data, problem.design, one_vs_rest_loss(positive))
         theta = fit_sample(problem, data, rows, np.zeros((1, rows.size.width)))
         found = problem.minimise(rows, theta, problem.gauge(1 / len(classes)))
         fits.append(problem.fit_of(rows, found))

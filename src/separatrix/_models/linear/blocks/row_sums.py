@@ -1,4 +1,4 @@
-"""`RowSums` and `DualSums` for rows in blocks: the sums of `LocalRows` over the blocks.
+"""`RowSums` and `DualSums` for rows in blocks: the sums of `InMemoryDataTerm` over the blocks.
 
 Nothing is kept with a block between passes, so each pass starts from θ. Reading a block costs more
 than the arithmetic on it, so a pass also returns what Newton's method will ask for next.
@@ -16,13 +16,13 @@ from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.newton.design import Design, dense_rows, rows_of
 from separatrix._models.linear.newton.duality import DualSums
 from separatrix._models.linear.newton.losses import Loss
-from separatrix._models.linear.newton.row_sums import LocalRows, RowSums
-from separatrix._numerics.block_data import Block, Data
-from separatrix._numerics.rows import Rows
+from separatrix._models.linear.newton.row_sums import InMemoryDataTerm, RowSums
+from separatrix._numerics.block_data import Block, BlockDataset
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.cluster.blocks import Blocks, Steps
 from separatrix._runtime.monitor import Monitor
 
-# Rough nanoseconds to fetch a number, and to start a pass.
+# Estimated nanoseconds to fetch a number, and to start a pass.
 _NUMBER_COST, _PASS_COST = 15.0, 5e7
 # Up to this many weights, the Hessian is computed along with the gradient.
 _MAX_EAGER = 512
@@ -37,7 +37,7 @@ def design_matrix(design: Design, block: Block) -> Floats:
     return _design_rows(design, block).dense
 
 
-def _design_rows(design: Design, block: Block) -> Rows:
+def _design_rows(design: Design, block: Block) -> DenseOrCSR:
     X, columns = block.X, design.columns
     X = X if len(columns) == X.shape[1] else X[:, columns]
     Z = dense_rows(X, design.centre[columns], design.scale, design.intercept)
@@ -47,7 +47,7 @@ def _design_rows(design: Design, block: Block) -> Rows:
 def _local_rows(design: Design, mean_weight: float, loss: LossFactory, block: Block) -> RowSums:
     w = np.maximum(block.s / mean_weight, 1e-300)
     design = replace(design, rows=_design_rows(design, block))
-    return LocalRows(design, loss(block.y, w), 1, Monitor())
+    return InMemoryDataTerm(design, loss(block.y, w), 1, Monitor())
 
 
 class _Point(NamedTuple):
@@ -57,10 +57,10 @@ class _Point(NamedTuple):
     hessian: Floats  # empty if it was not worth sending
 
 
-class BlockRows:
+class BlockwiseDataTerm:
     """`RowSums` for rows in blocks."""
 
-    def __init__(self, data: Data, design: Design, loss: LossFactory) -> None:
+    def __init__(self, data: BlockDataset, design: Design, loss: LossFactory) -> None:
         n, width, mean_weight = data.rows, design.shape[1], float(data.totals.sum()) / data.rows
         self.local_rows = partial(_local_rows, design, mean_weight, loss)
         self._blocks = data.blocks
@@ -84,9 +84,9 @@ class BlockRows:
     def count_active_rows(self) -> int:
         return self._current.count_active_rows
 
-    def product(self, v: Floats, use_float32: bool) -> Floats:
+    def hessian_vector_product(self, v: Floats, use_float32: bool) -> Floats:
         # Rounding a block to float32 would cost more than it saves on one product.
-        return np.asarray(self._sum(lambda rows: rows.product(v, False)))
+        return np.asarray(self._sum(lambda rows: rows.hessian_vector_product(v, False)))
 
     def hessian(self, sample: float, use_float32: bool) -> Floats:
         if self._current.hessian.size:
@@ -94,12 +94,14 @@ class BlockRows:
         rate = sample / self.size.rows
         return np.asarray(self._sum(lambda rows: rows.hessian(_part(rate, rows), use_float32)))
 
-    def blocks(self, sample: float, use_float32: bool) -> list[Floats]:
+    def hessian_blocks(self, sample: float, use_float32: bool) -> list[Floats]:
         rate = sample / self.size.rows
-        return list(self._sum(lambda rows: np.array(rows.blocks(_part(rate, rows), use_float32))))
+        return list(
+            self._sum(lambda rows: np.array(rows.hessian_blocks(_part(rate, rows), use_float32)))
+        )
 
-    def diagonal(self) -> tuple[Floats, Floats]:
-        squares, sums = self._sum(lambda rows: tuple(rows.diagonal()))
+    def hessian_diagonal(self) -> tuple[Floats, Floats]:
+        squares, sums = self._sum(lambda rows: tuple(rows.hessian_diagonal()))
         return squares, sums
 
     def set_direction(self, step: Floats) -> None:

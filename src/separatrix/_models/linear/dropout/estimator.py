@@ -9,7 +9,7 @@ from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.linear.base import LinearRegressor
 from separatrix._models.linear.dropout.model import DropoutModel
 from separatrix._models.linear.dropout.solver import DropoutProblem
-from separatrix._models.regression_inputs import check_representable, check_sample, generator
+from separatrix._models.regression_inputs import check_representable, check_X_y, generator
 
 # Under random masks, each further digit of the gap takes ten times the steps.
 _DEFAULT_TOL = {"exact": 1e-6, "incremental": 1e-4}
@@ -101,7 +101,7 @@ class DropoutRegressor(LinearRegressor[DropoutModel]):
         return self
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, fitting: bool) -> DropoutProblem:
-        X, y, weights, _, _ = check_sample(self, X, y, sample_weight, fitting=fitting)
+        X, y, weights, _, _ = check_X_y(self, X, y, sample_weight, fitting=fitting)
         keep, d = np.array(self.keep, np.float64), X.shape[1]
         if keep.shape not in ((), (d,)):
             raise DataError(

@@ -17,11 +17,11 @@ from itertools import count
 
 import numpy as np
 
-from separatrix._core.certificate import Certificate, Limit
+from separatrix._core.certificate import Certificate, StopReason
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.linear.fit import Fit
-from separatrix._models.linear.ridge import certify_ridge, graded, history_of, solve_ridge
+from separatrix._models.linear.ridge import certify_ridge, history_of, solve_ridge, with_status
 from separatrix._models.linear.standardised import (
     MIN_EPOCH_STEPS,
     Standardised,
@@ -30,7 +30,7 @@ from separatrix._models.linear.standardised import (
     draw_rows,
     in_slices,
 )
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.jit import jit, jit_inner
 from separatrix._runtime.monitor import Monitor
 
@@ -39,7 +39,7 @@ _CHECK_GROWTH = 1.25
 
 
 class DropoutProblem:
-    """The problem, on rows that all have weight."""
+    """The problem, on rows of positive weight."""
 
     def __init__(
         self, X: Matrix, y: Floats, weights: Floats, keep: Floats, fit_intercept: bool, tol: float
@@ -51,19 +51,19 @@ class DropoutProblem:
 
     def certify(self, coef: Floats, intercept: float) -> Certificate:
         found = certify_ridge(*self._ridge, coef[None, :], np.array([intercept]))
-        return graded(found, self._tol)
+        return with_status(found, self._tol)
 
     def solve_exactly(self, monitor: Monitor) -> Fit:
         fit = solve_ridge(*self._ridge, monitor)
-        certificate = graded(fit.certificate, self._tol)
+        certificate = with_status(fit.certificate, self._tol)
         # Conjugate gradients have a limit of their own, which `max_iter` does not raise.
-        limit: Limit = "max_time" if fit.limit == "max_time" else "rounding"
+        limit: StopReason = "max_time" if fit.limit == "max_time" else "rounding"
         stopped = certificate.status == "stopped"
         return fit._replace(certificate=certificate, limit=limit if stopped else None)
 
     def solve_by_steps(self, rng: np.random.Generator, epochs: int, monitor: Monitor) -> Fit:
         gauge, checks, due = monitor.gauge(1.0, self._tol), [], 1.0
-        limit: Limit | None = None
+        limit: StopReason | None = None
         for epoch, (coef, intercept) in enumerate(self._averages(rng, monitor), 1):
             limit = "max_time" if monitor.out_of_time() else "max_iter" if epoch == epochs else None
             if epoch < due and not limit:
@@ -136,7 +136,7 @@ def _uniform(counter: int) -> float:
 
 @jit
 def _sgd(
-    rows: Rows,
+    rows: DenseOrCSR,
     m: Floats,
     is_dense: bool,
     t: Floats,
@@ -157,17 +157,17 @@ def _sgd(
                 z[j] = -m[j]
             add_row(rows, k, 1.0, z)
         else:
-            start, size = rows.starts[k], rows.starts[k + 1] - rows.starts[k]
+            start, size = rows.indptr[k], rows.indptr[k + 1] - rows.indptr[k]
             for i in range(size):
-                z[i] = rows.values[start + i]
+                z[i] = rows.data[start + i]
         error = t[k]
         for i in range(size):
-            j = i if is_dense else int(rows.columns[start + i])
+            j = i if is_dense else int(rows.indices[start + i])
             z[i] *= _uniform(seed + done * d + j) < keep[j]
             error -= z[i] * a[j]
         step, remaining = rate * error / curvatures[k], 1 - done / len(order)
         for i in range(size):
-            j = i if is_dense else int(rows.columns[start + i])
+            j = i if is_dense else int(rows.indices[start + i])
             change = step * z[i] / keep[j]
             a[j] += change
             mean[j] += remaining * change

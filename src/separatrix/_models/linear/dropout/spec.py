@@ -1,4 +1,4 @@
-"""Where the parts of `DropoutRegressor` are."""
+"""The `ModelSpec` of `DropoutRegressor`."""
 
 from separatrix._models.spec import ModelSpec
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints
-from separatrix._numerics.block_data import Block, Data, stacked_qr
+from separatrix._numerics.block_data import Block, BlockDataset, stacked_qr
 from separatrix._numerics.moments import column_moments
 
 
@@ -28,7 +28,7 @@ class _Scatter(NamedTuple):
 
 
 def equivalent_rows(
-    data: Data, targets_of: Callable[[Ints], Floats], width: int
+    data: BlockDataset, targets_of: Callable[[Ints], Floats], width: int
 ) -> tuple[Floats, Floats, Floats]:
     """Return a small X of that width, Y and weights, whose objective is that of all the rows."""
 

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from separatrix._core.certificate import Certificate
 from separatrix._core.errors import DataError, DataWarning
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._models.block_inputs import in_blocks, read_blocks
+from separatrix._models.block_inputs import is_blockwise, read_blocks
 from separatrix._models.class_names import names_of
 from separatrix._models.inputs import Labels, check_features, check_labels
 from separatrix._models.linear.base import LinearClassifier
@@ -18,7 +18,7 @@ from separatrix._models.linear.fit import Fit
 from separatrix._models.linear.least_squares.blocks import equivalent_rows
 from separatrix._models.linear.least_squares.model import LeastSquaresModel
 from separatrix._models.linear.ridge import MAX_FACTOR_SIZE, MAX_STEPS, solve_ridge
-from separatrix._numerics.block_data import Block, Data
+from separatrix._numerics.block_data import Block, BlockDataset
 from separatrix._runtime.background import blas_for
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._runtime.memory import require_memory
@@ -83,7 +83,7 @@ class LeastSquaresClassifier(LinearClassifier[LeastSquaresModel]):
         """Fit the model. A sample weight counts as that many copies of the row."""
         self._begin_fit()
         with monitored("Fitting least squares", bool(self.verbose), self.max_time) as monitor:
-            if in_blocks(X):
+            if is_blockwise(X):
                 data, labels = read_blocks(self, (X, y, sample_weight), fitting=True)
                 k, blocks = len(labels.classes), data.blocks
                 X, targets, weights = compress_blocks(data, k, self.n_features_in_)
@@ -104,7 +104,7 @@ class LeastSquaresClassifier(LinearClassifier[LeastSquaresModel]):
         halved = k == 2 and fit.certificate.gap is None  # The history is then of the objective.
         self.classes_, self._history = labels.classes, fit.history / [1, 2 if halved else 1]
         self.coef_, self.intercept_ = fit.coef, fit.intercept
-        self.certificate_ = for_classes(fit.certificate, k)
+        self.certificate_ = rescale_objective(fit.certificate, k)
         if fit.limit:
             message = f"LeastSquaresClassifier {_ADVICE[fit.limit]}. {self.certificate_}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -121,12 +121,12 @@ def indicator_targets(codes: Ints, k: int) -> Floats:
     return np.asarray(codes[:, None] == np.arange(k), np.float64)
 
 
-def for_classes(certificate: Certificate, k: int) -> Certificate:
+def rescale_objective(certificate: Certificate, k: int) -> Certificate:
     """Turn the objective on `indicator_targets` into the classifier's."""
     return replace(certificate, objective=certificate.objective / (2 if k == 2 else 1))
 
 
-def compress_blocks(data: Data, k: int, width: int) -> tuple[Floats, Floats, Floats]:
+def compress_blocks(data: BlockDataset, k: int, width: int) -> tuple[Floats, Floats, Floats]:
     """Return a few rows, targets and weights that have the same objective as the blocks."""
     if width > MAX_FACTOR_SIZE:
         raise DataError(

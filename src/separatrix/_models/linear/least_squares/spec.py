@@ -1,4 +1,4 @@
-"""Where the parts of `LeastSquaresClassifier` are."""
+"""The `ModelSpec` of `LeastSquaresClassifier`."""
 
 from separatrix._models.spec import ModelSpec
 

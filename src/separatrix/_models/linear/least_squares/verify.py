@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from separatrix._core.certificate import Certificate
-from separatrix._models.block_inputs import in_blocks, read_blocks
+from separatrix._models.block_inputs import is_blockwise, read_blocks
 from separatrix._models.inputs import check_features, check_weights, encode_known
 from separatrix._models.linear.least_squares.estimator import (
     LeastSquaresClassifier,
     compress_blocks,
-    for_classes,
     indicator_targets,
+    rescale_objective,
 )
 from separatrix._models.linear.ridge import certify_ridge
 
@@ -21,7 +21,7 @@ def verify_least_squares(
 ) -> list[Certificate]:
     """Return one certificate, for all the classes together."""
     k, d = len(model.classes_), model.n_features_in_
-    if in_blocks(X):
+    if is_blockwise(X):
         data, _ = read_blocks(model, (X, y, sample_weight), fitting=False)
         X, targets, weights = compress_blocks(data, k, d)
     else:
@@ -30,4 +30,4 @@ def verify_least_squares(
         weights = check_weights(sample_weight, X.shape[0])
     penalties = np.full(d, float(model.alpha))
     found = certify_ridge(X, targets, weights, penalties, True, model.coef_, model.intercept_)
-    return [for_classes(found, k)]
+    return [rescale_objective(found, k)]

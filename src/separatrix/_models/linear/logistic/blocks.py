@@ -12,7 +12,7 @@ import numpy as np
 
 from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.blocks.newton import fit_sample, problem_of, without_collinear
-from separatrix._models.linear.blocks.row_sums import BlockRows, design_matrix
+from separatrix._models.linear.blocks.row_sums import BlockwiseDataTerm, design_matrix
 from separatrix._models.linear.logistic.separation import (
     RESOLUTION,
     check_single_columns,
@@ -22,7 +22,7 @@ from separatrix._models.linear.logistic.solver import LogisticFit, initial_weigh
 from separatrix._models.linear.newton.design import rows_of
 from separatrix._models.linear.newton.losses import log_loss
 from separatrix._models.linear.newton.problem import Problem, Settings
-from separatrix._numerics.block_data import Block, Data
+from separatrix._numerics.block_data import Block, BlockDataset
 from separatrix._runtime.monitor import Monitor
 
 _BATCH, _MAX_ROUNDS = 512, 30
@@ -32,7 +32,7 @@ Priority = Callable[[Floats, Ints], Floats]
 
 
 def fit_logistic_in_blocks(
-    data: Data,
+    data: BlockDataset,
     n_scores: int,
     settings: Settings,
     start: tuple[Floats, Floats] | None,
@@ -52,7 +52,7 @@ def fit_logistic_in_blocks(
         change, norms = data.blocks.reduce(sizes, lambda a, b: (max(a[0], b[0]), a[1] + b[1]))
         return change, norms * data.rows / total
 
-    rows = BlockRows(data, design, partial(log_loss, n_scores=n_scores))
+    rows = BlockwiseDataTerm(data, design, partial(log_loss, n_scores=n_scores))
     theta = initial_weights(problem, data.totals, n_scores, start)
     if start is None:
         theta = fit_sample(problem, data, rows, theta)
@@ -60,7 +60,7 @@ def fit_logistic_in_blocks(
     return solve_logistic(problem, rows, theta, min_weight, measure, search)
 
 
-def _check_single_columns(data: Data, intercept: bool) -> None:
+def _check_single_columns(data: BlockDataset, intercept: bool) -> None:
     """Apply `check_single_columns` to each class's column maxima and minima."""
     k = len(data.totals)
 
@@ -72,7 +72,9 @@ def _check_single_columns(data: Data, intercept: bool) -> None:
     check_single_columns(X, np.tile(np.arange(k), 2), k, intercept)
 
 
-def _find_witness(data: Data, problem: Problem, theta: Floats, last: Floats) -> Floats | None:
+def _find_witness(
+    data: BlockDataset, problem: Problem, theta: Floats, last: Floats
+) -> Floats | None:
     design, batch = problem.design, max(_BATCH, 2 * theta.size)
 
     def top_rows(priority: Priority) -> Block:

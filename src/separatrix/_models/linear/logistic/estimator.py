@@ -20,7 +20,7 @@ from separatrix._models.linear.logistic.solver import fit_logistic
 from separatrix._models.linear.logistic.summary import LogisticSummary, Summary, summarise
 from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
-from separatrix._models.linear.penalised import BlockTraining, PenalisedClassifier, Training
+from separatrix._models.linear.penalised import BlockTraining, PenalisedClassifier, TrainingData
 from separatrix._runtime.threads import thread_count
 
 _MAX_NAMES = 10
@@ -259,7 +259,7 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
         return self._dense_coef[rows], intercept[rows]
 
     def _separation_error(
-        self, witness: Floats, training: Training | BlockTraining
+        self, witness: Floats, training: TrainingData | BlockTraining
     ) -> SeparationError:
         if training.classes == 2:
             witness = witness[1:] - witness[:1]

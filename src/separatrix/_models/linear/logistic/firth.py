@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.linear.fit import Fit, history_from
@@ -51,7 +51,7 @@ def fit_firth(
 
 def _minimise(problem: Problem, y: Ints, classes: int) -> tuple[Fit, Floats]:
     """Return the weights of each class against the first, and their covariance for Z."""
-    design, settings, w = problem.design, problem.settings, problem.w * problem.unit
+    design, settings, w = problem.design, problem.settings, problem.w * problem.objective_scale
 
     def evaluate(theta: Floats) -> FirthPoint | None:
         return firth_point(design, scores_of(design.rows, theta), y, w)
@@ -61,7 +61,7 @@ def _minimise(problem: Problem, y: Ints, classes: int) -> tuple[Fit, Floats]:
         raise DataError("The weights differ so much that the information matrix is singular.")
     objectives, gauge = [point.objective], problem.gauge()
     memory: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
-    limit: Limit = "rounding"
+    limit: StopReason = "rounding"
     while point.residual > min(_TARGET_RESIDUAL, settings.tol):
         if problem.monitor.out_of_time() or len(objectives) > settings.max_iter:
             limit = "max_time" if problem.monitor.out_of_time() else "max_iter"

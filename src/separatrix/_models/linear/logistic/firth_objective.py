@@ -16,7 +16,7 @@ from separatrix._models.linear.newton.curvature import Hessians
 from separatrix._models.linear.newton.design import Design
 from separatrix._models.linear.newton.losses import Softmax
 from separatrix._models.linear.newton.products import transpose_times
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 
 _BLOCK_NUMBERS = 2**19
 
@@ -57,7 +57,7 @@ def invert_information(information: Floats) -> tuple[Floats, float] | None:
 def firth_point(design: Design, scores: Floats, y: Ints, w: Floats) -> FirthPoint | None:
     """Evaluate at these scores of the other classes. None stands for an infinite objective."""
     (m, n), width = scores.shape, design.shape[1]
-    loss, neg_grad, curvature = Softmax(y, w, m + 1).expand(with_reference(scores))
+    loss, neg_grad, curvature = Softmax(y, w, m + 1).value_and_derivatives(with_reference(scores))
     if not np.isfinite(loss):
         return None
     found = invert_information(Hessians(design.rows).full(curvature)[width:, width:])
@@ -68,7 +68,7 @@ def firth_point(design: Design, scores: Floats, y: Ints, w: Floats) -> FirthPoin
     step = max(_BLOCK_NUMBERS // max(m * width, 1), 1)
     for start in range(0, n, step):
         block = slice(start, start + step)
-        Z = in_layout(design.matrix[block], as_sparse=False)
+        Z = to_dense_or_csr(design.matrix[block], as_sparse=False)
         for c in range(m):
             half = (Z @ covariance[c * width : (c + 1) * width]).reshape(len(Z), m, width)
             M = np.einsum("kej,kj->ek", half, Z)

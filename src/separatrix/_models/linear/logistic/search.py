@@ -17,6 +17,6 @@ SPACE = SearchSpace(
     takes_basis=True,
     takes_blocks=True,
     warm_start=True,
-    auto_rank=0,
+    auto_priority=0,
     auto_splines=True,
 )

@@ -20,7 +20,7 @@ from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.linear.newton.design import Design
 from separatrix._models.linear.newton.products import scores_of, transpose_times
 from separatrix._numerics.linear_programme import solutions
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.monitor import Monitor
 
 # A margin may fall by this fraction of the size of its terms, and still count as not lowered.
@@ -32,7 +32,7 @@ def check_single_columns(X: Matrix, y: Ints, classes: int, intercept: bool) -> N
     """Raise `SeparationError` if any column alone separates a class from the others."""
     parts = [X[np.flatnonzero(y == c)] for c in range(classes)]
     low, high = (
-        np.array([in_layout(end(part, axis=0), as_sparse=False).ravel() for part in parts])
+        np.array([to_dense_or_csr(end(part, axis=0), as_sparse=False).ravel() for part in parts])
         for end in (type(X).min, type(X).max)
     )
     span = high.max(axis=0) / 2 - low.min(axis=0) / 2
@@ -87,7 +87,7 @@ class _Search:
     def __init__(self, design: Design, y: Ints) -> None:
         self._design, self._y = design, y
         self._sizes = abs(design.matrix)
-        self.lengths = np.sqrt(np.maximum(design.rows.norms, 1e-300))
+        self.lengths = np.sqrt(np.maximum(design.rows.squared_norms, 1e-300))
 
     def margins(self, direction: Floats) -> Floats:
         f = scores_of(self._design.rows, np.ascontiguousarray(direction))

@@ -60,7 +60,9 @@ def fit_logistic(
     design, w = problem.design, problem.w
 
     def measure(step: Floats) -> tuple[float, float]:
-        return np.ptp(scores_of(design.rows, step), axis=0).max(), float(w @ design.rows.norms)
+        return np.ptp(scores_of(design.rows, step), axis=0).max(), float(
+            w @ design.rows.squared_norms
+        )
 
     def search(theta: Floats, step: Floats) -> Floats | None:
         return find_witness(design, y, theta, [step, theta], monitor)
@@ -85,7 +87,9 @@ def solve_logistic(
     found = problem.minimise(rows, theta, problem.gauge(), separated)
     covariance = _check_maximum(problem, rows, found, measure, search) if unpenalised else None
     if covariance is not None:
-        errors = standard_errors(design, covariance, max(len(theta), 2)) / math.sqrt(problem.unit)
+        errors = standard_errors(design, covariance, max(len(theta), 2)) / math.sqrt(
+            problem.objective_scale
+        )
     fit, (_, iterate, step, _) = problem.fit_of(rows, found), found.dual_point
     if len(theta) > 1:
         fit = fit._replace(intercept=fit.intercept - fit.intercept.mean())

@@ -1,4 +1,4 @@
-"""Where the parts of `LogisticRegression` are."""
+"""The `ModelSpec` of `LogisticRegression`."""
 
 from separatrix._models.spec import ModelSpec
 

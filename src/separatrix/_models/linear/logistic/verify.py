@@ -7,7 +7,7 @@ import numpy as np
 
 from separatrix._core.certificate import Certificate
 from separatrix._core.types import Floats
-from separatrix._models.block_inputs import in_blocks
+from separatrix._models.block_inputs import is_blockwise
 from separatrix._models.linear.logistic.estimator import LogisticRegression
 from separatrix._models.linear.logistic.firth_objective import firth_point
 from separatrix._models.linear.newton.curvature import row_hessians_times
@@ -23,7 +23,7 @@ def verify_logistic(
     model: LogisticRegression, X: Any, y: Any, sample_weight: Any
 ) -> list[Certificate]:
     """Return one certificate, for all the classes together."""
-    if in_blocks(X):
+    if is_blockwise(X):
         return verify_blocks(model, (X, y, sample_weight), hinge=False)
     with np.errstate(all="ignore"):
         solution = StoredSolution.of(model, X, y, sample_weight)
@@ -44,7 +44,7 @@ def _stored_dual(model: LogisticRegression, solution: StoredSolution, loss: Loss
         return np.zeros((len(solution.weights), len(solution.training.y)))
     iterate, step = dual = model._dual.copy()
     dual[:, :, -1] += dual[:, :, :-1] @ (solution.problem.design.centre - model._centre)
-    _, neg_grad, curvature = loss.expand(solution.scores(iterate))
+    _, neg_grad, curvature = loss.value_and_derivatives(solution.scores(iterate))
     return neg_grad - row_hessians_times(curvature, solution.scores(step))
 
 

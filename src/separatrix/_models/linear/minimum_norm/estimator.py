@@ -9,12 +9,12 @@ from separatrix._models.linear.base import LinearRegressor
 from separatrix._models.linear.minimum_norm.model import MinimumNormModel
 from separatrix._models.linear.minimum_norm.problem import MinimumNormProblem
 from separatrix._models.linear.minimum_norm.solver import solve_minimum_norm
-from separatrix._models.regression_inputs import check_representable, check_sample, generator
-from separatrix._runtime.background import factoring
+from separatrix._models.regression_inputs import check_representable, check_X_y, generator
+from separatrix._runtime.background import run_interruptibly
 
 
 class MinimumNormRegressor(LinearRegressor[MinimumNormModel]):
-    """The shortest weights that fit the data as well as any can.
+    """The minimum-norm least-squares solution.
 
     With independent rows and more columns than rows, that is the interpolant Xᵀ(X Xᵀ)⁻¹y;
     otherwise it is the shortest least-squares solution. The objective is ½‖a‖², so the units of
@@ -82,13 +82,13 @@ class MinimumNormRegressor(LinearRegressor[MinimumNormModel]):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row."""
         self._begin_fit()
-        X, y, weights, rows, n = check_sample(self, X, y, sample_weight, fitting=True)
+        X, y, weights, rows, n = check_X_y(self, X, y, sample_weight, fitting=True)
         rng = generator(self.random_state) if self.solver == "incremental" else None
         with self._solving("Finding the shortest fit") as monitor:
             problem = MinimumNormProblem(X, y, weights, bool(self.fit_intercept))
             arguments = problem, rng, float(self.tol), int(self.max_iter), monitor
             try:
-                fit = factoring(min(X.shape), lambda: solve_minimum_norm(*arguments))
+                fit = run_interruptibly(min(X.shape), lambda: solve_minimum_norm(*arguments))
             finally:
                 monitor.cancel()  # After Ctrl-C, steps in the background must end too.
         check_representable(fit.certificate.objective, fit.intercept, fit.multipliers)

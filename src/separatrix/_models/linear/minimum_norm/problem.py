@@ -60,7 +60,7 @@ class MinimumNormProblem:
         basis, null = whiten([self.weighted(divisors * unit).T], noise)
         return Whitening(basis / unit, null)
 
-    def slopes(self, r: Floats) -> Floats:
+    def scaled_gradient(self, r: Floats) -> Floats:
         """Return the weighted product of r with each column, scaled to a norm of 1."""
         return np.asarray(self.Z.transpose_times(self.row_weights * r)[self.varying] / self.norms)
 
@@ -70,7 +70,7 @@ class MinimumNormProblem:
         weights[self.varying] = T @ (T.T @ (v[self.varying] / self.norms)) / self.norms
         return np.asarray(self.row_weights * self.Z.times(weights))
 
-    def shortened(self, multipliers: Floats) -> Floats:
+    def project_multipliers(self, multipliers: Floats) -> Floats:
         """Remove the part of λ that adds nothing to Zᵀλ, and would only loosen the bound."""
         if not self.is_factored:
             return multipliers
@@ -93,7 +93,7 @@ class MinimumNormProblem:
         bias = abs(b + self.Z.mean @ a - self._y_mean)
         bias -= _ROUNDING * (np.abs(self.Z.mean) @ np.abs(a) + abs(self._y_mean))
         projected = self._projected_norm(r)
-        normal = projected if self.is_factored else np.abs(self.slopes(r)).max(initial=0)
+        normal = projected if self.is_factored else np.abs(self.scaled_gradient(r)).max(initial=0)
 
         # λ is large along small columns, and its rounding then shows in the large ones.
         rounding = 2 * _ROUNDING * np.abs(multipliers).max() * self._column_sums
@@ -119,7 +119,7 @@ class MinimumNormProblem:
         if not self.is_factored:
             return _norm(self.root * r)
         if not self.is_wide:
-            return _norm(self.column_factor.basis.T @ self.slopes(r))
+            return _norm(self.column_factor.basis.T @ self.scaled_gradient(r))
         r = self.root * r
         return _norm(r - self._left_null_space @ (self._left_null_space.T @ r))
 

@@ -12,7 +12,7 @@ from itertools import count
 import numpy as np
 from scipy import linalg
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.fit import Fit
 from separatrix._models.linear.minimum_norm.problem import MAX_FACTOR_SIZE, MinimumNormProblem
@@ -24,7 +24,7 @@ from separatrix._models.linear.standardised import (
     in_slices,
     row_dot,
 )
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.jit import jit
 from separatrix._runtime.monitor import Monitor
 
@@ -54,7 +54,7 @@ def solve_minimum_norm(
     else:
         iterates = _by_factor(problem) if problem.is_factored else _cgls(problem, monitor)
     gauge, history, least = monitor.gauge(1.0, tol), [], np.inf
-    limit: Limit = "rounding"
+    limit: StopReason = "rounding"
     for step, (v, multipliers) in enumerate(iterates, 1):
         found = problem.parameters(v, multipliers)
         reached = problem.certify(*found, tol)
@@ -107,7 +107,7 @@ def _by_columns(problem: MinimumNormProblem) -> _Iterates:
     Q = _orthonormal(np.where(np.abs(null) > 1e-14, null, 0.0) / norms[:, None])
     v, multipliers = _zeros(problem)
     for _ in range(_REFINEMENTS):
-        v[varying] += T @ (T.T @ problem.slopes(problem.t - Z.times(v))) / norms
+        v[varying] += T @ (T.T @ problem.scaled_gradient(problem.t - Z.times(v))) / norms
         v[varying] -= Q @ (Q.T @ v[varying])
         multipliers = multipliers + problem.multipliers_for(v - Z.transpose_times(multipliers))
         yield v, multipliers
@@ -123,18 +123,18 @@ def _orthonormal(A: Floats) -> Floats:
 def _cgls(problem: MinimumNormProblem, monitor: Monitor) -> _Iterates:
     """Yield iterates of conjugate gradients (CGLS), tracking their multipliers too."""
     Z, row_weights, r = problem.Z, problem.row_weights, problem.t.copy()
-    (v, multipliers), (direction, dual_direction), before = _zeros(problem), _zeros(problem), 1.0
+    (v, multipliers), (direction, dual_direction), previous = _zeros(problem), _zeros(problem), 1.0
     for step in count(1):
         gradient = Z.transpose_times(row_weights * r)
-        slope = float(gradient @ gradient)
-        if not slope > 1e-26 * (row_weights @ r**2) + 1e-32:  # The gradient is only rounding error.
+        gradient_sq = float(gradient @ gradient)
+        if not gradient_sq > 1e-26 * (row_weights @ r**2) + 1e-32:  # Only rounding error is left.
             break
-        direction = gradient + slope / before * direction
-        dual_direction = row_weights * r + slope / before * dual_direction
-        image, before = Z.times(direction), slope
-        length = slope / (row_weights @ image**2)
+        direction = gradient + gradient_sq / previous * direction
+        dual_direction = row_weights * r + gradient_sq / previous * dual_direction
+        Z_direction, previous = Z.times(direction), gradient_sq
+        length = gradient_sq / (row_weights @ Z_direction**2)
         v, multipliers = v + length * direction, multipliers + length * dual_direction
-        r -= length * image
+        r -= length * Z_direction
         if step % _STEPS_PER_CHECK == 0 or monitor.out_of_time():
             yield v, multipliers
     yield v, multipliers
@@ -162,12 +162,12 @@ def _svrg(problem: MinimumNormProblem, rng: np.random.Generator, monitor: Monito
             if monitor.out_of_time():
                 break
         v = v + change
-        yield v, problem.shortened(multipliers)
+        yield v, problem.project_multipliers(multipliers)
 
 
 @jit
 def _svrg_steps(
-    rows: Rows,
+    rows: DenseOrCSR,
     m: Floats,
     mean_products: Floats,
     lengths: Floats,

@@ -1,4 +1,4 @@
-"""Where the parts of `MinimumNormRegressor` are."""
+"""The `ModelSpec` of `MinimumNormRegressor`."""
 
 from separatrix._models.spec import ModelSpec
 

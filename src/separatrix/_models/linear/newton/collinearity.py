@@ -10,8 +10,8 @@ from scipy import linalg
 from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.newton.curvature import Hessians
 from separatrix._models.linear.newton.design import Design
-from separatrix._numerics.linear_algebra import qr_triangle
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.linear_algebra import qr_r
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.monitor import Monitor
 
 # The fraction of a column's norm that must lie outside the span of the earlier columns.
@@ -38,12 +38,12 @@ def drop_collinear(design: Design, monitor: Monitor) -> Design:
     R = np.empty((0, width))
     step = max(_BLOCK_NUMBERS // width, width)
     for start in range(0, n, step):
-        block = in_layout(design.matrix[start : start + step], as_sparse=False)
-        R = qr_triangle(R, block[:, order])
+        block = to_dense_or_csr(design.matrix[start : start + step], as_sparse=False)
+        R = qr_r(R, block[:, order])
     offsets = np.append(np.abs(design.centre[design.columns]) / design.scale, [0.0] * intercept)
     noise = _QR_ERROR * lengths + _OFFSET_ERROR * np.sqrt(n) * offsets
     chosen = _independent_columns(R, noise[order])
-    R, kept = qr_triangle(R[:, chosen]), order[chosen]
+    R, kept = qr_r(R[:, chosen]), order[chosen]
     whitening = None
     if len(kept) and not _is_well_conditioned(R / lengths[kept]):
         # R's first entry is ±√n, so this leaves the ones as they are.

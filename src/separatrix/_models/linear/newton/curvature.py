@@ -17,7 +17,7 @@ import numpy as np
 from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.newton.pair_grams import pair_grams, pair_grams_cost
 from separatrix._models.linear.newton.products import gram_of
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.jit import jit
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
@@ -44,15 +44,15 @@ def row_hessian_diagonals(curvature: Floats) -> Floats:
     return np.asarray(curvature * (curvature.sum(axis=0) - curvature))
 
 
-def gram_cost(Z: Rows) -> float:
-    """Return the rough nanoseconds that one row adds to a Gram matrix (float32 if dense)."""
+def gram_cost(Z: DenseOrCSR) -> float:
+    """Return the estimated nanoseconds that one row adds to a Gram matrix (float32 if dense)."""
     if not Z.is_sparse:
         return 15 + Z.mean_length * (0.4 + Z.mean_length / 50)
-    lengths = np.diff(Z.starts[:1025])
+    lengths = np.diff(Z.indptr[:1025])
     return float(np.mean(lengths * (4 + 0.5 * lengths)))
 
 
-def joint_cost(Z: Rows, scores: int) -> float:
+def joint_cost(Z: DenseOrCSR, scores: int) -> float:
     """Return that cost for all pairs of classes at once, or infinity if that is slower."""
     cost, pairs = pair_grams_cost(scores, Z.dense.shape[1]), scores * (scores - 1) / 2
     return cost if scores > 1 and not Z.is_sparse and cost < pairs * gram_cost(Z) else math.inf
@@ -62,7 +62,7 @@ def joint_cost(Z: Rows, scores: int) -> float:
 class Hessians:
     """Builds Hessians from about `sample` rows for each class, or exactly if that is infinite."""
 
-    Z: Rows
+    Z: DenseOrCSR
     sample: float = math.inf
     dtype: type = np.float64
     threads: int = 1
@@ -71,7 +71,7 @@ class Hessians:
     def blocks(self, curvature: Floats) -> list[Floats]:
         """Return the diagonal block of each score vector."""
         diagonals, ones = row_hessian_diagonals(curvature), np.ones(curvature.shape[1])
-        return self._grams([(h, ones, float(h @ self.Z.norms)) for h in diagonals])
+        return self._grams([(h, ones, float(h @ self.Z.squared_norms)) for h in diagonals])
 
     def full(self, curvature: Floats) -> Floats:
         """Return the Hessian in θ.ravel()."""
@@ -82,7 +82,7 @@ class Hessians:
         if joint_cost(self.Z, m) < math.inf:
             grams = self._joint_grams(curvature)
         else:
-            totals = (row_hessian_diagonals(curvature) @ self.Z.norms).tolist()
+            totals = (row_hessian_diagonals(curvature) @ self.Z.squared_norms).tolist()
             terms = [(curvature[c], curvature[e], min(totals[c], totals[e])) for c, e in pairs]
             grams = np.array(self._grams(terms))
         H, (first, second), each = np.zeros((m, width, m, width)), np.array(pairs).T, np.arange(m)
@@ -92,7 +92,7 @@ class Hessians:
 
     def _joint_grams(self, curvature: Floats) -> Floats:
         """Return the Gram matrix of each pair of classes, from one sample for them all."""
-        n, norms = len(self.Z.norms), self.Z.norms
+        n, norms = len(self.Z.squared_norms), self.Z.squared_norms
         index, weights = np.arange(n), np.ones(n)
         if self.sample < math.inf:
             diagonals = row_hessian_diagonals(curvature)
@@ -113,7 +113,7 @@ class Hessians:
 
     def _grams(self, terms: list[tuple[Floats, Floats, float]]) -> list[Floats]:
         """Return Σ a b z zᵀ for each (a, b, total), where `total` sets the sampling rate."""
-        n, width = len(self.Z.norms), self.Z.dense.shape[1]
+        n, width = len(self.Z.squared_norms), self.Z.dense.shape[1]
         fraction = 1 if self.sample == math.inf else 2 / max(len(terms), 2)
         work = min(n, self.sample) * gram_cost(self.Z) * fraction
         count = _task_count(work / (_MIN_THREAD_WORK + 10 * width**2)) if len(terms) == 1 else 1
@@ -122,7 +122,7 @@ class Hessians:
             (a, b, total), part = terms[task[0]], task[1]
             start, stop = n * part // count, n * (part + 1) // count
             index, h = np.empty(stop - start, np.int64), np.empty(stop - start)
-            size = _sample(a, b, self.Z.norms, start, stop, total / self.sample, index, h)
+            size = _sample(a, b, self.Z.squared_norms, start, stop, total / self.sample, index, h)
             step = _BLOCK_ROWS * (16 if self.Z.is_sparse else 1)
             gram = gram_of(self.Z, index[: min(step, size)], h[: min(step, size)], self.dtype)
             for first in range(step, size, step):

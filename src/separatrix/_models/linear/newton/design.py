@@ -12,8 +12,8 @@ from scipy import sparse
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._models.linear.newton.products import span
-from separatrix._numerics.rows import Rows, as_rows, in_layout, is_mostly_zero, shifted
+from separatrix._models.linear.newton.products import csr_row_range
+from separatrix._numerics.rows import DenseOrCSR, as_rows, is_mostly_zero, shifted, to_dense_or_csr
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.jit import jit
 
@@ -28,7 +28,7 @@ class Design:
     "Centred weights" are in X's units, with a last column for the score at the centre.
     """
 
-    rows: Rows
+    rows: DenseOrCSR
     centre: Floats
     columns: Ints
     scale: Floats
@@ -37,7 +37,7 @@ class Design:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.rows.norms), self.rows.dense.shape[1]
+        return len(self.rows.squared_norms), self.rows.dense.shape[1]
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -66,7 +66,7 @@ class Design:
         return Design(rows_of(Z), self.centre, columns, scale, self.intercept, whitening)
 
 
-def rows_of(Z: Matrix) -> Rows:
+def rows_of(Z: Matrix) -> DenseOrCSR:
     return as_rows(Z.sorted_indices() if sparse.issparse(Z) else Z)
 
 
@@ -84,7 +84,7 @@ def standardise(X: Matrix, intercept: bool, strength: float, common_scale: bool 
     """Build Z, given the penalty's `strength` for rows of mean weight 1."""
     n, d = X.shape
     if sparse.issparse(X) and not is_mostly_zero(X):
-        X = in_layout(X, as_sparse=False)
+        X = to_dense_or_csr(X, as_sparse=False)
     centre = _centre(X) if intercept else np.zeros(d)
     largest, squares = np.zeros(d), np.zeros(d)
     if sparse.issparse(X):
@@ -104,7 +104,7 @@ def standardise(X: Matrix, intercept: bool, strength: float, common_scale: bool 
         size, new_index = X.nnz + n * intercept, np.zeros(d, np.uint32)
         new_index[columns] = np.arange(len(columns))
         csr = np.empty(size), np.empty(size, np.uint32), np.zeros(n + 1, np.int64)
-        rows = Rows(np.empty((0, width)), *csr, norms)
+        rows = DenseOrCSR(np.empty((0, width)), *csr, norms)
         starts = _readonly(X.indptr, np.int64)
         _fill_sparse(values, indices, starts, largest, new_index, 1 / scale, intercept, rows)
     else:
@@ -112,11 +112,11 @@ def standardise(X: Matrix, intercept: bool, strength: float, common_scale: bool 
     return Design(rows, centre, columns, scale, intercept)
 
 
-def dense_rows(X: Floats, centre: Floats, scale: Floats, intercept: bool) -> Rows:
+def dense_rows(X: Floats, centre: Floats, scale: Floats, intercept: bool) -> DenseOrCSR:
     """Return Z for all the columns of a dense X, in one pass."""
     Z, norms = np.empty((len(X), X.shape[1] + intercept)), np.empty(len(X))
     _fill_dense(_readonly(X, np.float64), centre.copy(), 1 / scale, Z, norms)
-    return Rows(Z, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64), norms)
+    return DenseOrCSR(Z, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64), norms)
 
 
 def _readonly(array: Array, dtype: type) -> Array:
@@ -209,12 +209,12 @@ def _fill_sparse(
     new_index: Array,
     factor: Floats,
     intercept: bool,
-    Z: Rows,
+    Z: DenseOrCSR,
 ) -> None:
-    new_values, new_indices, q, one = Z.values, Z.columns, np.uint64(0), np.uint64(1)
-    for k in range(len(Z.norms)):
+    new_values, new_indices, q, one = Z.data, Z.indices, np.uint64(0), np.uint64(1)
+    for k in range(len(Z.squared_norms)):
         norm = 0.0
-        for p in span(starts, k):
+        for p in csr_row_range(starts, k):
             if largest[indices[p]] > 0:
                 j = new_index[indices[p]]
                 z = values[p] * factor[j]
@@ -224,4 +224,4 @@ def _fill_sparse(
         if intercept:
             new_values[q], new_indices[q] = 1.0, len(factor)
             q += one
-        Z.norms[k], Z.starts[k + 1] = norm + intercept, q
+        Z.squared_norms[k], Z.indptr[k + 1] = norm + intercept, q

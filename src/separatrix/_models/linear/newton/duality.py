@@ -22,17 +22,17 @@ from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.newton.losses import Loss
 from separatrix._models.linear.newton.penalties import ElasticNet
 from separatrix._models.linear.newton.products import transpose_times
-from separatrix._numerics.rows import Rows, in_layout
+from separatrix._numerics.rows import DenseOrCSR, to_dense_or_csr
 from separatrix._runtime.jit import jit
 
 # V may violate a constraint by this fraction of Σ |ρ| |z|, to allow for rounding.
 ROUNDING = 1e-12
-# Above this L2 strength, on standardised columns, that allowance makes no difference.
+# Above this L2 strength, on standardised columns, that feasibility tolerance makes no difference.
 _STRONG_L2 = 1e-6
 # A near-null direction of Z has an eigenvalue below this fraction of the largest.
 _NEAR_NULL = 1e-13
-# Along such a direction the allowance shrinks by this factor, to about two ulps of each cell.
-_NEAR_NULL_ALLOWANCE = 5e-4
+# Along such a direction the tolerance shrinks by this factor, to about two ulps of each cell.
+_NEAR_NULL_TOLERANCE = 5e-4
 # Such directions are sought among this many columns, the least penalised.
 _MAX_COLUMNS = 1000
 # A relative error in the bound below this is not worth a pass over the data.
@@ -62,7 +62,7 @@ class DualSums(Protocol):
 class LocalDual:
     """`DualSums` for rows in memory. The `variables` must be feasible for the loss."""
 
-    def __init__(self, Z: Rows, loss: Loss, variables: Floats) -> None:
+    def __init__(self, Z: DenseOrCSR, loss: Loss, variables: Floats) -> None:
         self.Z, self.loss, self.variables = Z, loss, variables
         m, n = variables.shape
         self._groups, self._sums = np.empty(n, np.int64), np.zeros((max(m, 2), m))
@@ -80,7 +80,7 @@ class LocalDual:
     def magnitudes(self) -> Floats:
         sizes = np.abs(self.variables).sum(axis=0)
         if self.Z.is_sparse:
-            absolute = self.Z._replace(values=np.abs(self.Z.values))
+            absolute = self.Z._replace(data=np.abs(self.Z.data))
             return transpose_times(absolute, sizes[None]).ravel()
         Z, total = self.Z.dense, np.zeros(self.Z.dense.shape[1])
         step = max(_BLOCK_NUMBERS // max(Z.shape[1], 1), 1)
@@ -93,7 +93,7 @@ class LocalDual:
         total, step = np.zeros((len(columns), len(columns))), 4 * _BLOCK_NUMBERS // len(columns)
         for start in range(0, len(sizes), step):
             block = Z[start : start + step][:, columns] * np.sqrt(sizes[start : start + step, None])
-            total += in_layout(block.T @ block, as_sparse=False)
+            total += to_dense_or_csr(block.T @ block, as_sparse=False)
         return total
 
 
@@ -108,7 +108,7 @@ def lower_bound(
     """Return the bound, or 0 if that is higher, since no objective is negative.
 
     θ should be near the optimum, because the violation that is allowed for rounding is charged to
-    the bound as |θᵀviolation|. That allowance costs a pass over the data. It is skipped under a
+    the bound as |θᵀviolation|. That tolerance costs a pass over the data. It is skipped under a
     strong L2 penalty, or if the bound is `enough` without it.
     """
     group_sums = dual.group_sums()
@@ -128,28 +128,28 @@ def lower_bound(
             value -= t * float(errors @ magnitudes())
         return value if value > 0 else 0.0
 
-    allowance: Floats = np.zeros(V.shape[1])
-    allowance[-1:] = intercept * rounding * total
-    penalised = penalty.l2[: len(allowance) - intercept]
-    if (strict := bound(_clip(V, allowance))) >= enough or penalised.min(initial=1.0) > _STRONG_L2:
+    tolerance: Floats = np.zeros(V.shape[1])
+    tolerance[-1:] = intercept * rounding * total
+    penalised = penalty.l2[: len(tolerance) - intercept]
+    if (strict := bound(_clip(V, tolerance))) >= enough or penalised.min(initial=1.0) > _STRONG_L2:
         return strict
-    allowance = rounding * magnitudes()
-    lenient = bound(allowed := _clip(V, allowance))
+    tolerance = rounding * magnitudes()
+    lenient = bound(allowed := _clip(V, tolerance))
     if penalty.is_absent or lenient <= strict * (1 + _NEGLIGIBLE):
         return max(strict, lenient)
-    # Under a very weak penalty, the allowance could hide a near-null direction of Z that lowers the
+    # Under a very weak penalty, the tolerance could hide a near-null direction of Z that lowers the
     # loss. With no penalty at all, the columns have been whitened instead.
-    strength = (lenient * penalty.l2 + penalty.l1**2) / np.maximum(allowance**2, 1e-300)
+    strength = (lenient * penalty.l2 + penalty.l1**2) / np.maximum(tolerance**2, 1e-300)
     if strength[: len(penalised)].min(initial=np.inf) * _NEGLIGIBLE >= 1:
         return lenient
     near_null = _near_null_part(dual, allowed, np.sort(np.argsort(strength)[:_MAX_COLUMNS]))
-    near_null -= _clip(near_null, _NEAR_NULL_ALLOWANCE * allowance)
+    near_null -= _clip(near_null, _NEAR_NULL_TOLERANCE * tolerance)
     near_null[:, len(penalised) :] = 0.0
     return max(strict, bound(allowed - near_null))
 
 
-def _clip(V: Floats, allowance: Floats) -> Floats:
-    return np.asarray(np.minimum(np.maximum(V, -allowance), allowance))
+def _clip(V: Floats, tolerance: Floats) -> Floats:
+    return np.asarray(np.minimum(np.maximum(V, -tolerance), tolerance))
 
 
 def _near_null_part(dual: DualSums, V: Floats, columns: Ints) -> Floats:

@@ -17,7 +17,7 @@ import numpy as np
 
 from separatrix._core.types import Floats, Ints
 from separatrix._numerics.bits import bits_of_float64, float64_of_bits
-from separatrix._numerics.exponential import decay
+from separatrix._numerics.exponential import exp_neg
 from separatrix._numerics.reassociate import plus
 from separatrix._runtime.jit import jit, jit_inner
 
@@ -29,7 +29,7 @@ _ATANH_EVEN = tuple(2 / k for k in range(29, 0, -4))
 _ATANH_ODD = tuple(2 / k for k in range(31, 0, -4))
 
 
-class Expansion(NamedTuple):
+class LossDerivatives(NamedTuple):
     """A summed loss and its derivatives. See `curvature.py` for the form of the second."""
 
     value: float
@@ -38,7 +38,7 @@ class Expansion(NamedTuple):
 
 
 class Loss(Protocol):
-    """A weighted loss, summed over rows. It is convex and never negative."""
+    """A weighted loss of the samples' scores, summed over them. It is convex and never negative."""
 
     @property
     def n_scores(self) -> int: ...
@@ -46,7 +46,7 @@ class Loss(Protocol):
     def subset(self, rows: slice) -> Self:
         """Return the loss of these rows alone."""
 
-    def expand(self, f: Floats) -> Expansion: ...
+    def value_and_derivatives(self, f: Floats) -> LossDerivatives: ...
 
     def at_zero(self) -> float:
         """Return the loss where all scores are zero. It sets the scale of rounding errors."""
@@ -74,10 +74,10 @@ class _ClassLoss:
 class Logistic(_ClassLoss):
     """log(1 + exp(−y f)) for two classes. The dual value is the entropy of a distribution q."""
 
-    def expand(self, f: Floats) -> Expansion:
+    def value_and_derivatives(self, f: Floats) -> LossDerivatives:
         losses, neg_grad, curvature = np.empty(len(self.y)), np.empty_like(f), np.empty_like(f)
         _logistic(f[0], self.y, self.w, losses, neg_grad[0], curvature[0])
-        return Expansion(float(losses @ self.w), neg_grad, curvature)
+        return LossDerivatives(float(losses @ self.w), neg_grad, curvature)
 
     def at_zero(self) -> float:
         return float(self.w.sum()) * _LN2
@@ -89,9 +89,11 @@ class Logistic(_ClassLoss):
 class Softmax(_ClassLoss):
     """−log softmax(f)[y]. With ρ = w (onehot(y) − q), the dual value is the entropy of q."""
 
-    def expand(self, f: Floats) -> Expansion:
+    def value_and_derivatives(self, f: Floats) -> LossDerivatives:
         neg_grad, curvature = np.empty_like(f), np.empty_like(f)
-        return Expansion(_softmax(f, self.y, self.w, neg_grad, curvature), neg_grad, curvature)
+        return LossDerivatives(
+            _softmax(f, self.y, self.w, neg_grad, curvature), neg_grad, curvature
+        )
 
     def at_zero(self) -> float:
         return float(self.w.sum()) * math.log(self.n_scores)
@@ -112,10 +114,12 @@ class Softmax(_ClassLoss):
 class Hinge(_ClassLoss):
     """max(0, 1 − y f). With ρ = α y and 0 ≤ α ≤ w, the dual value is Σ α."""
 
-    def expand(self, f: Floats) -> Expansion:
+    def value_and_derivatives(self, f: Floats) -> LossDerivatives:
         sign = signs(self.y)
         slack = np.maximum(1 - sign * f, 0)
-        return Expansion(float(slack[0] @ self.w), (slack > 0) * sign * self.w, np.zeros_like(f))
+        return LossDerivatives(
+            float(slack[0] @ self.w), (slack > 0) * sign * self.w, np.zeros_like(f)
+        )
 
     def at_zero(self) -> float:
         return float(self.w.sum())
@@ -140,12 +144,12 @@ class HuberHinge(_ClassLoss):
         shift = None if self.shift is None else self.shift[rows]
         return replace(self, y=self.y[rows], w=self.w[rows], shift=shift)
 
-    def expand(self, f: Floats) -> Expansion:
+    def value_and_derivatives(self, f: Floats) -> LossDerivatives:
         y, w = self.y, self.w
         losses, neg_grad, curvature = np.empty(len(y)), np.empty_like(f), np.empty_like(f)
         scores = f[0] if self.shift is None else f[0] - signs(y) * self.shift
         _huber_hinge(scores, y, w, self.width, self.max_slope, losses, neg_grad[0], curvature[0])
-        return Expansion(float(losses @ w), neg_grad, curvature)
+        return LossDerivatives(float(losses @ w), neg_grad, curvature)
 
     def at_zero(self) -> float:
         slack = 1.0 if self.shift is None else 1 + float(self.shift.max())  # An upper bound.
@@ -201,7 +205,7 @@ def _log1p(e: float) -> float:
 @jit
 def _logistic(f: Floats, y: Ints, w: Floats, losses: Floats, neg_grad: Floats, h: Floats) -> None:
     for k in range(len(f)):
-        h[k] = decay(abs(f[k]))
+        h[k] = exp_neg(abs(f[k]))
     for k in range(len(f)):
         losses[k] = _log1p(h[k])
     for k in range(len(f)):
@@ -230,7 +234,7 @@ def _softmax(f: Floats, y: Ints, w: Floats, neg_grad: Floats, e: Floats) -> floa
         for c in range(m):
             scores, exps = f[c, start:], e[c, start:]
             for k in range(size):
-                exps[k] = decay(top[k] - scores[k])
+                exps[k] = exp_neg(top[k] - scores[k])
             for k in range(size):
                 rest[k] += exps[k] * (0.0 if labels[k] == c else 1.0)
         for k in range(size):

@@ -21,7 +21,7 @@ _FIRST_BUDGET = 60
 # The exact Hessian is factored, with no CG, if it costs at most this many products.
 _DIRECT_BUDGET = 6
 _MAX_PRODUCTS = 250
-# CG's last direction is taken without a product, at this fraction of the previous step length.
+# CG's last direction needs no Hessian-vector product: it takes this fraction of the previous step.
 _LAST_STEP = 0.8
 # float32 is not used if the exact Hessian costs fewer nanoseconds than this.
 _MIN_FLOAT32_COST = 1.5e5
@@ -82,7 +82,7 @@ class NewtonCG:
         first = rz = float(np.vdot(r, z))
         decrease, products = 0.0, 0
         while products < _MAX_PRODUCTS and rz > (1e-9 if self._use_float32 else 1e-22) * first:
-            Hp = self._rows.product(p, self._use_float32) + self._l2 * p
+            Hp = self._rows.hessian_vector_product(p, self._use_float32) + self._l2 * p
             products += 1
             curvature = float(np.vdot(p, Hp))
             if not curvature > 0:

@@ -12,7 +12,7 @@ _BLOCK_ROWS = 256
 
 
 def pair_grams_cost(classes: int, width: int) -> float:
-    """Return the rough nanoseconds for one row, in float32."""
+    """Return the estimated nanoseconds for one row, in float32."""
     pairs, entries = classes * (classes - 1) / 2, width * (width + 1) / 2
     return 2 * (classes + width) + (pairs + entries) / 2 + pairs * entries / 28
 

@@ -21,7 +21,7 @@ _MIN_SAMPLE = 400
 
 class Preconditioner(NamedTuple):
     build: Callable[[RowSums, Floats, bool], Inverse]  # takes l2 and use_float32
-    cost: float  # rough nanoseconds
+    cost: float  # estimated nanoseconds
     cost_per_row: float = 0.0  # above zero only for the exact Hessian
 
     @property
@@ -39,7 +39,7 @@ def preconditioners(size: Size) -> list[Preconditioner]:
         return lambda sums, l2, use_float32: _full_inverse(sums.hessian(rows, use_float32), l2)
 
     def blocks(sums: RowSums, l2: Floats, use_float32: bool) -> Inverse:
-        inverses = [factored(block, l2) for block in sums.blocks(sample / 3, use_float32)]
+        inverses = [factored(block, l2) for block in sums.hessian_blocks(sample / 3, use_float32)]
         return lambda r: np.array([inverse(r[c]) for c, inverse in enumerate(inverses)])
 
     found = [Preconditioner(_jacobi, 2 * size.product_cost)]
@@ -104,7 +104,7 @@ def _full_inverse(H: Floats, l2: Floats) -> Inverse:
 
 def _jacobi(sums: RowSums, l2: Floats, use_float32: bool) -> Inverse:
     """Return the Jacobi preconditioner, for columns centred with the curvature as weights."""
-    squares, totals = sums.diagonal()
+    squares, totals = sums.hessian_diagonal()
     means = np.zeros_like(totals)
     if sums.size.intercept:
         np.divide(totals[:, :-1], totals[:, -1:], out=means[:, :-1], where=totals[:, -1:] > 0)

@@ -2,8 +2,8 @@
 
     minimise  C Σ_k s_k loss(A x_k + b, y_k) + ½ (1 − r) ‖A‖² + r ‖A‖₁.
 
-The columns are standardised, and the objective is divided by `unit` so that the mean weight of a
-row is 1. The solution and its certificate are mapped back to the original units.
+The columns are standardised, and the objective is divided by `objective_scale` so that the mean
+weight of a row is 1. The solution and its certificate are mapped back to the original units.
 """
 
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._core.certificate import Certificate, Limit, Status
+from separatrix._core.certificate import Certificate, Status, StopReason
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats, Matrix
 from separatrix._models.linear.fit import Fit, history_from
@@ -22,11 +22,11 @@ from separatrix._models.linear.newton.losses import Loss
 from separatrix._models.linear.newton.newton_cg import NewtonCG
 from separatrix._models.linear.newton.penalties import ElasticNet, elastic_net
 from separatrix._models.linear.newton.proximal_newton import ProximalNewton
-from separatrix._models.linear.newton.row_sums import LocalRows, RowSums
+from separatrix._models.linear.newton.row_sums import InMemoryDataTerm, RowSums
 from separatrix._models.linear.newton.solver import DirectionSolver, NewtonResult, Stopping, newton
-from separatrix._runtime.background import factoring
+from separatrix._runtime.background import run_interruptibly
 from separatrix._runtime.cached import cached_property
-from separatrix._runtime.monitor import Gauge, Monitor
+from separatrix._runtime.monitor import Monitor, SubtaskProgress
 
 # The limit on columns for the collinearity check, and on weights for inverting the Fisher
 # information.
@@ -50,12 +50,14 @@ class Settings:
         return bool(np.isfinite(self.C))
 
     def units(self, s: Floats) -> tuple[Floats, float, float]:
-        """Return row weights of mean 1, the matching penalty strength, and `unit`."""
+        """Return row weights of mean 1, the matching penalty strength, and `objective_scale`."""
         mean = float(s.mean())
-        unit = mean * self.C if self.is_penalised else mean
-        if not 1e-290 < unit < 1e290 / len(s):
-            raise DataError(f"C times the mean weight is {unit:.3g}. Bring it nearer to 1.")
-        return np.maximum(s / mean, 1e-300), self.is_penalised / unit, unit
+        objective_scale = mean * self.C if self.is_penalised else mean
+        if not 1e-290 < objective_scale < 1e290 / len(s):
+            raise DataError(
+                f"C times the mean weight is {objective_scale:.3g}. Bring it nearer to 1."
+            )
+        return np.maximum(s / mean, 1e-300), self.is_penalised / objective_scale, objective_scale
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Problem:
     design: Design
     w: Floats
     strength: float  # of the penalty
-    unit: float
+    objective_scale: float
     settings: Settings
     monitor: Monitor
 
@@ -73,9 +75,9 @@ class Problem:
     def of(
         cls, X: Matrix, s: Floats, settings: Settings, monitor: Monitor, common_scale: bool = False
     ) -> "Problem":
-        w, strength, unit = settings.units(s)
+        w, strength, objective_scale = settings.units(s)
         design = standardise(X, settings.intercept, strength, common_scale)
-        return cls(design, w, strength, unit, settings, monitor)
+        return cls(design, w, strength, objective_scale, settings, monitor)
 
     @cached_property
     def penalty(self) -> ElasticNet:
@@ -94,24 +96,24 @@ class Problem:
             return self
         n, width = self.design.shape
         side = int(np.cbrt(max(n, width) * width**2))  # of a square matrix of equal cost
-        design = factoring(side, lambda: drop_collinear(self.design, self.monitor))
+        design = run_interruptibly(side, lambda: drop_collinear(self.design, self.monitor))
         return replace(self, design=design)
 
-    def row_sums(self, loss: Loss) -> LocalRows:
-        return LocalRows(self.design, loss, self.settings.threads, self.monitor)
+    def row_sums(self, loss: Loss) -> InMemoryDataTerm:
+        return InMemoryDataTerm(self.design, loss, self.settings.threads, self.monitor)
 
-    def gauge(self, share: float = 1.0) -> Gauge:
+    def gauge(self, share: float = 1.0) -> SubtaskProgress:
         return self.monitor.gauge(share, max(self.settings.tol, 1e-16))
 
     def minimise(
-        self, rows: RowSums, theta: Floats, gauge: Gauge, objective_floor: float = 0.0
+        self, rows: RowSums, theta: Floats, gauge: SubtaskProgress, objective_floor: float = 0.0
     ) -> NewtonResult:
         """Run Newton's method, with the direction solver that suits the settings and penalty."""
         settings, penalty = self.settings, self.penalty
         diagonal = settings.method == "newton-diagonal"
         solver: DirectionSolver
         if diagonal or not penalty.is_smooth or theta.size == 0:
-            assert isinstance(rows, LocalRows)
+            assert isinstance(rows, InMemoryDataTerm)
             solver = ProximalNewton(rows, penalty, diagonal)
         else:
             solver = NewtonCG(rows, penalty.l2, settings.method, self.monitor)
@@ -141,7 +143,7 @@ class Problem:
         gradient: Floats,
         objectives: list[float],
         bound: float,
-        limit: Limit | None,
+        limit: StopReason | None,
     ) -> Fit:
         """Map a solution back to X's units, and certify the model as it will be stored."""
         design, penalty, objectives = self.design, self.penalty, list(objectives)
@@ -170,4 +172,6 @@ class Problem:
         self, objective: float, gap: float, residual: float, steps: int = 0
     ) -> Certificate:
         status: Status = "optimal" if gap <= self.settings.tol else "stopped"
-        return Certificate(status, float(objective * self.unit), float(gap), residual, steps, 0.0)
+        return Certificate(
+            status, float(objective * self.objective_scale), float(gap), residual, steps, 0.0
+        )

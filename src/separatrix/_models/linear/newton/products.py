@@ -3,40 +3,42 @@
 import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.jit import jit, jit_inner
 
 _CACHED_BYTES = 2**17
 
 
-def row_range(Z: Rows, start: int, stop: int) -> Rows:
+def row_range(Z: DenseOrCSR, start: int, stop: int) -> DenseOrCSR:
     """Return a view of some consecutive rows."""
     if Z.is_sparse:
-        return Z._replace(starts=Z.starts[start : stop + 1], norms=Z.norms[start:stop])
-    return Z._replace(dense=Z.dense[start:stop], norms=Z.norms[start:stop])
+        return Z._replace(
+            indptr=Z.indptr[start : stop + 1], squared_norms=Z.squared_norms[start:stop]
+        )
+    return Z._replace(dense=Z.dense[start:stop], squared_norms=Z.squared_norms[start:stop])
 
 
-def scores_of(Z: Rows, theta: Floats) -> Floats:
+def scores_of(Z: DenseOrCSR, theta: Floats) -> Floats:
     """Return θ Zᵀ."""
     if not Z.is_sparse:
         return dense_scores(Z.dense, theta)
-    out = np.empty((len(theta), len(Z.norms)))
-    _sparse_scores(Z.values, Z.columns, Z.starts, theta, out)
+    out = np.empty((len(theta), len(Z.squared_norms)))
+    _sparse_scores(Z.data, Z.indices, Z.indptr, theta, out)
     return out
 
 
-def transpose_times(Z: Rows, rho: Floats, squared: bool = False) -> Floats:
+def transpose_times(Z: DenseOrCSR, rho: Floats, squared: bool = False) -> Floats:
     """Return ρ Z, or the same with the entries of Z `squared`."""
     if not Z.is_sparse:
         return dense_transpose_times(np.square(Z.dense) if squared else Z.dense, rho)
     out = np.zeros((len(rho), Z.dense.shape[1]))
-    _sparse_transpose_times(Z.values, Z.columns, Z.starts, rho, squared, out)
+    _sparse_transpose_times(Z.data, Z.indices, Z.indptr, rho, squared, out)
     return out
 
 
 def dense_scores(Z: Floats, theta: Floats) -> Floats:
     """Return θ Zᵀ, in either precision."""
-    if not is_thin(Z, len(theta)):
+    if not prefers_gemv(Z, len(theta)):
         return np.asarray(np.dot(theta, Z.T))
     out = np.empty((len(theta), len(Z)), Z.dtype)
     _thin_scores(Z, np.ascontiguousarray(theta), max(_CACHED_BYTES // Z[0].nbytes, 4), out)
@@ -45,14 +47,14 @@ def dense_scores(Z: Floats, theta: Floats) -> Floats:
 
 def dense_transpose_times(Z: Floats, rho: Floats) -> Floats:
     """Return ρ Z, in either precision."""
-    if not is_thin(Z, len(rho)):
+    if not prefers_gemv(Z, len(rho)):
         return np.asarray(np.dot(rho, Z))
     out = np.zeros((len(rho), Z.shape[1]), Z.dtype)
     _thin_transpose_times(Z, np.ascontiguousarray(rho), max(_CACHED_BYTES // Z[0].nbytes, 4), out)
     return out
 
 
-def is_thin(Z: Floats, n_vectors: int) -> bool:
+def prefers_gemv(Z: Floats, n_vectors: int) -> bool:
     """Tell whether several matrix-vector products would beat one matrix product.
 
     With so few vectors, BLAS spends longer repacking Z than multiplying. Products with one vector
@@ -61,19 +63,19 @@ def is_thin(Z: Floats, n_vectors: int) -> bool:
     return 1 < n_vectors <= 4 and Z.shape[1] >= 32
 
 
-def sparse_gram_times(Z: Rows, h: Floats, v: Floats) -> Floats:
+def sparse_gram_times(Z: DenseOrCSR, h: Floats, v: Floats) -> Floats:
     """Return Zᵀ diag(h) Z v in one pass, which skips the rows where h is zero."""
     out = np.zeros(len(v))
-    _sparse_gram_times(Z.values, Z.columns, Z.starts, h, v, out)
+    _sparse_gram_times(Z.data, Z.indices, Z.indptr, h, v, out)
     return out
 
 
-def gram_of(Z: Rows, index: Ints, h: Floats, dtype: type) -> Floats:
+def gram_of(Z: DenseOrCSR, index: Ints, h: Floats, dtype: type) -> Floats:
     """Return Σ h z zᵀ over the rows in `index`. Dense rows are multiplied in `dtype`."""
     width = Z.dense.shape[1]
     if Z.is_sparse:
         gram = np.zeros((width, width))
-        add_sparse_gram(Z.values, Z.columns, Z.starts, index, h, gram)
+        add_sparse_gram(Z.data, Z.indices, Z.indptr, index, h, gram)
         _mirror(gram)
         return gram
     B: Floats = np.empty((len(index), width), dtype)
@@ -82,7 +84,7 @@ def gram_of(Z: Rows, index: Ints, h: Floats, dtype: type) -> Floats:
 
 
 @jit_inner
-def span(starts: Ints, row: int) -> range:
+def csr_row_range(starts: Ints, row: int) -> range:
     """Return a CSR row's positions. They are unsigned, so Numba skips its negative-index check."""
     return range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
 
@@ -112,7 +114,7 @@ def _sparse_scores(
         vector = theta[c]
         for k in range(out.shape[1]):
             total = 0.0
-            for p in span(starts, k):
+            for p in csr_row_range(starts, k):
                 total += values[p] * vector[columns[p]]
             out[c, k] = total
 
@@ -126,7 +128,7 @@ def _sparse_transpose_times(
         for k in range(rho.shape[1]):
             factor = rho[c, k]
             if factor != 0:
-                for p in span(starts, k):
+                for p in csr_row_range(starts, k):
                     vector[columns[p]] += factor * (values[p] * values[p] if squared else values[p])
 
 
@@ -137,10 +139,10 @@ def _sparse_gram_times(
     for k in range(len(h)):
         if h[k] != 0:
             total = 0.0
-            for p in span(starts, k):
+            for p in csr_row_range(starts, k):
                 total += values[p] * v[columns[p]]
             total *= h[k]
-            for p in span(starts, k):
+            for p in csr_row_range(starts, k):
                 out[columns[p]] += total * values[p]
 
 
@@ -151,7 +153,7 @@ def add_sparse_gram(
     """Add Σ h_i z zᵀ, where z is row index[i], to the lower triangle of `gram`."""
     for i in range(len(index)):
         first = np.uint64(starts[index[i]])
-        for p in span(starts, index[i]):
+        for p in csr_row_range(starts, index[i]):
             factor, j = h[i] * values[p], columns[p]
             for q in range(first, p + np.uint64(1)):
                 gram[j, columns[q]] += factor * values[q]

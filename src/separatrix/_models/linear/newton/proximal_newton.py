@@ -19,8 +19,8 @@ from separatrix._models.linear.newton.curvature import Hessians, row_hessian_dia
 from separatrix._models.linear.newton.design import rows_of
 from separatrix._models.linear.newton.penalties import ElasticNet
 from separatrix._models.linear.newton.preconditioners import factored
-from separatrix._models.linear.newton.products import span
-from separatrix._models.linear.newton.row_sums import LocalRows
+from separatrix._models.linear.newton.products import csr_row_range
+from separatrix._models.linear.newton.row_sums import InMemoryDataTerm
 from separatrix._runtime.jit import jit, jit_inner
 
 _MIN_NEW_COLUMNS = 64
@@ -33,7 +33,7 @@ _MAX_SWEEPS = 500
 class ProximalNewton:
     """With `diagonal`, no Hessian is ever formed."""
 
-    def __init__(self, rows: LocalRows, penalty: ElasticNet, diagonal: bool) -> None:
+    def __init__(self, rows: InMemoryDataTerm, penalty: ElasticNet, diagonal: bool) -> None:
         self._rows, self._penalty = rows, penalty
         self._max_hessian = 0 if diagonal else _MAX_HESSIAN
 
@@ -171,7 +171,7 @@ def _sweep_columns(
     for j in order:
         for c in range(len(theta)):
             slope = gradient[c, j] + l2[j] * (theta[c, j] + delta[c, j])
-            for p in span(starts, j):
+            for p in csr_row_range(starts, j):
                 k = indices[p]
                 slope += values[p] * curvature[c, k] * (total[k] * score_change[c, k] - mean[k])
             best = _soft_threshold(theta[c, j], delta[c, j], slope, diagonals[c, j] + l2[j], l1[j])
@@ -179,7 +179,7 @@ def _sweep_columns(
             if change != 0:
                 delta[c, j] = best
                 improvement += (diagonals[c, j] + l2[j]) * change * change / 2
-                for p in span(starts, j):
+                for p in csr_row_range(starts, j):
                     k = indices[p]
                     score_change[c, k] += change * values[p]
                     mean[k] += coupled * curvature[c, k] * change * values[p]

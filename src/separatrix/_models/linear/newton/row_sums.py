@@ -20,17 +20,17 @@ from separatrix._models.linear.newton.curvature import (
 )
 from separatrix._models.linear.newton.design import Design
 from separatrix._models.linear.newton.duality import DualSums, LocalDual
-from separatrix._models.linear.newton.losses import Expansion, Loss
+from separatrix._models.linear.newton.losses import Loss, LossDerivatives
 from separatrix._models.linear.newton.products import (
     dense_scores,
     dense_transpose_times,
-    is_thin,
+    prefers_gemv,
     row_range,
     scores_of,
     sparse_gram_times,
     transpose_times,
 )
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
@@ -55,7 +55,7 @@ class Size(NamedTuple):
 
 
 class RowSums(Protocol):
-    """A loss summed over rows, at a current θ."""
+    """The data term of the objective: a loss summed over the samples, at a current θ."""
 
     size: Size
 
@@ -67,16 +67,16 @@ class RowSums(Protocol):
     def count_active_rows(self) -> int:
         """Return the number of rows that add to the Hessian."""
 
-    def product(self, v: Floats, use_float32: bool) -> Floats:
+    def hessian_vector_product(self, v: Floats, use_float32: bool) -> Floats:
         """Return the Hessian times v."""
 
     def hessian(self, sample: float, use_float32: bool) -> Floats:
         """Return the Hessian, or an estimate from about `sample` rows for each class."""
 
-    def blocks(self, sample: float, use_float32: bool) -> list[Floats]:
+    def hessian_blocks(self, sample: float, use_float32: bool) -> list[Floats]:
         """Return the same, but only its block for each score vector."""
 
-    def diagonal(self) -> tuple[Floats, Floats]:
+    def hessian_diagonal(self) -> tuple[Floats, Floats]:
         """Return Σ h z² and Σ h z for each score vector: its block's diagonal and last row."""
 
     def set_direction(self, step: Floats) -> None:
@@ -96,11 +96,11 @@ class _Chunk:
     """Some consecutive rows, with their scores and derivatives."""
 
     f: Floats
-    current: Expansion
+    current: LossDerivatives
     change: Floats
-    tried: tuple[Floats, Expansion]
+    tried: tuple[Floats, LossDerivatives]
 
-    def __init__(self, Z: Rows, loss: Loss, rows: slice) -> None:
+    def __init__(self, Z: DenseOrCSR, loss: Loss, rows: slice) -> None:
         self.Z, self.loss, self.rows = row_range(Z, rows.start, rows.stop), loss.subset(rows), rows
 
     @cached_property
@@ -108,12 +108,12 @@ class _Chunk:
         return self.Z.dense.astype(np.float32)
 
     def evaluate(self, theta: Floats) -> float:
-        shape = len(theta), len(self.Z.norms)
+        shape = len(theta), len(self.Z.squared_norms)
         self.f = scores_of(self.Z, theta) if theta.any() else np.zeros(shape)
-        self.current = self.loss.expand(self.f)
+        self.current = self.loss.value_and_derivatives(self.f)
         return self.current.value
 
-    def product(self, v: Floats) -> Floats:
+    def hessian_vector_product(self, v: Floats) -> Floats:
         if v.dtype == np.float32:
             return self._float32_product(v)
         if self.Z.is_sparse and len(v) == 1:
@@ -123,15 +123,15 @@ class _Chunk:
 
     def _float32_product(self, v: Floats) -> Floats:
         Z, curvature = self.Z32, self.current.curvature
-        if not is_thin(Z, len(v)):
+        if not prefers_gemv(Z, len(v)):
             return dense_transpose_times(Z, row_hessians_times(curvature, dense_scores(Z, v)))
-        # Save one score's pass: only differences of scores matter, and the results sum to zero.
+        # Skip one class's product: only differences of scores matter, and the results sum to zero.
         change = np.zeros((len(v), len(Z)), np.float32)
         change[1:] = dense_scores(Z, v[1:] - v[0])
         others = dense_transpose_times(Z, row_hessians_times(curvature, change)[1:])
         return np.concatenate([-others.sum(axis=0, keepdims=True), others])
 
-    def diagonal(self) -> Floats:
+    def hessian_diagonal(self) -> Floats:
         diagonals = row_hessian_diagonals(self.current.curvature)
         return np.array([transpose_times(self.Z, diagonals, squared) for squared in (True, False)])
 
@@ -144,12 +144,12 @@ class _Chunk:
 
     def try_step(self, length: float) -> tuple[float, float]:
         f = self.f + (self.change if length == 1 else length * self.change)
-        expansion = self.loss.expand(f)
+        expansion = self.loss.value_and_derivatives(f)
         self.tried = f, expansion
         return expansion.value, -float(np.vdot(expansion.neg_grad, self.change))
 
 
-class LocalRows:
+class InMemoryDataTerm:
     """`RowSums` for rows in memory. The result does not depend on the number of threads."""
 
     def __init__(self, design: Design, loss: Loss, threads: int, monitor: Monitor) -> None:
@@ -200,21 +200,21 @@ class LocalRows:
     def gradient(self) -> Floats:
         return -self._sum(lambda chunk: transpose_times(chunk.Z, chunk.current.neg_grad))
 
-    def product(self, v: Floats, use_float32: bool) -> Floats:
+    def hessian_vector_product(self, v: Floats, use_float32: bool) -> Floats:
         if not use_float32 or self.design.rows.is_sparse:
-            return self._sum(lambda chunk: chunk.product(v))
+            return self._sum(lambda chunk: chunk.hessian_vector_product(v))
         unit = np.abs(v).max() or 1.0
         rounded = (v / unit).astype(np.float32)
-        return np.asarray(self._sum(lambda chunk: chunk.product(rounded)) * unit)
+        return np.asarray(self._sum(lambda chunk: chunk.hessian_vector_product(rounded)) * unit)
 
     def hessian(self, sample: float, use_float32: bool) -> Floats:
         return self._hessians(sample, use_float32).full(self.curvature)
 
-    def blocks(self, sample: float, use_float32: bool) -> list[Floats]:
+    def hessian_blocks(self, sample: float, use_float32: bool) -> list[Floats]:
         return self._hessians(sample, use_float32).blocks(self.curvature)
 
-    def diagonal(self) -> tuple[Floats, Floats]:
-        squares, sums = self._sum(_Chunk.diagonal)
+    def hessian_diagonal(self) -> tuple[Floats, Floats]:
+        squares, sums = self._sum(_Chunk.hessian_diagonal)
         return squares, sums
 
     def set_direction(self, step: Floats) -> None:

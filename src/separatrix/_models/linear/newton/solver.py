@@ -12,13 +12,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 from separatrix._core.types import Floats
 from separatrix._models.linear.newton.duality import DualSums, lower_bound, relative_gap
 from separatrix._models.linear.newton.line_search import line_search
 from separatrix._models.linear.newton.penalties import ElasticNet
 from separatrix._models.linear.newton.row_sums import RowSums
-from separatrix._runtime.monitor import Gauge, Monitor
+from separatrix._runtime.monitor import Monitor, SubtaskProgress
 
 # After this many steps, slow progress is blamed on inexact directions.
 _PATIENCE = 25
@@ -63,7 +63,7 @@ class NewtonResult(NamedTuple):
     gradient: Floats  # of the loss
     objectives: list[float]  # at the start, and after each step
     dual_point: DualPoint
-    limit: Limit | None
+    limit: StopReason | None
 
 
 def newton(
@@ -73,7 +73,7 @@ def newton(
     theta: Floats,
     stopping: Stopping,
     monitor: Monitor,
-    gauge: Gauge,
+    gauge: SubtaskProgress,
 ) -> NewtonResult:
     """Minimise from θ, or from zero if the objective is lower there."""
     at_zero, tol = rows.size.at_zero, stopping.tol
@@ -130,7 +130,7 @@ def _should_restart(theta: Floats, length: float, slope: float) -> bool:
 
 def _limit(
     steps: int, stalls: int, objective: float, stopping: Stopping, monitor: Monitor
-) -> Limit | None:
+) -> StopReason | None:
     if monitor.out_of_time():
         return "max_time"
     if steps >= stopping.max_iter:

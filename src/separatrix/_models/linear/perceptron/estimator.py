@@ -9,7 +9,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from separatrix._core.certificate import Limit, combine
+from separatrix._core.certificate import StopReason, combine
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models import inputs
@@ -25,19 +25,19 @@ from separatrix._models.linear.perceptron.programme import HingeProgramme
 from separatrix._models.linear.perceptron.solver import (
     ClassFit,
     absent_class,
-    from_programme,
-    from_steps,
+    fit_incremental,
+    fit_lp,
 )
 from separatrix._models.linear.standardised import Standardised
 from separatrix._numerics.moments import column_moments, pooled_moments
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map, thread_count
 
 # Below this many numbers an epoch is mostly Python, and threads would only contend for it.
 _THREADED_FROM = 50_000
 
-# Takes a row of `coef_`, labels ±1, the job's monitor and this class's share of the job.
+# Takes a row of `coef_`, labels ±1, the job's monitor and this class's part of the job.
 _ClassSolver = Callable[[int, Floats, Monitor, float], ClassFit]
 
 
@@ -80,7 +80,7 @@ class Perceptron(SparsifiableClassifier[PerceptronModel]):
     early_stopping : bool, default=False
         Whether to judge progress by accuracy on held-out rows; `tol` then defaults to 1e-3.
     validation_fraction : float, default=0.1
-        The share of rows held out for early stopping.
+        The fraction of rows held out for early stopping.
     n_iter_no_change : int, default=5
         The epochs without progress after which `tol` or early stopping ends the fit.
     class_weight : dict or "balanced", optional
@@ -216,7 +216,7 @@ class Perceptron(SparsifiableClassifier[PerceptronModel]):
         self.classes_, self.t_ = classes, 1.0
         self._moments, self._weight_seen = np.zeros((2, d)), 0.0
 
-    def _train(self, X: Matrix, codes: Ints, weights: Floats, final: bool) -> Limit | None:
+    def _train(self, X: Matrix, codes: Ints, weights: Floats, final: bool) -> StopReason | None:
         """Fit each class against the rest, and set the attributes."""
         n, rows = len(codes), np.flatnonzero(weights)
         if len(rows) < n:
@@ -262,7 +262,7 @@ class Perceptron(SparsifiableClassifier[PerceptronModel]):
             programme = HingeProgramme(X, codes, weights, centred)
 
             def exactly(_: int, y: Floats, monitor: Monitor, share: float) -> ClassFit:
-                fit = from_programme(X, y, loss, programme, self._gap_tol, monitor)
+                fit = fit_lp(X, y, loss, programme, self._gap_tol, monitor)
                 monitor.advance(share)
                 return fit
 
@@ -278,11 +278,11 @@ class Perceptron(SparsifiableClassifier[PerceptronModel]):
         intercept = np.where(self.intercept_ == NEVER, 0.0, self.intercept_)
 
         def by_steps(c: int, y: Floats, monitor: Monitor, share: float) -> ClassFit:
-            # All classes see the same orders, so that neither their names nor threads matter.
+            # All classes see the same shuffles, so that neither their names nor threads matter.
             rng = np.random.default_rng([seed, int(self.t_)])
             start = coef[c], float(intercept[c])
             trained = train_incrementally(Z, y, weights, start, schedule, rng, monitor, share)
-            return from_steps(X, y, loss, trained, final)
+            return fit_incremental(X, y, loss, trained, final)
 
         return by_steps
 
@@ -317,7 +317,7 @@ def _initial(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
     if given is None:
         return np.zeros(shape)
     with inputs.as_data_error():
-        values = np.array(in_layout(given, as_sparse=False), np.float64, ndmin=len(shape))
+        values = np.array(to_dense_or_csr(given, as_sparse=False), np.float64, ndmin=len(shape))
     if values.shape != shape or not np.isfinite(values).all():
         raise DataError(
             f"{name}, or the last fit under warm_start, has shape {values.shape}. This data needs"

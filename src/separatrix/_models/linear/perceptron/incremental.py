@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 from separatrix._core.types import Array, Floats, Ints
 from separatrix._models.linear.standardised import Standardised, add_row, dot, in_slices, row_dot
 from separatrix._numerics.panels import prefetch
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.jit import jit
 from separatrix._runtime.monitor import Monitor
 
@@ -40,7 +40,7 @@ class Trained(NamedTuple):
     coef: Floats
     intercept: float
     losses: list[float]  # of the weights kept, after each epoch
-    limit: Limit | None
+    limit: StopReason | None
 
 
 def train_incrementally(
@@ -62,7 +62,7 @@ def train_incrementally(
     best, best_rank = (w, b, np.inf), (True, np.inf)
     losses: list[float] = []
     lowest, no_change = np.inf, 0
-    limit: Limit | None = None if tol is None else "max_iter"
+    limit: StopReason | None = None if tol is None else "max_iter"
     for _ in range(schedule.epochs):
         w = w.copy()
         order = rng.permutation(training) if schedule.shuffle else training
@@ -104,7 +104,7 @@ def _evaluate(
 
 @jit
 def _update(
-    rows: Rows,
+    rows: DenseOrCSR,
     m: Floats,
     mean_products: Floats,
     y: Floats,
@@ -116,7 +116,7 @@ def _update(
 ) -> float:
     """Apply the rule to the rows in `order`. Change w in place, and return b."""
     beta, m_w, m_m = 0.0, dot(m, w), dot(m, m)
-    width = 0 if len(rows.starts) else rows.dense.shape[1]
+    width = 0 if len(rows.indptr) else rows.dense.shape[1]
     for i, k in enumerate(order):
         # In a shuffled table that outgrows the cache, each row would be a wait for main memory.
         ahead = order[min(i + _AHEAD, len(order) - 1)]

@@ -7,12 +7,12 @@ import numpy as np
 
 from separatrix._core.certificate import Certificate, Status
 from separatrix._core.types import Floats, Matrix
-from separatrix._numerics.deviations import Deviations
+from separatrix._numerics.deviations import MedianCentredRows
 from separatrix._runtime.cached import cached_property
 
 # The gap that counts as optimal where no `tol` is given.
 DEFAULT_GAP = 1e-6
-# Σ α y x counts as zero up to this `Deviations.imbalance`.
+# Σ α y x counts as zero up to this `MedianCentredRows.imbalance`.
 RESOLUTION = 1e-9
 
 
@@ -27,14 +27,14 @@ def with_unit_margin(X: Matrix, y: Floats, a: Floats, b: float) -> tuple[Floats,
 
 
 class HingeLoss:
-    """The loss and its certificates, on rows that all have weight."""
+    """The loss and its certificates, on rows of positive weight."""
 
     def __init__(self, X: Matrix, weights: Floats, fit_intercept: bool) -> None:
         self._X, self._weights, self._fit_intercept = X, weights, fit_intercept
 
     @cached_property
-    def _rows(self) -> Deviations:
-        return Deviations(self._X, self._fit_intercept)
+    def _rows(self) -> MedianCentredRows:
+        return MedianCentredRows(self._X, self._fit_intercept)
 
     def value(self, y: Floats, a: Floats, b: float) -> float:
         margins = y * (self._X @ a + b)
@@ -54,7 +54,7 @@ class HingeLoss:
         if total > 0:
             rows, beta = self._rows, alpha * y / total
             unbalanced = abs(beta.sum()) * self._fit_intercept
-            residual = float(max(rows.imbalance(beta).max(), unbalanced))
+            residual = float(max(rows.relative_residual(beta).max(), unbalanced))
             if residual <= RESOLUTION:
                 correction = np.abs(beta @ rows.Z) @ np.abs(a)
                 correction += unbalanced * abs(b + rows.centre @ a)

@@ -15,9 +15,9 @@ from scipy import sparse
 
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.linear.perceptron.loss import RESOLUTION
-from separatrix._numerics.deviations import Deviations, Scaled
+from separatrix._numerics.deviations import MedianCentredRows, Scaled
 from separatrix._numerics.linear_programme import MAX_RESCALINGS, solutions
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.monitor import Monitor
 
 
@@ -32,9 +32,9 @@ class HingeProgramme:
     """What the programmes of all classes share. Every row must have weight."""
 
     def __init__(self, X: Matrix, codes: Ints, weights: Floats, fit_intercept: bool) -> None:
-        X = in_layout(X, as_sparse=True)
+        X = to_dense_or_csr(X, as_sparse=True)
         self._first, self._group = _distinct_rows(X, codes)
-        self._rows = Deviations(X[self._first], fit_intercept)
+        self._rows = MedianCentredRows(X[self._first], fit_intercept)
         totals = np.bincount(self._group, weights)
         self._bounds = totals / totals.max()
         # A merged row's multiplier is shared out among its copies.
@@ -47,7 +47,7 @@ class HingeProgramme:
             missed = close
             for found in self._solved(y, self._rows.scaled(close), monitor):
                 yield found._replace(alpha=found.alpha[self._group] * self._parts)
-                missed = missed | (self._rows.imbalance(found.alpha * y) > RESOLUTION / 10)
+                missed = missed | (self._rows.relative_residual(found.alpha * y) > RESOLUTION / 10)
                 alpha = self._rows.balanced(found.alpha, y, self._bounds)
                 yield found._replace(alpha=alpha[self._group] * self._parts)
             if np.array_equal(missed, close):
@@ -74,7 +74,7 @@ def _distinct_rows(X: Matrix, codes: Ints) -> tuple[Ints, Ints]:
     low, high = (end.toarray().ravel() for end in (X.min(axis=0), X.max(axis=0)))
     # Sorting by a fixed, generic projection brings equal rows together.
     direction = np.random.RandomState(0).uniform(1, 2, X.shape[1])
-    Z = Deviations(X, centred=True).Z
+    Z = MedianCentredRows(X, centred=True).Z
     Z.data /= np.where(high > low, high / 2 - low / 2, 1.0)[Z.indices]
     order = np.lexsort((codes, Z @ direction))
     differences = sparse.csr_array(X[order[1:]] != X[order[:-1]])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._core.certificate import Certificate, Limit
+from separatrix._core.certificate import Certificate, StopReason
 from separatrix._core.types import Floats, Matrix
 from separatrix._models.linear.perceptron.incremental import Trained
 from separatrix._models.linear.perceptron.loss import HingeLoss, with_unit_margin
@@ -19,7 +19,7 @@ class ClassFit(NamedTuple):
     alpha: Floats | None
     losses: list[float]
     certificate: Certificate
-    limit: Limit | None
+    limit: StopReason | None
 
 
 def absent_class(width: int, intercept: float) -> ClassFit:
@@ -28,7 +28,9 @@ def absent_class(width: int, intercept: float) -> ClassFit:
     return ClassFit(np.zeros(width), intercept, None, [0.0], certificate, None)
 
 
-def from_steps(X: Matrix, y: Floats, loss: HingeLoss, trained: Trained, final: bool) -> ClassFit:
+def fit_incremental(
+    X: Matrix, y: Floats, loss: HingeLoss, trained: Trained, final: bool
+) -> ClassFit:
     """Certify the weights. They can be optimal only if they are `final`, not one batch's."""
     a, b, losses, limit = trained
     if final and losses[-1] < np.inf:
@@ -43,7 +45,7 @@ def from_steps(X: Matrix, y: Floats, loss: HingeLoss, trained: Trained, final: b
     return ClassFit(a, b, None, losses, replace(certificate, iterations=len(losses)), limit)
 
 
-def from_programme(
+def fit_lp(
     X: Matrix,
     y: Floats,
     loss: HingeLoss,

@@ -1,4 +1,4 @@
-"""Where the parts of `Perceptron` are."""
+"""The `ModelSpec` of `Perceptron`."""
 
 from separatrix._models.spec import ModelSpec
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from separatrix._core.errors import DataError
 from separatrix._core.types import Floats
 from separatrix._models.inputs import as_matrix, check_labels, refuse_dask
-from separatrix._models.linear.separation.widest_margin import TOL, widest
+from separatrix._models.linear.separation.widest_margin import TOL, max_margin_hyperplane
 from separatrix._models.matrices import check_finite
 from separatrix._numerics.separability import Witness, hyperplane_or_witness
 from separatrix._runtime.threads import single_threaded_blas
@@ -94,7 +94,7 @@ def separate(X: Any, y: Any) -> Separation:
         answer = hyperplane_or_witness(X, signs)
         if isinstance(answer, Witness):
             return Separation(False, None, None, None, answer.weights)
-        (coef, intercept), gap = widest(X, signs, answer)
+        (coef, intercept), gap = max_margin_hyperplane(X, signs, answer)
     if gap > 1000 * TOL:
         warnings.warn(
             "The hyperplane separates the classes, but in float64 its ½‖a‖² can be proven only"

@@ -14,7 +14,7 @@ from separatrix._models.kernel.kernels import Kernel
 from separatrix._models.kernel.smo.resources import Settings
 from separatrix._models.kernel.svc.one_vs_one import solve_one_vs_one
 from separatrix._models.linear.perceptron.loss import with_unit_margin
-from separatrix._numerics.rows import centre_of, in_layout, shifted
+from separatrix._numerics.rows import centre_of, shifted, to_dense_or_csr
 from separatrix._numerics.separability import Hyperplane
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import thread_count
@@ -22,7 +22,7 @@ from separatrix._runtime.threads import thread_count
 TOL = 1e-8
 
 
-def widest(X: Matrix, y: Floats, known: Hyperplane) -> tuple[Hyperplane, float]:
+def max_margin_hyperplane(X: Matrix, y: Floats, known: Hyperplane) -> tuple[Hyperplane, float]:
     """Return a hyperplane with no less margin than `known`, and its relative duality gap."""
     centre = centre_of(X)
     Z = shifted(X, centre)
@@ -43,7 +43,7 @@ def widest(X: Matrix, y: Floats, known: Hyperplane) -> tuple[Hyperplane, float]:
     except (NotSeparableError, DataError):  # Within rounding, the SVM may disagree.
         pass
     else:
-        a = in_layout(fit.weights, as_sparse=False)[0] / unit
+        a = to_dense_or_csr(fit.weights, as_sparse=False)[0] / unit
         candidates.append(Hyperplane(a, fit.intercept - float(a @ centre)))
         gap = 1.0 if fit.certificate.gap is None else fit.certificate.gap
     feasible = [found for plane in candidates if (found := with_unit_margin(X, y, *plane))]

@@ -10,9 +10,9 @@ intercept is penalised like any weight, but towards its value at the start of th
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.linear.newton.products import span
+from separatrix._models.linear.newton.products import csr_row_range
 from separatrix._numerics.reassociate import plus
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.jit import jit
 
 # A problem that needs more epochs than this has correlated rows, and gains by over-relaxation.
@@ -22,7 +22,7 @@ _OVER_RELAXATION = 1.5
 
 class DualCoordinateDescent:
     def __init__(
-        self, Z: Rows, sign: Floats, upper: Floats, ridge: Floats, intercept: bool
+        self, Z: DenseOrCSR, sign: Floats, upper: Floats, ridge: Floats, intercept: bool
     ) -> None:
         self._Z, self._sign, self._upper, self._ridge = Z, sign, upper, ridge
         self._intercept = intercept
@@ -33,7 +33,7 @@ class DualCoordinateDescent:
     def run(self, margins: Floats, passes: float, goal: float) -> None:
         """Run epochs with shrinking, given the margins of all rows.
 
-        Stop after so many `passes`, or when the relative gap seems to be within `goal`.
+        Stop after this many `passes`, or when the relative gap seems to be within `goal`.
         """
         slope = margins - 1 + self._ridge * self.alpha
         can_increase, can_decrease = self.alpha < self._upper, self.alpha > 0
@@ -51,7 +51,7 @@ class DualCoordinateDescent:
 
 @jit
 def _epochs(
-    Z: Rows,
+    Z: DenseOrCSR,
     sign: Floats,
     upper: Floats,
     ridge: Floats,
@@ -63,7 +63,7 @@ def _epochs(
     max_visits: int,
     seed: int,
 ) -> int:
-    """Visit the active rows in random orders until the gap seems met. Return the visits."""
+    """Update the active rows in random orders until the gap seems met. Count the updates."""
     dense, values, columns, starts, norms = Z
     size, visits, is_sparse = len(active), 0, len(starts) > 0
     random, high, low = np.uint64(seed), np.inf, -np.inf
@@ -80,7 +80,7 @@ def _epochs(
         for k in active[:size]:
             score = 0.0
             if is_sparse:
-                for p in span(starts, k):
+                for p in csr_row_range(starts, k):
                     score = plus(score, values[p] * theta[columns[p]])
             else:
                 for j in range(len(theta)):
@@ -101,7 +101,7 @@ def _epochs(
             change = (alpha[k] - old) * sign[k]
             imbalance, total = imbalance + change, total + alpha[k] - old
             if is_sparse:
-                for p in span(starts, k):
+                for p in csr_row_range(starts, k):
                     theta[columns[p]] += change * values[p]
             else:
                 z = dense[k]

@@ -14,12 +14,12 @@ from separatrix._models.linear.newton.problem import Settings
 from separatrix._models.linear.penalised import BlockTraining, PenalisedClassifier
 from separatrix._models.linear.svm.model import LinearSVCModel
 from separatrix._models.linear.svm.solver import fit_svms
-from separatrix._numerics.rows import in_layout
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.threads import thread_count
 
 
 class LinearSVC(PenalisedClassifier[LinearSVCModel]):
-    """Linear support vector classifier, with a free intercept and a certified duality gap.
+    """Linear support vector classifier, with an unpenalised intercept and a certified duality gap.
 
     It minimises ½‖a‖² + C Σ s max(0, 1 − y f(x))², for each class against the rest. With the
     default loss and penalty, X may be a Dask array.
@@ -125,7 +125,7 @@ class LinearSVC(PenalisedClassifier[LinearSVCModel]):
         coef = np.concatenate([fit.coef for fit in fits])
         intercept = np.concatenate([fit.intercept for fit in fits])
         self._set_fit(training, labels, coef, intercept, history_from(gaps))
-        self._multipliers = in_layout(multipliers, as_sparse=True)
+        self._multipliers = to_dense_or_csr(multipliers, as_sparse=True)
         self.n_iter_ = len(gaps) - 1
         self.certificate_ = combine([fit.certificate for fit in fits], monitor.seconds)
         warn_if_stopped(self, next((fit.limit for fit in fits if fit.limit), None))

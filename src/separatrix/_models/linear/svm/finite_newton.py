@@ -20,10 +20,10 @@ from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.svm.row_products import add_gram, add_rows, fill_scores
 from separatrix._models.linear.svm.small_cholesky import factor_cost, solve_in_place
 from separatrix._numerics.reassociate import plus
-from separatrix._numerics.rows import Rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.jit import jit, jit_inner
 
-# Rough nanoseconds after which to return to Python, so that Ctrl-C works.
+# Estimated nanoseconds after which to return to Python, so that Ctrl-C works.
 _CHECK_INTERVAL = 1e8
 MIN_SMOOTHING = 1e-7
 _WARM_SMOOTHING = 0.125
@@ -47,17 +47,17 @@ class _State(NamedTuple):
 
 
 class Costs(NamedTuple):
-    """Rough nanoseconds."""
+    """Estimated nanoseconds."""
 
     scores: float  # of all rows
     gram: float  # of all rows
     factor: float
 
     @classmethod
-    def of(cls, Z: Rows) -> "Costs":
-        n, length, width = len(Z.norms), Z.mean_length, Z.dense.shape[1]
+    def of(cls, Z: DenseOrCSR) -> "Costs":
+        n, length, width = len(Z.squared_norms), Z.mean_length, Z.dense.shape[1]
         if Z.is_sparse:
-            squares = float(np.square(np.diff(Z.starts), dtype=np.float64).sum())
+            squares = float(np.square(np.diff(Z.indptr), dtype=np.float64).sum())
             return cls(n * (length + 10), squares / 2 + 4 * n * length, factor_cost(width))
         return cls(n * (0.4 * width + 10), n * width * (1 + width / 16), factor_cost(width))
 
@@ -65,7 +65,9 @@ class Costs(NamedTuple):
 class FiniteNewton:
     """`theta` and `alpha` are the best so far. `gap` is an estimate, not a proven bound."""
 
-    def __init__(self, Z: Rows, y: Ints, w: Floats, l2: Floats, intercept: bool, squared: bool):
+    def __init__(
+        self, Z: DenseOrCSR, y: Ints, w: Floats, l2: Floats, intercept: bool, squared: bool
+    ):
         n, width = len(y), len(l2)
         self._problem = Z, y, w, l2, intercept, squared
         self.theta, self.alpha = np.zeros(width), np.zeros(n)
@@ -103,7 +105,7 @@ class FiniteNewton:
 
 @jit
 def _steps(
-    Z: Rows,
+    Z: DenseOrCSR,
     y: Ints,
     w: Floats,
     l2: Floats,
@@ -164,7 +166,7 @@ def _steps(
 
 @jit_inner
 def _update_multipliers(
-    Z: Rows, y: Ints, w: Floats, state: _State, smoothing: float, max_slope: float
+    Z: DenseOrCSR, y: Ints, w: Floats, state: _State, smoothing: float, max_slope: float
 ) -> None:
     """Update α and Σ α z to the current slacks."""
     _, slack, shift, alpha, class_sums, _, _, index, change, _, _ = state

@@ -12,8 +12,8 @@ from separatrix._numerics.interior_point import (
     Solution,
     interior_point,
 )
-from separatrix._numerics.rows import in_layout
-from separatrix._runtime.background import factoring
+from separatrix._numerics.rows import to_dense_or_csr
+from separatrix._runtime.background import run_interruptibly
 
 _MAX_SYSTEM = 3000
 
@@ -38,7 +38,7 @@ def solve_exactly(problem: Problem, sign: Floats, max_steps: int) -> Solution:
     if width <= max(n, 100):
         beta, theta, steps = interior_point(FeatureSystem(Z), sign, lo, hi, 0.0, max_steps, monitor)
     else:
-        K = factoring(n, lambda: in_layout(Z @ Z.T, as_sparse=False))
+        K = run_interruptibly(n, lambda: to_dense_or_csr(Z @ Z.T, as_sparse=False))
         # With Σ β = 0 a constant changes nothing, but it restores the rank lost to centring.
         system = KernelSystem(K + (K.diagonal().mean() or 1.0) / n)
         beta, last, steps = interior_point(system, sign, lo, hi, 0.0, max_steps, monitor)

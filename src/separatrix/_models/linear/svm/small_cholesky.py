@@ -11,7 +11,7 @@ _MIN_PIVOT = 1e-13
 
 
 def factor_cost(size: int) -> float:
-    """Return the rough nanoseconds that `solve_in_place` takes."""
+    """Return the estimated nanoseconds that `solve_in_place` takes."""
     return size**3 / 25
 
 

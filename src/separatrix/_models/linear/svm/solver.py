@@ -13,7 +13,7 @@ Up to four methods run in turn, until the duality gap is within `tol`:
 import numpy as np
 from scipy import sparse
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.linear.fit import Fit
 from separatrix._models.linear.newton.design import rows_of
@@ -21,14 +21,14 @@ from separatrix._models.linear.newton.duality import LocalDual, lower_bound, rel
 from separatrix._models.linear.newton.losses import Hinge, HuberHinge, signs, squared_hinge
 from separatrix._models.linear.newton.problem import Problem, Settings
 from separatrix._models.linear.newton.products import scores_of, transpose_times
-from separatrix._models.linear.newton.row_sums import LocalRows
+from separatrix._models.linear.newton.row_sums import InMemoryDataTerm
 from separatrix._models.linear.newton.solver import NewtonResult
 from separatrix._models.linear.svm.dual_coordinate_descent import DualCoordinateDescent
 from separatrix._models.linear.svm.finite_newton import MIN_SMOOTHING, Costs, FiniteNewton
 from separatrix._models.linear.svm.interior_point import is_affordable, solve_exactly
 from separatrix._models.linear.svm.small_cholesky import factor_cost
 from separatrix._runtime.cached import cached_property
-from separatrix._runtime.monitor import Gauge, Monitor
+from separatrix._runtime.monitor import Monitor, SubtaskProgress
 from separatrix._runtime.threads import parallel_map
 
 # X is wide if it has more columns than this, and more than half as many columns as rows.
@@ -106,7 +106,7 @@ def _finite_newton_costs(problem: Problem, squared: bool) -> Costs | None:
 class _BinarySVM:
     """One binary SVM, with the best primal and dual points that any method has found."""
 
-    def __init__(self, problem: Problem, y: Ints, squared: bool, gauge: Gauge) -> None:
+    def __init__(self, problem: Problem, y: Ints, squared: bool, gauge: SubtaskProgress) -> None:
         self.problem, self.y, self.squared, self.gauge = problem, y, squared, gauge
         self.design, self.penalty, self.sign = problem.design, problem.penalty, signs(y)
         self.loss = squared_hinge(y, problem.w) if squared else Hinge(y, problem.w)
@@ -129,7 +129,7 @@ class _BinarySVM:
         return self.problem.settings.max_iter + 1 - len(self.objectives)
 
     @property
-    def limit(self) -> Limit | None:
+    def limit(self) -> StopReason | None:
         if self.problem.monitor.out_of_time():
             return "max_time"
         return "max_iter" if self.steps_left <= 0 else None
@@ -139,7 +139,7 @@ class _BinarySVM:
         return self.gap > self.problem.settings.tol and not self.limit
 
     @cached_property
-    def rows(self) -> LocalRows:
+    def rows(self) -> InMemoryDataTerm:
         return self.problem.row_sums(self.loss)
 
     def solve(self, use_descent: bool, costs: Costs | None) -> Fit:
@@ -160,14 +160,14 @@ class _BinarySVM:
                 self._proximal_multipliers(self.rows)
             if self.should_continue and is_affordable(self.design):
                 self._interior_point()
-            self._guard_margins()
+            self._inflate_margins()
         if gradient is None:  # For the hinge, the multipliers choose among the subgradients.
             gradient = -transpose_times(self.design.rows, self.dual)
         self.gauge.finish()
         fit = problem.finish(
             self.rows, self.theta, gradient, self.objectives, self.bound, self.limit
         )
-        return fit._replace(multipliers=self.dual[0] * problem.unit)
+        return fit._replace(multipliers=self.dual[0] * problem.objective_scale)
 
     def _finite_newton(self, costs: Costs) -> None:
         problem, Z, tol = self.problem, self.design.rows, self.problem.settings.tol
@@ -201,7 +201,7 @@ class _BinarySVM:
             steps -= len(solver.run(steps, _ROUGH_GAP, costs))
         return solver.theta
 
-    def _proximal_multipliers(self, rows: LocalRows) -> None:
+    def _proximal_multipliers(self, rows: InMemoryDataTerm) -> None:
         """Run the proximal method of multipliers, with the general Newton solver for each stage.
 
         A Huber hinge's dual variables are feasible for the hinge too. They set the next stage's
@@ -231,7 +231,7 @@ class _BinarySVM:
         self._update_primal(theta[None], scores_of(self.design.rows, theta[None]))
         self._project_dual(dual)
 
-    def _guard_margins(self) -> None:
+    def _inflate_margins(self) -> None:
         """Scale θ up slightly if a huge C would turn rounding in the margins into a large gap."""
         problem, design, tol = self.problem, self.design, self.problem.settings.tol
         sizes = 1 + np.abs(design.centre[design.columns]) / design.scale

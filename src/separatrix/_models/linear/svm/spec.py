@@ -1,4 +1,4 @@
-"""Where the parts of `LinearSVC` are."""
+"""The `ModelSpec` of `LinearSVC`."""
 
 from separatrix._models.spec import ModelSpec
 

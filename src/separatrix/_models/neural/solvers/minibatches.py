@@ -105,7 +105,7 @@ class Minibatches:
         return losses
 
     def _adapt(self, cores: float) -> None:
-        """Use only as many threads as the last call had cores. A preempted thread stalls all."""
+        """Limit the threads to the CPU time that the last call got. One preempted stalls all."""
         self._backoff -= 1
         if (usable := max(int(cores + 0.35), 1)) < self._threads:
             self._threads, self._backoff = usable, _BACKOFF_CALLS

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 from separatrix._core.errors import DataError
 from separatrix._models.neural.layers import Network
 from separatrix._models.neural.objective import Objective
@@ -19,7 +19,7 @@ class SolverResult:
     losses: list[float] = field(default_factory=list)  # one an epoch or iteration
     scores: list[float] = field(default_factory=list)  # on the validation rows
     rows_seen: int = 0
-    limit: Limit | None = None
+    limit: StopReason | None = None
 
 
 def has_diverged(objective: Objective, start: Network, value: float) -> bool:
