@@ -11,8 +11,8 @@ from sklearn.preprocessing import PolynomialFeatures
 from separatrix._core.types import Floats
 from separatrix._display.formatting import format_range
 from separatrix._models.linear.logistic.estimator import LogisticRegression
-from separatrix._models.linear.logistic.summary import Summary
 from separatrix._models.linear.model import NEVER
+from separatrix._models.linear.summary import Summary
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.pipeline.model import last_step
 from separatrix._tables.preprocessor import Preprocessor

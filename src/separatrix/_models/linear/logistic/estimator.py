@@ -17,10 +17,16 @@ from separatrix._models.linear.logistic.blocks import fit_logistic_in_blocks
 from separatrix._models.linear.logistic.firth import fit_firth
 from separatrix._models.linear.logistic.model import SKLEARN_SOLVERS, LogisticModel
 from separatrix._models.linear.logistic.solver import fit_logistic
-from separatrix._models.linear.logistic.summary import LogisticSummary, Summary, summarise
 from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
-from separatrix._models.linear.penalised import BlockTraining, PenalisedClassifier, TrainingData
+from separatrix._models.linear.penalised import BlockTraining, PenalisedClassifier, Training
+from separatrix._models.linear.summary import (
+    PrintableSummary,
+    Summary,
+    intercept_first,
+    summarise,
+    term_names,
+)
 from separatrix._runtime.threads import thread_count
 
 _MAX_NAMES = 10
@@ -177,14 +183,14 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
         f = self.decision_function(X)
         return np.asarray(log_softmax(f, axis=1) if f.ndim > 1 else log_expit(np.c_[-f, f]))
 
-    def summary(self, reference: Any = None, level: float = 0.95) -> LogisticSummary:
+    def summary(self, reference: Any = None, level: float = 0.95) -> PrintableSummary:
         """Return the coefficients of each class against the `reference`, by default the first.
 
         It has odds ratios and, for ``C=inf`` or ``firth=True``, standard errors, z, p-values and
         Wald intervals at this confidence `level`. It prints as text or HTML, and its
         ``to_frame()`` gives a Polars frame.
         """
-        return LogisticSummary(self._summary(reference, level))
+        return PrintableSummary(self._summary(reference, level))
 
     def _summary(
         self,
@@ -195,27 +201,34 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
     ) -> Summary:
         """Return the table of `summary`, optionally under other names for columns and classes."""
         check_is_fitted(self)
-        if columns is None:
-            default = [f"x{j}" for j in range(self.n_features_in_)]
-            columns = getattr(self, "feature_names_in_", default)
-        names = self.classes_.tolist() if classes is None else list(classes)
         weights = np.column_stack([self._dense_coef, self.intercept_])
         if len(weights) == 1:
             weights = np.vstack([np.zeros_like(weights), weights])
         present = np.flatnonzero(weights[:, -1] != NEVER)
-        terms = [
-            *map(str, columns),
-            *["(intercept)"] * bool(weights[present, -1].any() or self.fit_intercept),
-        ]
+        all_names = self.classes_.tolist() if classes is None else list(classes)
+        weights, names = weights[present], [all_names[c] for c in present]
+        if reference is not None and reference not in names:
+            message = f"reference must be one of {names[:30]}. Got {reference!r} instead."
+            raise ParameterError(message)
+        base = 0 if reference is None else names.index(reference)
+        others = [c for c in range(len(names)) if c != base]
+        terms = term_names(self, bool(weights[:, -1].any() or self.fit_intercept), columns)
+        order = intercept_first(len(terms), weights.shape[1])
+        method = "Firth's" if self.certificate_.gap is None else "Maximum-likelihood"
+        subject = f"class {names[others[0]]!r}" if len(others) == 1 else "each class"
         return summarise(
-            weights[present],
-            self._errors,
-            terms,
-            [names[c] for c in present],
-            reference,
-            level,
-            self._penalised,
+            f"{'Penalised' if self._penalised else method} logistic regression:"
+            f" log odds of {subject} against {names[base]!r}",
+            {
+                "class": [names[c] for c in others for _ in order],
+                "term": [terms[j] for j in order] * len(others),
+            },
+            (weights - weights[base])[others][:, order].ravel(),
+            None if self._errors is None else self._errors[base, others][:, order].ravel(),
             self.certificate_,
+            level,
+            unpenalise="C=inf or firth=True" if self._penalised else None,
+            ratio="odds_ratio",
         )
 
     def _settings(self) -> Settings:
