@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from separatrix._models.generative.estimator import GenerativeClassifier as GenerativeClassifier
     from separatrix._models.kernel.svc.estimator import SVC as SVC
     from separatrix._models.linear.dropout.estimator import DropoutRegressor as DropoutRegressor
+    from separatrix._models.linear.glm.estimator import GammaRegressor as GammaRegressor
+    from separatrix._models.linear.glm.estimator import PoissonRegressor as PoissonRegressor
     from separatrix._models.linear.least_squares.estimator import (
         LeastSquaresClassifier as LeastSquaresClassifier,
     )
@@ -57,6 +59,7 @@ _MODULES = {
     "DataError": "_core.errors",
     "DataWarning": "_core.errors",
     "DropoutRegressor": "_models.linear.dropout.estimator",
+    "GammaRegressor": "_models.linear.glm.estimator",
     "GenerativeClassifier": "_models.generative.estimator",
     "LeastSquaresClassifier": "_models.linear.least_squares.estimator",
     "LinearSVC": "_models.linear.svm.estimator",
@@ -67,6 +70,7 @@ _MODULES = {
     "ModelFileError": "_core.errors",
     "NotSeparableError": "_core.errors",
     "Perceptron": "_models.linear.perceptron.estimator",
+    "PoissonRegressor": "_models.linear.glm.estimator",
     "RBMClassifier": "_models.boltzmann.classifiers",
     "SVC": "_models.kernel.svc.estimator",
     "Separation": "_models.linear.separation.separate",

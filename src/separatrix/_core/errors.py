@@ -77,11 +77,14 @@ class NotSeparableError(SeparatrixError, ValueError):
 class SeparationError(SeparatrixError, ValueError):
     """The likelihood has no maximum, because the classes separate wholly or in part.
 
+    In Poisson regression, it is some rows with a target of zero that separate from the rest.
+
     Attributes
     ----------
     witness : ndarray of shape (1, n_features + 1) or (n_classes, n_features + 1)
         The proof: a change of `coef_`, with that of `intercept_` in the last column, that lowers
-        no row's margin and raises at least one.
+        no row's margin and raises at least one. In Poisson regression, it lowers the mean of some
+        rows with a target of zero, and changes no other row's.
 
     Examples
     --------

@@ -19,6 +19,7 @@ _FOLDERS = (
     "linear.perceptron",
     "linear.minimum_norm",
     "linear.dropout",
+    "linear.glm",
     "neural",
     "boltzmann",
 )

@@ -1,7 +1,14 @@
 """The ONNX graphs of the linear models."""
 
 from separatrix._formats.onnx.algebra import classify_by_scores, product
-from separatrix._formats.onnx.tensors import ClassifierOutputs, Port, Tensor, constant, float_output
+from separatrix._formats.onnx.tensors import (
+    ClassifierOutputs,
+    Port,
+    Tensor,
+    constant,
+    float_output,
+    op,
+)
 from separatrix._models.linear.model import LinearClassifierModel, LinearRegressorModel
 
 
@@ -16,3 +23,7 @@ def classifier_graph(model: LinearClassifierModel, X: Tensor) -> ClassifierOutpu
 
 def regressor_graph(model: LinearRegressorModel, X: Tensor) -> Port:
     return float_output("prediction", _scores(model, X), 1)
+
+
+def log_link_graph(model: LinearRegressorModel, X: Tensor) -> Port:
+    return float_output("prediction", op("Exp", _scores(model, X)), 1)

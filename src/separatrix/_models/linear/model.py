@@ -20,6 +20,12 @@ from separatrix._models.matrices import check_finite
 
 # The score of a class whose rows all have zero weight. It never wins, and fits in a float32.
 NEVER = -1e30
+# How a Newton step is solved, for each value of `solver`. The last two names are scikit-learn's.
+NEWTON_SOLVERS = {
+    **{name: name for name in ("auto", "newton", "newton-cg", "newton-diagonal")},
+    "newton-cholesky": "newton",
+    "lbfgs": "auto",
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -20,6 +20,10 @@ from separatrix._models.linear.newton.penalties import elastic_net
 from separatrix._models.linear.newton.problem import Problem
 from separatrix._models.linear.penalised import BlockTraining, TrainingData
 from separatrix._runtime.monitor import Monitor
+from separatrix._runtime.threads import single_threaded_blas
+
+# The most Newton steps that may be taken to confirm a status of "optimal".
+_MAX_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,15 @@ class StoredSolution:
         residual = problem.max_violation(theta, gradient) / design.shape[0]
         found = problem.certificate(objective, gap, residual)
         return found if self.is_feasible else _infeasible(found)
+
+
+def new_bound(problem: Problem, loss: Loss, weights: Floats, claim: Certificate) -> float:
+    """Return the bound from a Newton step at centred `weights`, or a few steps beyond them."""
+    steps = _MAX_STEPS if claim.status == "optimal" else 0
+    with single_threaded_blas():
+        problem = problem.without_collinear_columns().with_settings(max_iter=steps)
+        rows, theta = problem.row_sums(loss), problem.design.theta_of(weights)
+        return problem.minimise(rows, theta, problem.gauge()).dual_point.bound
 
 
 def verify_blocks(model: Any, inputs: tuple[Any, Any, Any], hinge: bool) -> list[Certificate]:

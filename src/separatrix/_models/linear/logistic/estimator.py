@@ -9,13 +9,14 @@ import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._core.errors import DataWarning, ParameterError, SeparationError
+from separatrix._core.errors import ParameterError, SeparationError
 from separatrix._core.types import Array, Floats, Ints
 from separatrix._models.block_inputs import blockwise, refuse_settings
 from separatrix._models.convergence import warn_if_stopped
+from separatrix._models.linear.diagnostics import describe_witness, warn_of_collinear_columns
 from separatrix._models.linear.logistic.blocks import fit_logistic_in_blocks
 from separatrix._models.linear.logistic.firth import fit_firth
-from separatrix._models.linear.logistic.model import SKLEARN_SOLVERS, LogisticModel
+from separatrix._models.linear.logistic.model import SOLVERS, LogisticModel
 from separatrix._models.linear.logistic.solver import fit_logistic
 from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
@@ -28,8 +29,6 @@ from separatrix._models.linear.summary import (
     term_names,
 )
 from separatrix._runtime.threads import thread_count
-
-_MAX_NAMES = 10
 
 
 class LogisticRegression(PenalisedClassifier[LogisticModel]):
@@ -159,15 +158,8 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
         self._centre, self._penalised = design.centre, settings.is_penalised
         self.n_iter_ = np.array([fit.certificate.iterations], np.int32)
         self.certificate_ = replace(fit.certificate, seconds=monitor.seconds)
-        if not settings.is_penalised and len(design.columns) < self.n_features_in_:
-            collinear = np.setdiff1d(np.arange(self.n_features_in_), design.columns)
-            warnings.warn(
-                f"Collinear columns: {self._describe(collinear)} can be made from the intercept and"
-                " earlier columns. Predictions are right; such a column gets a coefficient of 0"
-                " and no standard error. Drop it, or use a finite C.",
-                DataWarning,
-                stacklevel=2,
-            )
+        if not settings.is_penalised:
+            warn_of_collinear_columns(self, design.columns, "a finite C")
         warn_if_stopped(self, fit.limit)
         return self
 
@@ -249,7 +241,7 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
             tol=float(self.tol),
             max_iter=int(self.max_iter),
             threads=thread_count(self.n_jobs),
-            method=SKLEARN_SOLVERS.get(self.solver, self.solver),
+            method=SOLVERS[self.solver],
         )
 
     def _check_block_settings(self, settings: Settings) -> None:
@@ -276,22 +268,10 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
     ) -> SeparationError:
         if training.classes == 2:
             witness = witness[1:] - witness[:1]
-        # Each column's contribution to the witness, independent of its units.
-        sizes = np.abs(witness[:, :-1]).max(axis=0)
-        parts = sizes * training.deviations()
-        involved = np.argsort(-parts, kind="stable")[: np.count_nonzero(parts > 1e-9 * parts.max())]
+        columns = describe_witness(self, witness, training.deviations())
         return SeparationError(
-            "The classes separate, wholly or in part, along"
-            f" {self._describe(involved if len(involved) else np.flatnonzero(sizes))}, so the"
-            " likelihood has no maximum and some coefficients would grow without end. Use a finite"
-            " C, or firth=True. The error's `witness` is the direction in which they grow.",
+            f"The classes separate, wholly or in part, along {columns}, so the likelihood has no"
+            " maximum and some coefficients would grow without end. Use a finite C, or firth=True."
+            " The error's `witness` is the direction in which they grow.",
             training.scatter(witness),
         )
-
-    def _describe(self, columns: Ints) -> str:
-        names = getattr(self, "feature_names_in_", None)
-        shown = columns[:_MAX_NAMES]
-        words = ", ".join(map(repr, shown.tolist() if names is None else names[shown]))
-        more = f" and {len(columns) - len(shown)} more" if len(columns) > len(shown) else ""
-        hint = " (counting from 0)" if names is None else ""
-        return f"column{'s' * (len(columns) > 1)} {words}{more}{hint}"

@@ -6,13 +6,9 @@ from typing import Annotated, ClassVar
 from separatrix._core.types import Floats, Ints
 from separatrix._formats.model_file.schema import INTEGERS, Shaped, Sizes, require, stored
 from separatrix._models import parameters as rules
-from separatrix._models.linear.model import PenalisedClassifierModel
+from separatrix._models.linear.model import NEWTON_SOLVERS, PenalisedClassifierModel
 
-_OUR_SOLVERS = ("auto", "newton", "newton-cg", "newton-diagonal")
-SKLEARN_SOLVERS = {
-    "newton-cholesky": "newton",
-    **dict.fromkeys(["lbfgs", "liblinear", "sag", "saga"], "auto"),
-}
+SOLVERS = {**NEWTON_SOLVERS, **dict.fromkeys(["liblinear", "sag", "saga"], "auto")}
 _RULES = {
     **rules.common(
         "class_weight",
@@ -29,7 +25,7 @@ _RULES = {
     "dual": rules.FLAG,
     "tol": rules.NOT_NEGATIVE,
     "intercept_scaling": rules.POSITIVE,
-    "solver": rules.one_of(*_OUR_SOLVERS, *SKLEARN_SOLVERS),
+    "solver": rules.one_of(*SOLVERS),
     "max_iter": rules.whole(0),
     "firth": rules.FLAG,
 }

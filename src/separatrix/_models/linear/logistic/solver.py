@@ -85,7 +85,7 @@ def solve_logistic(
     # Below this loss every row is classified correctly, so the classes separate.
     separated = unpenalised * min_weight * math.log(2) / 2
     found = problem.minimise(rows, theta, problem.gauge(), separated)
-    covariance = _check_maximum(problem, rows, found, measure, search) if unpenalised else None
+    covariance = check_maximum(problem, rows, found, measure, search) if unpenalised else None
     if covariance is not None:
         errors = standard_errors(design, covariance, max(len(theta), 2)) / math.sqrt(
             problem.objective_scale
@@ -94,10 +94,14 @@ def solve_logistic(
     if len(theta) > 1:
         fit = fit._replace(intercept=fit.intercept - fit.intercept.mean())
     if unpenalised and covariance is None and problem.monitor.out_of_time():
-        # The gap is to the infimum. It is still unknown whether any weights reach that.
-        fit = fit._replace(certificate=replace(fit.certificate, status="stopped"), limit="max_time")
+        fit = unproven(fit)
     dual = np.array([design.centred_weights(iterate), design.centred_weights(step)])
     return LogisticFit(fit, design, dual, errors)
+
+
+def unproven(fit: Fit) -> Fit:
+    """Mark a fit whose gap is to the infimum, with no time to show that any weights reach that."""
+    return fit._replace(certificate=replace(fit.certificate, status="stopped"), limit="max_time")
 
 
 def initial_weights(
@@ -116,7 +120,7 @@ def initial_weights(
     return np.ascontiguousarray(theta)
 
 
-def _check_maximum(
+def check_maximum(
     problem: Problem,
     rows: RowSums,
     found: NewtonResult,

@@ -12,11 +12,7 @@ from separatrix._models.linear.logistic.estimator import LogisticRegression
 from separatrix._models.linear.logistic.firth_objective import firth_point
 from separatrix._models.linear.newton.curvature import row_hessians_times
 from separatrix._models.linear.newton.losses import Loss, log_loss
-from separatrix._models.linear.penalised_verify import StoredSolution, verify_blocks
-from separatrix._runtime.threads import single_threaded_blas
-
-# The most Newton steps that may be taken to confirm a status of "optimal".
-_MAX_STEPS = 8
+from separatrix._models.linear.penalised_verify import StoredSolution, new_bound, verify_blocks
 
 
 def verify_logistic(
@@ -33,8 +29,9 @@ def verify_logistic(
         arguments = loss, solution.weights, _stored_dual(model, solution, loss)
         certificate = solution.certify(*arguments)
         if certificate.status == "stopped":
-            steps = _MAX_STEPS if model.certificate_.status == "optimal" else 0
-            return [solution.certify(*arguments, known_bound=_new_bound(solution, loss, steps))]
+            # Where columns are nearly collinear, rounding spoils the stored dual point.
+            bound = new_bound(solution.problem, loss, solution.weights, model.certificate_)
+            return [solution.certify(*arguments, known_bound=bound)]
         return [certificate]
 
 
@@ -46,18 +43,6 @@ def _stored_dual(model: LogisticRegression, solution: StoredSolution, loss: Loss
     dual[:, :, -1] += dual[:, :, :-1] @ (solution.problem.design.centre - model._centre)
     _, neg_grad, curvature = loss.value_and_derivatives(solution.scores(iterate))
     return neg_grad - row_hessians_times(curvature, solution.scores(step))
-
-
-def _new_bound(solution: StoredSolution, loss: Loss, steps: int) -> float:
-    """Return the bound from a Newton step at the model's weights, or at most `steps` beyond them.
-
-    Where columns are nearly collinear, rounding in the scores spoils the stored dual point.
-    """
-    with single_threaded_blas():
-        problem = solution.problem.without_collinear_columns().with_settings(max_iter=steps)
-        rows = problem.row_sums(loss)
-        theta = problem.design.theta_of(solution.weights)
-        return problem.minimise(rows, theta, problem.gauge()).dual_point.bound
 
 
 def _firth(solution: StoredSolution) -> Certificate:

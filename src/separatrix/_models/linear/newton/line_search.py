@@ -64,10 +64,12 @@ def _interpolate(low: _Trial, high: _Trial) -> float:
     cross, the more the crossing is trusted over the secant step.
     """
     width = high.length - low.length
-    if not (high.derivative > 0 and math.isfinite(high.value)):
+    if not (0 < high.derivative < math.inf and math.isfinite(high.value)):
         return low.length + width / 3
     slope_change = high.derivative - low.derivative
     crossing = (high.derivative - (high.value - low.value) / width) / slope_change
     asymmetry = min(abs(4 * crossing - 2), 1.0)
     fraction = asymmetry * crossing + (1 - asymmetry) * -low.derivative / slope_change
-    return low.length + min(max(fraction, 0.02), 0.9) * width
+    # An exponential's tangents cross next to the high end, however far that has overshot.
+    most = 1 / 3 if high.value > 4 * low.value else 0.9
+    return low.length + min(max(fraction, 0.02), most) * width

@@ -49,7 +49,7 @@ class Loss(Protocol):
     def value_and_derivatives(self, f: Floats) -> LossDerivatives: ...
 
     def at_zero(self) -> float:
-        """Return the loss where all scores are zero. It sets the scale of rounding errors."""
+        """Return the loss where all scores are zero, or a like scale for its rounding errors."""
 
     def project(self, dual: Floats) -> Floats:
         """Return feasible dual variables near these. Shrinking them must keep them feasible."""

@@ -79,8 +79,9 @@ def newton(
     at_zero, tol = rows.size.at_zero, stopping.tol
     objective = rows.evaluate(theta) + penalty.value(theta)
     if not objective <= at_zero:
-        theta = np.zeros_like(theta)
-        objective = rows.evaluate(theta)
+        zero = np.zeros_like(theta)
+        theta = theta if objective <= rows.evaluate(zero) else zero
+        objective = rows.evaluate(theta) + penalty.value(theta)
     objectives, gradient = [objective], rows.gradient()
     dual_point: DualPoint | None = None
     gap, stalls, failed_proofs = 1.0, 0, 0

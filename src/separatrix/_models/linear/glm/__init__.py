@@ -1,0 +1,1 @@
+"""Poisson and gamma regression, with a log link."""
