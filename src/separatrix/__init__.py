@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from separatrix._models.linear.least_squares.estimator import (
         LeastSquaresClassifier as LeastSquaresClassifier,
     )
+    from separatrix._models.linear.logistic.cross_validated import (
+        LogisticRegressionCV as LogisticRegressionCV,
+    )
     from separatrix._models.linear.logistic.estimator import (
         LogisticRegression as LogisticRegression,
     )
@@ -64,6 +67,7 @@ _MODULES = {
     "LeastSquaresClassifier": "_models.linear.least_squares.estimator",
     "LinearSVC": "_models.linear.svm.estimator",
     "LogisticRegression": "_models.linear.logistic.estimator",
+    "LogisticRegressionCV": "_models.linear.logistic.cross_validated",
     "MLPClassifier": "_models.neural.estimators",
     "MLPRegressor": "_models.neural.estimators",
     "MinimumNormRegressor": "_models.linear.minimum_norm.estimator",

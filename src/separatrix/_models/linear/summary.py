@@ -32,7 +32,7 @@ _LABELS = ("class", "term")
 
 @dataclass(frozen=True)
 class Summary:
-    """A row for each term, of each class if there are classes. A number that does not exist is None."""
+    """A row for each term, and any class. A number that does not exist is None."""
 
     title: str
     columns: dict[str, list[Any]]

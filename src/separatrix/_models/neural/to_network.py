@@ -28,6 +28,7 @@ _LOSSES = {
     "LeastSquaresClassifier": "squared",
     "LinearSVC": "hinge",
     "LogisticRegression": "log",
+    "LogisticRegressionCV": "log",
     "Perceptron": "hinge",
     "RBMClassifier": "log",
     "SVC": "hinge",

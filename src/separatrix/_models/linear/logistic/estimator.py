@@ -13,14 +13,20 @@ from separatrix._core.errors import ParameterError, SeparationError
 from separatrix._core.types import Array, Floats, Ints
 from separatrix._models.block_inputs import blockwise, refuse_settings
 from separatrix._models.convergence import warn_if_stopped
+from separatrix._models.inputs import Labels
 from separatrix._models.linear.diagnostics import describe_witness, warn_of_collinear_columns
 from separatrix._models.linear.logistic.blocks import fit_logistic_in_blocks
 from separatrix._models.linear.logistic.firth import fit_firth
 from separatrix._models.linear.logistic.model import SOLVERS, LogisticModel
-from separatrix._models.linear.logistic.solver import fit_logistic
+from separatrix._models.linear.logistic.solver import LogisticFit, fit_logistic
 from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
-from separatrix._models.linear.penalised import BlockTraining, PenalisedClassifier, Training
+from separatrix._models.linear.penalised import (
+    BlockTraining,
+    FittedRows,
+    PenalisedClassifier,
+    Training,
+)
 from separatrix._models.linear.summary import (
     PrintableSummary,
     Summary,
@@ -28,6 +34,7 @@ from separatrix._models.linear.summary import (
     summarise,
     term_names,
 )
+from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import thread_count
 
 
@@ -153,15 +160,25 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
                     found = fit_logistic(*data, m, settings, start, monitor)
             except SeparationError as error:
                 raise self._separation_error(np.asarray(error.witness), training) from None
+        self._set_logistic_fit(found, training, labels, settings, monitor)
+        self.n_iter_ = np.array([self.certificate_.iterations], np.int32)
+        if not settings.is_penalised:
+            warn_of_collinear_columns(self, found.design.columns, "a finite C")
+        warn_if_stopped(self, found.fit.limit)
+        return self
+
+    def _set_logistic_fit(
+        self,
+        found: LogisticFit,
+        training: FittedRows,
+        labels: Labels,
+        settings: Settings,
+        monitor: Monitor,
+    ) -> None:
         fit, design, self._dual, self._errors = found
         self._set_fit(training, labels, fit.coef, fit.intercept, fit.history)
         self._centre, self._penalised = design.centre, settings.is_penalised
-        self.n_iter_ = np.array([fit.certificate.iterations], np.int32)
         self.certificate_ = replace(fit.certificate, seconds=monitor.seconds)
-        if not settings.is_penalised:
-            warn_of_collinear_columns(self, design.columns, "a finite C")
-        warn_if_stopped(self, fit.limit)
-        return self
 
     @blockwise
     def predict_proba(self, X: Any) -> Floats:

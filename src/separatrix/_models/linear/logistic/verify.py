@@ -1,5 +1,6 @@
 """The certificate of a `LogisticRegression`, from its stored parameters and the data alone."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from separatrix._core.certificate import Certificate
 from separatrix._core.types import Floats
-from separatrix._models.block_inputs import is_blockwise
+from separatrix._models.block_inputs import in_blocks
+from separatrix._models.linear.logistic.cross_validated import LogisticRegressionCV
 from separatrix._models.linear.logistic.estimator import LogisticRegression
 from separatrix._models.linear.logistic.firth_objective import firth_point
 from separatrix._models.linear.newton.curvature import row_hessians_times
@@ -33,6 +35,17 @@ def verify_logistic(
             bound = new_bound(solution.problem, loss, solution.weights, model.certificate_)
             return [solution.certify(*arguments, known_bound=bound)]
         return [certificate]
+
+
+def verify_logistic_cv(
+    model: LogisticRegressionCV, X: Any, y: Any, sample_weight: Any
+) -> list[Certificate]:
+    """Certify the final fit. An average of the folds' fits can only have its objective checked."""
+    (found,) = verify_logistic(model, X, y, sample_weight)
+    if model.refit:
+        return [found]
+    is_same = math.isclose(found.objective, model.certificate_.objective, rel_tol=1e-6)
+    return [replace(found, status="trained" if is_same else "stopped")]
 
 
 def _stored_dual(model: LogisticRegression, solution: StoredSolution, loss: Loss) -> Floats:
