@@ -27,9 +27,9 @@ def new(name, **settings):
 
 
 def rows(n=60, classes=3, columns=4, **options):
-    """Return data that every estimator takes: sixteenths from 0 to 1, and whole labels."""
+    """Return data that every estimator takes: sixteenths from 0 to 1, and labels from 1."""
     X, y = blobs(n, classes, columns, **options)
-    return np.round(16 * (X - X.min()) / np.ptp(X)) / 16, y
+    return np.round(16 * (X - X.min()) / np.ptp(X)) / 16, y + 1
 
 
 def answers(model, X):

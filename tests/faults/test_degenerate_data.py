@@ -20,9 +20,9 @@ pytestmark = [every_estimator, quietly]
 X, Y = rows()
 CASES = {
     "one row a class": (X[:3], Y[:3]),
-    "all rows equal": (np.ones((9, 2)), np.array([0, 1, 1] * 3)),
-    "all zero": (sparse.csr_array((9, 5)), np.array([0, 1, 2] * 3)),
-    "opposite labels": (np.vstack([X, X]), np.repeat([0, 1], 60)),
+    "all rows equal": (np.ones((9, 2)), np.array([1, 2, 2] * 3)),
+    "all zero": (sparse.csr_array((9, 5)), np.array([1, 2, 3] * 3)),
+    "opposite labels": (np.vstack([X, X]), np.repeat([1, 2], 60)),
     "constant and duplicate columns": (np.column_stack([X, X, np.full(60, 0.3)]), Y),
     "wide": rows(12, 3, 300),
     "500 classes": rows(500, 500, 8, distance=4),
@@ -30,9 +30,10 @@ CASES = {
     "large": (X * 1e8, Y),
     "huge": (X * 1e150, Y),
     "offset": (16 * X + 1e9, Y),
-    "one outlier": (np.vstack([X, [1e7, 0, 0, 0]]), np.append(Y, 0)),
+    "one outlier": (np.vstack([X, [1e7, 0, 0, 0]]), np.append(Y, 1)),
 }
 REFUSED = {("mlp-regressor", "huge"): "diverged"}
+REFUSED |= {("logistic-cv", case): "n_splits=2" for case in ("one row a class", "500 classes")}
 # Too ill-conditioned for these solvers, which must say so.
 STOPPED = {("minimum-norm-steps", "one outlier"), ("svc-linear", "huge"), ("svc-poly", "offset")}
 # These would take seconds over 500 classes, so they get 30.

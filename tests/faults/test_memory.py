@@ -24,7 +24,7 @@ def test_a_million_columns(name, monkeypatch):
     """A dense X would take 2.4 GB, and a dense Hessian 8 TB."""
     columns = np.random.default_rng(0).integers(COLUMNS, size=3 * ROWS)
     X = sparse.csr_array((np.ones(3 * ROWS), columns, 3 * np.arange(ROWS + 1)), (ROWS, COLUMNS))
-    y, model = np.arange(ROWS) % 2, new(name, max_time=0.05)
+    y, model = 1 + np.arange(ROWS) % 2, new(name, max_time=0.05)
     refused = name in REFUSED[0] or name.startswith(REFUSED[1])
     if not refused:
         model.fit(X[:, columns], y)  # Compiling is slow while allocations are traced.
