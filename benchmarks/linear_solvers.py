@@ -17,7 +17,7 @@ from benchmarks.rounds import OURS
 
 Fit = Callable[[Any, Array, float], Weights]  # takes X, y and tol
 
-_NO_LIMIT = 100_000
+NO_LIMIT = 100_000
 
 
 class Variant(NamedTuple):
@@ -66,7 +66,7 @@ def _estimator(kind: Any, **options: Any) -> Fit:
     return fit
 
 
-def _optional(module: str) -> Any:
+def optional(module: str) -> Any:
     if find_spec(module.partition(".")[0]) is None:
         raise Unavailable("it is not installed (the `bench` extra has it)")
     return import_module(module)
@@ -83,7 +83,7 @@ def _scikit_learn(variant: Variant, loss: str) -> Fit:
     from sklearn.svm import LinearSVC
 
     solver, _, form = variant.solver.partition(" ")
-    options = {"dual": form == "dual", "max_iter": _NO_LIMIT, "random_state": 0}
+    options = {"dual": form == "dual", "max_iter": NO_LIMIT, "random_state": 0}
     if loss == "log":
         return _estimator(LogisticRegression, solver=solver, **options)
     return _estimator(LinearSVC, loss=loss, **options)
@@ -91,14 +91,14 @@ def _scikit_learn(variant: Variant, loss: str) -> Fit:
 
 def _intelex(variant: Variant, loss: str) -> Fit:
     kind = import_module("sklearnex.linear_model").LogisticRegression
-    return _estimator(kind, solver=variant.solver, max_iter=_NO_LIMIT, n_jobs=variant.threads)
+    return _estimator(kind, solver=variant.solver, max_iter=NO_LIMIT, n_jobs=variant.threads)
 
 
 def _glum(variant: Variant, loss: str) -> Fit:
-    kind = _optional("glum").GeneralizedLinearRegressor
+    kind = optional("glum").GeneralizedLinearRegressor
 
     def fit(X: Any, y: Array, tol: float) -> Weights:
-        options = {"family": "binomial", "solver": variant.solver, "max_iter": _NO_LIMIT}
+        options = {"family": "binomial", "solver": variant.solver, "max_iter": NO_LIMIT}
         model = kind(alpha=1 / len(y), l1_ratio=0, gradient_tol=tol, **options).fit(X, y)
         return Weights(model.coef_, model.intercept_)
 
@@ -106,7 +106,7 @@ def _glum(variant: Variant, loss: str) -> Fit:
 
 
 def _liblinear(variant: Variant, loss: str) -> Fit:
-    train = _optional("liblinear.liblinearutil").train
+    train = optional("liblinear.liblinearutil").train
     primal, dual = {"log": (0, 7), "squared_hinge": (2, 1), "hinge": (None, 3)}[loss]
     number = dual if variant.solver == "dual" else primal
 

@@ -8,17 +8,18 @@ import math
 import multiprocessing
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 
 from benchmarks import Unavailable
 from benchmarks.datasets import Array
-from benchmarks.linear_solvers import Variant, fitter
+from benchmarks.linear_solvers import Fit, Variant, fitter
 from benchmarks.machine import thread_counts
 from benchmarks.process import peak_megabytes
 from benchmarks.quality.linear import Weights, objective
@@ -53,6 +54,9 @@ class Problem:
 
     def excess(self, weights: Weights, free: bool) -> float:
         return objective(weights, self.X, self.y, self.loss, free) / self.optima[free] - 1
+
+    def fitter(self, variant: Variant) -> AbstractContextManager[Fit]:
+        return fitter(variant, self.loss)
 
 
 def loosest(
@@ -90,8 +94,9 @@ def should_give_up(runs: Sequence[Run | None], max_excess: float, is_steady: boo
 def _serve(pipe: Any, problem: Problem, variant: Variant, digits: float, repeat: bool) -> None:
     try:
         X, tol = variant.prepare(problem.X), 10**-digits
-        few = np.union1d(np.unique(problem.y, return_index=True)[1], np.arange(_WARM_UP_ROWS))
-        with fitter(variant, problem.loss) as fit:
+        firsts = np.unique(problem.y, return_index=True)[1][:_WARM_UP_ROWS]
+        few = np.union1d(firsts, np.arange(0, len(problem.y), 1 + len(problem.y) // _WARM_UP_ROWS))
+        with problem.fitter(variant) as fit:
             fit(variant.prepare(problem.X[few][:, :_WARM_UP_ROWS]), problem.y[few], 0.1)
             before, call = peak_megabytes(), partial(fit, X, problem.y, tol)
             pipe.send("started")
@@ -126,6 +131,9 @@ def _child(*arguments: Any) -> Iterator[Any]:
     try:
         yield ours
     finally:
+        for worker in psutil.Process(child.pid).children(recursive=True):  # joblib's, if any
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()
         child.kill()
         child.join()
 

@@ -15,6 +15,7 @@ SUITES = [
     "svm_kernels",
     "tuning",
     "logistic",
+    "glm",
     "linear_svm",
     "networks",
     "boltzmann",

@@ -1,0 +1,100 @@
+"""The problems of the `glm` suite: how each library fits one, and how good its answer is."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.datasets import Array
+from benchmarks.linear_solvers import NO_LIMIT, Fit, Variant, optional
+from benchmarks.linear_tolerance import Problem
+from benchmarks.quality.linear import Weights, glm_objective, objective
+from benchmarks.rounds import OURS
+
+# The penalty of a gamma model. The Poisson deviance has y's units, so there it is times y's mean.
+_ALPHA = 1e-3
+_CS, _FOLDS = np.logspace(-4, 4, 10), 5
+
+
+@dataclass
+class _EstimatorProblem(Problem):
+    best: Any = None  # the objectives of a much tighter fit
+
+    def estimator(self, variant: Variant, tol: float) -> Any:
+        raise NotImplementedError
+
+    def weights(self, model: Any) -> Weights:
+        return Weights(model.coef_, model.intercept_)
+
+    def objectives(self, weights: Weights) -> Array:
+        raise NotImplementedError
+
+    def find_optimum(self) -> None:
+        model = self.estimator(Variant(OURS, "defaults", 9), 1e-9).fit(self.X, self.y)
+        assert model.certificate_.status == "optimal"
+        self.best = self.objectives(self.weights(model))
+
+    def excess(self, weights: Weights, free: bool) -> float:
+        return float(np.mean(self.objectives(weights) / self.best - 1))
+
+    @contextmanager
+    def fitter(self, variant: Variant) -> Iterator[Fit]:
+        self.estimator(variant, 1.0)  # The thread limit reaches only libraries that are loaded.
+        with threadpool_limits(variant.threads or None), warnings.catch_warnings(action="ignore"):
+            yield lambda X, y, tol: self.weights(self.estimator(variant, tol).fit(X, y))
+
+
+class GLMProblem(_EstimatorProblem):
+    """`loss` is "poisson" or "gamma"."""
+
+    @property
+    def alpha(self) -> float:
+        return _ALPHA * (float(self.y.mean()) if self.loss == "poisson" else 1)
+
+    def estimator(self, variant: Variant, tol: float) -> Any:
+        name, options = f"{self.loss.title()}Regressor", {"solver": variant.solver}
+        if variant.library == OURS:
+            return getattr(optional("separatrix"), name)(alpha=self.alpha, tol=tol)
+        if variant.library == "glum":
+            kind = optional("glum").GeneralizedLinearRegressor
+            options |= {"family": self.loss, "link": "log"}
+            return kind(
+                alpha=self.alpha, l1_ratio=0, gradient_tol=tol, max_iter=NO_LIMIT, **options
+            )
+        kind = getattr(optional("sklearn.linear_model"), name)
+        return kind(alpha=self.alpha, tol=tol, max_iter=NO_LIMIT, **options)
+
+    def objectives(self, weights: Weights) -> Array:
+        return np.array([glm_objective(weights, self.X, self.y, self.loss, self.alpha)])
+
+
+class PathProblem(_EstimatorProblem):
+    """`LogisticRegressionCV`. Its excess is the mean over the fits of all folds and values of C."""
+
+    @property
+    def max_excess(self) -> float:
+        return 1e-4
+
+    def estimator(self, variant: Variant, tol: float) -> Any:
+        options = {"Cs": _CS, "cv": _FOLDS, "l1_ratios": [0.0], "scoring": "neg_log_loss"}
+        options |= {"tol": tol, "use_legacy_attributes": False}
+        if variant.library == OURS:
+            return optional("separatrix").LogisticRegressionCV(**options)
+        kind = optional("sklearn.linear_model").LogisticRegressionCV
+        return kind(solver=variant.solver, max_iter=NO_LIMIT, n_jobs=variant.threads, **options)
+
+    def weights(self, model: Any) -> Weights:
+        return Weights(model.coefs_paths_[:, 0, ..., :-1], model.coefs_paths_[:, 0, ..., -1])
+
+    def objectives(self, weights: Weights) -> Array:
+        folds = optional("sklearn.model_selection").StratifiedKFold(_FOLDS).split(self.X, self.y)
+        found = []
+        for (train, _), coefs, intercepts in zip(folds, *weights, strict=True):
+            X, y = self.X[train], self.y[train]
+            for C, coef, intercept in zip(_CS, coefs, intercepts, strict=True):
+                found.append(objective(Weights(coef, intercept), X, y, "log", C=C))
+        return np.array(found)
