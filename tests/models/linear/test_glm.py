@@ -171,9 +171,11 @@ def test_the_dual_value_is_the_conjugate(family):
     rng = np.random.default_rng(0)
     y = rng.poisson(2, 50) + (family == "gamma") * 0.5
     loss, f = Deviance.of(family, y, np.full(50, 0.02)), rng.normal(size=(1, 50))
-    value, neg_grad, curvature = loss.expand(f)
+    value, neg_grad, curvature = loss.value_and_derivatives(f)
     assert loss.dual_value(neg_grad) - np.vdot(neg_grad, f) == pytest.approx(value, rel=1e-12)
-    assert_allclose((neg_grad - loss.expand(f + 1e-7).neg_grad) / 1e-7, curvature, rtol=1e-4)
+    assert_allclose(
+        (neg_grad - loss.value_and_derivatives(f + 1e-7).neg_grad) / 1e-7, curvature, rtol=1e-4
+    )
     for _ in range(20):
         dual = loss.project(neg_grad + rng.normal(0, 0.02, f.shape))
         assert loss.dual_value(dual) - np.vdot(dual, f) <= value

@@ -20,8 +20,8 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 
 from separatrix._core.types import Floats
-from separatrix._models.linear.newton.losses import Expansion
-from separatrix._numerics.exponential import decay
+from separatrix._models.linear.newton.losses import LossDerivatives
+from separatrix._numerics.exponential import exp_neg
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.jit import jit
 
@@ -58,14 +58,16 @@ class Deviance:
     def subset(self, rows: slice) -> Self:
         return replace(self, offset=self.offset[rows], w=self.w[rows], t=self.t[rows])
 
-    def expand(self, f: Floats) -> Expansion:
+    def value_and_derivatives(self, f: Floats) -> LossDerivatives:
         losses, neg_grad, curvature = np.empty(len(self.w)), np.empty_like(f), np.empty_like(f)
-        _expand(f[0], self.sign, self.offset, self.w, self.t, losses, neg_grad[0], curvature[0])
-        return Expansion(float(losses @ self.w), neg_grad, curvature)
+        _derivatives(
+            f[0], self.sign, self.offset, self.w, self.t, losses, neg_grad[0], curvature[0]
+        )
+        return LossDerivatives(float(losses @ self.w), neg_grad, curvature)
 
     @cached_property
     def _null_deviance(self) -> float:
-        return self.expand(np.full((1, len(self.w)), self.log_mean)).value
+        return self.value_and_derivatives(np.full((1, len(self.w)), self.log_mean)).value
 
     def at_zero(self) -> float:
         """A score of zero means nothing in y's units, so the best constant stands in for it."""
@@ -82,7 +84,7 @@ class Deviance:
 
 
 @jit
-def _expand(
+def _derivatives(
     f: Floats,
     sign: float,
     offset: Floats,
@@ -94,7 +96,7 @@ def _expand(
 ) -> None:
     for k in range(len(f)):
         r = sign * (f[k] - offset[k])
-        h[k] = decay(-r) if r < _MAX_EXPONENT else np.inf
+        h[k] = exp_neg(-r) if r < _MAX_EXPONENT else np.inf
     for k in range(len(f)):
         r, series = sign * (f[k] - offset[k]), 0.0
         for coefficient in _SERIES:

@@ -20,7 +20,7 @@ from separatrix._models.linear.glm.solver import GLM
 from separatrix._models.linear.model import NEWTON_SOLVERS
 from separatrix._models.linear.newton.problem import Settings
 from separatrix._models.linear.summary import PrintableSummary, summarise_regressor
-from separatrix._models.regression_inputs import RegressionData, check_sample
+from separatrix._models.regression_inputs import RegressionData, check_X_y
 from separatrix._numerics.moments import column_moments
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import thread_count
@@ -102,7 +102,7 @@ class LogLinkRegressor(LinearRegressor[LogLinkModel]):
         return PrintableSummary(table)
 
     def _sample(self, X: Any, y: Any, sample_weight: Any, fitting: bool) -> RegressionData:
-        data = check_sample(self, X, y, sample_weight, fitting=fitting)
+        data = check_X_y(self, X, y, sample_weight, fitting=fitting)
         takes_zero = self._FAMILY == "poisson"
         if len(bad := np.flatnonzero(data.y < 0 if takes_zero else data.y <= 0)):
             raise DataError(

@@ -11,6 +11,6 @@ SPACE = SearchSpace(
     takes_basis=True,
     takes_raw_target=True,
     warm_start=True,
-    auto_rank=1,
+    auto_priority=1,
     auto_splines=True,
 )

@@ -24,7 +24,7 @@ from separatrix._models.linear.newton.curvature import Hessians
 from separatrix._models.linear.newton.design import Design, centred, rows_of, standardise
 from separatrix._models.linear.newton.problem import MAX_INFORMATION_SIZE, Problem, Settings
 from separatrix._models.linear.newton.products import scores_of
-from separatrix._models.linear.newton.row_sums import LocalRows
+from separatrix._models.linear.newton.row_sums import InMemoryDataTerm
 from separatrix._models.linear.newton.solver import NewtonResult
 from separatrix._runtime.monitor import Monitor
 
@@ -56,12 +56,12 @@ class GLM:
             )
         total = float(s.sum())
         loss = Deviance.of(family, y, s / total)
-        unit = float(loss.w.mean())
-        if not (1e-290 < unit < 1e290 and settings.C * unit > 1e-290):
+        scale = float(loss.w.mean())
+        if not (1e-290 < scale < 1e290 and settings.C * scale > 1e-290):
             raise DataError("y or alpha is beyond the range of float64. Bring them nearer to 1.")
-        w, strength = np.maximum(loss.w / unit, 1e-300), 1 / settings.C / unit
+        w, strength = np.maximum(loss.w / scale, 1e-300), 1 / settings.C / scale
         design = standardise(X, settings.intercept, strength)
-        problem = Problem(design, w, strength, unit, settings, monitor)
+        problem = Problem(design, w, strength, scale, settings, monitor)
         return cls(family, problem, replace(loss, w=w), total)
 
     def fit(self, start: tuple[Floats, Floats] | None) -> GLMFit:
@@ -86,9 +86,11 @@ class GLM:
             is_undecided = may_diverge and problem.monitor.out_of_time()
             return GLMFit(unproven(fit) if is_undecided else fit, design, None)
         errors = standard_errors(design, covariance, 2)[0, 1]
-        return GLMFit(fit, design, errors / math.sqrt(problem.unit) / math.sqrt(self.total_weight))
+        return GLMFit(
+            fit, design, errors / math.sqrt(problem.objective_scale) / math.sqrt(self.total_weight)
+        )
 
-    def _covariance(self, rows: LocalRows) -> Floats | None:
+    def _covariance(self, rows: InMemoryDataTerm) -> Floats | None:
         """Return the inverse of the Fisher information, times the dispersion."""
         (n, width), weights, dispersion = rows.design.shape, rows.curvature, 1.0
         if not 0 < width <= MAX_INFORMATION_SIZE or rows.monitor.out_of_time():
@@ -103,13 +105,13 @@ class GLM:
         return None if inverted is None else dispersion * inverted[0]
 
     def _check_maximum(
-        self, problem: Problem, rows: LocalRows, found: NewtonResult
+        self, problem: Problem, rows: InMemoryDataTerm, found: NewtonResult
     ) -> Floats | None:
         design = problem.design
 
         def measure(step: Floats) -> tuple[float, float]:
             change = np.abs(scores_of(design.rows, step[1:])).max()
-            return change, float(rows.curvature[0] @ design.rows.norms)
+            return change, float(rows.curvature[0] @ design.rows.squared_norms)
 
         def search(theta: Floats, step: Floats) -> Floats | None:
             n = design.shape[0]

@@ -21,7 +21,9 @@ def verify_glm(model: LogLinkRegressor, X: Any, y: Any, sample_weight: Any) -> l
         problem, design, coef = glm.problem, glm.problem.design, np.asarray(model.coef_)
         weights = centred(coef[None], np.array([model.intercept_]), design.centre)
         theta = design.theta_of(weights)
-        loss, neg_grad, _ = glm.loss.expand(np.ascontiguousarray(theta @ design.matrix.T))
+        loss, neg_grad, _ = glm.loss.value_and_derivatives(
+            np.ascontiguousarray(theta @ design.matrix.T)
+        )
         objective = loss + float(np.square(np.sqrt(problem.strength) * coef).sum()) / 2
         bound = new_bound(problem, glm.loss, weights, model.certificate_)
         gap = relative_gap(objective, bound, glm.loss.at_zero())

@@ -22,7 +22,7 @@ from separatrix._models.linear.logistic.model import SOLVERS, LogisticCVModel
 from separatrix._models.linear.logistic.path import Path, average, fit_path
 from separatrix._models.linear.logistic.solver import fit_logistic
 from separatrix._models.linear.newton.problem import Settings
-from separatrix._models.linear.penalised import Training
+from separatrix._models.linear.penalised import TrainingData
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map, thread_count
@@ -130,7 +130,7 @@ n_features_in_, n_iter_, scores_
         self._scorer()  # An unknown name should fail before the fits.
         X = check_features(self, X, fitting=True)
         labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
-        training, folds = Training.of(X, labels), self._folds(X, labels)
+        training, folds = TrainingData.of(X, labels), self._folds(X, labels)
         with self._solving("Cross-validating the logistic model") as monitor:
             paths = self._fit_paths(X, labels, folds, monitor)
             shape = len(folds), len(self._l1_ratios), len(self.Cs_)
@@ -267,7 +267,7 @@ n_features_in_, n_iter_, scores_
             )
             settings = replace(self._settings_at(1.0, ratio), threads=threads // at_once)
             with np.errstate(all="ignore"):  # The caller's setting does not reach other threads.
-                training = Training.of(X[train], part)
+                training = TrainingData.of(X[train], part)
                 return fit_path(training, self.Cs_, settings, monitor, 1 / len(tasks))
 
         return parallel_map(fit, tasks, at_once, monitor.cancel)

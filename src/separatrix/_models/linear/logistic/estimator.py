@@ -23,9 +23,9 @@ from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
 from separatrix._models.linear.penalised import (
     BlockTraining,
-    FittedRows,
+    FittedClasses,
     PenalisedClassifier,
-    Training,
+    TrainingData,
 )
 from separatrix._models.linear.summary import (
     PrintableSummary,
@@ -170,7 +170,7 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
     def _set_logistic_fit(
         self,
         found: LogisticFit,
-        training: FittedRows,
+        training: FittedClasses,
         labels: Labels,
         settings: Settings,
         monitor: Monitor,

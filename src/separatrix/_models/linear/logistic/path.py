@@ -5,24 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._core.certificate import Limit
+from separatrix._core.certificate import StopReason
 from separatrix._core.types import Floats, Ints
 from separatrix._models.linear.logistic.solver import initial_weights
 from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.losses import log_loss
 from separatrix._models.linear.newton.problem import Problem, Settings
-from separatrix._models.linear.penalised import Training
+from separatrix._models.linear.penalised import TrainingData
 from separatrix._runtime.monitor import Monitor
 
 
 class Path(NamedTuple):
     weights: Floats  # by C, row of `coef_` and column, with the intercept last
     steps: Ints
-    limits: list[Limit]  # of the fits that stopped short
+    limits: list[StopReason]  # of the fits that stopped short
 
 
 def fit_path(
-    training: Training, Cs: Floats, settings: Settings, monitor: Monitor, share: float
+    training: TrainingData, Cs: Floats, settings: Settings, monitor: Monitor, share: float
 ) -> Path:
     """Fit at each finite C, on one design matrix. `share` is this path's part of the whole job."""
     X, y, s, n_scores = training.X, training.y, training.s, len(training.fitted_rows)
@@ -33,8 +33,8 @@ def fit_path(
     path = Path(np.zeros(shape), np.zeros(len(Cs), np.int32), [])
     for k in np.argsort(Cs, kind="stable"):
         at_C = replace(settings, C=float(Cs[k]))
-        _, strength, unit = at_C.units(s)
-        problem = replace(problem, strength=strength, unit=unit, settings=at_C)
+        _, strength, scale = at_C.units(s)
+        problem = replace(problem, strength=strength, objective_scale=scale, settings=at_C)
         gauge = problem.gauge(share / len(Cs))
         found = problem.minimise(rows, theta, gauge)
         gauge.finish()

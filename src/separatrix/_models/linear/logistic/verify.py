@@ -8,7 +8,7 @@ import numpy as np
 
 from separatrix._core.certificate import Certificate
 from separatrix._core.types import Floats
-from separatrix._models.block_inputs import in_blocks
+from separatrix._models.block_inputs import is_blockwise
 from separatrix._models.linear.logistic.cross_validated import LogisticRegressionCV
 from separatrix._models.linear.logistic.estimator import LogisticRegression
 from separatrix._models.linear.logistic.firth_objective import firth_point
