@@ -53,7 +53,7 @@ def assert_same(ours, theirs):
     [
         {},
         {"scoring": "neg_log_loss", "use_legacy_attributes": False, "class_weight": "balanced"},
-        {"scoring": "f1_macro", "l1_ratios": [0.0], "fit_intercept": False},
+        {"scoring": "balanced_accuracy", "l1_ratios": [0.0], "fit_intercept": False},
         {"scoring": "neg_log_loss", "refit": False},
     ],
     ids=str,

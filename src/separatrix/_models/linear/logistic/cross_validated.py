@@ -262,12 +262,10 @@ n_features_in_, n_iter_, scores_
 
         def fit(task: tuple[tuple[Ints, Ints], float]) -> Path:
             (train, _), ratio = task
-            part = replace(
-                labels, codes=labels.codes[train], sample_weight=labels.sample_weight[train]
-            )
+            part = replace(labels, sample_weight=labels.sample_weight * np.bincount(train, None, n))
             settings = replace(self._settings_at(1.0, ratio), threads=threads // at_once)
             with np.errstate(all="ignore"):  # The caller's setting does not reach other threads.
-                training = TrainingData.of(X[train], part)
+                training = TrainingData.of(X, part)
                 return fit_path(training, self.Cs_, settings, monitor, 1 / len(tasks))
 
         return parallel_map(fit, tasks, at_once, monitor.cancel)
