@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from separatrix._models.linear.dropout.estimator import DropoutRegressor as DropoutRegressor
     from separatrix._models.linear.glm.estimator import GammaRegressor as GammaRegressor
     from separatrix._models.linear.glm.estimator import PoissonRegressor as PoissonRegressor
+    from separatrix._models.linear.elastic_net.cross_validated import LassoCV as LassoCV
+    from separatrix._models.linear.elastic_net.estimator import ElasticNet as ElasticNet
+    from separatrix._models.linear.elastic_net.estimator import Lasso as Lasso
     from separatrix._models.linear.least_squares.estimator import (
         LeastSquaresClassifier as LeastSquaresClassifier,
     )
@@ -41,6 +44,8 @@ if TYPE_CHECKING:
         MinimumNormRegressor as MinimumNormRegressor,
     )
     from separatrix._models.linear.perceptron.estimator import Perceptron as Perceptron
+    from separatrix._models.linear.ridge_regression.cross_validated import RidgeCV as RidgeCV
+    from separatrix._models.linear.ridge_regression.estimator import Ridge as Ridge
     from separatrix._models.linear.separation.separate import Separation as Separation
     from separatrix._models.linear.separation.separate import separate as separate
     from separatrix._models.linear.svm.estimator import LinearSVC as LinearSVC
@@ -63,7 +68,10 @@ _MODULES = {
     "DataWarning": "_core.errors",
     "DropoutRegressor": "_models.linear.dropout.estimator",
     "GammaRegressor": "_models.linear.glm.estimator",
+    "ElasticNet": "_models.linear.elastic_net.estimator",
     "GenerativeClassifier": "_models.generative.estimator",
+    "Lasso": "_models.linear.elastic_net.estimator",
+    "LassoCV": "_models.linear.elastic_net.cross_validated",
     "LeastSquaresClassifier": "_models.linear.least_squares.estimator",
     "LinearSVC": "_models.linear.svm.estimator",
     "LogisticRegression": "_models.linear.logistic.estimator",
@@ -76,6 +84,8 @@ _MODULES = {
     "Perceptron": "_models.linear.perceptron.estimator",
     "PoissonRegressor": "_models.linear.glm.estimator",
     "RBMClassifier": "_models.boltzmann.classifiers",
+    "Ridge": "_models.linear.ridge_regression.estimator",
+    "RidgeCV": "_models.linear.ridge_regression.cross_validated",
     "SVC": "_models.kernel.svc.estimator",
     "Separation": "_models.linear.separation.separate",
     "SeparationError": "_core.errors",

@@ -184,6 +184,7 @@ def unreadable():
     [
         *("SVC", "Perceptron", "MLPClassifier", "MLPRegressor", "BernoulliRBM", "RBMClassifier"),
         *("BoltzmannClassifier", "MinimumNormRegressor", "DropoutRegressor", "separate"),
+        *("RidgeCV", "Lasso", "LassoCV", "ElasticNet"),
     ],
 )
 def test_the_others_refuse_by_name_and_read_nothing(name):

@@ -111,7 +111,7 @@ def read_blocks(
 
 
 @contextmanager
-def _errors_in_block(block: int) -> Iterator[None]:
+def errors_in_block(block: int) -> Iterator[None]:
     try:
         with inputs.as_data_error():
             yield
@@ -119,11 +119,15 @@ def _errors_in_block(block: int) -> Iterator[None]:
         raise DataError(f"In block {block}: {error}") from None
 
 
+def require_dense(X: Any) -> None:
+    if sparse.issparse(X) or np.asarray(X[:0]).dtype.kind == "c":
+        raise DataError("X must be dense and real. Convert its blocks with map_blocks.")
+
+
 def _stats_of(measure: bool, allow_nan: bool, blocks: int, raw: RawBlock) -> _Stats | None:
     number, X, y, sample_weight = raw
-    with _errors_in_block(number):
-        if sparse.issparse(X) or np.asarray(X[:0]).dtype.kind == "c":
-            raise DataError("X must be dense and real. Convert its blocks with map_blocks.")
+    with errors_in_block(number):
+        require_dense(X)
         if len(X) == 0 and np.size(y) <= (y is None):
             return None
         X, labels = np.asarray(X, np.float64), inputs.check_target(y, len(X))
@@ -152,7 +156,7 @@ def _prepared(classes: Array, codes: Ints, factors: Floats, raw: RawBlock) -> Bl
 
 
 def blockwise(method: Method) -> Method:
-    """Let a classifier's method of X alone take a Dask array, and return a lazy one."""
+    """Let a method of X alone take a Dask array, and return a lazy one."""
 
     @wraps(method)
     def dispatch(self: Any, X: Any) -> Any:
@@ -160,6 +164,9 @@ def blockwise(method: Method) -> Method:
             return method(self, X)
         check_is_fitted(self)
         inputs.check_width(self, by_rows(X).shape[1], fitting=False)
+        if not hasattr(self, "classes_"):
+            empty = np.empty((0, *self.coef_.shape[:-1]))
+            return mapped(X, partial(_call, self, method.__name__), empty)
         k, name = len(self.classes_), method.__name__
         empty = np.empty(0) if name == "decision_function" and k == 2 else np.empty((0, k))
         return mapped(
@@ -190,7 +197,7 @@ def _count_correct(model: Any, raw: RawBlock) -> tuple[float, float] | None:
     number, X, y, sample_weight = raw
     if (n := X.shape[0]) == 0:
         return None
-    with _errors_in_block(number):
+    with errors_in_block(number):
         total = inputs.check_weights(sample_weight, n, allow_all_zero=True).sum()
         weights = None if np.ndim(sample_weight) == 0 else sample_weight
         return (total * model.score(X, y, weights), total) if total else None

@@ -1,7 +1,7 @@
 """Checks of an estimator's arguments, with messages that say what is allowed."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -34,6 +34,14 @@ def whole(least: int) -> Rule:
     return number(f"a whole number from {least}", lambda v: v >= least and isinstance(v, Integral))
 
 
+def list_of(rule: Rule) -> Rule:
+    def allows(values: Any) -> bool:
+        cells = np.array(values, dtype=object)
+        return cells.ndim == 1 and len(cells) > 0 and all(map(rule.allows, cells))
+
+    return Rule(f"a list, each {rule.words}", allows)
+
+
 NONE = Rule("None", lambda v: v is None)
 FLAG = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
 FINITE = number("a finite number", math.isfinite)
@@ -50,6 +58,13 @@ _COMMON = {
     | number("a whole number from 0 to 2**32 - 1", lambda v: whole(0).allows(v) and v < 2**32)
     | Rule("a RandomState", lambda v: isinstance(v, np.random.RandomState)),
     "verbose": FLAG | whole(0),
+    "cv": NONE
+    | whole(2)
+    | Rule(
+        "a splitter or a list of folds",
+        lambda v: not isinstance(v, str) and (hasattr(v, "split") or isinstance(v, Iterable)),
+    ),
+    "scoring": NONE | Rule("a scorer or its name", lambda v: isinstance(v, str) or callable(v)),
     "fit_intercept": FLAG,
     "warm_start": FLAG,
     "shuffle": FLAG,

@@ -20,6 +20,8 @@ _FOLDERS = (
     "linear.minimum_norm",
     "linear.dropout",
     "linear.glm",
+    "linear.ridge_regression",
+    "linear.elastic_net",
     "neural",
     "boltzmann",
 )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._core.types import Floats, Ints
+from separatrix._core.types import Array, Floats
 from separatrix._numerics.linear_algebra import qr_r
 from separatrix._numerics.moments import column_moments, pooled_moments
 from separatrix._runtime.background import run_interruptibly
@@ -19,7 +19,7 @@ class Block(NamedTuple):
     """At least one row. X is dense, and every weight is above zero."""
 
     X: Floats
-    y: Ints
+    y: Array  # the indices of classes, or the targets of a regression
     s: Floats
 
 

@@ -58,3 +58,10 @@ def fit_quietly(model, X, y, s=None):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         return model.fit(X, y, s)
+
+
+def regression_rows(n=80, d=12, density=0.6, seed=0):
+    """Return correlated columns with zeros, a target that depends on four, and weights."""
+    rng = np.random.default_rng(seed)
+    X = (rng.normal(size=(n, d)) + rng.normal(1, size=(n, 1))) * (rng.random((n, d)) < density)
+    return X, X[:, :4] @ [2, -1, 0.5, 1] + 3 + rng.normal(size=n), rng.uniform(0.5, 2, n)

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats
 from separatrix._models.base import CertifiedEstimator, M
 from separatrix._models.block_inputs import BlockwiseClassifier, blockwise
@@ -88,3 +89,25 @@ class LinearRegressor(RegressorMixin, LinearEstimator[M]):
         self.coef_, self.intercept_ = fit.coef[0], float(fit.intercept[0])
         self._history, self.n_iter_ = fit.history, fit.certificate.iterations
         self.certificate_ = fit.certificate
+
+
+class MultiOutputRegressor(MultiOutputMixin, LinearRegressor[M]):
+    """As in scikit-learn, y may have a column for each of several targets."""
+
+    def predict(self, X: Any) -> Floats:
+        """Return the fitted values, with a column for each target if there are several."""
+        scores = self._scores(X)
+        return scores[:, 0] if self.coef_.ndim == 1 else scores
+
+    def _set_targets_fit(self, fit: Fit, y: Floats) -> None:
+        self.coef_ = fit.coef if len(fit.coef) > 1 else fit.coef[0]
+        self.intercept_ = fit.intercept if y.ndim == 2 else float(fit.intercept[0])
+        self._history, self.n_iter_ = fit.history, fit.certificate.iterations
+        self.certificate_ = fit.certificate
+
+    def _parameters_for(self, y: Floats) -> tuple[Floats, Floats]:
+        """Return the coefficients and intercepts by target, if y has that many targets."""
+        coef = np.atleast_2d(self.coef_)
+        if y[0].size != len(coef):
+            raise DataError(f"The model has {len(coef)} targets, and y has {y[0].size}.")
+        return coef, np.full(len(coef), self.intercept_)

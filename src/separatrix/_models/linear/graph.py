@@ -9,10 +9,12 @@ from separatrix._formats.onnx.tensors import (
     float_output,
     op,
 )
-from separatrix._models.linear.model import LinearClassifierModel, LinearRegressorModel
+from separatrix._models.linear.model import LinearClassifierModel, LinearRegressorModel, MultiOutputLinearModel
+
+_Regressor = LinearRegressorModel | MultiOutputLinearModel
 
 
-def _scores(model: LinearClassifierModel | LinearRegressorModel, X: Tensor) -> Tensor:
+def _scores(model: LinearClassifierModel | _Regressor, X: Tensor) -> Tensor:
     return product(X, model.coef.reshape(-1, model.n_features)) + constant(model.intercept)
 
 
@@ -21,8 +23,8 @@ def classifier_graph(model: LinearClassifierModel, X: Tensor) -> ClassifierOutpu
     return classify_by_scores(_scores(model, X), model.coef.shape[0], has_probabilities)
 
 
-def regressor_graph(model: LinearRegressorModel, X: Tensor) -> Port:
-    return float_output("prediction", _scores(model, X), 1)
+def regressor_graph(model: _Regressor, X: Tensor) -> Port:
+    return float_output("prediction", _scores(model, X), model.coef.size // model.n_features)
 
 
 def log_link_graph(model: LinearRegressorModel, X: Tensor) -> Port:

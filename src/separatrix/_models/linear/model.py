@@ -1,7 +1,7 @@
 """Fitted linear models, whose scores are X coefᵀ + intercept."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -69,6 +69,29 @@ class LinearRegressorModel(FittedModel):
 
     def scores(self, X: Matrix) -> Floats:
         return _affine(X, self.coef, self.intercept)[:, None]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MultiOutputLinearModel(FittedModel):
+    """It has t targets. `intercept` is a number if y was a vector, and `coef` a vector if t = 1."""
+
+    coef: Annotated[Floats, Shaped("d | t d")]
+    intercept: Any
+    iterations: Count
+    history: History
+
+    def scores(self, X: Matrix) -> Floats:
+        return _affine(X, np.atleast_2d(self.coef), self.intercept)
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        require(sizes.setdefault("t", 1) >= 1, "the shape of coef")
+        self.check_by_target("intercept", Shaped("t"), sizes)
+
+    def check_by_target(self, name: str, shaped: Shaped, sizes: Sizes) -> None:
+        """Check a field that is one number, or an array of one for each target."""
+        value = getattr(self, name)
+        shaped.check(np.full(sizes["t"], value) if type(value) is float else value, name, sizes)
 
 
 def _affine(X: Matrix, coef: Matrix, intercept: Floats | float) -> Floats:

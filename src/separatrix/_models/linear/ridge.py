@@ -33,6 +33,8 @@ _TARGET_GAP = 1e-16
 _REFINEMENTS = 4
 _STEPS_PER_CHECK = 10
 _OUTLIERS = 16
+# A coefficient is determined by the data if no more of it than this lies in the null space.
+_IDENTIFIED = 1e-7
 _EPS = float(np.finfo(float).eps)
 
 
@@ -45,26 +47,7 @@ def solve_ridge(
     monitor: Monitor | None = None,
 ) -> Fit:
     """Solve the problem for X (dense or CSR) and Y of shape (rows, targets)."""
-    monitor = monitor or Monitor()
-    problem = _Problem(X, Y, weights, penalties, fit_intercept)
-    gauge, checks = monitor.gauge(1.0, TOLERANCE), []
-    limit: StopReason = "rounding"
-    for steps, V in _newton(problem) if problem.is_factored else _cg(problem, monitor):
-        reached = problem.certify(V, problem.Y - problem.Z @ V)
-        checks.append(replace(reached, iterations=steps))
-        gauge.report(reached.residual if reached.gap is None else reached.gap)
-        if reached.gap is not None and reached.gap <= _TARGET_GAP:
-            break
-        if monitor.out_of_time() or steps >= MAX_STEPS:
-            limit = "max_iter" if steps >= MAX_STEPS else "max_time"
-            break
-    gauge.finish()
-    coef, intercept = problem.parameters(V)
-    certificate = problem.certify_parameters(coef, intercept)
-    certificate = replace(certificate, iterations=steps, seconds=monitor.seconds)
-    stopped = certificate.status == "stopped"
-    history = history_of([*checks[:-1], certificate])
-    return Fit(coef, intercept, certificate, limit if stopped else None, history)
+    return RidgeProblem(X, Y, weights, penalties, fit_intercept).solve(monitor or Monitor())
 
 
 def history_of(checks: Sequence[Certificate]) -> Floats:
@@ -99,10 +82,10 @@ def certify_ridge(
     If the unpenalised columns are too many to factor, and the rows are not fitted exactly, there
     is no bound. The best status is then "stationary".
     """
-    return _Problem(X, Y, weights, penalties, fit_intercept).certify_parameters(coef, intercept)
+    return RidgeProblem(X, Y, weights, penalties, fit_intercept).certify_parameters(coef, intercept)
 
 
-class _Problem:
+class RidgeProblem:
     """The problem in its scaled form. Constant columns and zero-weight rows are left out."""
 
     def __init__(
@@ -142,16 +125,16 @@ class _Problem:
         self.factored = np.arange(d) if self.is_factored else np.flatnonzero(self.p == 0)
 
     @cached_property
-    def _column_basis(self) -> Floats:
+    def _column_whitening(self) -> Whitening:
         """A whitening basis for the factored columns' block of the Hessian."""
         chosen = self.factored
         if len(chosen) == 0:
-            return np.empty((0, 0))
+            return Whitening(np.empty((0, 0)), np.empty((0, 0)))
         parts, zero = [self.Z.columns(chosen)], np.zeros(len(chosen))
         if self.p[chosen].any():
             ridge = sparse.diags_array(self.root_p[chosen, 0]).tocsr()
             parts.append(CentredMatrix(ridge, zero, zero))
-        return run_interruptibly(len(chosen), lambda: whiten(parts, self.noise[chosen])).basis
+        return run_interruptibly(len(chosen), lambda: whiten(parts, self.noise[chosen]))
 
     @cached_property
     def _row_whitening(self) -> Whitening:
@@ -162,6 +145,44 @@ class _Problem:
         basis, null = run_interruptibly(n, lambda: whiten([rows], noise))
         return Whitening(basis * unit, null)
 
+    def solve(self, monitor: Monitor, max_steps: int = MAX_STEPS) -> Fit:
+        gauge, checks = monitor.gauge(1.0, TOLERANCE), []
+        limit: StopReason = "rounding"
+        for steps, V in _newton(self) if self.is_factored else _cg(self, monitor, max_steps):
+            reached = self.certify(V, self.Y - self.Z @ V)
+            checks.append(replace(reached, iterations=steps))
+            gauge.report(reached.residual if reached.gap is None else reached.gap)
+            if reached.gap is not None and reached.gap <= _TARGET_GAP:
+                break
+            if monitor.out_of_time() or steps >= max_steps:
+                limit = "max_iter" if steps >= max_steps else "max_time"
+                break
+        gauge.finish()
+        coef, intercept = self.parameters(V)
+        certificate = self.certify_parameters(coef, intercept)
+        certificate = replace(certificate, iterations=steps, seconds=monitor.seconds)
+        stopped = certificate.status == "stopped"
+        history = history_of([*checks[:-1], certificate])
+        return Fit(coef, intercept, certificate, limit if stopped else None, history)
+
+    def standard_errors(self, squares: float) -> tuple[Floats, float] | None:
+        """Return those of an unpenalised fit, with the intercept's last, and the residual df.
+
+        `squares` is Σ s r². A coefficient that the data do not determine gets NaN.
+        """
+        if self.by_rows or not self.is_factored:
+            return None
+        T, null = self._column_whitening
+        if not (df := self.total - T.shape[1] - self.fit_intercept) > 0:
+            return None
+        sigma, errors = np.sqrt(squares / df / self.total), np.full(len(self.x_mean) + 1, np.nan)
+        is_known = np.linalg.norm(null, axis=1) <= _IDENTIFIED
+        errors[self.varying[is_known]] = (np.linalg.norm(T, axis=1) / self.scale)[is_known]
+        centre = self.x_mean[self.varying] / self.scale
+        if np.linalg.norm(centre @ null) <= _IDENTIFIED * (1 + np.linalg.norm(centre)):
+            errors[-1] = np.hypot(1, np.linalg.norm(centre @ T))
+        return sigma * errors, df
+
     def neg_gradient(self, V: Floats, R: Floats) -> Floats:
         """Return minus the gradient at V, whose residuals are R."""
         return np.asarray(self.Z.T @ R - self.p * V)
@@ -171,7 +192,8 @@ class _Problem:
         if self.by_rows:
             T = self._row_whitening.basis
             return np.asarray(self.Z.T @ (T @ (T.T @ R)))
-        return np.asarray(self._column_basis @ (self._column_basis.T @ self.neg_gradient(V, R)))
+        T = self._column_whitening.basis
+        return np.asarray(T @ (T.T @ self.neg_gradient(V, R)))
 
     def _suboptimality(self, V: Floats, R: Floats, G: Floats) -> float | None:
         """Bound objective − optimum."""
@@ -179,12 +201,12 @@ class _Problem:
             return _half_square(R - self._row_whitening.null @ (self._row_whitening.null.T @ R))
         if len(self.factored) > MAX_FACTOR_SIZE:
             return None
-        whitened = self._column_basis.T @ G[self.factored]
+        whitened = self._column_whitening.basis.T @ G[self.factored]
         if self.is_factored:
             return _half_square(whitened)
         # Once minimised over the unpenalised columns, the rest is p-strongly convex.
         if len(self.factored):
-            step = self._column_basis @ whitened
+            step = self._column_whitening.basis @ whitened
             G = self.neg_gradient(V, R - self.Z.columns(self.factored) @ step)
         rest = np.flatnonzero(self.p)
         return _half_square(whitened) + _half_square(G[rest] / self.root_p[rest])
@@ -223,7 +245,7 @@ class _Problem:
         return self.certify(V, R, _half_square(bias) + _half_square(unused) / self.total)
 
 
-def _newton(problem: _Problem) -> Iterator[tuple[int, Floats]]:
+def _newton(problem: RidgeProblem) -> Iterator[tuple[int, Floats]]:
     """Yield the solution, and then steps of iterative refinement."""
     V = np.zeros((len(problem.varying), problem.Y.shape[1]))
     for steps in range(1, _REFINEMENTS + 1):
@@ -231,13 +253,13 @@ def _newton(problem: _Problem) -> Iterator[tuple[int, Floats]]:
         yield steps, V
 
 
-def _cg(problem: _Problem, monitor: Monitor) -> Iterator[tuple[int, Floats]]:
+def _cg(problem: RidgeProblem, monitor: Monitor, max_steps: int) -> Iterator[tuple[int, Floats]]:
     """Yield iterates of conjugate gradients (CGLS), run on all the targets at once."""
     V, R = np.zeros((len(problem.varying), problem.Y.shape[1])), problem.Y.copy()
     G, preconditioner = problem.neg_gradient(V, R), _preconditioner(problem)
     direction = preconditioner * G
     gradient_sq, start = _dots(G, direction), _squares(R)
-    for steps in range(1, MAX_STEPS + 1):
+    for steps in range(1, max_steps + 1):
         # Freeze a target whose gradient is only rounding error: more steps would diverge.
         active = _squares(G) > 1e-24 * _squares(R) + 1e-30 * start
         Z_direction = problem.Z @ direction
@@ -249,13 +271,14 @@ def _cg(problem: _Problem, monitor: Monitor) -> Iterator[tuple[int, Floats]]:
         previous, gradient_sq = gradient_sq, _dots(G, preconditioner * G)
         direction *= np.divide(gradient_sq, previous, out=np.zeros_like(gradient_sq), where=active)
         direction += preconditioner * G
-        if steps % _STEPS_PER_CHECK == 0 or not active.any() or monitor.out_of_time():
+        is_last = steps == max_steps or not active.any() or monitor.out_of_time()
+        if is_last or steps % _STEPS_PER_CHECK == 0:
             yield steps, V
         if not active.any():
             return
 
 
-def _preconditioner(problem: _Problem) -> Floats:
+def _preconditioner(problem: RidgeProblem) -> Floats:
     """Return a diagonal preconditioner.
 
     With more columns than rows, most of the Hessian's eigenvalues are the penalties themselves.

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._core.errors import DataError
-from separatrix._core.types import Floats, Ints
-from separatrix._numerics.block_data import Block, BlockDataset, stacked_qr
+from separatrix._core.types import Array, Floats
+from separatrix._numerics.block_data import Block, stacked_qr
 from separatrix._numerics.moments import column_moments
+from separatrix._runtime.cluster.blocks import Blocks
 
 
 class _Scatter(NamedTuple):
@@ -28,19 +29,21 @@ class _Scatter(NamedTuple):
 
 
 def equivalent_rows(
-    data: BlockDataset, targets_of: Callable[[Ints], Floats], width: int
+    blocks: Blocks[Block], targets_of: Callable[[Array], Floats], n_targets: int
 ) -> tuple[Floats, Floats, Floats]:
-    """Return a small X of that width, Y and weights, whose objective is that of all the rows."""
+    """Return a small X, Y and weights, whose objective is that of all the rows."""
 
     def scatter(block: Block) -> _Scatter:
-        A = np.hstack([block.X, targets_of(block.y)])
+        A = np.column_stack([block.X, targets_of(block.y)])
         mean = column_moments(A, block.s)[0]
         A -= mean
         A *= np.sqrt(block.s)[:, None]
         return _Scatter(float(block.s.sum()), mean, stacked_qr(A))
 
-    total, mean, R = data.blocks.reduce(scatter, _Scatter.merged)
+    if (found := blocks.reduce(scatter, _Scatter.merged)) is None:
+        raise DataError("X has no rows with a weight above zero. Give at least one.")
+    total, mean, R = found
     rows = mean + np.vstack([R, -R]) * np.sqrt(len(R) / total)
     if not np.isfinite(rows).all():
         raise DataError("The squared errors are more than float64 can hold. Scale the data.")
-    return rows[:, :width], rows[:, width:], np.full(len(rows), total / len(rows))
+    return rows[:, :-n_targets], rows[:, -n_targets:], np.full(len(rows), total / len(rows))

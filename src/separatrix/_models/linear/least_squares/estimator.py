@@ -133,7 +133,7 @@ def compress_blocks(data: BlockDataset, k: int, width: int) -> tuple[Floats, Flo
             f"On rows in blocks, LeastSquaresClassifier takes at most {MAX_FACTOR_SIZE:,} columns,"
             f" and X has {width:,}. Use LogisticRegression or LinearSVC."
         )
-    return equivalent_rows(data, lambda codes: indicator_targets(codes, k), width)
+    return equivalent_rows(data.blocks, lambda y: indicator_targets(y, k), 1 if k == 2 else k)
 
 
 def _warn_if_masked(blocks: Blocks[Block], fit: Fit, labels: Labels) -> None:

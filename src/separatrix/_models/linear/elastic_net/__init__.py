@@ -1,0 +1,1 @@
+"""Least squares with an L1 or elastic-net penalty."""
