@@ -26,11 +26,11 @@ if TYPE_CHECKING:
     from separatrix._models.generative.estimator import GenerativeClassifier as GenerativeClassifier
     from separatrix._models.kernel.svc.estimator import SVC as SVC
     from separatrix._models.linear.dropout.estimator import DropoutRegressor as DropoutRegressor
-    from separatrix._models.linear.glm.estimator import GammaRegressor as GammaRegressor
-    from separatrix._models.linear.glm.estimator import PoissonRegressor as PoissonRegressor
     from separatrix._models.linear.elastic_net.cross_validated import LassoCV as LassoCV
     from separatrix._models.linear.elastic_net.estimator import ElasticNet as ElasticNet
     from separatrix._models.linear.elastic_net.estimator import Lasso as Lasso
+    from separatrix._models.linear.glm.estimator import GammaRegressor as GammaRegressor
+    from separatrix._models.linear.glm.estimator import PoissonRegressor as PoissonRegressor
     from separatrix._models.linear.least_squares.estimator import (
         LeastSquaresClassifier as LeastSquaresClassifier,
     )

@@ -5,6 +5,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime import InferenceSession
 from scipy import sparse
@@ -114,6 +115,31 @@ def test_the_choice_of_alpha_is_scikit_learns(settings, columns):
     for name in ("alpha_", "best_score_", "coef_", "intercept_", "cv_results_"):
         assert hasattr(ours, name) == hasattr(theirs, name)
         assert_allclose(getattr(ours, name, 0), getattr(theirs, name, 0), atol=1e-8, err_msg=name)
+
+
+@both_layouts
+@with_and_without_intercept
+def test_the_summary_is_statsmodels_on_repeated_rows(fit_intercept, layout):
+    X, y, s = regression_rows()
+    X, copies = X * np.arange(1, 13) ** 2 + np.arange(12) % 2 * 100, (2 * s).astype(int) - 1
+    model = Ridge(0, fit_intercept=fit_intercept).fit(layout(X), y, copies)
+    Z = sm.add_constant(X) if fit_intercept else X
+    ols = sm.OLS(y.repeat(copies), Z.repeat(copies, axis=0)).fit()
+    expected = np.column_stack([ols.params, ols.bse, ols.tvalues, ols.pvalues, ols.conf_int(0.1)])
+    assert_allclose(model.summary(0.9).to_frame().drop("term").to_numpy(), expected, rtol=1e-7)
+
+
+def test_the_summary_gives_no_error_that_does_not_exist():
+    X, y, _ = regression_rows()
+    expected = sm.OLS(y, sm.add_constant(X)).fit().bse
+    summary = Ridge(0).fit(np.column_stack([X, X[:, 0], np.zeros(len(y))]), y).summary()
+    expected = [expected[0], np.nan, *expected[2:], np.nan, np.nan]
+    assert_allclose(summary.to_frame()["std_error"].to_numpy(), expected)
+    assert "equally well" in repr(summary)
+    for model in (Ridge().fit(X, y), Ridge(0, positive=True).fit(X, y), Ridge(0).fit(X[:9], y[:9])):
+        assert model.summary().to_frame().columns == ["term", "coef"]
+    with pytest.raises(DataError, match="one target"):
+        Ridge(0).fit(X, two_targets(X, y)).summary()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,11 @@ from separatrix._formats.onnx.tensors import (
     float_output,
     op,
 )
-from separatrix._models.linear.model import LinearClassifierModel, LinearRegressorModel, MultiOutputLinearModel
+from separatrix._models.linear.model import (
+    LinearClassifierModel,
+    LinearRegressorModel,
+    MultiOutputLinearModel,
+)
 
 _Regressor = LinearRegressorModel | MultiOutputLinearModel
 

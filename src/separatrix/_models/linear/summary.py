@@ -112,12 +112,13 @@ def summarise(
     unpenalise: str | None,
     degrees_of_freedom: float | None = None,
     ratio: str | None = None,
+    collinear: str = "is held at 0",
 ) -> Summary:
     """Return a row for each entry of `coef`. A collinear column's standard error is NaN.
 
     For a penalised fit, `unpenalise` names the setting that would remove the penalty. Given
     `degrees_of_freedom`, the tests use Student's t in place of z. `ratio` names a column of
-    exp(coef).
+    exp(coef). `collinear` says what became of a collinear column's coefficient.
     """
     if not (isinstance(level, float | np.floating) and 0 < level < 1):
         raise ParameterError(f"level must be between 0 and 1, such as 0.95. Got {level!r} instead.")
@@ -139,7 +140,7 @@ def summarise(
             if degrees_of_freedom is not None:
                 notes.append(f"The t distribution has {degrees_of_freedom:g} degrees of freedom.")
             if np.isnan(errors).any():
-                notes.append("A blank marks a collinear column, whose coefficient is held at 0.")
+                notes.append(f"A blank marks a collinear column, whose coefficient {collinear}.")
         if ratio:
             numbers[ratio] = np.exp(coef)
     columns = dict(labels)

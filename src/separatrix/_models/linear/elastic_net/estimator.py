@@ -157,7 +157,23 @@ class Lasso(ElasticNet):
     """Linear regression with an L1 penalty, which sets some coefficients to zero.
 
     It minimises Σ s (y − aᵀx − b)² / (2 Σ s) + α ‖a‖₁ for each column of y. It is `ElasticNet` with
-    ``l1_ratio=1``, and has that class's other parameters and its attributes.
+    ``l1_ratio=1``.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        α, the weight of the penalty. The intercept is never penalised.
+    fit_intercept, max_iter, tol, warm_start, positive, max_time, verbose, n_jobs
+        As in `ElasticNet`.
+    precompute, copy_X, random_state, selection
+        Accepted as in scikit-learn, and without effect.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        How close the fit came to the optimum.
+    coef_, intercept_, n_iter_, dual_gap_, sparse_coef_, n_features_in_, feature_names_in_
+        As in `ElasticNet`.
 
     Examples
     --------

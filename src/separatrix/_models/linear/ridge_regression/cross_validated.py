@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import GridSearchCV
 
 from separatrix._core.errors import DataError, ParameterError
@@ -114,6 +114,10 @@ class RidgeCV(MultiOutputRegressor[RidgeCVModel]):
             raise ParameterError("Leave-one-out needs alphas above 0. Drop the 0, or set cv=5.")
         if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
             raise ParameterError("store_cv_results and alpha_per_target need cv=None.")
+        if isinstance(self.scoring, str) and self.scoring not in get_scorer_names():
+            raise ParameterError(
+                f"scoring={self.scoring!r} names no scorer. See sklearn.metrics.get_scorer_names()."
+            )
         data = check_X_y(self, X, y, sample_weight, fitting=True, multi_output=True)
         self._cv_results = None
         with self._solving("Cross-validating ridge regression") as monitor:
