@@ -249,3 +249,14 @@ def test_it_is_saved_and_exported(kind, tmp_path):
     assert repr(loaded.summary()) == repr(model.summary())
     session = InferenceSession(sx.to_onnx(loaded).SerializeToString())
     assert_allclose(session.run(None, {"X": X})[0].ravel(), model.predict(X), rtol=1e-10)
+
+
+@both
+@pytest.mark.parametrize("shape", [(2000, 4), (200, 70)], ids=["tall", "wide and mostly zero"])
+def test_the_shortcuts_for_larger_tables_reach_the_optimum(kind, shape):
+    X, y, s = sample(kind, *shape)
+    X, y = X * (np.abs(X) > 1.5), y + 1
+    ours = kind(alpha=0.01, tol=1e-8).fit(X, y, s)
+    peer = getattr(linear_model, kind.__name__)(alpha=0.01, solver="newton-cholesky", tol=1e-10)
+    assert objective(ours, X, y, s) == pytest.approx(objective(peer.fit(X, y, s), X, y, s), 1e-8)
+    assert verify(ours, X, y, s).status == "optimal"

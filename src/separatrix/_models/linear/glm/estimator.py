@@ -121,6 +121,7 @@ class LogLinkRegressor(LinearRegressor[LogLinkModel]):
             max_iter=int(self.max_iter),
             threads=thread_count(self.n_jobs),
             method=NEWTON_SOLVERS[self.solver],
+            polish_rows=1000,
         )
         return GLM.of(self._FAMILY, data.X, data.y, data.weights, settings, monitor)
 

@@ -32,7 +32,7 @@ def fit_path(
     shape = len(Cs), len(training.scatter(np.zeros(n_scores))), X.shape[1] + 1
     path = Path(np.zeros(shape), np.zeros(len(Cs), np.int32), [])
     for k in np.argsort(Cs, kind="stable"):
-        at_C = replace(settings, C=float(Cs[k]))
+        at_C = replace(settings, C=float(Cs[k]), polish_rows=500)
         _, strength, scale = at_C.units(s)
         problem = replace(problem, strength=strength, objective_scale=scale, settings=at_C)
         gauge = problem.gauge(share / len(Cs))

@@ -44,6 +44,7 @@ class Settings:
     max_iter: int
     threads: int
     method: str = "auto"
+    polish_rows: float = np.inf  # a penalised fit on more rows than this stops at `tol`
 
     @property
     def is_penalised(self) -> bool:
@@ -117,7 +118,8 @@ class Problem:
             solver = ProximalNewton(rows, penalty, diagonal)
         else:
             solver = NewtonCG(rows, penalty.l2, settings.method, self.monitor)
-        polish = self.strength == 0 or rows.size.rows * theta.size**2 <= _TINY
+        is_tiny = rows.size.rows <= min(_TINY / max(theta.size**2, 1), settings.polish_rows)
+        polish = self.strength == 0 or is_tiny
         stopping = Stopping(settings.tol, settings.max_iter, polish, objective_floor)
         return newton(rows, penalty, solver, theta, stopping, self.monitor, gauge)
 
