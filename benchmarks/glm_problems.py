@@ -1,17 +1,12 @@
 """The problems of the `glm` suite: how each library fits one, and how good its answer is."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import Array
-from benchmarks.linear_solvers import NO_LIMIT, Fit, Variant, optional
-from benchmarks.linear_tolerance import Problem
+from benchmarks.estimator_comparison import EstimatorProblem
+from benchmarks.linear_solvers import NO_LIMIT, Variant, optional
 from benchmarks.quality.linear import Weights, glm_objective, objective
 from benchmarks.rounds import OURS
 
@@ -20,35 +15,7 @@ _ALPHA = 1e-3
 _CS, _FOLDS = np.logspace(-4, 4, 10), 5
 
 
-@dataclass
-class _EstimatorProblem(Problem):
-    best: Any = None  # the objectives of a much tighter fit
-
-    def estimator(self, variant: Variant, tol: float) -> Any:
-        raise NotImplementedError
-
-    def weights(self, model: Any) -> Weights:
-        return Weights(model.coef_, model.intercept_)
-
-    def objectives(self, weights: Weights) -> Array:
-        raise NotImplementedError
-
-    def find_optimum(self) -> None:
-        model = self.estimator(Variant(OURS, "defaults", 9), 1e-9).fit(self.X, self.y)
-        assert model.certificate_.status == "optimal"
-        self.best = self.objectives(self.weights(model))
-
-    def excess(self, weights: Weights, free: bool) -> float:
-        return float(np.mean(self.objectives(weights) / self.best - 1))
-
-    @contextmanager
-    def fitter(self, variant: Variant) -> Iterator[Fit]:
-        self.estimator(variant, 1.0)  # The thread limit reaches only libraries that are loaded.
-        with threadpool_limits(variant.threads or None), warnings.catch_warnings(action="ignore"):
-            yield lambda X, y, tol: self.weights(self.estimator(variant, tol).fit(X, y))
-
-
-class GLMProblem(_EstimatorProblem):
+class GLMProblem(EstimatorProblem):
     """`loss` is "poisson" or "gamma"."""
 
     @property
@@ -72,8 +39,11 @@ class GLMProblem(_EstimatorProblem):
         return np.array([glm_objective(weights, self.X, self.y, self.loss, self.alpha)])
 
 
-class PathProblem(_EstimatorProblem):
+class PathProblem(EstimatorProblem):
     """`LogisticRegressionCV`. Its excess is the mean over the fits of all folds and values of C."""
+
+    def tries_float32(self, library: str) -> bool:
+        return False
 
     @property
     def max_excess(self) -> float:

@@ -16,6 +16,7 @@ SUITES = [
     "tuning",
     "logistic",
     "glm",
+    "least_squares",
     "linear_svm",
     "networks",
     "boltzmann",
