@@ -133,7 +133,7 @@ def _child(*arguments: Any) -> Iterator[Any]:
     finally:
         for worker in psutil.Process(child.pid).children(recursive=True):  # joblib's, if any
             with suppress(psutil.NoSuchProcess):
-                worker.kill()
+                worker.terminate()  # Its resource tracker outlives this, and cleans up.
         child.kill()
         child.join()
 
