@@ -84,8 +84,8 @@ def _read(path: Path) -> float:
     from separatrix._training.schema import Roles, read_training
 
     start = perf_counter()
-    data = read_training(open_table(path, ReadOptions()), Roles("y"), ScoringOptions("accuracy"))[
-        1
-    ].examples.data
+    data = read_training(
+        open_table(path, ReadOptions()), Roles("y"), ScoringOptions(), ["classification"]
+    )[1].examples.data
     Preprocessor.fit(data, Preprocessing()).transform(data)
     return perf_counter() - start

@@ -136,7 +136,7 @@ def test_inspect_shows_a_model(run, model):
         assert (result.status, f"{flags[0]} is for a table" in result.err) == (2, True)
 
 
-@pytest.mark.parametrize("name", trainable_models())
+@pytest.mark.parametrize("name", trainable_models("classification"))
 def test_every_model_trains_verifies_and_predicts(run, penguins, name):
     quick = ["--no-tune"] * (name in ("rbm", "boltzmann"))
     flags = "--target", "species", "--model", name, "--holdout", 0.3, "--json"

@@ -17,10 +17,10 @@ from separatrix import LogisticRegression, SeparatrixError, save
 from separatrix._cli.train import _WORDS
 from separatrix._core.certificate import Status
 from separatrix._core.preprocessing import Scaling
-from separatrix._models.registry import trainable_models
 from separatrix._tables.columns.kinds import KINDS
-from separatrix._tasks.registry import METRICS
+from separatrix._tasks.registry import METRICS, TASKS
 from separatrix._training.procedure import METHODS
+from separatrix._training.request import model_names
 from tests.faults.estimators import ESTIMATORS, new, rows
 
 KEPT = Path(__file__).with_name("json_keys.txt")
@@ -49,6 +49,7 @@ def keys(run, write):
     X = pl.DataFrame({"x": [0, 0, 1, 1]})
     save(LogisticRegression(C=np.inf).fit(X, [0, 1, 0, 1]), "bare.sepx")
     flags = ("--target", "y", "--model", "logistic", "--set", "C=inf", "--holdout", 0.3)
+    regression = ("--task", "regression", "--no-tune", "--holdout", 0.3, "--out", "numbers.sepx")
     for name, command in {
         "train": ("train", data, *flags),
         "evaluate": ("evaluate", "table.sepx", data),
@@ -56,6 +57,8 @@ def keys(run, write):
         "inspect DATA": ("inspect", data),
         "inspect MODEL": ("inspect", "table.sepx"),
         "inspect ESTIMATOR": ("inspect", "bare.sepx"),
+        "train regression": ("train", data, "--target", "x", "--model", "mlp", *regression),
+        "evaluate regression": ("evaluate", "numbers.sepx", data),
     }.items():
         yield from (f"{name}: {path}" for path in paths(json.loads(run(*command, "--json").out)))
     predicted = run("predict", "table.sepx", data, "--proba", "--keep", "id").out
@@ -64,7 +67,9 @@ def keys(run, write):
 
 def choices():
     for name, values in {
-        "--model": ["auto", *trainable_models()],
+        "--model": model_names(),
+        "--task": ["auto", *TASKS],
+        ".task": tuple(TASKS),
         "--metric": [*METRICS, *(metric.replace("_", "-") for metric in METRICS)],
         "--set NAME": _WORDS,
         ".certificate.status": get_args(Status),
@@ -106,7 +111,7 @@ def test_a_key_has_one_shape_everywhere():
 
 def test_each_choice_of_a_flag_is_taken(run):
     """Usage is checked first, so a choice that is taken gets as far as the missing file."""
-    for flag, value in values_of("--model", "--metric", *TRIED[:-1]):
+    for flag, value in values_of("--task", "--model", "--metric", *TRIED[:-1]):
         assert (flag, value, run("train", "absent.csv", flag, value).status) == (flag, value, 1)
         assert run("train", "absent.csv", flag, "?").status == 2
 

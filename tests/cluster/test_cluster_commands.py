@@ -67,6 +67,19 @@ def large(monkeypatch):
     monkeypatch.setattr(sampling, "MOST_ROWS", 500)
 
 
+def test_regression_in_blocks(run, cluster, folder, frame, large, monkeypatch):
+    monkeypatch.setattr(connection, "local_cluster", lambda _: nullcontext(cluster))
+    flags = ("--target", "age", "--model", "ridge", "--no-tune", "--json", "--out", "m.sepx")
+    report = json.loads(run("train", folder, *flags, "--cluster", "local").out)
+    assert (report["task"], report["certificate"]["status"]) == ("regression", "optimal")
+    assert "chosen on a sample" in report["notes"][-1]
+    whole = sx.train(frame, "age", model="ridge", tune=False, holdout=0)
+    np.testing.assert_allclose(sx.load("m.sepx").predict(frame), whole.predict(frame), 1e-6)
+    scored = json.loads(run("evaluate", "m.sepx", folder, "--json", "--cluster", "local").out)
+    assert scored["rmse"] == pytest.approx(whole.evaluate(frame)["rmse"])
+    assert run("verify", "m.sepx", folder).status == 0
+
+
 def test_a_folder_of_csv_files(run, cluster, folder, frame, large, monkeypatch):
     monkeypatch.setattr(connection, "local_cluster", lambda _: nullcontext(cluster))  # Saves time.
     on_cluster = ("--cluster", "local")

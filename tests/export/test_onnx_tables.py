@@ -109,10 +109,11 @@ def test_skewed_columns_are_ranked(shop):
     frame = shop.with_columns(pl.col("amount").abs(), tail=pl.col("amount").abs().reverse() ** 2)
     parts, table = quickly(frame, "bought")._parts, open_table(frame, ReadOptions())
     examples = parts.schema.read_labelled(table).examples
+    spec = trainable_models("classification")["svm"]
     candidate = Candidate(
-        trainable_models()["svm"], {"kernel": "laplacian"}, Preprocessing("ranks")
+        spec, {"kernel": "laplacian"}, Preprocessing("ranks"), parts.predictor.task
     )
-    predictor = candidate.fit(examples, parts.schema.task, {})
+    predictor = candidate.fit(examples, {})
     assert predictor.preprocessor.uses_ranks()
     beyond = frame.with_columns(pl.col("amount") * 3 - 1)
     assert_frame_agrees(TableModel(replace(parts, predictor=predictor)), pl.concat([frame, beyond]))

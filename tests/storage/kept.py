@@ -1,4 +1,4 @@
-"""The model files of format 1, each with its training data and what it should answer."""
+"""The kept model files of every format, each with its training data and what it should answer."""
 
 import json
 from pathlib import Path
@@ -8,8 +8,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from separatrix._formats.model_file import container, migrations
+
 FOLDER = Path(__file__).resolve().parent / "format_1"
-NAMES = sorted(path.stem for path in FOLDER.glob("*.sepx"))
+PATHS = {path.stem: path for path in FOLDER.parent.glob("format_*/*.sepx")}
+NAMES = sorted(PATHS)
 _METHODS = ("predict", "decision_function", "predict_proba", "transform")
 _LAYOUTS = {
     None: np.array,
@@ -29,9 +32,15 @@ class Kept(NamedTuple):
 
 def kept(name, scratch):
     """A table is written to the folder `scratch`."""
-    notes = json.loads((FOLDER / f"{name}.json").read_text())
+    notes = json.loads(PATHS[name].with_suffix(".json").read_text())
     given = arguments(notes["data"], scratch)
-    return Kept(FOLDER / f"{name}.sepx", given, notes["answers"], notes["verified"])
+    return Kept(PATHS[name], given, notes["answers"], notes["verified"])
+
+
+def migrated(name):
+    """Return the JSON and the tensors of a kept file, in the present format."""
+    model, arrays, number, _ = container.unpack(PATHS[name].read_bytes(), "")
+    return migrations.upgraded(model, arrays, number), arrays
 
 
 def arguments(data, scratch):
@@ -42,4 +51,7 @@ def arguments(data, scratch):
 
 
 def answers(model, X):
-    return {name: getattr(model, name)(X) for name in _METHODS if hasattr(model, name)}
+    methods = [name for name in _METHODS if hasattr(model, name)]
+    if not hasattr(model, "classes_") and "predict_proba" in methods:  # A table model refuses it.
+        methods.remove("predict_proba")
+    return {name: getattr(model, name)(X) for name in methods}

@@ -11,7 +11,7 @@ from separatrix._formats.model_file import container
 from separatrix._formats.model_file.codec import encode
 from separatrix._operations.model_file import from_bytes, to_stored
 from separatrix._report.tuning import rounds_of
-from tests.storage.kept import FOLDER
+from tests.storage.kept import FOLDER, migrated
 from tests.storage.mutations import mutated, objects_in, places, refused_or_usable
 
 
@@ -60,7 +60,7 @@ def test_a_rewritten_field_is_refused_or_safe(specimen):
 
 
 def test_every_field_and_parameter_is_checked(specimen):
-    model, arrays, _, _ = container.unpack(specimen.path.read_bytes(), "")
+    model, arrays = migrated(specimen.path.stem)
     for name, fields in dict(objects_in(model)).items():
         pairs = fields["params"]["dict"] if "params" in fields else []
         for holder, key in [*((fields, key) for key in fields), *((pair, 1) for pair in pairs)]:
@@ -156,7 +156,7 @@ VAST_LABELS = json.dumps(["x" * 9000, *[""] * 9000])[:-1] + ", "
     ],
 )
 def test_a_forgery_is_refused_with_its_reason(name, rewrite, reason):
-    model, arrays, _, _ = container.unpack((FOLDER / f"{name}.sepx").read_bytes(), "")
+    model, arrays = migrated(name)
     header = container.pack(model, {})
     document = json.loads(header[8:])["__metadata__"]["separatrix"]
     with pytest.raises(ModelFileError, match=reason):

@@ -1,6 +1,6 @@
 """The promise that a file saved by a release opens in every later one.
 
-If one of these fails, mend the code or add a migration. The files in format_1 never change.
+If one of these fails, mend the code or add a migration. Released files never change.
 """
 
 import json
@@ -24,9 +24,9 @@ from separatrix._tables import cells
 from separatrix._tasks.classification.evaluation import METRICS
 from separatrix._tasks.evaluation import Metric
 from separatrix._training.stored import StoredTableModel
-from tests.storage.kept import FOLDER, NAMES, answers, kept
+from tests.storage.kept import FOLDER, NAMES, PATHS, answers, kept, migrated
 from tests.storage.mutations import objects_in
-from tests.storage.write_format_1 import write
+from tests.storage.write_kept import write
 
 SVC_FILE = (FOLDER / "svc.sepx").read_bytes()
 
@@ -55,7 +55,7 @@ def test_a_kept_file_can_be_saved_again(specimen, tmp_path):
 
 
 def test_every_model_and_every_class_of_the_format_has_a_kept_file():
-    models = (container.unpack((FOLDER / f"{name}.sepx").read_bytes(), "").model for name in NAMES)
+    models = (migrated(name)[0] for name in NAMES)
     classes = [StoredTableModel, *(spec.model for spec in specs().values())]  # declares them all
     assert set(classes) <= set(CLASSES.values())
     held = {name for model in models for name, _ in objects_in(model)}
@@ -67,7 +67,7 @@ def test_every_model_and_every_class_of_the_format_has_a_kept_file():
 def test_every_field_is_kept_with_a_value_and_every_flag_both_ways():
     seen = defaultdict(set)
     for each in NAMES:
-        model, arrays, _, _ = container.unpack((FOLDER / f"{each}.sepx").read_bytes(), "")
+        model, arrays = migrated(each)
         for name, fields in objects_in(model):
             for field, value in fields.items():
                 tag, content = next(iter(value.items())) if isinstance(value, dict) else ("", value)
@@ -136,7 +136,7 @@ def test_the_manual_lists_every_field(tmp_path):
             listed.setdefault(name, set()).update(re.findall(r"`([a-z_0-9]+)`", fields))
     common = {"params", "n_features", "feature_names", "certificate"}
     for each in NAMES:
-        save(load(FOLDER / f"{each}.sepx"), tmp_path / "m")
+        save(load(PATHS[each]), tmp_path / "m")
         for name, fields in objects_in(container.unpack((tmp_path / "m").read_bytes(), "").model):
             assert listed[name] == set(fields) - common, name
 

@@ -4,9 +4,12 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 import separatrix
 from separatrix._models.registry import trainable_models
 
+QUICK = {"rbm": {"n_iter": 1}, "boltzmann": {"n_iter": 1, "method": "pcd"}, "mlp": {"max_iter": 2}}
 SCRIPT = """
 import json, sys
 import separatrix
@@ -23,13 +26,15 @@ finally:
 
 
 def test_every_model_predicts_without_them(penguins, tmp_path):
-    runs = [{"model": name} for name in trainable_models()]
+    runs = [{"model": name} for name in trainable_models("classification")]
     runs += [{"model": "logistic", "basis": basis} for basis in ("poly:2", "spline:4", "rbf:20")]
+    runs += [{"model": name, "target": "body_mass_g"} for name in trainable_models("regression")]
     expected = {}
     for k, arguments in enumerate(runs):
-        model = separatrix.train(penguins, "species", tune=False, holdout=0, **arguments)
+        arguments = {"target": "species", "tune": False, "holdout": 0, **arguments}
+        model = separatrix.train(penguins, params=QUICK.get(arguments["model"]), **arguments)
         separatrix.save(model, path := str(tmp_path / f"{k}.sepx"))
-        expected[path] = model.predict(penguins).tolist()
+        expected[path] = pytest.approx(model.predict(penguins).tolist())
     command = [sys.executable, "-c", SCRIPT, str(penguins), *expected]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert json.loads(printed) == [expected, []]

@@ -1,8 +1,9 @@
 """Write the model files that every later release must open, each with what it should answer.
 
-    python -m tests.storage.write_format_1 [NAME]...
+    python -m tests.storage.write_kept [NAME]...
 
-A released file is never written again, so this refuses to overwrite. To add one, give its name.
+A released file is never written again, so this refuses to overwrite. With no name it writes those
+that are missing. They go in the folder of the present format.
 """
 
 import json
@@ -20,14 +21,16 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import separatrix as sx
 from separatrix._core.preprocessing import Preprocessing
+from separatrix._formats.model_file.migrations import current_format
 from separatrix._models.pipeline.bases import Splines
 from separatrix._models.registry import specs, trainable_models
 from separatrix._tables.blocks.partitions import ReadArguments
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.table import ReadOptions
 from tests.helpers import blobs
-from tests.storage.kept import FOLDER, answers, arguments
+from tests.storage.kept import FOLDER, NAMES, answers, arguments
 
+PRESENT = FOLDER.with_name(f"format_{current_format()}")
 _rng = np.random.default_rng(0)
 X, Y = blobs(18, columns=3, distance=3)
 X = X.round(2)
@@ -111,13 +114,27 @@ def _words():
     }
 
 
+PRICES = {
+    "table": "a,w,y\n"
+    + "".join(
+        f'{k / 20},{1 + k % 3},"${1000 * np.exp(k / 12 + k % 3 / 9):,.2f}"\n' for k in range(60)
+    ),
+    "name": "table.csv",
+}
+
+
+def _trained_on_logs(path):
+    params = {"hidden_layer_sizes": 2, "activation": "identity", "solver": "lbfgs", "alpha": 0.01}
+    return sx.train(path, "y", model="mlp", params=params, metric="poisson", holdout=0.25)
+
+
 def _sparsified(model):
     return lambda X, y: model.fit(X, y).sparsify()
 
 
 def _trained_on_ranks(path):
     """Only the search picks ranks, and it might pick another model."""
-    spec = trainable_models()["logistic"]
+    spec = trainable_models("classification")["logistic"]
     space = replace(spec.search, preprocessing=lambda _: Preprocessing("ranks", drop_first=True))
     with patch.dict(specs(), {spec.name: replace(spec, search=space)}):
         return sx.train(path, 5, model="logistic", class_weight="balanced", holdout=0.25, **FLAGS)
@@ -208,13 +225,15 @@ def _specimens():
         "table_libsvm_dense": (_trained(None, **unit), DENSE_LIBSVM),
         "table_words": (_trained("y", model="logistic", holdout=0), _words()),
         "table_blocks": (_trained_in_blocks, PLAIN),
+        "table_regression": (_trained("y", model="mlp", weight="w", holdout=0.25), PRICES),
+        "table_log_target": (_trained_on_logs, PRICES),
     }
 
 
-def write(names, folder=FOLDER):
+def write(names, folder=PRESENT):
     specimens = _specimens()
-    names = names or list(specimens)
-    if there := [name for name in names if any(folder.glob(f"{name}.*"))]:
+    names = names or [name for name in specimens if name not in NAMES]
+    if there := [name for name in names if name in NAMES or any(folder.glob(f"{name}.*"))]:
         sys.exit(f"These exist, and are never written again: {', '.join(there)}.")
     folder.mkdir(exist_ok=True)
     for name in names:

@@ -11,7 +11,10 @@ from separatrix import DataError, DataWarning, load, read_table, save, train
 from separatrix._tables.columns.base import ColumnSpec
 from separatrix._tables.columns.number import NumberColumn
 from separatrix._tables.dataset import Dataset
+from separatrix._tables.examples import Examples
 from separatrix._tables.hashing import float_keys
+from separatrix._tasks.classification.task import Classification
+from separatrix._tasks.task import ScoringOptions
 from separatrix._training.grids import grids_for
 from separatrix._training.request import Request
 
@@ -244,8 +247,8 @@ def test_numbers_at_the_limits_are_scaled_or_refused():
 
 def test_exact_training_has_no_learning_rate_to_tune():
     params = {"method": "exact"}
-    (grid,) = grids_for(
-        Request.checked("boltzmann", params, None, True),
-        Dataset([NumberColumn(ColumnSpec("x", "number"), X)], 80),
-    )
+    data, y = Dataset([NumberColumn(ColumnSpec("x", "number"), X)], 80), np.arange(80) % 2
+    request = Request.checked("boltzmann", params, None, True, ScoringOptions(), "auto")
+    task = Classification(np.arange(2), np.ones(2))
+    (grid,) = grids_for(request, Examples(data, y, np.ones(80), np.arange(80), y), task)
     assert grid.axes == {}

@@ -12,6 +12,7 @@ from separatrix._models.search import Axis, SearchSpace
 from separatrix._runtime.monitor import Monitor
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
+from separatrix._tasks.classification.task import Classification
 from separatrix._tasks.task import ScoringOptions
 from separatrix._training import search
 from separatrix._training.candidate import Candidate
@@ -22,11 +23,13 @@ from separatrix._training.search import SearchState, choose, climb, ranked
 from separatrix._training.trials import Trial
 from tests.models import toy
 
+TASK = Classification(np.arange(2), np.ones(2))
+
 
 def state_of(axes, start=0, **space):
     spec = replace(toy.SPEC, search=SearchSpace(**space))
     grid = Grid(
-        Candidate(spec, {}, Preprocessing()), {n: Axis(tuple(range(9)), start) for n in axes}
+        Candidate(spec, {}, Preprocessing(), TASK), {n: Axis(tuple(range(9)), start) for n in axes}
     )
     return SearchState(grid, grid.start)
 
@@ -106,10 +109,12 @@ def test_the_choice_keeps_its_out_of_fold_scores():
     y = np.arange(200) % 2
     frame = pl.DataFrame({"x": rng.normal(size=200) + y, "y": y})
     schema, rows, _ = read_training(
-        open_table(frame, ReadOptions()), Roles("y"), ScoringOptions("accuracy")
+        open_table(frame, ReadOptions()), Roles("y"), ScoringOptions(), [TASK.NAME]
     )
     with registered(toy.SPEC):
-        request = Request.checked("nearest-mean", {"alpha": 0.0}, None, True)
+        request = Request.checked(
+            "nearest-mean", {"alpha": 0.0}, None, True, ScoringOptions(), "auto"
+        )
         choice = choose(request, rows.examples, schema.task, 0, Monitor(None), 1.0)
 
     held_out, x = choice.held_out, frame["x"].to_numpy()

@@ -13,14 +13,20 @@ from separatrix._cli.reporting import PageRequest
 from separatrix._cli.shared import check_output, printing_notes, read_options, say
 from separatrix._core.errors import ParameterError
 
-_MODELS = "svm, linear-svm, logistic, least-squares, generative, perceptron, mlp, rbm or boltzmann"
-_METRICS = "accuracy, balanced-accuracy, f1, roc-auc or log-loss"
+_MODELS = (
+    "svm or mlp; for classes linear-svm, logistic, least-squares, generative, perceptron, rbm or"
+    " boltzmann; for numbers ridge, lasso or poisson"
+)
+_METRICS = (
+    "accuracy (the default for classes), balanced-accuracy, f1, roc-auc or log-loss; or rmse (the"
+    " default for numbers), mae, r2 or poisson"
+)
 _BASES = "poly:DEGREE, spline:KNOTS or rbf:CENTRES"
 _WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
 _COMPILING = "Compiling the solvers for this machine. It can take a minute, and happens only once."
 # The flags that `train` takes as they are.
 _PASSED = (
-    *("model", "basis", "drop", "use", "metric", "class_weight", "weight", "positive"),
+    *("task", "model", "basis", "drop", "use", "metric", "class_weight", "weight", "positive"),
     *("threshold", "test", "holdout", "group", "time", "max_time", "seed"),
 )
 
@@ -36,6 +42,7 @@ def train(
     ] = None,
     report: o.Report = None,
     as_json: o.Json = False,
+    task: Annotated[str, flag("NAME", "auto, classification or regression.")] = "auto",
     model: Annotated[str, flag("NAME", f"auto compares several kinds; or {_MODELS}.")] = "auto",
     settings: Annotated[
         list[str] | None, flag("NAME=VALUE", "Fix a setting, such as C=10.", "--set")
@@ -44,7 +51,7 @@ def train(
     basis: Annotated[str | None, flag("KIND:N", f"Before a linear model: {_BASES}.")] = None,
     drop: Annotated[list[str] | None, flag("COL", "Leave this column out.")] = None,
     use: o.Use = None,
-    metric: Annotated[str, flag("NAME", f"Choose by {_METRICS}.")] = "accuracy",
+    metric: Annotated[str | None, flag("NAME", f"Choose by {_METRICS}.")] = None,
     class_weight: Annotated[
         str | None, flag("balanced", "Give each class the same weight.")
     ] = None,
@@ -76,7 +83,7 @@ def train(
     categorical: o.Categorical = None,
     numeric: o.Numeric = None,
 ) -> None:
-    """Choose, tune, score and save a classifier for a table."""
+    """Choose, tune, score and save a model for a table."""
     params = dict(map(_setting, settings or ()))
     if out is None:
         out = ("model" if data == "-" else _stem(data).lstrip("-")) + ".sepx"
@@ -98,11 +105,11 @@ def train(
     from separatrix._training import training
     from separatrix._training.request import Request
 
-    checked_goal(metric, class_weight, positive, threshold)
+    goal = checked_goal(metric, class_weight, positive, threshold)
     training.check_arguments(test, holdout, max_time, seed)
     passed, clock = {name: context.params[name] for name in _PASSED}, Monitor(max_time)
     reading = ReadArguments(read_options(context), [target] if target else [])
-    request = Request.checked(model, params, basis, not no_tune)
+    request = Request.checked(model, params, basis, not no_tune, goal, task)
     in_blocks = request.needs_blocks(data, cluster is not None, report is not None)
     with ExitStack() as stack:
         stack.enter_context(connected(cluster))

@@ -37,9 +37,9 @@ def format_range(low: float, high: float) -> str:
     return f"{low:.{digits}g} to {high:.{digits}g}"
 
 
-def format_count(count: float) -> str:
-    """Write a number of rows, or their weight."""
-    return f"{count:,.0f}" if 1000 <= count < 1e15 else f"{count:,.4g}"
+def format_number(value: float) -> str:
+    """Write a number to four digits, or to the nearest whole number if it has more."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:,.4g}"
 
 
 def short(label: object, most: int = 30) -> str:

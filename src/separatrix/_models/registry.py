@@ -53,6 +53,6 @@ def spec_of(estimator: Any, *, exact: bool = False) -> ModelSpec | None:
     return None
 
 
-def trainable_models(task: str = "classification") -> dict[str, ModelSpec]:
+def trainable_models(task: str) -> dict[str, ModelSpec]:
     """Return the models that `train` offers for a task, by their names after --model."""
     return {spec.option: spec for spec in specs().values() if spec.option and spec.task == task}

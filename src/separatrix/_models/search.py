@@ -47,7 +47,7 @@ class SearchSpace:
     preprocessing: Callable[[Params], Preprocessing] = lambda fixed: Preprocessing()
     takes_basis: bool = False
     takes_blocks: bool = False  # whether it fits rows that come in blocks
-    takes_raw_target: bool = False  # whether a numeric target must come in its own units
+    takes_raw_target: bool = False  # whether it needs a target of 0 or more, not standardised
     convex: bool = True
 
     # Steps along several axes at once, to try besides a step along each.

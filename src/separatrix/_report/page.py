@@ -13,7 +13,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from separatrix._display.formatting import format_count, percent
+from separatrix._display.formatting import format_number, percent
 from separatrix._display.text import for_terminal
 from separatrix._models.registry import trainable_models
 from separatrix._report import terminal
@@ -102,7 +102,7 @@ def _environment(view: View) -> Environment:
         "percent": percent,
         "score": lambda value, metric: METRICS[metric].text(value),
         "settings": terminal.settings,
-        "amount": format_count,
+        "amount": format_number,
         "counted": counted,
         "clipped": _clipped,
         "shell": shlex.quote,

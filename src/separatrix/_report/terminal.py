@@ -24,7 +24,8 @@ def settings(params: Mapping[str, Any], width: int = 1000) -> str:
 def _model_name(entry: Mapping[str, Any]) -> str:
     """Name a model and what is done to its features."""
     extras = [entry["basis"], "ranks" * (entry["scaling"] == "ranks")]
-    return " on ".join([entry["model"], *filter(None, extras)])
+    name = " on ".join([entry["model"], *filter(None, extras)])
+    return name + ", log target" * bool(entry.get("log_target"))
 
 
 def training_view(report: Mapping[str, Any], view: View) -> str:

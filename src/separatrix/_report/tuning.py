@@ -71,7 +71,7 @@ def _settings(entry: Mapping[str, Any]) -> dict[str, str]:
             return "+".join(map(spelt, value))
         return f"{value:g}" if isinstance(value, float) else str(value)
 
-    given = {**entry["params"], "basis": entry["basis"]}
+    given = {**entry["params"], "basis": entry["basis"], "log target": entry.get("log_target")}
     # A report that comes from a file may lack a setting in some trial.
     return defaultdict(str, {name: spelt(v) for name, v in given.items()})
 
@@ -93,7 +93,7 @@ def _draw_line(found: Rung, metric: Metric, axes: Axes) -> None:
         axes.plot(found.chosen, found.scores[found.chosen], "o", color=ORANGE, **ring)
     # Keep a minimum y range, so that noise is not magnified.
     low, high = found.scores.min(), found.scores.max()
-    margin = max(0.15 * (high - low), 0.01)
+    margin = max(0.15 * (high - low), 0.01 * metric.unit(float(high)))
     top = min(high + margin, metric.bounds[1] + margin / 2)
     axes.set(xlim=(-0.5, len(values) - 0.5), ylim=(low - margin, top))
     axes.set(xlabel=name, ylabel=metric.title)
@@ -108,7 +108,7 @@ def _draw_grid(found: Rung, metric: Metric, axes: Axes) -> None:
     (across, xs), (up, ys) = found.ticks.items()
     goodness = -found.scores if metric.is_loss else found.scores
     high = np.nanmax(goodness)
-    low = min(np.nanmin(goodness), high - 0.02)
+    low = min(np.nanmin(goodness), high - 0.02 * metric.unit(float(high)))
     for x, y in np.argwhere(~np.isnan(goodness)).tolist():
         shade = _SHADES(((goodness[x, y] - low) / (high - low)) ** 2)
         axes.add_patch(Rectangle((x - 0.47, y - 0.45), 0.94, 0.9, facecolor=shade))

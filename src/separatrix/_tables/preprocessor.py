@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,7 @@ from scipy import sparse
 from separatrix._core.errors import DataError
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Floats, Matrix
-from separatrix._formats.model_file.schema import require
+from separatrix._formats.model_file.schema import Sizes, require, stored
 from separatrix._tables.cells import normal_form
 from separatrix._tables.columns.base import Column, ColumnSpec, Encoder, Subgraph
 from separatrix._tables.columns.kinds import KINDS
@@ -21,12 +21,13 @@ if TYPE_CHECKING:
     from separatrix._formats.onnx.tensors import Port, Tensor
 
 
+@stored("Preprocessor")
 @dataclass(frozen=True)
 class Preprocessor:
     """An encoder for each column. Iterating over it gives each column's spec and encoder."""
 
     specs: list[ColumnSpec]
-    encoders: list[Encoder]
+    encoders: list[Any]  # each an `Encoder`
 
     def __iter__(self) -> Iterator[tuple[ColumnSpec, Encoder]]:
         return zip(self.specs, self.encoders, strict=True)
@@ -38,7 +39,7 @@ class Preprocessor:
             raise DataError("No training row has a feature that is not zero. Check the file.")
         return fitted
 
-    def check(self) -> None:
+    def check(self, sizes: Sizes) -> None:
         """Check the columns and encoders of a model file against each other."""
         for spec in self.specs:
             require(spec.kind in KINDS, "kind")

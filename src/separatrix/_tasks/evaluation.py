@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints
-from separatrix._display.formatting import percent
+from separatrix._display.formatting import format_number, percent
 from separatrix._tables.hashing import splitmix64
 
 SAMPLE_ROWS = 20_000  # the most that `StreamingMetrics` keeps
@@ -28,10 +28,18 @@ class Metric(NamedTuple):
     meaning: str
     is_loss: bool = False  # whether lower is better
     is_percentage: bool = False
+    has_unit: bool = False  # whether its size depends on the target's unit
     bounds: tuple[float, float] = (0.0, 1.0)
 
+    def unit(self, typical: float) -> float:
+        """Return the size against which a difference is small or large."""
+        return (abs(typical) or 1.0) if self.has_unit else 1.0
+
     def text(self, value: float | None, interval: Sequence[float] | None = None) -> str:
-        text = percent(value) if value is None or self.is_percentage else f"{value:.3f}"
+        if value is None or self.is_percentage:
+            text = percent(value)
+        else:
+            text = format_number(value) if self.has_unit or abs(value) > 1000 else f"{value:.3f}"
         return (
             f"{text} (95% interval {' to '.join(map(self.text, interval))})" if interval else text
         )
@@ -61,6 +69,10 @@ class Predictions(Evaluation):
     predicted: Array
     # Their indices among the examples of the table.
     rows: Ints = field(default_factory=lambda: np.empty(0, int), kw_only=True)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
 
     def _arrays(self) -> dict[str, Any]:
         return {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}

@@ -1,21 +1,60 @@
-"""The list of all tasks."""
+"""The list of all tasks, and the choice between them."""
+
+from collections.abc import Collection
 
 from separatrix._core.errors import ParameterError
+from separatrix._tables.table import Table
 from separatrix._tasks.classification.task import Classification
-from separatrix._tasks.task import ScoringOptions, Task
+from separatrix._tasks.regression.targets import holds_measurements
+from separatrix._tasks.regression.task import Regression
+from separatrix._tasks.task import ScoringOptions, Target, Task
 
-TASKS: dict[str, type[Task]] = {task.NAME: task for task in (Classification,)}
+TASKS: dict[str, type[Task]] = {task.NAME: task for task in (Classification, Regression)}
 METRICS = {name: metric for task in TASKS.values() for name, metric in task.METRICS.items()}
 
 
 def checked_goal(
-    metric: str, class_weight: str | None, positive: object, threshold: float | None
+    metric: str | None, class_weight: str | None, positive: object, threshold: float | None
 ) -> ScoringOptions:
     """Refuse what is wrong whatever the table."""
-    name = str(metric).replace("-", "_")
-    if name not in METRICS:
+    name = None if metric is None else str(metric).replace("-", "_")
+    if name not in (None, *METRICS):
         names = ", ".join(METRICS).replace("_", "-")
         raise ParameterError(f"--metric must be one of {names}; not {metric!r}.")
     if class_weight not in (None, "balanced"):
         raise ParameterError(f"--class-weight takes only 'balanced', not {class_weight!r}.")
     return ScoringOptions(name, class_weight == "balanced", positive, threshold)
+
+
+def possible_tasks(
+    task: str, goal: ScoringOptions, offering: Collection[str], model: str
+) -> list[str]:
+    """Return the tasks that all the flags allow. `offering` is those that have the `model`."""
+    if task not in (names := ("auto", *TASKS)):
+        raise ParameterError(f"--task must be one of {', '.join(names)}; not {task!r}.")
+    allowed = {f"--model {model}": list(offering)}
+    if task != "auto":
+        allowed[f"--task {task}"] = [task]
+    if goal.metric is not None:
+        having = [name for name, cls in TASKS.items() if goal.metric in cls.METRICS]
+        allowed[f"--metric {goal.metric.replace('_', '-')}"] = having
+    given = {"--class-weight": goal.balanced or None, "--positive": goal.positive}
+    for flag, value in {**given, "--threshold": goal.threshold}.items():
+        if value is not None:
+            allowed[flag] = [Classification.NAME]
+    possible = [name for name in TASKS if all(name in each for each in allowed.values())]
+    if not possible:
+        first, second = (next(f for f, each in allowed.items() if each == [n]) for n in TASKS)
+        raise ParameterError(
+            f"{first} is for classification, and {second} is for regression. Leave out one."
+        )
+    return possible
+
+
+def infer_task(table: Table, name: str, possible: Collection[str]) -> tuple[Task, Target]:
+    """Read a training table's target, as one of the `possible` tasks."""
+    if len(possible) == 1:
+        return TASKS[next(iter(possible))].infer(table, name, True)
+    return (Regression if holds_measurements(table, name) else Classification).infer(
+        table, name, False
+    )

@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._models.search import SearchSpace
 from separatrix._tables.examples import Examples
 from separatrix._tables.table import Table
 from separatrix._tasks.evaluation import Metric, Predictions
@@ -22,10 +24,11 @@ if TYPE_CHECKING:
 class ScoringOptions:
     """The flags that say what the user wants of the predictions."""
 
-    metric: str
+    metric: str | None = None
     balanced: bool = False
     positive: object = None
     threshold: float | None = None
+    counts: bool = False  # whether the model that was asked for needs a target of 0 or more
 
 
 class Target(NamedTuple):
@@ -42,27 +45,33 @@ class Task(ABC):
 
     NAME: ClassVar[str]
     METRICS: ClassVar[Mapping[str, Metric]]
+    LEAKAGE: ClassVar[str]  # says how well a column predicts, given the result of `leakage`
     metric: str  # the one that the search optimises
-    classes: Array  # the labels that y stands for
+    classes: Array  # the labels that y stands for, if it has any
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of scores for each row."""
 
     # Reading the target
 
     @classmethod
     @abstractmethod
-    def infer(cls, table: Table, name: str) -> tuple[Self, Target]:
-        """Read the target of a training table."""
+    def infer(cls, table: Table, name: str, is_certain: bool) -> tuple[Self, Target]:
+        """Read a training table's target. `is_certain` says that the flags allow no other task."""
 
     @abstractmethod
-    def with_goal(self, goal: ScoringOptions, y: Array, source: str) -> Self:
-        """Check the flags against the rows that will be trained on, and apply them."""
+    def with_goal(self, goal: ScoringOptions, y: Array, table: Table, name: str) -> Self:
+        """Check the flags against the rows that will be trained on, and take them up."""
 
     @abstractmethod
     def read(self, table: Table, name: str) -> Target:
         """Read the target of a table to predict on."""
 
-    @abstractmethod
     def known_labels(self) -> list[str]:
         """Return text that the column is known to hold. It tells a row of data from a header."""
+        return []
 
     @abstractmethod
     def strata(self, y: Array) -> Ints:
@@ -70,17 +79,33 @@ class Task(ABC):
 
     # Fitting
 
-    @abstractmethod
+    def suits(self, space: SearchSpace, y: Array) -> bool:
+        """Tell whether `auto` should try a model on this target."""
+        return True
+
+    def variants(self, space: SearchSpace, y: Array) -> list[Self]:
+        """Return the ways to give y to a model: the plain one first, and the likeliest last."""
+        return [self]
+
+    def variant(self) -> dict[str, Any]:
+        """Return the keys by which the report tells the variants apart."""
+        return {}
+
+    def encode(self, y: Array) -> Array:
+        """Return y as the estimator is given it."""
+        return y
+
     def weight_totals(self, examples: Examples) -> Floats:
         """Return the sums over rows that `sample_weight` needs. They add up over blocks."""
+        return np.zeros(0)
 
-    @abstractmethod
     def sample_weight(self, examples: Examples, totals: Floats | None = None) -> Floats:
         """Return the weights of a fit. Give `totals` if these are only a block of its rows."""
+        return examples.weights
 
-    @abstractmethod
     def fitting(self) -> AbstractContextManager[None]:
         """Within this, an estimator's messages speak of the target as the user knows it."""
+        return nullcontext()
 
     @abstractmethod
     def scores(self, model: Any, X: Matrix) -> Floats:
@@ -145,20 +170,24 @@ class Task(ABC):
         """Return this task's keys of the training report."""
 
     @abstractmethod
+    def check_model(self, model: Any) -> None:
+        """Check that a fitted model from a model file is one for this task."""
+
+    @abstractmethod
     def check_report(self, report: Mapping[str, Any]) -> None:
         """Check those keys, and the held-out scores, of a report from a model file."""
 
-    @abstractmethod
     def warnings(self, name: str) -> list[str]:
         """Return any doubts that this is the right task for the column."""
+        return []
 
     @abstractmethod
     def leakage(self, cells: Array, y: Array) -> float | None:
         """If one column predicts the target almost without fault, return how well, up to 1."""
 
-    @abstractmethod
     def notes(self, evaluation: Any) -> list[str]:
         """Say what an `Evaluation` leaves out."""
+        return []
 
     @abstractmethod
     def view(self) -> "View":

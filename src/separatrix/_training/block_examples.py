@@ -94,11 +94,11 @@ def _encoded(
 ) -> tuple[Any, ...]:
     X = preprocessor.transform(examples.data)
     X = X if basis is None else basis.transform(X)
-    return 0, X, examples.y, task.sample_weight(examples, totals)
+    return 0, X, task.encode(examples.y), task.sample_weight(examples, totals)
 
 
-def totals_of(predictor: Predictor, task: Task, examples: Examples) -> StreamingMetrics:
-    return task.predictions(examples, predictor.scores(examples.data, task)).totals()
+def totals_of(predictor: Predictor, examples: Examples) -> StreamingMetrics:
+    return predictor.task.predictions(examples, predictor.scores(examples.data)).totals()
 
 
 def merged(a: Any, b: Any) -> Any:

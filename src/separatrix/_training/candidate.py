@@ -24,14 +24,14 @@ class Candidate:
     spec: ModelSpec
     params: Params
     preprocessing: Preprocessing
+    task: Task  # not yet calibrated
     basis: Basis | None = None
 
     def with_settings(self, settings: Params) -> Self:
-        """Add settings of the estimator, and perhaps a "basis"."""
-        params = {name: value for name, value in settings.items() if name != "basis"}
-        return replace(
-            self, params={**params, **self.params}, basis=settings.get("basis", self.basis)
-        )
+        """Add settings of the estimator, and perhaps a "basis" and a "task"."""
+        params = dict(settings)
+        basis, task = params.pop("basis", self.basis), params.pop("task", self.task)
+        return replace(self, params={**params, **self.params}, basis=basis, task=task)
 
     def description(self) -> dict[str, Any]:
         gamma = None if self.basis is None else self.basis.gamma
@@ -40,9 +40,10 @@ class Candidate:
             "params": {**self.params, **({} if gamma is None else {"gamma": gamma})},
             "basis": None if self.basis is None else str(self.basis),
             "scaling": self.preprocessing.scaling,
+            **self.task.variant(),
         }
 
-    def fit(self, examples: Examples, task: Task, optional: Params) -> Predictor:
+    def fit(self, examples: Examples, optional: Params) -> Predictor:
         """Fit everything on these rows. `optional` holds settings that not every model has."""
         preprocessor = Preprocessor.fit(examples.data, self.preprocessing)
         X, basis = preprocessor.transform(examples.data), None
@@ -52,7 +53,8 @@ class Candidate:
         elif self.spec.search.takes_basis:
             X = _with_names(X, preprocessor.feature_names())
         estimator = self.spec.build(self.params, optional)
-        estimator.fit(X, examples.y, sample_weight=task.sample_weight(examples))
+        y, weights = self.task.encode(examples.y), self.task.sample_weight(examples)
+        estimator.fit(X, y, sample_weight=weights)
         return self.assembled(preprocessor, basis, estimator)
 
     def assembled(self, preprocessor: Preprocessor, basis: Any, estimator: Any) -> Predictor:
@@ -61,7 +63,8 @@ class Candidate:
         unset = self.spec.build(self.params, {}).get_params()
         estimator.set_params(**{k: unset[k] for k in ("verbose", "max_time") if k in unset})
         steps = [("basis", basis), ("model", estimator)]
-        return Predictor(preprocessor, as_fitted(estimator if basis is None else Pipeline(steps)))
+        model = as_fitted(estimator if basis is None else Pipeline(steps))
+        return Predictor(preprocessor, model, self.task)
 
 
 def _with_names(X: Matrix, names: list[str]) -> Matrix:

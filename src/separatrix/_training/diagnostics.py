@@ -23,8 +23,9 @@ def warn_of_columns(examples: Examples, schema: Schema, seed: int) -> None:
         _warn(warning)
     if leaks := _leaking_columns(examples, schema.task, seed):
         _warn(
-            f"A single column gives the answer away: {listing(list(leaks), 5)} alone is about"
-            f" {max(leaks.values()):.0%} right. If it is not known until the label is, --drop it."
+            f"A single column gives the answer away: {listing(list(leaks), 5)} alone"
+            f" {schema.task.LEAKAGE.format(max(leaks.values()))}. If it is not known until the"
+            " label is, --drop it."
         )
 
 
@@ -75,7 +76,7 @@ def notes_on(result: Result, wants_score: bool) -> list[str]:
             f" some are held out. Of that part alone: {result.failure}"
         )
     elif result.evaluation is not None:
-        notes += result.task.notes(result.evaluation)
+        notes += result.predictor.task.notes(result.evaluation)
     elif wants_score:
         notes.append(
             "There are too few rows, groups or times to hold any out, so there is no score."

@@ -9,8 +9,9 @@ from separatrix._models.pipeline.bases import Basis
 from separatrix._models.search import Axis, Params
 from separatrix._models.spec import ModelSpec
 from separatrix._numerics.columns import non_binary_columns
-from separatrix._tables.dataset import Dataset
+from separatrix._tables.examples import Examples
 from separatrix._tables.preprocessor import Preprocessor
+from separatrix._tasks.task import Task
 from separatrix._training.candidate import Candidate
 from separatrix._training.request import Request
 
@@ -60,7 +61,8 @@ class Grid:
         return [point, *(p for p in near if all(0 <= k < n for k, n in zip(p, sizes, strict=True)))]
 
 
-def grids_for(request: Request, data: Dataset) -> list[Grid]:
+def grids_for(request: Request, examples: Examples, task: Task) -> list[Grid]:
+    data = examples.data
     features: dict[Preprocessing, tuple[Preprocessor, Matrix]] = {}
 
     def features_in(preprocessing: Preprocessing) -> tuple[Preprocessor, Matrix]:
@@ -87,10 +89,15 @@ def grids_for(request: Request, data: Dataset) -> list[Grid]:
             gammas = gamma_axis(X)
             axes["basis"] = Axis(tuple(map(basis.with_gamma, gammas.values)), gammas.start)
             basis = axes["basis"].values[gammas.start]
-        return Grid(Candidate(spec, fixed, preprocessing, basis), axes if request.tune else {})
+        tasks = task.variants(space, examples.y)
+        if len(tasks) > 1:
+            axes["task"] = Axis(tuple(tasks), len(tasks) - 1)
+        base = Candidate(spec, fixed, preprocessing, tasks[0], basis)
+        return Grid(base, axes if request.tune else {})
 
     grids = []
-    for spec in request.specs():
+    specs = request.specs()
+    for spec in [spec for spec in specs if task.suits(spec.search, examples.y)] or specs:
         plain = grid(spec, request.params)
         grids.append(plain)
         if request.model != "auto" or request.basis is not None:

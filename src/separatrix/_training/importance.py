@@ -5,7 +5,6 @@ from scipy import sparse
 
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._tables.examples import Examples
-from separatrix._tasks.task import Task
 from separatrix._training.predictor import Predictor
 from separatrix._training.splits import generator, sample
 
@@ -16,9 +15,10 @@ _BATCH_NUMBERS = 2**22
 
 
 def permutation_importances(
-    predictor: Predictor, task: Task, examples: Examples, seed: int
+    predictor: Predictor, examples: Examples, seed: int
 ) -> dict[str, float]:
     """Return the drop in the mean of `Task.agreement` when each column is shuffled."""
+    task = predictor.task
     rng, blocks = generator(seed), predictor.preprocessor.feature_groups()
     count = (
         min(len(blocks), _MOST_SPARSE_COLUMNS) if len(examples.data.columns) == 1 else len(blocks)
@@ -38,7 +38,7 @@ def permutation_importances(
         )
 
     order, spans = rng.permutation(n), list(blocks.values())
-    batch = max(_BATCH_NUMBERS // max(X.size, n * len(task.classes)), 1)
+    batch = max(_BATCH_NUMBERS // max(X.size, n * task.width), 1)
     shuffled = [
         mean_agreement([_shuffled(X, span, order) for span in spans[start : start + batch]])
         for start in range(0, len(spans), batch)

@@ -27,7 +27,6 @@ from separatrix._tables.names import find_column
 from separatrix._tables.readers.folders import align_columns
 from separatrix._tables.table import Table
 from separatrix._tasks.evaluation import Evaluation
-from separatrix._tasks.task import Task
 from separatrix._training import block_examples as be
 from separatrix._training.candidate import Candidate
 from separatrix._training.predictor import Predictor
@@ -100,12 +99,12 @@ class _Part:
     blocks: Blocks[Examples]
     statistics: _Statistics | None
 
-    def evaluate(self, predictor: Predictor, task: Task, sample_scores: Floats) -> Evaluation:
-        totals = self.blocks.reduce(partial(be.totals_of, predictor, task), be.merged)
+    def evaluate(self, predictor: Predictor, sample_scores: Floats) -> Evaluation:
+        totals = self.blocks.reduce(partial(be.totals_of, predictor), be.merged)
         evaluation: Evaluation = totals.exact_if_complete()
         return evaluation
 
-    def fit(self, candidate: Candidate, task: Task, optional: Params) -> Predictor:
+    def fit(self, candidate: Candidate, optional: Params) -> Predictor:
         assert self.statistics is not None  # The sample shows that there are rows.
         size, profile = self.statistics
         preprocessor = profile.preprocessor(self.sample.data, candidate.preprocessing)
@@ -117,7 +116,7 @@ class _Part:
             basis = candidate.basis.fit(X, seed)
             width = max(width, basis.transform(X[:1]).shape[1])
         blocks = be.repartition(self.blocks, self.stream.max_block_rows, width)
-        features = be.features(blocks, preprocessor, basis, task, size.totals)
+        features = be.features(blocks, preprocessor, basis, candidate.task, size.totals)
         if _may_keep(self.stream, width):
             features = features.persist()
         estimator = candidate.spec.build(candidate.params, optional)
@@ -153,8 +152,8 @@ class InBlocks:
         assert self._whole.statistics is not None
         return self._whole.statistics.size
 
-    def fit(self, candidate: Candidate, task: Task, optional: Params) -> Predictor:
-        return self._whole.fit(candidate, task, optional)
+    def fit(self, candidate: Candidate, optional: Params) -> Predictor:
+        return self._whole.fit(candidate, optional)
 
     def nested_folds(self, count: int, seed: int) -> list[SourceSplit]:
         return []

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from separatrix._core.errors import DataError, NotSeparableError, SeparationError
@@ -29,7 +29,6 @@ _ROWS_TO_CALIBRATE = 1000
 class Result:
     choice: Choice
     predictor: Predictor
-    task: Task  # calibrated
     method: str
     evaluation: Evaluation | None  # on rows that took no part in the choice
     importances: dict[str, float]
@@ -52,34 +51,32 @@ class Procedure:
         if nested or not splits:
             searched.insert(0, rows.sample)
         choices = self._choose(searched)
-        task = choices[0].calibrated(self.task)
+        task = choices[0].calibrated_task()
         evaluations: list[Any] = []
         importances: list[dict[str, float]] = []
         failures: list[str] = []
 
-        def score(predictor: Predictor, task: Task, unseen: TestRows) -> Floats:
-            scores = predictor.scores(unseen.sample.data, task)
-            evaluations.append(unseen.evaluate(predictor, task, scores))
+        def score(predictor: Predictor, unseen: TestRows) -> Floats:
+            scores = predictor.scores(unseen.sample.data)
+            evaluations.append(unseen.evaluate(predictor, scores))
             if not self.clock.out_of_time():
-                importances.append(
-                    permutation_importances(predictor, task, unseen.sample, self.seed)
-                )
+                importances.append(permutation_importances(predictor, unseen.sample, self.seed))
             return scores
 
         with _validation_fits(failures):
             for k, (split, choice) in enumerate(zip(splits, choices[nested:], strict=False)):
                 fits_left = len(splits) - k + 1.5  # The last fit has more rows.
                 predictor = self._fit(choice, split.train, 1 / fits_left, not nested)
-                scores = score(predictor, choice.calibrated(self.task), split.test)
+                scores = score(replace(predictor, task=choice.calibrated_task()), split.test)
                 if not nested and len(scores) >= _ROWS_TO_CALIBRATE:
-                    task = self.task.calibrated(scores, split.test.sample)
-        predictor = self._fit(choices[0], rows, 1.0, True)
+                    task = predictor.task.calibrated(scores, split.test.sample)
+        predictor = replace(self._fit(choices[0], rows, 1.0, True), task=task)
         if test is not None:
-            score(predictor, task, test)
+            score(predictor, test)
         if failures or not evaluations:  # The folds that did fit are the easy ones.
-            return Result(choices[0], predictor, task, method, None, {}, next(iter(failures), None))
+            return Result(choices[0], predictor, method, None, {}, next(iter(failures), None))
         evaluation = evaluations[0].joined(evaluations[1:]) if nested else evaluations[0]
-        return Result(choices[0], predictor, task, method, evaluation, _means(importances), None)
+        return Result(choices[0], predictor, method, evaluation, _means(importances), None)
 
     def _splits(self, rows: Source, share: float | None) -> tuple[str, list[SourceSplit]]:
         # Five more searches would leave the real one little of a limited time.
@@ -104,7 +101,7 @@ class Procedure:
         if math.isfinite(self.clock.seconds_left):
             optional["max_time"] = round(max(0.9 * share * self.clock.seconds_left, 0.1), 2)
         with self.task.fitting():
-            return rows.fit(choice.candidate, self.task, optional)
+            return rows.fit(choice.candidate, optional)
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """What the user has asked of the model, and which models can give it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from separatrix._models.search import Params
 from separatrix._models.spec import ModelSpec
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._tables.blocks import sizes
+from separatrix._tasks.registry import TASKS, possible_tasks
+from separatrix._tasks.task import ScoringOptions
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,24 @@ class Request:
     params: Params
     basis: Basis | None
     tune: bool
+    goal: ScoringOptions
+    tasks: tuple[str, ...]  # those that the flags allow, and once the target is read, its own
     in_blocks: bool = False
 
     @classmethod
-    def checked(cls, model: str, params: Params, basis: str | None, tune: bool) -> "Request":
-        if model not in (models := ("auto", *trainable_models())):
+    def checked(
+        cls,
+        model: str,
+        params: Params,
+        basis: str | None,
+        tune: bool,
+        goal: ScoringOptions,
+        task: str,
+    ) -> "Request":
+        if model not in (models := model_names()):
             raise ParameterError(f"--model must be one of {', '.join(models)}; not {model!r}.")
+        offering = [name for name in TASKS if model in ("auto", *trainable_models(name))]
+        tasks = possible_tasks(task, goal, offering, model)
         if not (isinstance(params, Mapping) and all(isinstance(name, str) for name in params)):
             raise ParameterError(f"params must be a dict such as {{'C': 10}}, not {params!r}.")
         params, parsed = dict(params), None if basis is None else Basis.parse(basis)
@@ -40,27 +54,27 @@ class Request:
         params = {name: _plain(name, value) for name, value in params.items()}
         if parsed is not None and parsed.kind == "rbf" and "gamma" in params:
             parsed = parsed.with_gamma(params.pop("gamma"))
-        request = cls(model, params, parsed, tune)
-        if not request.specs():
-            if (
-                parsed is not None
-                and model != "auto"
-                and not trainable_models()[model].search.takes_basis
-            ):
-                linear = ", ".join(
-                    name for name, spec in trainable_models().items() if spec.search.takes_basis
-                )
-                raise ParameterError(f"--basis goes before a linear --model: {linear}.")
-            if model == "auto":
-                tried = "tries" if parsed is None else "tries on a basis"
-                raise ParameterError(
-                    f"No model that auto {tried} has the settings {', '.join(params)}. Check their"
-                    " names, or give --model."
-                )
-            known = trainable_models()[model].parameters
-            unknown = next(name for name in params if name not in known)
-            raise ParameterError(f"{model} has no setting {unknown!r}. It has {', '.join(known)}.")
-        return request
+        request = cls(model, params, parsed, tune, goal, tuple(tasks))
+        if not (specs := request.specs()):
+            request._refuse()
+        goal = replace(goal, counts=all(spec.search.takes_raw_target for spec in specs))
+        return replace(request, goal=goal, tasks=tuple(dict.fromkeys(str(s.task) for s in specs)))
+
+    def _refuse(self) -> NoReturn:
+        if self.model == "auto":
+            tried = "tries" if self.basis is None else "tries on a basis"
+            raise ParameterError(
+                f"No model that auto {tried} has the settings {', '.join(self.params)}. Check their"
+                " names, or give --model."
+            )
+        spec = trainable_models(self.tasks[0])[self.model]
+        if self.basis is not None and not spec.search.takes_basis:
+            linear = _names(s for s in self._offered() if s.search.takes_basis)
+            raise ParameterError(f"--basis goes before a linear --model: {', '.join(linear)}.")
+        unknown = next(name for name in self.params if name not in spec.parameters)
+        raise ParameterError(
+            f"{self.model} has no setting {unknown!r}. It has {', '.join(spec.parameters)}."
+        )
 
     def needs_blocks(self, data: str, on_cluster: bool, for_page: bool) -> bool:
         """Tell, before reading it, whether to train on a table in blocks; or refuse the table."""
@@ -79,10 +93,8 @@ class Request:
     def for_blocks(self, source: str) -> "Request":
         request = replace(self, in_blocks=True)
         if not request.specs():
-            blockwise = ", ".join(
-                name for name, spec in trainable_models().items() if spec.search.takes_blocks
-            )
-            asked = " or ".join(str(spec.option) for spec in self.specs())
+            blockwise = ", ".join(_names(s for s in self._offered() if s.search.takes_blocks))
+            asked = " or ".join(_names(self.specs()))
             raise ParameterError(
                 f"{source} is too large to read whole, and {asked} needs all"
                 f" the rows at once. In blocks, --model is one of {blockwise}; and"
@@ -96,20 +108,28 @@ class Request:
 
     def specs(self) -> list[ModelSpec]:
         """Return the models that can do all that is asked."""
+        asked = [spec for spec in self._offered() if spec.option == self.model]
+        if self.model == "auto":
+            asked = [spec for spec in self._offered() if spec.search.auto_priority is not None]
         return [
             spec
-            for spec in (
-                _auto_models() if self.model == "auto" else [trainable_models()[self.model]]
-            )
+            for spec in sorted(asked, key=lambda spec: spec.search.auto_priority or 0)
             if set(self.params) <= set(spec.parameters)
             and (self.basis is None or spec.search.takes_basis)
             and (spec.search.takes_blocks or not self.in_blocks)
         ]
 
+    def _offered(self) -> list[ModelSpec]:
+        return [spec for task in self.tasks for spec in trainable_models(task).values()]
 
-def _auto_models() -> list[ModelSpec]:
-    ranked = [spec for spec in trainable_models().values() if spec.search.auto_priority is not None]
-    return sorted(ranked, key=lambda spec: spec.search.auto_priority or 0)
+
+def model_names() -> list[str]:
+    """Return what --model takes."""
+    return ["auto", *_names(spec for task in TASKS for spec in trainable_models(task).values())]
+
+
+def _names(specs: Iterable[ModelSpec]) -> list[str]:
+    return list(dict.fromkeys(str(spec.option) for spec in specs))
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -1,6 +1,6 @@
 """The roles of a training table's columns, and how to read them at prediction time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ from separatrix._tables.table import (
     TrainingHints,
     listing,
 )
-from separatrix._tasks.classification.task import Classification
+from separatrix._tasks.registry import infer_task
 from separatrix._tasks.task import ScoringOptions, Target, Task
 
 
@@ -104,7 +104,7 @@ class Schema:
 
 
 def read_training(
-    table: Table, roles: Roles, goal: ScoringOptions
+    table: Table, roles: Roles, goal: ScoringOptions, tasks: Collection[str]
 ) -> tuple[Schema, Labelled, dict[str, str]]:
     """Return how the table was read, its labelled rows, and why any column was left out."""
     layout, target = table.frame.columns, target_name(table, roles.target)
@@ -122,9 +122,9 @@ def read_training(
     for role, name in [*special.items(), *(("drop", n) for n in drop), *(("use", n) for n in use)]:
         if name == target:
             raise ParameterError(f"Column {name!r} is the target, so --{role} cannot name it.")
-    task, found = Classification.infer(table, target)
+    task, found = infer_task(table, target, tasks)
     table, y, weights = _rows_that_count(table, found, special.get("weight"))
-    task = task.with_goal(goal, y, table.source)
+    task = task.with_goal(goal, y, table, target)
     unwanted = dict.fromkeys(drop, "dropped as asked")
     unwanted |= {name: f"the {role}" for role, name in special.items() if name not in use}
     features = [name for name in layout if name != target and name not in unwanted]

@@ -84,8 +84,8 @@ class Choice:
         best = self.states[0].best
         return None if best is None else best.held_out
 
-    def calibrated(self, task: Task) -> Task:
-        found = self.held_out
+    def calibrated_task(self) -> Task:
+        found, task = self.held_out, self.candidate.task
         return task if found is None else task.calibrated(found.scores, found.examples)
 
 
@@ -104,7 +104,7 @@ def choose(
     is. If every trial fails, the fit on all rows will say why, or succeed.
     """
     rng = generator(seed)
-    grids = grids_for(request, sample(examples, _RUNGS[1].trained, rng).data)
+    grids = grids_for(request, sample(examples, _RUNGS[1].trained, rng), task)
     remaining = states = [SearchState(grid, grid.start) for grid in grids]
     splits = folds(examples, FOLDS, rng)
     duplicates = 0 if examples.data.has_few_distinct_rows() else len(duplicate_rows(examples))
@@ -116,7 +116,7 @@ def choose(
             parts, tested = _folds_for(rung, examples, splits, seed)
             # A small table has no more rows to give, and then earlier trials still count.
             if trials is None or sizes != [tuple(map(len, part)) for part in parts]:
-                trials = Trials(parts, tested, duplicates / len(examples), task, seed, monitor)
+                trials = Trials(parts, tested, duplicates / len(examples), seed, monitor)
                 sizes = [tuple(map(len, part)) for part in parts]
                 for state in remaining:
                     state.tried = {}

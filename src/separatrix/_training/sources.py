@@ -7,7 +7,6 @@ from separatrix._core.types import Floats
 from separatrix._models.search import Params
 from separatrix._tables.examples import Examples
 from separatrix._tasks.evaluation import Evaluation
-from separatrix._tasks.task import Task
 from separatrix._training.candidate import Candidate
 from separatrix._training.predictor import Predictor
 from separatrix._training.splits import Split, folds, generator, holdout
@@ -18,7 +17,7 @@ class TestRows(Protocol):
     def sample(self) -> Examples:
         """Some of the rows, or all, in memory."""
 
-    def evaluate(self, predictor: Predictor, task: Task, sample_scores: Floats) -> Evaluation:
+    def evaluate(self, predictor: Predictor, sample_scores: Floats) -> Evaluation:
         """Score all the rows. Those of the sample have been scored already."""
 
 
@@ -27,7 +26,7 @@ class TrainingRows(Protocol):
     def sample(self) -> Examples:
         """The rows in memory, on which the model is chosen."""
 
-    def fit(self, candidate: Candidate, task: Task, optional: Params) -> Predictor:
+    def fit(self, candidate: Candidate, optional: Params) -> Predictor:
         """Fit on all the rows."""
 
 
@@ -50,11 +49,11 @@ class InMemory:
 
     NESTED_UP_TO = 500
 
-    def evaluate(self, predictor: Predictor, task: Task, sample_scores: Floats) -> Evaluation:
-        return task.predictions(self.sample, sample_scores)
+    def evaluate(self, predictor: Predictor, sample_scores: Floats) -> Evaluation:
+        return predictor.task.predictions(self.sample, sample_scores)
 
-    def fit(self, candidate: Candidate, task: Task, optional: Params) -> Predictor:
-        return candidate.fit(self.sample, task, optional)
+    def fit(self, candidate: Candidate, optional: Params) -> Predictor:
+        return candidate.fit(self.sample, optional)
 
     def holdout(self, share: float, seed: int) -> list[SourceSplit]:
         return [self._split(split) for split in holdout(self.sample, share, generator(seed))]

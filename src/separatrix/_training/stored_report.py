@@ -1,6 +1,6 @@
 """The report of training in a model file, which `inspect` and the report page show again."""
 
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
 from msgspec import Meta
@@ -16,6 +16,7 @@ class _Candidate(TypedDict):
     params: dict[str, Any]
     basis: Annotated[str, Meta(pattern=r"\A(poly|spline|rbf):[0-9]{1,6}\Z")] | None
     scaling: Scaling
+    log_target: NotRequired[bool]
 
 
 class _Trial(_Candidate):
@@ -29,6 +30,7 @@ class _Report(_Candidate):
 
     rows: Count
     target: str
+    task: str
     metric: str
     columns: dict[str, str]
     dropped: dict[str, str]
@@ -64,7 +66,8 @@ def check_report(report: Any, task: Task) -> None:
     require_keys(report, _Report, "the report")
     models = {entry["model"] for entry in (report, *report["leaderboard"], *report["tuning"])}
     require(models <= set(trainable_models(task.NAME)), "model in the report")
-    require(report["metric"] in task.METRICS, "metric in the report")
+    require(report["task"] == task.NAME, "task in the report")
+    require(report["metric"] == task.metric, "metric in the report")
     if (scored := report["holdout"]) is not None:
         metric = scored["metric"]
         require(metric in task.METRICS and metric in scored, "the score in the report")

@@ -16,7 +16,6 @@ from separatrix._tables.blocks.stream import Stream, open_stream
 from separatrix._tables.examples import Examples
 from separatrix._tables.table import ReadOptions, Table
 from separatrix._tasks.evaluation import Evaluation
-from separatrix._tasks.task import Task
 from separatrix._training.block_examples import (
     TableDigest,
     features,
@@ -43,7 +42,8 @@ def evaluate_stream(model: TableModel, stream: Stream, threshold: float | None) 
     if len(stream.partitions) == 1:
         (scored,) = stream.each(lambda table: model._evaluate(table, threshold))
         return scored
-    return task.describe(_evaluated(stream, model._parts.schema, model._parts.predictor, task))
+    predictor = replace(model._parts.predictor, task=task)
+    return task.describe(_evaluated(stream, model._parts.schema, predictor))
 
 
 class TestStream:
@@ -58,8 +58,8 @@ class TestStream:
             raise _no_labels(stream)
         self.sample: Examples = first
 
-    def evaluate(self, predictor: Predictor, task: Task, sample_scores: Floats) -> Evaluation:
-        return _evaluated(self._stream, self._schema, predictor, task)
+    def evaluate(self, predictor: Predictor, sample_scores: Floats) -> Evaluation:
+        return _evaluated(self._stream, self._schema, predictor)
 
 
 def _examples_of(schema: Schema, table: Table) -> Examples | None:
@@ -71,7 +71,7 @@ def _no_labels(stream: Stream) -> DataError:
     return DataError(f"No row of {stream.source} has a label. To predict labels, use predict.")
 
 
-def _evaluated(stream: Stream, schema: Schema, predictor: Predictor, task: Task) -> Evaluation:
+def _evaluated(stream: Stream, schema: Schema, predictor: Predictor) -> Evaluation:
     def examples_of(table: Table) -> Examples | None:
         if (found := labelled(schema, table)) is None:
             return None
@@ -79,7 +79,7 @@ def _evaluated(stream: Stream, schema: Schema, predictor: Predictor, task: Task)
             table.warn(warning)
         return replace(found.examples, groups=position_keys(found.table).view("i8"))
 
-    totals = stream.reduce(stream.blocks(examples_of), partial(totals_of, predictor, task), merged)
+    totals = stream.reduce(stream.blocks(examples_of), partial(totals_of, predictor), merged)
     if totals is None:
         raise _no_labels(stream)
     evaluation: Evaluation = totals.exact_if_complete()

@@ -19,14 +19,14 @@ from separatrix._training.scored_rows import ScoredRows
 
 @dataclass(frozen=True)
 class TableModelState:
-    schema: Schema  # whose task is calibrated
+    schema: Schema
     predictor: Predictor
     fingerprint: str  # of the training rows
     report: dict[str, Any]
 
 
 class TableModel:
-    """A classifier with all that it needs to read a raw table. `train` and `load` make one.
+    """A model with all that it needs to read a raw table. `train` and `load` make one.
 
     Each method takes a path, or a pandas or Polars frame. Columns are matched by name, in any
     order, and each is read with the type that it had in training. For a file that needs a reading
@@ -35,12 +35,13 @@ class TableModel:
     Attributes
     ----------
     classes_ : ndarray
-        The labels, as they were written.
+        A classifier's labels, as they were written.
     certificate_ : Certificate
         How close the final fit came to its optimum.
     estimator_ : estimator or Pipeline
-        The fitted classifier, as the last step of a pipeline if there is a basis. It is there to
-        be looked at: its features are the encoded columns, and its labels indices into `classes_`.
+        The fitted estimator, as the last step of a pipeline if there is a basis. It is there to be
+        looked at. Its features are the encoded columns. Its labels are indices into `classes_`,
+        and a regressor's target is mostly standardised.
     report_ : dict
         A copy of what ``separatrix train --json`` prints: the settings, held-out score and more.
 
@@ -66,7 +67,7 @@ class TableModel:
 
     @property
     def _task(self) -> Task:
-        return self._own_parts.schema.task
+        return self._own_parts.predictor.task
 
     def _to_stored(self) -> Any:
         from separatrix._training.stored import StoredTableModel
@@ -97,11 +98,11 @@ class TableModel:
         return {**deepcopy(self._parts.report), "certificate": asdict(self.certificate_)}
 
     def predict(self, table: Any) -> Array:
-        """Return a label for each row, in the table's order."""
+        """Return a label or a number for each row, in the table's order."""
         return self._task.predict(self._scores(self._open(table)))
 
     def predict_proba(self, table: Any) -> Floats:
-        """Return each row's calibrated probabilities, in the order of `classes_`."""
+        """Return a classifier's calibrated probabilities, in the order of `classes_`."""
         return self._task.probabilities(self._scores(self._open(table)))
 
     def evaluate(self, table: Any) -> dict[str, Any]:
@@ -139,7 +140,7 @@ class TableModel:
         predictor = self._parts.predictor
         for warning in predictor.preprocessor.unseen_warnings(data):
             table.warn(warning)
-        return predictor.scores(data, self._task)
+        return predictor.scores(data)
 
     def _training_problem(self, data: Any) -> tuple[Matrix, Array, Floats]:
         """Return the X, y and weights that the estimator was fitted on, given their table."""
@@ -147,7 +148,7 @@ class TableModel:
         examples = self._parts.schema.read_labelled(table).examples
         self._require_training_table(table.source, len(examples), examples.fingerprint())
         X = self._parts.predictor.preprocessor.transform(examples.data)
-        return X, examples.y, self._task.sample_weight(examples)
+        return X, self._task.encode(examples.y), self._task.sample_weight(examples)
 
     @property
     def _in_blocks(self) -> bool:

@@ -38,17 +38,25 @@ from separatrix._training.streaming import TestStream
 from separatrix._training.table_model import TableModel, TableModelState
 
 
+class _Default(str):
+    """A default that can be told from the same word when the caller gives it."""
+
+
+_ACCURACY = _Default("accuracy")
+
+
 def train(
     table: Any,
     target: str | int | None = None,
     *,
+    task: str = "auto",
     model: str = "auto",
     params: Mapping[str, Any] | None = None,
     tune: bool = True,
     basis: str | None = None,
     drop: Sequence[str] = (),
     use: Sequence[str] = (),
-    metric: str = "accuracy",
+    metric: str | None = _ACCURACY,
     class_weight: str | None = None,
     weight: str | int | None = None,
     positive: Any = None,
@@ -70,7 +78,7 @@ def train(
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
 ) -> TableModel:
-    """Train a classifier on a table, as ``separatrix train`` does.
+    """Train a classifier or a regressor on a table, as ``separatrix train`` does.
 
     A model and its settings are chosen by cross-validation, scored on rows that took no part in
     that choice, and then fitted on all rows. A column is given by name, or counting from 1.
@@ -82,9 +90,12 @@ def train(
         The training data, which is read whole.
     target : str or int, optional
         The column to predict. A LIBSVM or ARFF file, or one with no header, needs none.
+    task : {"auto", "classification", "regression"}, default="auto"
+        "auto" chooses by the other arguments, or else by the values of the target.
     model : str, default="auto"
-        "auto" compares several kinds. The others are "svm", "linear-svm", "logistic",
-        "least-squares", "generative", "perceptron", "mlp", "rbm" and "boltzmann".
+        "auto" compares several kinds. "svm" and "mlp" serve both tasks. For classes there are
+        "linear-svm", "logistic", "least-squares", "generative", "perceptron", "rbm" and
+        "boltzmann". For numbers there are "ridge", "lasso" and "poisson".
     params : dict, optional
         Settings of the estimator, which are then not tuned.
     tune : bool, default=True
@@ -93,8 +104,10 @@ def train(
         "poly:DEGREE", "spline:KNOTS" or "rbf:CENTRES", before a linear model.
     drop, use : list of str
         Columns to leave out, and columns to keep although they look like ids or free text.
-    metric : {"accuracy", "balanced-accuracy", "f1", "roc-auc", "log-loss"}
-        The score by which to choose.
+    metric : str, optional
+        The score by which to choose. For classes it is "accuracy" (the default),
+        "balanced-accuracy", "f1", "roc-auc" or "log-loss". For numbers it is "rmse" (the default),
+        "mae", "r2" or "poisson".
     class_weight : "balanced", optional
         Gives every class the same total weight.
     weight : str or int, optional
@@ -133,11 +146,11 @@ def train(
     >>> model.report_["holdout"]["accuracy"] > 0.95
     True
     """
-    goal = checked_goal(metric, class_weight, positive, threshold)
+    goal = checked_goal(None if metric is _ACCURACY else metric, class_weight, positive, threshold)
     check_arguments(test, holdout, max_time, seed)
     clock, sheet = Monitor(max_time), None if sheet is None else str(sheet)
     options = ReadOptions(sep, decimal, encoding, header, sheet, dates, na, categorical, numeric)
-    request = Request.checked(model, params or {}, basis, tune)
+    request = Request.checked(model, params or {}, basis, tune, goal, task)
     roles = Roles(target, weight, group, time, as_names(drop), as_names(use))
     if isinstance(table, Stream):  # The command's way to train on a table in blocks.
         request, first = request.for_blocks(table.source), table.first()
@@ -145,7 +158,10 @@ def train(
         table.notes.extend(note for note in first.notes if not isinstance(note, CountedMessage))
     else:
         opened = open_table(table, options, () if target is None else [str(target)])
-    schema, labelled, dropped = read_training(opened, roles, goal)
+    schema, labelled, dropped = read_training(opened, roles, request.goal, request.tasks)
+    request = replace(request, tasks=(schema.task.NAME,))
+    if request.in_blocks:  # Another task's model may have been the one that takes blocks.
+        request = replace(request, in_blocks=False).for_blocks(table.source)
     warn_of_columns(labelled.examples, schema, seed)
     procedure = Procedure(request, schema.task, int(seed), verbose, clock)
     run = _Run(procedure, opened, labelled, schema, roles, holdout)
@@ -157,14 +173,15 @@ def train(
         **result.choice.candidate.description(),
         "rows": rows,
         "target": schema.target,
-        **result.task.summary(),
+        "task": schema.task.NAME,
+        "metric": schema.task.metric,
+        **result.predictor.task.summary(),
         "columns": {column.name: column.kind for column in schema.columns},
         "dropped": dropped,
         "notes": list(map(str, notes)),
         **_findings(result),
         "seconds": clock.seconds,
     }
-    schema = replace(schema, task=result.task)
     return TableModel(TableModelState(schema, result.predictor, fingerprint, report))
 
 
@@ -248,7 +265,7 @@ class _Run:
 def _findings(result: Result) -> dict[str, Any]:
     scored, states = None, result.choice.states
     if result.evaluation is not None:
-        scored = {"method": result.method, **result.task.describe(result.evaluation)}
+        scored = {"method": result.method, **result.predictor.task.describe(result.evaluation)}
     return {
         "holdout": scored,
         "importance": result.importances,

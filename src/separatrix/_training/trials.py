@@ -58,8 +58,12 @@ class _Result(NamedTuple):
     error: str | None = None
 
 
+def _model_key(candidate: Candidate) -> Hashable:
+    return candidate.spec.name, candidate.preprocessing, *candidate.task.variant().values()
+
+
 def _warm_key(candidate: Candidate, fold: int) -> Hashable:
-    return candidate.spec.name, candidate.preprocessing, candidate.basis, fold
+    return _model_key(candidate), candidate.basis, fold
 
 
 def _path_key(candidate: Candidate) -> Hashable:
@@ -68,7 +72,7 @@ def _path_key(candidate: Candidate) -> Hashable:
     if path is None or not path.applies(candidate.params):
         return None
     others = sorted(item for item in candidate.params.items() if item[0] != path.parameter)
-    return candidate.spec.name, candidate.preprocessing, repr(others)
+    return _model_key(candidate), candidate.basis, repr(others)
 
 
 def duplicate_rows(examples: Examples) -> Ints:
@@ -83,7 +87,6 @@ class Trials:
         folds: list[Fold],
         tested: Examples,
         duplicate_share: float,
-        task: Task,
         seed: int,
         monitor: Monitor,
     ) -> None:
@@ -100,7 +103,7 @@ class Trials:
             self._duplicates = duplicate_rows(folds[0].train)[:300]
         self.resolution = 1 / len(tested)  # the gain from one more right row
         self._folds, self._tested = folds, tested
-        self._task, self._seed, self._monitor = task, seed, monitor
+        self._seed, self._monitor = seed, monitor
         self._features: dict[Hashable, tuple[Matrix, Matrix]] = {}
         self._warm: dict[Hashable, Any] = {}
 
@@ -183,9 +186,9 @@ class Trials:
                 X_test = (sparse.vstack if sparse.issparse(X) else np.vstack)(
                     [X_test, X[duplicates]]
                 )
-            training = X, train.y, self._task.sample_weight(train)
+            training = X, first.task.encode(train.y), first.task.sample_weight(train)
             start = time.perf_counter()
-            with self._monitor.as_parent(), self._task.fitting():
+            with self._monitor.as_parent(), first.task.fitting():
                 found = self._scores(group, fold, estimator, training, X_test)
             seconds = time.perf_counter() - start
         except ParameterError:
@@ -193,14 +196,14 @@ class Trials:
         except (SeparatrixError, ArithmeticError, MemoryError, np.linalg.LinAlgError) as error:
             return [_Result(None, error=str(error) or type(error).__name__)] * len(group)
         return [
-            _Result(scores[:tested], seconds, self._on_duplicates(scores[tested:]))
+            _Result(scores[:tested], seconds, self._on_duplicates(first.task, scores[tested:]))
             for scores in found
         ]
 
-    def _on_duplicates(self, scores: Floats) -> float:
+    def _on_duplicates(self, task: Task, scores: Floats) -> float:
         if not len(scores):
             return 0.0
-        return self._task.training_score(scores, self._folds[0].train.y[self._duplicates])
+        return task.training_score(scores, self._folds[0].train.y[self._duplicates])
 
     def _scores(
         self,
@@ -215,13 +218,13 @@ class Trials:
             values = sorted({candidate.params[path.parameter] for candidate in group})
             found, classes = path.scores(estimator, values, training, X_test)
             own = (found[values.index(candidate.params[path.parameter])] for candidate in group)
-            return [self._task.pad_missing_classes(scores, classes) for scores in own]
+            return [first.task.pad_missing_classes(scores, classes) for scores in own]
         if space.warm_start:
             params = {**estimator.get_params(), "warm_start": True}
             estimator = self._warm.setdefault(_warm_key(first, fold), estimator)
             estimator.set_params(**params)
         estimator.fit(*training[:2], sample_weight=training[2])
-        return [self._task.scores(as_fitted(estimator), X_test)]
+        return [first.task.scores(as_fitted(estimator), X_test)]
 
     def _encoded(self, candidate: Candidate, fold: int) -> tuple[Matrix, Matrix]:
         """Return a fold's features. The preprocessor and basis see its training rows alone."""
@@ -246,7 +249,7 @@ class Trials:
         if len(parts) < len(results):
             return Trial(candidate, rows, error=next(r.error for r in results if r.error))
         held_out = OutOfFoldScores(np.concatenate(parts), self._tested)
-        task = self._task.calibrated(held_out.scores, self._tested)
+        task = candidate.task.calibrated(held_out.scores, self._tested)
         predictions = task.predictions(self._tested, held_out.scores)
         selection_score = predictions.selection_score(task.metric)
         selection_score += self._duplicate_weight * results[0].on_duplicates

@@ -87,7 +87,7 @@ def _of_table(model: Any, table: Any, y: Any) -> Plane:
         return Dataset([KINDS[spec.kind](spec, x) for spec, x in pairs], len(points))
 
     def classify(points: Floats) -> Ints:
-        scores = parts.predictor.scores(as_dataset(points), model._task)
+        scores = parts.predictor.scores(as_dataset(points))
         return np.asarray(model._task.decide(scores))
 
     def encode(points: Floats) -> Any:

@@ -9,9 +9,28 @@ from typing import Any
 
 from separatrix._core.types import Array
 
+
+def _nest_the_predictor(node: Any, arrays: dict[str, Array]) -> Any:
+    """Format 1's `TableModel` was always one classifier, and held its parts side by side."""
+    match node:
+        case {"object": ["TableModel", dict(fields)]}:
+            report = dict(fields["report"]["dict"])
+            fields["report"]["dict"].append(["task", "classification"])
+            task = {key: fields.pop(key) for key in ("classes", "slopes", "positive", "threshold")}
+            task |= {"metric": report["metric"], "balanced": report["class_weight"] == "balanced"}
+            preprocessor = {"specs": fields.pop("columns"), "encoders": fields.pop("encoders")}
+            predictor = {
+                "preprocessor": {"object": ["Preprocessor", preprocessor]},
+                "model": fields.pop("estimator"),
+                "task": {"object": ["Classification", task]},
+            }
+            fields["predictor"] = {"object": ["Predictor", predictor]}
+    return node
+
+
 # Entry n − 1 takes the JSON of a model in format n, and returns that of format n + 1. It changes
 # the tensors in place.
-UPGRADES: list[Callable[[Any, dict[str, Array]], Any]] = []
+UPGRADES: list[Callable[[Any, dict[str, Array]], Any]] = [_nest_the_predictor]
 
 
 def current_format() -> int:

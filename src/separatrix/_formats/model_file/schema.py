@@ -10,7 +10,16 @@ import reprlib
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
-from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    NotRequired,
+    TypeAlias,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import msgspec
 import numpy as np
@@ -55,7 +64,10 @@ def require_known(names: Collection[str], known: Collection[str], what: str) -> 
 def require_keys(values: Mapping[str, Any], typed_dict: type, what: str) -> None:
     """Check each key that the `TypedDict` declares. There may be more."""
     for key, hint in _hints(typed_dict).items():
-        require(key in values and conforms(values[key], hint), f"{key} in {what}")
+        if get_origin(hint) is NotRequired:
+            require(key not in values or conforms(values[key], *get_args(hint)), f"{key} in {what}")
+        else:
+            require(key in values and conforms(values[key], hint), f"{key} in {what}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -142,7 +154,9 @@ def check_fields(cls: type, fields: Mapping[str, Any], sizes: Sizes) -> Sizes:
         if name not in fields:
             continue
         value, marks = fields[name], {type(mark): mark for mark in get_args(hint)[1:]}
-        if Shaped not in marks:
+        if isinstance(hint, type) and hint.__module__.startswith("separatrix"):
+            require(isinstance(value, hint), name)  # It has been checked as it was rebuilt.
+        elif Shaped not in marks:
             require(conforms(value, hint), name)
         elif value is not None or type(None) not in get_args(get_args(hint)[0]):
             marks[Shaped].check(value, name, sizes)

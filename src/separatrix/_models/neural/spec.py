@@ -26,6 +26,10 @@ SPECS = [
         model="model:MLPRegressorModel",
         verifier="verify:verify_network",
         graph="graph:regressor_graph",
+        task="regression",
+        option="mlp",
+        title="Neural network",
+        search="search:SPACE",
         variants={
             "mlp-regressor": _QUICK,
             "mlp-regressor-lbfgs": {"solver": "lbfgs", "max_iter": 30, **_SMOOTH},

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from separatrix._core.types import Floats, Matrix
 from separatrix._formats.model_file.schema import (
     Invalid,
@@ -28,12 +30,17 @@ class FittedPipeline:
     def n_features(self) -> int:
         return int(self.steps[0][1].n_features)
 
+    def scores(self, X: Matrix) -> Floats:
+        return np.asarray(last_step(self).scores(self._transformed(X)))
+
     def shifted_logits(self, X: Matrix) -> Floats:
+        return np.asarray(last_step(self).shifted_logits(self._transformed(X)))
+
+    def _transformed(self, X: Matrix) -> Matrix:
         for _, transformer in self.steps[:-1]:
             X = transformer.transform(X)
         check_finite(X)
-        scores: Floats = last_step(self).shifted_logits(X)
-        return scores
+        return X
 
     def to_estimator(self) -> Any:
         from sklearn.pipeline import Pipeline

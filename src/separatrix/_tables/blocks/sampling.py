@@ -73,5 +73,10 @@ def _extreme_rows(table: Table, target: str) -> Ints:
         rows += [column.arg_min(), column.arg_max(), column.is_null().arg_max()]
     labels = pl.DataFrame({"label": as_text(table.frame[target])}).with_row_index()
     firsts = labels.filter(pl.int_range(pl.len()).over("label") < _ROWS_PER_LABEL)["index"]
-    rows += firsts.head(2 * _ROWS_PER_LABEL * limits.MAX_CLASSES).to_list()
+    if labels["label"].n_unique() > 2 * limits.MAX_CLASSES:  # They are no classes, however spelt.
+        numbers = labels["label"].cast(pl.Float64, strict=False)
+        firsts = labels.unique("label", keep="first", maintain_order=True)["index"]
+        firsts = firsts.head(2 * limits.MAX_CLASSES + 1)
+        rows += [numbers.arg_min(), numbers.arg_max()]
+    rows += firsts.to_list()
     return np.unique(np.array([row for row in rows if row is not None], np.int64))

@@ -23,6 +23,7 @@ class RawColumn:
     table: Table
     name: str
     forced: str | None = None  # the kind that the user asked for
+    is_target: bool = False
 
     @cached_property
     def cells(self) -> pl.Series:
@@ -96,8 +97,11 @@ class RawColumn:
         mend = "Mend it"
         if expected == "date" and re.fullmatch(r"\d{5}([.,]\d+)?", text[row]):
             mend = "If it is a spreadsheet's day number, format it as a date"
+        otherwise = f"--categorical {quoted(self.name)} reads the column as words"
+        if self.is_target:
+            otherwise = "--task classification takes each value as a class"
         raise DataError(
             f"{self.table.cell_location(row, self.name)}: {cell} is not a {expected} like the rest"
             f" of the column{others}. {mend}, or give --na {cell} to read it as missing. In"
-            f" training, --categorical {quoted(self.name)} reads the column as words."
+            f" training, {otherwise}."
         )

@@ -104,7 +104,8 @@ def _check_classes(table: Table, name: str, classes: list[str], rows: int) -> No
         raise DataError(
             f"{where} holds {len(classes):,} different values in {counted(rows, 'row')}, such as"
             f" {listing(classes, 3)}. These are measurements or ids, and not classes (of which the"
-            f" limit is {limits.MAX_CLASSES:,}). Check --target, or group the values into bands."
+            f" limit is {limits.MAX_CLASSES:,}). Check --target. To predict numbers, give"
+            " --task regression."
         )
 
 

@@ -5,16 +5,17 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import polars as pl
 
 from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._formats.model_file.schema import Fraction, Shaped, Sizes, require, stored
 from separatrix._formats.onnx.tensors import Port, Tensor
 from separatrix._models.class_names import using_class_names
-from separatrix._models.fitted import LOWEST_SCORE
+from separatrix._models.fitted import LOWEST_SCORE, FittedClassifier, check_classes
 from separatrix._models.pipeline.model import last_step
 from separatrix._tables.cells import TRUTH, normal_form
 from separatrix._tables.examples import Examples
@@ -27,32 +28,57 @@ from separatrix._tasks.classification.view import ClassificationView
 from separatrix._tasks.task import ScoringOptions, Target, Task
 
 
+@stored("Classification")
 @dataclass(frozen=True, eq=False)
 class Classification(Task):
     """y is an index into `classes`. Scores have a column for each class, and the best is 0."""
 
     NAME = "classification"
+    LEAKAGE = "is about {:.0%} right"
     METRICS = METRICS
 
-    classes: Array
-    slopes: Floats  # of the calibration, by predicted class
+    classes: Annotated[Array, Shaped("k", None)]
+    slopes: Annotated[Floats, Shaped("k", gt=0)]  # of the calibration, by predicted class
     metric: str = "accuracy"
     balanced: bool = False  # whether every class has the same weight in a fit
     positive: int | None = None  # of two classes
-    threshold: float | None = None  # the probability from which to predict the positive class
+    threshold: Fraction | None = None  # the probability from which to predict the positive class
+
+    def check(self, sizes: Sizes) -> None:
+        check_classes(self.classes)
+        require(self.metric in METRICS, "metric")
+        require(self.positive in ((0, 1) if sizes["k"] == 2 else (None,)), "positive")
+        require(sizes["k"] == 2 or self.threshold is None, "threshold")
+
+    def check_model(self, model: Any) -> None:
+        require(isinstance(model, FittedClassifier), "estimator")
+        require(not model.is_multilabel, "multilabel")
+        known = model.classes.dtype.kind == "i" and np.isin(model.classes, range(self.width)).all()
+        require(known, "the list of classes")
+
+    @property
+    def width(self) -> int:
+        return len(self.classes)
 
     @classmethod
-    def infer(cls, table: Table, name: str) -> tuple[Self, Target]:
+    def infer(cls, table: Table, name: str, is_certain: bool) -> tuple[Self, Target]:
         y, classes = read_labels(table, name)
+        if len(classes) > 2 and classes.dtype.kind in "iuf" and not is_certain:
+            table.note(
+                f"The numbers in {name!r} are taken as classes. If they are a rating or a count,"
+                " give --task regression."
+            )
         return cls(classes, np.ones(len(classes))), Target(y, y >= 0)
 
-    def with_goal(self, goal: ScoringOptions, y: Array, source: str) -> Self:
+    def with_goal(self, goal: ScoringOptions, y: Array, table: Table, name: str) -> Self:
         if len(np.unique(y)) < 2:
-            raise DataError(f"Only one class of {source} has a weight above 0. Check --weight.")
+            raise DataError(
+                f"Only one class of {table.source} has a weight above 0. Check --weight."
+            )
         balances = goal.metric == "balanced_accuracy" and goal.threshold is None
         return replace(
             self.with_threshold(goal.threshold),
-            metric=goal.metric,
+            metric=goal.metric or self.metric,
             balanced=goal.balanced or balances,
             positive=_positive(self.classes, y, goal.positive),
         )
@@ -153,7 +179,6 @@ class Classification(Task):
     def summary(self) -> dict[str, Any]:
         return {
             "classes": self.classes.tolist(),
-            "metric": self.metric,
             "class_weight": "balanced" if self.balanced else None,
             "positive": None if self.positive is None else self.classes.tolist()[self.positive],
             "threshold": self.threshold,
@@ -168,7 +193,7 @@ class Classification(Task):
             return []
         return [
             f"Column {name!r} looks like measurements, and each of its {len(labels)} values is"
-            " taken as a class. Check --target, or group the values into bands."
+            " taken as a class. To predict numbers, give --task regression."
         ]
 
     def leakage(self, cells: Array, y: Array) -> float | None:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from separatrix._core.types import Ints
-from separatrix._display.formatting import format_count, format_table, percent, short
+from separatrix._display.formatting import format_number, format_table, percent, short
 from separatrix._tasks.classification.confusion import confusion_of
 from separatrix._tasks.classification.evaluation import METRICS, ClassPredictions
 from separatrix._tasks.view import WORST_ROWS, View
@@ -59,7 +59,7 @@ class ClassificationView(View):
         if len(classes) <= _MOST_CLASSES_CONFUSED:
             head += [f"as {short(c['label'], 12)}" for c in classes]
             for row, counts in zip(rows, metrics["confusion"], strict=True):
-                row += map(format_count, counts)
+                row += map(format_number, counts)
         hidden = len(rows) - _MOST_CLASSES_SHOWN
         more = f"\n... and {hidden} more classes, which --json lists" * (hidden > 0)
         return format_table([head, *rows[:_MOST_CLASSES_SHOWN]]) + more
