@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Matrix
-from separatrix._models.kernel.svc.search import gamma_axis
+from separatrix._models.kernel.search import gamma_axis
 from separatrix._models.pipeline.bases import Basis
 from separatrix._models.search import Axis, Params
 from separatrix._models.spec import ModelSpec

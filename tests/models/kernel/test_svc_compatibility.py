@@ -165,6 +165,6 @@ def test_a_callable_kernel_is_shown_a_bounded_block_at_a_time(monkeypatch):
 
     X, y = blobs()
     model, expected = SVC(kernel=function).fit(X, y), SVC(kernel="linear").fit(X, y)
-    monkeypatch.setattr("separatrix._models.kernel.svc.kernel_arguments._CALL_NUMBERS", 1000)
+    monkeypatch.setattr("separatrix._models.kernel.arguments._CALL_NUMBERS", 1000)
     assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-7)
     assert max(sizes[1:]) <= 1000

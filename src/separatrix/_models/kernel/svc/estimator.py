@@ -15,7 +15,7 @@ from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models.base import CertifiedEstimator
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import as_scikit_learn_sparse, check_features
-from separatrix._models.kernel.svc.kernel_arguments import (
+from separatrix._models.kernel.arguments import (
     call_kernel,
     check_gram,
     check_objects,

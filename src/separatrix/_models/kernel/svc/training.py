@@ -17,7 +17,7 @@ from separatrix._models.kernel.kernels import Kernel
 from separatrix._models.kernel.smo.resources import Settings
 from separatrix._models.kernel.svc.calibration import FOLDS, fit_sigmoids
 from separatrix._models.kernel.svc.decision import OneVsOneSVM
-from separatrix._models.kernel.svc.kernel_arguments import resolve_gamma, row_count
+from separatrix._models.kernel.arguments import resolve_gamma, row_count
 from separatrix._models.kernel.svc.model import dual_coef_layout
 from separatrix._models.kernel.svc.one_vs_one import PairFit, solve_one_vs_one
 from separatrix._models.kernel.svc.pairwise import pairs_of, renumbered_pairs

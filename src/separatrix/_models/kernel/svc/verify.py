@@ -14,7 +14,7 @@ from separatrix._models.kernel.matrix import is_convex_on
 from separatrix._models.kernel.smo.duality import certify
 from separatrix._models.kernel.svc.decision import OneVsOneSVM
 from separatrix._models.kernel.svc.estimator import SVC
-from separatrix._models.kernel.svc.kernel_arguments import kernel_blocks, row_count
+from separatrix._models.kernel.arguments import kernel_blocks, row_count
 from separatrix._models.kernel.svc.problems import measure_margin
 from separatrix._models.kernel.svc.training import per_sample_C, rows_by_class
 from separatrix._numerics.rows import centre_of, shifted, to_dense_or_csr

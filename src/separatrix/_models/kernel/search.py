@@ -5,8 +5,8 @@ from scipy import sparse
 
 from separatrix._core.errors import ParameterError
 from separatrix._core.types import Matrix
-from separatrix._models.kernel.svc.kernel_arguments import resolve_gamma
 from separatrix._models.kernel.svc.path import PATH_KERNELS, scores_on_C_path
+from separatrix._models.kernel.arguments import resolve_gamma
 from separatrix._models.search import Axis, Params, RegularisationPath, SearchSpace, log_axis
 from separatrix._numerics.columns import non_binary_columns
 
