@@ -30,6 +30,8 @@ class Decomposition:
     Shrinking: once most variables sit at a bound, far from violating, the active ones become a
     smaller problem with a `Decomposition` of its own. When that is solved, the gradient of the
     others is reconstructed.
+
+    `epsilon` is given only for the folded variables of a regression. See `folding`.
     """
 
     def __init__(
@@ -38,11 +40,13 @@ class Decomposition:
         variables: Variables,
         use_float32: bool,
         first_violation: float,
+        epsilon: float | None = None,
     ) -> None:
         self._resources = resources
         self._variables = variables
         self.use_float32 = use_float32
         self._first_violation = first_violation
+        self._epsilon = epsilon
         self._dtype = np.dtype(np.float32 if use_float32 else np.float64)
         self._entry_cost = resources.kernel.entry_cost * (1 if use_float32 else 2)
         self._cache = self._empty_cache()
@@ -80,10 +84,9 @@ class Decomposition:
         """Return the present point, with the last gradient known for any inactive variables."""
         if self._shrunk is None:
             return self._variables
-        part = self._shrunk.estimate()
-        beta, gradient = self._variables.beta.copy(), self._variables.gradient.copy()
-        beta[self._active], gradient[self._active] = part.beta, part.gradient
-        return self._variables._replace(beta=beta, gradient=gradient)
+        whole = Variables._make(array.copy() for array in self._variables)
+        whole.assign(self._active, self._shrunk.estimate())
+        return whole
 
     def unshrink(self) -> None:
         """Update β and the gradient of every variable, as in LIBSVM's `reconstruct_gradient`."""
@@ -103,7 +106,7 @@ class Decomposition:
             resources.monitor,
             self.use_float32,
         )
-        gradient[self._active], beta[self._active] = part.gradient, part.beta
+        self._variables.assign(self._active, part)
         # The shrunk problem has written over the cache's memory.
         self._shrunk, self._cache = None, self._empty_cache()
 
@@ -112,7 +115,9 @@ class Decomposition:
         worthwhile = int(len(self._variables.beta) * cost / _WORK_PER_THREAD)
         threads = max(1, min(resources.threads, worthwhile))
         cache_all = cost > _EXPENSIVE_ENTRY or resources.settings.trial
-        options = Options(tol, max_steps, max_work, cost, cache_all, threads, YIELD_ADDRESS)
+        epsilon = -1.0 if self._epsilon is None else self._epsilon
+        limits = tol, max_steps, max_work
+        options = Options(*limits, cost, cache_all, epsilon, threads, YIELD_ADDRESS)
         state = self._variables, self._working_set, self._cache, self._shared
 
         def work(thread: int) -> tuple[bool, float, int, float]:
@@ -145,7 +150,7 @@ class Decomposition:
         if len(active) <= n // 2:
             self._active, part = active, self._variables.subset(active)
             self._shrunk = Decomposition(
-                self._resources, part, self.use_float32, self._first_violation
+                self._resources, part, self.use_float32, self._first_violation, self._epsilon
             )
 
     def _empty_cache(self) -> KernelCache:

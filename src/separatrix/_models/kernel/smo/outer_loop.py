@@ -17,7 +17,7 @@ from separatrix._models.kernel.formula import Formula
 from separatrix._models.kernel.smo.cache import KernelCache, allocate
 from separatrix._models.kernel.smo.problem import Variables
 from separatrix._models.kernel.smo.subproblem import smo
-from separatrix._models.kernel.smo.working_set import WorkingSet, select
+from separatrix._models.kernel.smo.working_set import WorkingSet, choose_sides, select
 from separatrix._models.kernel.tiles import MatVec, Scratch, SparseProduct, Store, evaluate
 from separatrix._numerics.pointers import window
 from separatrix._numerics.rows import DenseOrCSR
@@ -76,6 +76,7 @@ class Options(NamedTuple):
     max_work: float
     entry_cost: float  # the work of computing one kernel value
     cache_all: bool  # whether to cache the rows of variables at a bound, as well as free ones
+    epsilon: float  # negative unless the variables are folded
     threads: int
     yield_address: int
 
@@ -253,6 +254,8 @@ def iterate(
             tasks = options.threads * (1 + n // (options.threads * _UPDATE_TASK))
             _publish(counters, False, n, (n // tasks // 16 + 1) * 16)
         else:
+            if options.epsilon >= 0:
+                choose_sides(variables, window(members, 0, counters[_SIZE]), options.epsilon)
             violation, size = select(variables, working_set, counters[_SIZE], counters[_MOVED])
             counters[_SIZE] = size
             used_up = steps >= options.max_steps or work >= options.max_work

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from separatrix._core.types import Floats, Ints
-from separatrix._models.kernel.smo.duality import Duality, measure
+from separatrix._models.kernel.smo.duality import Duality, best_intercept, measure
 
 
 class Problem:
@@ -22,12 +22,21 @@ class Problem:
     The methods are hooks for a model that knows more about its problem. Most need none of them.
     """
 
+    # For regression: the second half of the variables mirrors the first, as `folding` describes.
+    epsilon: float | None = None
+    # What the model adds to the solution's intercept, having taken it out of p.
+    offset = 0.0
+
     def __init__(
         self, rows: Ints, p: Floats, lower: Floats, upper: Floats, start: Floats | None = None
     ) -> None:
         self.rows, self.p, self.lower, self.upper = rows, p, lower, upper
         self.start = np.zeros(len(p)) if start is None else start
         self.total = float(self.start.sum())
+
+    def intercept(self, beta: Floats, gradient: Floats) -> float:
+        """Return an intercept that meets the KKT conditions as nearly as β does."""
+        return best_intercept(self.lower, self.upper, beta, gradient)
 
     def measure(
         self, beta: Floats, gradient: Floats, intercept: float, norm: float, mismatch: float
@@ -64,3 +73,8 @@ class Variables(NamedTuple):
     def subset(self, indices: Ints) -> "Variables":
         """Return a copy of these variables."""
         return Variables._make(array[indices] for array in self)
+
+    def assign(self, indices: Ints | slice, part: "Variables") -> None:
+        """Overwrite these variables."""
+        for array, values in zip(self, part, strict=True):
+            array[indices] = values

@@ -25,6 +25,7 @@ from separatrix._models.kernel.smo.duality import (
     certify,
     tighter_tolerance,
 )
+from separatrix._models.kernel.smo.folding import FoldedDecomposition
 from separatrix._models.kernel.smo.interior_steps import InteriorSteps
 from separatrix._models.kernel.smo.problem import Problem, Variables
 from separatrix._models.kernel.smo.resources import SolverContext
@@ -152,8 +153,10 @@ class _Solver:
 
     def _decomposition(self, use_float32: bool) -> Decomposition:
         if self.decomposition is None or self.decomposition.use_float32 != use_float32:
-            self.decomposition = Decomposition(
-                self.resources, self.variables, use_float32, self.first_violation
+            epsilon = self.problem.epsilon if self.n > SMALL_PROBLEM else None
+            kind = Decomposition if epsilon is None else FoldedDecomposition
+            self.decomposition = kind(
+                self.resources, self.variables, use_float32, self.first_violation, epsilon
             )
         return self.decomposition
 
@@ -218,9 +221,10 @@ class _Solver:
     def _recompute_gradient(self, indices: Ints) -> None:
         """Recompute these entries, which must include those of every support vector."""
         (rows, _, _, beta, gradient), resources = self.variables, self.resources
-        gradient[indices] = self.problem.p[indices] + self.kernel.symmetric_matvec(
-            rows[indices], beta[indices], resources.threads, resources.monitor
-        )
+        distinct, inverse = np.unique(rows[indices], return_inverse=True)
+        by_row = np.bincount(inverse, beta[indices]).astype(float)
+        f = self.kernel.symmetric_matvec(distinct, by_row, resources.threads, resources.monitor)
+        gradient[indices] = self.problem.p[indices] + f[inverse]
 
     def _possible_violators(self) -> Ints:
         """Return the support vectors, and the variables that float32's error could make violate.
@@ -237,12 +241,12 @@ class _Solver:
         return np.flatnonzero(support | near)
 
     def _measure(self, variables: Variables, weights: Floats | None = None) -> _Candidate:
-        _, lower, upper, beta, gradient = variables
+        beta, gradient = variables.beta, variables.gradient
         norm, mismatch = -1.0, 0.0
         if weights is not None:
             difference = weights - self._features.T @ beta
             norm, mismatch = float(weights @ weights), float(difference @ difference) / 2
-        b = best_intercept(lower, upper, beta, gradient)
+        b = self.problem.intercept(beta, gradient)
         duality = self.problem.measure(beta, gradient, b, norm, mismatch)
         return _Candidate(beta.copy(), b, weights, duality)
 

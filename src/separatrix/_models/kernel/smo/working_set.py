@@ -77,3 +77,32 @@ def select(
             members[count], is_member[candidates[k]] = candidates[k], True
             count += 1
     return up + down, count
+
+
+@jit_inline
+def choose_sides(variables: Variables, members: Ints, epsilon: float) -> None:
+    """Turn each folded variable that is at zero to the side on which it would move. See `folding`.
+
+    The sides are judged against a level between the two ends of the KKT violation. So the variables
+    that make the violation are never on the hidden side, and `select` measures it exactly.
+    """
+    _, lower, upper, beta, gradient = variables
+    level, free = 0.0, 0
+    for k in members:
+        if lower[k] < beta[k] < upper[k]:
+            level, free = level + gradient[k], free + 1
+    if free:
+        level /= free
+    else:
+        lowest, highest = np.inf, -np.inf
+        for k in range(len(beta)):
+            if beta[k] < upper[k] or beta[k] == 0:
+                lowest = min(lowest, gradient[k] + (2 * epsilon if beta[k] == upper[k] else 0.0))
+            if beta[k] > lower[k] or beta[k] == 0:
+                highest = max(highest, gradient[k] - (2 * epsilon if beta[k] == lower[k] else 0.0))
+        level = (lowest + highest) / 2
+    for k in range(len(beta)):
+        side = 1.0 if upper[k] > 0 else -1.0
+        if (beta[k] == 0) & (side * (gradient[k] - level) > epsilon):
+            lower[k], upper[k] = -upper[k], -lower[k]
+            gradient[k] -= 2 * epsilon * side
