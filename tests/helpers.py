@@ -23,6 +23,13 @@ def sparse_blobs(n=90, classes=3, columns=30, *, seed=0):
     return X * (np.random.default_rng(seed + 1).random(X.shape) < 0.15), y
 
 
+def waves(n, columns=3, *, seed=0):
+    """Return rows, and a noisy target that is a smooth function of two columns."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, columns))
+    return X, np.sin(2 * X[:, 0]) + X[:, 1] / 2 + 0.2 * rng.normal(size=n)
+
+
 def column(*values):
     return np.array(values, dtype=float)[:, None]
 

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
     from separatrix._models.boltzmann.classifiers import RBMClassifier as RBMClassifier
     from separatrix._models.boltzmann.rbm import BernoulliRBM as BernoulliRBM
     from separatrix._models.generative.estimator import GenerativeClassifier as GenerativeClassifier
+    from separatrix._models.kernel.one_class.estimator import OneClassSVM as OneClassSVM
+    from separatrix._models.kernel.ridge.estimator import KernelRidge as KernelRidge
     from separatrix._models.kernel.svc.estimator import SVC as SVC
+    from separatrix._models.kernel.svr.estimator import SVR as SVR
     from separatrix._models.linear.dropout.estimator import DropoutRegressor as DropoutRegressor
     from separatrix._models.linear.elastic_net.cross_validated import LassoCV as LassoCV
     from separatrix._models.linear.elastic_net.estimator import ElasticNet as ElasticNet
@@ -72,6 +75,7 @@ _MODULES = {
     "GenerativeClassifier": "_models.generative.estimator",
     "Lasso": "_models.linear.elastic_net.estimator",
     "LassoCV": "_models.linear.elastic_net.cross_validated",
+    "KernelRidge": "_models.kernel.ridge.estimator",
     "LeastSquaresClassifier": "_models.linear.least_squares.estimator",
     "LinearSVC": "_models.linear.svm.estimator",
     "LogisticRegression": "_models.linear.logistic.estimator",
@@ -81,12 +85,14 @@ _MODULES = {
     "MinimumNormRegressor": "_models.linear.minimum_norm.estimator",
     "ModelFileError": "_core.errors",
     "NotSeparableError": "_core.errors",
+    "OneClassSVM": "_models.kernel.one_class.estimator",
     "Perceptron": "_models.linear.perceptron.estimator",
     "PoissonRegressor": "_models.linear.glm.estimator",
     "RBMClassifier": "_models.boltzmann.classifiers",
     "Ridge": "_models.linear.ridge_regression.estimator",
     "RidgeCV": "_models.linear.ridge_regression.cross_validated",
     "SVC": "_models.kernel.svc.estimator",
+    "SVR": "_models.kernel.svr.estimator",
     "Separation": "_models.linear.separation.separate",
     "SeparationError": "_core.errors",
     "SeparatrixError": "_core.errors",

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from numpy.testing import assert_allclose
+from sklearn.base import is_outlier_detector
 
 from separatrix import to_onnx
 from tests.helpers import dense
@@ -30,7 +31,9 @@ def assert_agrees(model, X, feed=None, tolerance=1e-6):
     session = session_of(to_onnx(model))
     feed = feed or {"X": dense(X).astype(float)}
     methods = {
-        "label" if hasattr(model, "classes_") else "prediction": "predict",
+        "label"
+        if hasattr(model, "classes_") or is_outlier_detector(model)
+        else "prediction": "predict",
         "probabilities": "predict_proba",
         "scores": "decision_function",
         "features": "transform",

@@ -36,6 +36,7 @@ REFUSED = {("mlp-regressor", "huge"): "diverged"}
 REFUSED |= {("logistic-cv", case): "n_splits=2" for case in ("one row a class", "500 classes")}
 # Too ill-conditioned for these solvers, which must say so.
 STOPPED = {("minimum-norm-steps", "one outlier"), ("svc-linear", "huge"), ("svc-poly", "offset")}
+STOPPED |= {("svr-linear", "huge"), *product(["kernel-ridge"], ["large", "huge", "offset"])}
 # These would take seconds over 500 classes, so they get 30.
 SLOW_BY_CLASS = ("svc", "perceptron", "linear-svc-", "logistic-l1")
 # These make no claim to an optimum.

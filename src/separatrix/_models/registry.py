@@ -12,6 +12,9 @@ from separatrix._models.spec import ModelSpec
 # Each has a module `spec` with a list `SPECS`. Messages list models in this order.
 _FOLDERS = (
     "kernel.svc",
+    "kernel.svr",
+    "kernel.one_class",
+    "kernel.ridge",
     "linear.svm",
     "linear.logistic",
     "linear.least_squares",

@@ -49,7 +49,7 @@ class ModelSpec:
     # Takes the estimator, X, y and sample_weight. Returns a certificate for each subproblem.
     verifier: _Lazy[Callable[[Any, Any, Any, Any], list[Certificate]]] = _Lazy()
     # Takes the fitted model and X, and returns the outputs of its ONNX graph.
-    graph: _Lazy[Callable[[Any, Tensor], ClassifierOutputs | Port]] = _Lazy()
+    graph: _Lazy[Callable[[Any, Tensor], ClassifierOutputs | Port | list[Port]]] = _Lazy()
     # For a model whose graph may take more than one matrix of numbers: its inputs, and X.
     graph_inputs: _Lazy[Callable[[Any], tuple[list[Port], Tensor]] | None] = _Lazy()
 

@@ -44,8 +44,8 @@ def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
         X = _transformed(step, X)
 
     found = spec.graph(last, X)
-    if isinstance(found, Port):
-        return inputs, [found], None
+    if isinstance(found, Port | list):
+        return inputs, found if isinstance(found, list) else [found], None
     classes = onnx_labels(last.classes)
     outputs = [label_output(found.winner, classes)]
     if last.is_multilabel:

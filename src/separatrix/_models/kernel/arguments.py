@@ -1,4 +1,4 @@
-"""Resolves a kernel model's arguments: γ, and precomputed or callable kernel matrices."""
+"""Resolves a kernel model's arguments: γ, C, and precomputed or callable kernel matrices."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -54,6 +54,14 @@ def _variance(X: Matrix, shares: Floats, threads: int) -> np.float64:
 
     sums = parallel_map(block_sum, range(0, n, step), threads if n > 4 * step else 1)
     return np.float64(np.sum(sums) / d)
+
+
+def per_sample_C(C: float, weights: Floats) -> Floats:
+    """Return C times each row's weight. Only C = inf makes that infinite."""
+    if np.isinf(C):
+        return np.full(len(weights), np.inf)
+    with np.errstate(over="ignore"):
+        return np.asarray(np.clip(C * weights, 1e-300, 1e290))
 
 
 def check_objects(estimator: Any, X: Any, fitting: bool) -> Any:

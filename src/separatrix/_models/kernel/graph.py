@@ -1,6 +1,8 @@
 """ONNX operators for kernels between the rows of a tensor and fixed vectors."""
 
 import math
+from dataclasses import astuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -8,9 +10,26 @@ from scipy import sparse
 from separatrix._core.errors import ModelFileError
 from separatrix._core.types import Matrix
 from separatrix._formats.onnx.algebra import compact, product, row_sums
-from separatrix._formats.onnx.tensors import Tensor, constant, op
+from separatrix._formats.onnx.tensors import Tensor, constant, filled, op
 from separatrix._models.kernel.kernels import MAX_SQUARED_NORM
+from separatrix._models.kernel.model import SVMModel
 from separatrix._numerics.rows import centre_of, shifted
+
+
+def support_kernel(svm: Any, X: Tensor) -> Tensor:
+    """Return a fitted SVM's kernel values, with a column for each support vector."""
+    if svm.kernel.name == "precomputed":
+        return X.take(svm.support)
+    return kernel_matrix(X, svm.support_vectors, *astuple(svm.kernel))
+
+
+def decision_function(svm: SVMModel, X: Tensor) -> Tensor:
+    """Return the model's `scores`."""
+    if svm.coef is not None:
+        return product(X, svm.coef) + constant(svm.intercept)
+    if len(svm.support) == 0:
+        return filled(X, 1, constant(svm.intercept))
+    return product(support_kernel(svm, X), svm.dual_coef) + constant(svm.intercept)
 
 
 def kernel_matrix(

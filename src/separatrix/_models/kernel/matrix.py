@@ -189,8 +189,8 @@ def _useful_threads(threads: int, work: float) -> int:
     return max(1, min(threads, int(work / _WORK_PER_THREAD)))
 
 
-def is_convex_on(K: Floats, rows: Ints) -> bool:
-    """Tell whether βᵀKβ ≥ 0, up to rounding, for every β on these rows that sums to zero.
+def is_convex_on(K: Floats, rows: Ints, zero_sum: bool = True) -> bool:
+    """Tell whether βᵀKβ ≥ 0, up to rounding, for every β on these rows, or those of `zero_sum`.
 
     The test is a Cholesky factorisation, so past 5,000 rows it is not tried and the answer is no.
     """
@@ -198,8 +198,9 @@ def is_convex_on(K: Floats, rows: Ints) -> bool:
         return False
     block = K[np.ix_(rows, rows)]
     rounding = 64 * len(rows) * np.finfo(float).eps * np.abs(block).max()
-    block -= block.mean(axis=0)
-    block -= block.mean(axis=1, keepdims=True)
+    if zero_sum:
+        block -= block.mean(axis=0)
+        block -= block.mean(axis=1, keepdims=True)
     block.flat[:: len(rows) + 1] += rounding + np.finfo(float).tiny
     try:
         np.linalg.cholesky(block)

@@ -1,26 +1,17 @@
 """The kernel support vector classifier."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._models.base import CertifiedEstimator
+from separatrix._core.types import Array, Floats
 from separatrix._models.convergence import warn_if_stopped
-from separatrix._models.inputs import as_scikit_learn_sparse, check_features
-from separatrix._models.kernel.arguments import (
-    call_kernel,
-    check_gram,
-    check_objects,
-    kernel_blocks,
-)
+from separatrix._models.kernel.base import BaseSVM
 from separatrix._models.kernel.svc.model import SVCModel
 from separatrix._models.kernel.svc.training import train
 
@@ -31,7 +22,7 @@ def _has_probabilities(svc: "SVC") -> bool:
     return True
 
 
-class SVC(ClassifierMixin, CertifiedEstimator[SVCModel]):
+class SVC(ClassifierMixin, BaseSVM[SVCModel]):
     """Kernel support vector classifier, with a certified duality gap.
 
     It minimises ½‖w‖² + C Σ s max(0, 1 − y f(x)) for each pair of classes, and predicts by their
@@ -99,9 +90,6 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
     # Set by `train`.
     classes_: Array
     probA_: Floats
-    _coef: Matrix | None
-    support_: Ints
-    support_vectors_: Any
 
     def __init__(
         self,
@@ -142,12 +130,6 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
         self.max_time = max_time
         self.n_jobs = n_jobs
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sample weight counts as that many copies of the row.
 
@@ -186,40 +168,5 @@ feature_names_in_, n_iter_, n_support_, probA_, probB_, shape_fit_, support_, su
             return np.asarray(np.log(self.predict_proba(X)))
 
     @property
-    def coef_(self) -> Matrix:
-        """The weights of the linear kernel, one row for each pair of classes."""
-        check_is_fitted(self)
-        if self._coef is None:
-            raise AttributeError("coef_ is only available when using a linear kernel")
-        if sparse.issparse(self._coef):
-            return as_scikit_learn_sparse(self._coef.copy())
-        view = self._coef.view()
-        view.flags.writeable = False
-        return view
-
-    @property
     def _wants_probabilities(self) -> bool:
         return bool(self.probability) and not isinstance(self.probability, str)
-
-    def _checked(self, X: Any, fitting: bool) -> Any:
-        if callable(self.kernel):
-            return check_objects(self, X, fitting)
-        return check_features(self, X, fitting=fitting)
-
-    def _training_matrix(self, rows: Any) -> Matrix:
-        """Return what the solver sees: the rows, or their kernel matrix."""
-        data = call_kernel(self.kernel, rows, rows) if callable(self.kernel) else rows
-        if callable(self.kernel) or self.kernel == "precomputed":
-            check_gram(data)
-        return data
-
-    def _apply(self, method: Callable[[SVCModel, Matrix], Array], X: Any) -> Array:
-        """Check X, and call a method of the fitted model on it."""
-        check_is_fitted(self)
-        model, X = self._model, self._checked(X, fitting=False)
-        if not callable(self.kernel):
-            return method(model, X)
-        # To the model this is a precomputed kernel, with a column for each support vector.
-        model = replace(model, support=np.arange(len(model.support)))
-        blocks = kernel_blocks(self.kernel, X, self.support_vectors_)
-        return np.concatenate([method(model, block) for block in blocks])

@@ -16,7 +16,7 @@ from separatrix._formats.onnx.tensors import (
     op,
     where,
 )
-from separatrix._models.kernel.graph import kernel_matrix
+from separatrix._models.kernel.graph import support_kernel
 from separatrix._models.kernel.svc.model import SVCModel
 from separatrix._models.kernel.svc.pairwise import (
     MIN_PROBABILITY,
@@ -59,12 +59,7 @@ def _pair_scores(svc: SVCModel, X: Tensor) -> Tensor:
         return product(X, svc.coef) + intercepts
     if len(svc.support) == 0:
         return filled(X, len(svc.intercept), intercepts)
-    if kernel.name == "precomputed":
-        K = X.take(svc.support)
-    else:
-        settings = kernel.name, kernel.gamma, kernel.degree, kernel.coef0
-        K = kernel_matrix(X, svc.support_vectors, *settings)
-    dual = to_dense_or_csr(svc.dual_coef, as_sparse=False)
+    K, dual = support_kernel(svc, X), to_dense_or_csr(svc.dual_coef, as_sparse=False)
     members = np.split(np.arange(dual.shape[1]), np.cumsum(svc.support_counts)[:-1])
     # Each class's support vectors add to its pair with each of the k − 1 other classes.
     sums = concat([product(K.take(own), dual[:, own]) for own in members])

@@ -13,7 +13,6 @@ from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
-from separatrix._core.errors import ModelFileError
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import (
     DENSE_OR_SPARSE,
@@ -32,7 +31,8 @@ from separatrix._models.fitted import (
     History,
     relative_to_best,
 )
-from separatrix._models.kernel.kernels import KERNELS, Kernel
+from separatrix._models.kernel.kernels import Kernel
+from separatrix._models.kernel.model import SVM_RULES, check_support, refuse_callable
 from separatrix._models.kernel.svc.decision import OneVsOneSVM
 from separatrix._models.kernel.svc.pairwise import (
     as_square,
@@ -47,18 +47,11 @@ from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._runtime.threads import thread_count
 
 _RULES = {
-    **rules.common("class_weight", "max_time", "n_jobs", "random_state", "verbose"),
+    **SVM_RULES,
+    **rules.common("class_weight", "random_state"),
     "C": rules.POSITIVE_OR_INFINITE,
-    "kernel": rules.one_of(*KERNELS) | rules.Rule("a function", callable),
-    "degree": rules.whole(0),
-    "gamma": rules.one_of("scale", "auto") | rules.NOT_NEGATIVE,
-    "coef0": rules.FINITE,
-    "shrinking": rules.FLAG,
     # "deprecated" is what scikit-learn's get_params() gives for off.
     "probability": rules.Rule(rules.FLAG.words, (rules.FLAG | rules.one_of("deprecated")).allows),
-    "tol": rules.POSITIVE,
-    "cache_size": rules.NONE | rules.POSITIVE,
-    "max_iter": rules.whole(-1),
     "decision_function_shape": rules.one_of("ovr", "ovo"),
     "break_ties": rules.FLAG,
 }
@@ -153,28 +146,16 @@ class SVCModel(FittedClassifier):
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
-        k, d, n = sizes["k"], sizes["d"], self.training_shape[0]
+        k = sizes["k"]
         require(sizes["r"] == k - 1 and sizes["p"] == k * (k - 1) // 2, "the number of pairs")
         require(sizes["q"] in (0, sizes["p"]), "the number of sigmoids")
         # Python's sum cannot overflow.
         require(sum(self.support_counts.tolist()) == sizes["s"], "support_counts")
-        require((self.support < n).all(), "support")
         require(np.array_equal(np.sort(self.class_order), np.arange(k)), "class_order")
-        name = self.kernel.name
-        require(
-            name == self.param("kernel") and (self.coef is None) == (name != "linear"), "kernel"
-        )
-        precomputed = name == "precomputed"
-        require(self.training_shape == (d if precomputed else n, d), "training_shape")
-        shape = (0, 0) if precomputed else (sizes["s"], d)
-        require(self.support_vectors.shape == shape, "the shape of support_vectors")
+        check_support(self, sizes)
 
     def check_savable(self) -> None:
-        if callable(self.param("kernel")):
-            raise ModelFileError(
-                "A model file or an ONNX graph holds no Python code, so it cannot hold a callable"
-                ' kernel. Use kernel="precomputed" and give the kernel\'s values, or use pickle.'
-            )
+        refuse_callable(self.param("kernel"))
 
 
 def dual_coef_layout(vector_classes: Ints, k: int) -> tuple[Array, Floats, float]:

@@ -13,15 +13,12 @@ from scipy import sparse
 from separatrix._core.types import Array, Floats
 from separatrix._models.fitted import relative_to_best
 from separatrix._models.inputs import check_features, check_labels
+from separatrix._models.kernel.arguments import per_sample_C
 from separatrix._models.kernel.expansion import evaluate_expansion
-from separatrix._models.kernel.kernels import KERNELS
 from separatrix._models.kernel.svc.model import min_pairwise_scores
-from separatrix._models.kernel.svc.training import Trainer, per_sample_C
+from separatrix._models.kernel.svc.training import Trainer
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import single_threaded_blas
-
-# The linear kernel has weights, which are quicker to score by.
-PATH_KERNELS = tuple(name for name in KERNELS if name not in ("linear", "precomputed"))
 
 
 def scores_on_C_path(

@@ -13,7 +13,7 @@ SPECS = [
         task="classification",
         option="svm",
         title="Support vector machine",
-        search="..search:SPACE",
+        search="search:SPACE",
         variants={
             "svc": {},
             "svc-linear": {"kernel": "linear"},

@@ -6,23 +6,22 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import check_random_state
 
 from separatrix._core.certificate import StopReason, combine
 from separatrix._core.errors import DataWarning, NotSeparableError, ParameterError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.class_names import names_of
-from separatrix._models.inputs import Labels, as_scikit_learn_sparse, check_labels
+from separatrix._models.inputs import Labels, check_labels
+from separatrix._models.kernel.arguments import per_sample_C, row_count
 from separatrix._models.kernel.kernels import Kernel
-from separatrix._models.kernel.smo.resources import Settings
 from separatrix._models.kernel.svc.calibration import FOLDS, fit_sigmoids
 from separatrix._models.kernel.svc.decision import OneVsOneSVM
-from separatrix._models.kernel.arguments import resolve_gamma, row_count
 from separatrix._models.kernel.svc.model import dual_coef_layout
 from separatrix._models.kernel.svc.one_vs_one import PairFit, solve_one_vs_one
 from separatrix._models.kernel.svc.pairwise import pairs_of, renumbered_pairs
 from separatrix._runtime.monitor import Monitor, monitored
-from separatrix._runtime.threads import single_threaded_blas, thread_count
+from separatrix._runtime.threads import single_threaded_blas
 
 
 def train(svc: Any, X: Any, y: Any, sample_weight: Any) -> StopReason | None:
@@ -36,10 +35,7 @@ def train(svc: Any, X: Any, y: Any, sample_weight: Any) -> StopReason | None:
     ):
         trainer = Trainer(svc, data, labels, monitor)
         (fits,) = trainer.solve(trainer.members, per_sample_C(svc.C, labels.weights))
-        trainer.set_attributes(svc, fits)
-    svc.shape_fit_ = getattr(rows, "shape", (row_count(rows),))
-    if callable(svc.kernel):
-        svc.support_vectors_ = _safe_indexing(rows, svc.support_)
+        trainer.set_attributes(svc, rows, fits)
     limit = next((fit.limit for fit in fits if fit.limit), None)
     svc.fit_status_ = int(limit is not None)
     svc.certificate_ = combine([fit.certificate for fit in fits], monitor.seconds)
@@ -57,9 +53,7 @@ class Trainer:
         self.order, present = labels.by_first_appearance()
         self._classes, self._weights = np.argsort(self.order)[labels.codes], labels.weights
         self.members = rows_by_class(self._classes, self._weights, present)
-        max_iter = None if svc.max_iter < 0 else min(int(svc.max_iter), 2**62)
-        threads = thread_count(svc.n_jobs)
-        self.settings = Settings(float(svc.tol), max_iter, svc.cache_size, threads, trial)
+        self.settings = svc._settings(trial)
         self._share = 1 / (1 + FOLDS) if svc._wants_probabilities else 1.0
 
     def solve(
@@ -71,12 +65,12 @@ class Trainer:
         except NotSeparableError as error:
             raise _not_separable(error.witness, self._labels) from None
 
-    def set_attributes(self, svc: Any, fits: list[PairFit]) -> None:
+    def set_attributes(self, svc: Any, rows: Any, fits: list[PairFit]) -> None:
         """Set the fitted attributes from the pairs' solutions, and fit their sigmoids if asked."""
         k, inverse, svm = len(self.order), np.argsort(self.order), self._assembled(fits)
         svc.classes_, svc.class_weight_ = self._labels.classes, self._labels.class_weight
         svc._kernel, svc._class_order = self.kernel, self.order
-        _set_coefficients(svc, svm.renumbered(inverse))
+        _set_coefficients(svc, rows, svm.renumbered(inverse))
         indices, signs = renumbered_pairs(inverse)
         steps = np.zeros((k, k), np.int64)
         for fit in fits:
@@ -147,20 +141,15 @@ def _assemble(kernel: Kernel, X: Matrix, classes: Ints, k: int, fits: list[PairF
     return OneVsOneSVM(kernel, support, vectors, counts, alpha, intercepts, weights)
 
 
-def _set_coefficients(svc: Any, svm: OneVsOneSVM) -> None:
+def _set_coefficients(svc: Any, rows: Any, svm: OneVsOneSVM) -> None:
     """Set the attributes that hold an SVM whose classes are in sorted order."""
     k = len(svm.counts)
     is_stored, signs, flip = dual_coef_layout(svm.vector_classes, k)
     dual_coef = (svm.alpha * signs)[is_stored].reshape(-1, k - 1).T
-    svc.dual_coef_ = np.ascontiguousarray(dual_coef) + 0.0  # Adding 0 turns −0 into 0.
+    svc._set_support(rows, svm.support, svm.vectors, dual_coef)
     svc.intercept_ = flip * svm.intercepts
-    svc.support_ = svm.support.astype(np.int32)
     svc.n_support_ = svm.counts.astype(np.int32)
-    svc.support_vectors_ = np.empty((0, 0)) if svm.vectors is None else svm.vectors
     svc._coef = None if svm.weights is None else flip * svm.weights
-    if sparse.issparse(svm.vectors):
-        svc.support_vectors_ = as_scikit_learn_sparse(svm.vectors)
-        svc.dual_coef_ = as_scikit_learn_sparse(svc.dual_coef_)
 
 
 def rows_by_class(classes: Ints, weights: Floats, count: int) -> list[Ints]:
@@ -170,23 +159,11 @@ def rows_by_class(classes: Ints, weights: Floats, count: int) -> list[Ints]:
     return np.split(rows, np.cumsum(np.bincount(classes[rows], minlength=count))[: count - 1])
 
 
-def per_sample_C(C: float, weights: Floats) -> Floats:
-    """Return C times each row's weight. Only C = inf makes that infinite."""
-    if np.isinf(C):
-        return np.full(len(weights), np.inf)
-    with np.errstate(over="ignore"):
-        return np.asarray(np.clip(C * weights, 1e-300, 1e290))
-
-
 def _resolve_kernel(svc: Any, data: Matrix, labels: Labels) -> Kernel:
-    name = "precomputed" if callable(svc.kernel) else svc.kernel
-    gamma = 0.0
-    if name not in ("precomputed", "linear"):
-        gamma = resolve_gamma(svc.gamma, data, labels.sample_weight, thread_count(svc.n_jobs))
-    kernel = Kernel(name, gamma, int(svc.degree), float(svc.coef0))
+    kernel: Kernel = svc._resolve_kernel(data, labels.sample_weight)
     if np.isinf(svc.C) and kernel.function.is_positive_semidefinite is False:
         raise ParameterError(
-            f"C=inf has no solution with this {name} kernel, which is not positive"
+            f"C=inf has no solution with this {kernel.name} kernel, which is not positive"
             " semidefinite. Use a finite C, or another kernel."
         )
     return kernel

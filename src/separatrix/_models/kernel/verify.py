@@ -1,0 +1,102 @@
+"""The certificate of an SVM, from its fitted attributes and the data alone."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from separatrix._core.certificate import Certificate
+from separatrix._core.errors import DataError
+from separatrix._core.types import Floats, Ints, Matrix
+from separatrix._models.inputs import check_weights
+from separatrix._models.kernel.arguments import kernel_blocks, row_count
+from separatrix._models.kernel.smo.duality import certify
+from separatrix._models.matrices import canonical
+from separatrix._numerics.rows import centre_of, shifted, to_dense_or_csr
+
+# The fraction by which a constraint may be missed through rounding.
+_ROUNDING = 1e-9
+# The tolerance between two evaluations of a callable kernel, which may work in float32.
+_KERNEL_ROUNDING = 1e-5
+
+
+def verify_svm(svm: Any, X: Any, y: Any, sample_weight: Any) -> list[Certificate]:
+    """Return the certificate of an `SVR` or a `OneClassSVM`."""
+    X = training_rows(svm, X)
+    n, model, data = row_count(X), svm._model, svm._training_matrix(X)
+    y, weights = svm._targets(y, n), check_weights(sample_weight, n)
+    kept = np.flatnonzero(weights)
+    matrix, matrix_rows = svm._kernel_matrix(model.kernel, data, kept)
+    problem = svm._problem(matrix, matrix_rows, y[kept], weights[kept])
+
+    by_row = np.zeros(n)
+    by_row[model.support] = to_dense_or_csr(model.dual_coef, as_sparse=False)[0]
+    rows = np.resize(kept, len(problem.p))  # of each variable
+    beta = by_row[rows].clip(problem.lower, problem.upper)
+    b = float(model.intercept[0])
+    gradient = (model.scores(data)[rows, 0] - b) + problem.p
+    terms = linear_terms(model.coef, 0, data, kept, by_row[kept], centred=problem.total == 0)
+    duality = problem.measure(beta, gradient, b - problem.offset, *terms)
+    certificate = certify(duality, matrix.is_convex_on(matrix_rows), svm.tol)
+
+    excess = max(abs(np.bincount(rows, beta, n) - by_row).max(), abs(by_row.sum() - problem.total))
+    feasible = is_rounding(excess, by_row) and vectors_are_rows(svm, X, data, weights)
+    return [certificate if feasible else unproven(certificate)]
+
+
+def training_rows(svm: Any, X: Any) -> Any:
+    """Check X, which must have as many rows as the model was fitted on."""
+    X = svm._checked(X, fitting=False)
+    if row_count(X) != svm.shape_fit_[0]:
+        raise DataError(
+            f"The model was fitted on {svm.shape_fit_[0]} rows, and X has {row_count(X)}."
+            " A certificate is about the training data: pass that, in the same order."
+        )
+    return X
+
+
+def is_rounding(excess: float, multipliers: Floats) -> bool:
+    """Tell whether rounding explains why these multipliers miss a constraint by `excess`."""
+    return bool(excess <= _ROUNDING * np.abs(multipliers).sum())
+
+
+def unproven(certificate: Certificate) -> Certificate:
+    """Withdraw the claim of a certificate whose dual point is not feasible."""
+    return replace(certificate, status="stopped", gap=None if certificate.gap is None else 1.0)
+
+
+def vectors_are_rows(svm: Any, X: Any, data: Matrix, weights: Floats) -> bool:
+    """Tell whether the support vectors are the training rows that they claim to be."""
+    support = svm.support_
+    if len(np.unique(support)) < len(support) or not weights[support].all():
+        return False
+    if callable(svm.kernel):
+        # Its support vectors can be any objects, so only their kernel values can be compared.
+        stored = np.vstack(list(kernel_blocks(svm.kernel, X, svm.support_vectors_)))
+        allowed = _KERNEL_ROUNDING * np.abs(stored).max(initial=0)
+        return np.allclose(stored, data[:, support], rtol=0, atol=allowed)
+    is_stored = svm.kernel != "precomputed" and len(support) > 0
+    return not is_stored or same_rows(svm.support_vectors_, data[support])
+
+
+def same_rows(stored: Matrix, given: Matrix) -> bool:
+    """Compare up to rounding: a pipeline's transformers may round differently in each call."""
+    stored = to_dense_or_csr(canonical(stored), not isinstance(given, np.ndarray))
+    spread = abs(shifted(stored, centre_of(stored))).max()
+    return bool((abs(given - stored) - 1e-12 * abs(stored)).max() <= 1e-12 * spread)
+
+
+def linear_terms(
+    coef: Matrix | None, index: int, data: Matrix, rows: Ints, beta: Floats, centred: bool = True
+) -> tuple[float, float]:
+    """Return ‖w‖² and ½‖w − Σ β x‖² for w = coef[index], as `duality.measure` takes them.
+
+    Where Σ β = 0, the rows can be `centred`, which keeps the digits of data with a large offset.
+    """
+    if coef is None:
+        return -1.0, 0.0
+    w = to_dense_or_csr(coef[[index]], as_sparse=False)[0]
+    vectors = data[rows[beta != 0]]
+    vectors = shifted(vectors, centre_of(vectors)) if centred else vectors
+    difference = w - vectors.T @ beta[beta != 0]
+    return float(w @ w), float(difference @ difference) / 2
