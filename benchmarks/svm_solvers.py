@@ -138,18 +138,18 @@ def _fit_and_predict(
     make: Callable[..., Any], data: Dataset, workload: Workload, until: Limits
 ) -> Outcome:
     make = partial(make, C=workload.C, kernel=workload.kernel, tol=TOL)
-    model, fit = _timed(
+    model, fit = timed_or_stopped(
         lambda: make().fit(data.X, data.y), Outcome({"fit": until.fit}, None, "fit")
     )
     fitted = Parameters.of(model), None
     if not workload.predicts:
         return Outcome({"fit": fit}, fitted)
     stopped = Outcome({"fit": fit, "predict": until.predict}, fitted, "predict")
-    predicted, predict = _timed(lambda: model.predict(data.X_test), stopped)
+    predicted, predict = timed_or_stopped(lambda: model.predict(data.X_test), stopped)
     return Outcome({"fit": fit, "predict": predict}, (fitted[0], predicted))
 
 
-def _timed(call: Callable[[], Any], stopped: Outcome) -> tuple[Any, float]:
+def timed_or_stopped(call: Callable[[], Any], stopped: Outcome) -> tuple[Any, float]:
     # A quick call repeats, so the last may start this late.
     with limited(stopped.seconds[stopped.stopped] + _ENOUGH_SECONDS, stopped):
         return timed(call, _ENOUGH_SECONDS)

@@ -1,4 +1,4 @@
-"""How close a kernel SVM is to its optimum, from its multipliers and intercepts alone."""
+"""How close a kernel machine is to its optimum, from its multipliers and intercepts alone."""
 
 from collections.abc import Callable
 from functools import partial
@@ -82,6 +82,48 @@ def _measure_pair(y: Array, alpha: Array, f: Array, b: float, C: float) -> Quali
     # Multipliers that break their constraints could show any gap, so that counts too.
     infeasibility = np.max([abs(alpha @ y), -alpha.min(), alpha.max() - C]) / C
     return Quality(np.maximum(floor - ceiling, infeasibility), (primal - dual) / primal, primal)
+
+
+def measure_svr(
+    model: Parameters, X: Array, y: Array, C: float, epsilon: float, gamma: float
+) -> Quality:
+    """Measure a support vector regression with the RBF kernel."""
+    (beta, f), b, rounding = _expansion(model, X, gamma), model.intercept[0], C * _BOUND_ROUNDING
+    primal = beta @ f / 2 + C * np.maximum(abs(y - f - b) - epsilon, 0).sum()
+    dual = beta @ y - epsilon * abs(beta).sum() - beta @ f / 2
+    rising = y - f - np.where(beta >= -rounding, epsilon, -epsilon)
+    falling = y - f + np.where(beta <= rounding, epsilon, -epsilon)
+    floor = np.max(rising, where=beta < C - rounding, initial=b)
+    ceiling = np.min(falling, where=beta > rounding - C, initial=b)
+    infeasibility = max(abs(beta.sum()), abs(beta).max() - C) / C
+    return Quality(max(floor - ceiling, infeasibility), (primal - dual) / primal, primal)
+
+
+def measure_one_class(model: Parameters, X: Array, nu: float, gamma: float) -> Quality:
+    """Measure a one-class SVM with the RBF kernel. Its objective is negative."""
+    (beta, f), b, total = _expansion(model, X, gamma), model.intercept[0], nu * len(X)
+    primal = beta @ f / 2 + total * b + np.maximum(-f - b, 0).sum()
+    floor = np.max(-f, where=beta < 1 - _BOUND_ROUNDING, initial=b)
+    ceiling = np.min(-f, where=beta > _BOUND_ROUNDING, initial=b)
+    infeasibility = max(abs(beta.sum() - total), -beta.min(), beta.max() - 1)
+    gap = (primal + beta @ f / 2) / abs(primal)
+    return Quality(max(floor - ceiling, infeasibility), gap, primal)
+
+
+def measure_ridge(c: Array, X: Array, y: Array, alpha: float, gamma: float) -> Quality:
+    """Measure the coefficients of a kernel ridge regression with the RBF kernel."""
+    _, f = _expansion(Parameters(np.arange(len(c)), c[None], np.zeros(1)), X, gamma)
+    primal, residual = (y - f) @ (y - f) + alpha * c @ f, y - f - alpha * c
+    return Quality(abs(residual).max(), residual @ residual / primal, primal)
+
+
+def _expansion(model: Parameters, X: Array, gamma: float) -> tuple[Array, Array]:
+    """Return each row's multiplier, and its score before the intercept."""
+    from sklearn.metrics.pairwise import rbf_kernel
+
+    beta, K = np.zeros(len(X)), partial(rbf_kernel, gamma=gamma)
+    beta[model.support] = model.dual_coef[0]
+    return beta, _kernel_times(K, X, X[model.support], model.dual_coef.T)[:, 0]
 
 
 def _kernel_times(K: Callable[[Any, Any], Array], X: Any, Z: Any, weights: Array) -> Array:

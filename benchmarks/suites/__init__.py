@@ -13,6 +13,7 @@ SUITES = [
     "svm_sparse",
     "svm_cores",
     "svm_kernels",
+    "svr",
     "tuning",
     "logistic",
     "glm",
