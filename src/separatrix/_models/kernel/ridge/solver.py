@@ -12,7 +12,7 @@ from scipy import linalg
 from separatrix._core.types import Floats, Ints
 from separatrix._models.kernel.matrix import KernelMatrix
 from separatrix._models.regression_inputs import check_representable
-from separatrix._runtime.background import blas_for, factoring
+from separatrix._runtime.background import blas_for, run_interruptibly
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.threads import parallel_map
 
@@ -45,12 +45,12 @@ def solve(
 
     with blas_for(n):
         A = system(copies=1)
-        factor, failed = factoring(
+        factor, failed = run_interruptibly(
             n, lambda: linalg.lapack.dpotrf(A, lower=True, clean=False, overwrite_a=True)
         )
         if not failed:
             return np.asarray(roots * linalg.lapack.dpotrs(factor, roots * Y, lower=True)[0])
         # The system is singular or indefinite, so take its least-squares solution.
         A = system(copies=4)
-        inverse = factoring(n, lambda: linalg.pinvh(A, check_finite=False))
+        inverse = run_interruptibly(n, lambda: linalg.pinvh(A, check_finite=False))
         return np.asarray(roots * (inverse @ (roots * Y)))
