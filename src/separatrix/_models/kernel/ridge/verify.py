@@ -37,8 +37,8 @@ def certificates(ridge: Any, data: Matrix, Y: Floats, weights: Floats) -> list[C
     model, kept = ridge._model, np.flatnonzero(weights)
     convex = model.kernel.function.is_positive_semidefinite
     convex = is_convex_on(data, kept, zero_sum=False) if convex is None else convex
-    columns = (part[kept].T for part in (Y, model.scores(data), model.coefficients))
-    targets = zip(*columns, ridge._penalties(Y.shape[1]), strict=True)
+    Y, F, C = (part[kept] for part in (Y, model.scores(data), model.coefficients))
+    targets = zip(Y.T, F.T, C.T, ridge._penalties(Y.shape[1]), strict=True)
     with np.errstate(all="ignore"):
         return [_certificate(*target, weights[kept], convex) for target in targets]
 
