@@ -37,6 +37,7 @@ class SquaredLoss:
         self.design = standardise(X, fit_intercept, 0.0)
         self.width = len(self.design.columns)  # without the column of ones
         self.fit_intercept, self.threads, self.monitor = fit_intercept, threads, monitor
+        self._means: Floats | None = None  # of the columns, once a Gram matrix has given them
         self.total = float(data.weights.sum())
         self.s = data.weights / self.total
         self.y_centre, spread = centre_and_spread(Y, data.weights, fit_intercept)
@@ -47,6 +48,7 @@ class SquaredLoss:
         """Return the loss of a fold, on one thread. It shares the design matrix."""
         fold, s = copy.copy(self), self.s * factors
         fold.s, fold.total, fold.threads = s / s.sum(), self.total * s.sum(), 1
+        fold._means = None
         return fold
 
     def l1_strengths(self, l1: float, target: int) -> Floats:
@@ -82,9 +84,14 @@ class SquaredLoss:
         if columns is not None and k < self.width:
             with_ones = np.append(columns, self.width) if self.fit_intercept else columns
             rows = rows_of(self.design.matrix[:, with_ones])
-        G = Hessians(rows, threads=self.threads, monitor=self.monitor).full(self.s[None])
+        if k < _MIN_SPARSE_WIDTH and not rows.is_sparse and self.s.min() == self.s.max():
+            G = rows.dense.T @ rows.dense * self.s[0]  # Equal weights need no weighted copy.
+        else:
+            G = Hessians(rows, threads=self.threads, monitor=self.monitor).full(self.s[None])
         if not self.fit_intercept:
             return np.ascontiguousarray(G)
+        if k == self.width:
+            self._means = G[k, :k]
         H = np.outer(-G[k, :k], G[k, :k])
         H += G[:k, :k]
         constant = H.diagonal() <= _CONSTANT * G.diagonal()[:k]
@@ -104,7 +111,8 @@ class SquaredLoss:
         coef[:, design.columns] = theta / design.scale * self.y_unit[:, None]
         if not self.fit_intercept:
             return coef, np.zeros(len(theta))
-        at_centre = (self.Y - self.scores(theta)) @ self.s * self.y_unit
+        mean_scores = self.scores(theta) @ self.s if self._means is None else theta @ self._means
+        at_centre = (self.Y @ self.s - mean_scores) * self.y_unit
         return coef, self.y_centre + (at_centre - coef @ design.centre)
 
     def theta_of(self, coef: Floats) -> Floats:
