@@ -185,6 +185,11 @@ def _specimens():
         "perceptron_sparse": (_sparsified(sx.Perceptron(max_iter=3, **weightless)), SPARSE),
         "minimum_norm": (sx.MinimumNormRegressor(), NUMBERS),
         "dropout": (sx.DropoutRegressor(keep=[0.5, 0.8, 1.0]), NUMBERS),
+        "ridge": (sx.Ridge(alpha=0), NUMBERS),
+        "ridge_cv": (sx.RidgeCV(store_cv_results=True), NUMBERS),
+        "lasso": (sx.Lasso(alpha=0.1), NUMBERS),
+        "lasso_cv": (sx.LassoCV(alphas=4, cv=3), NUMBERS),
+        "elastic_net": (sx.ElasticNet(alpha=0.1, positive=True), NUMBERS),
         "mlp_classifier": (sx.MLPClassifier((3, 2), max_iter=3, **seeded), THREE),
         "mlp_regressor": (sx.MLPRegressor(hidden_layer_sizes=3, max_iter=3, **seeded), NUMBERS),
         "mlp_multilabel": (
