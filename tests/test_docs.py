@@ -6,12 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib.pyplot as plt
 import pytest
-from sklearn import linear_model, neural_network, svm
 
 import separatrix
 from separatrix._cli.app import main
@@ -144,13 +144,9 @@ def test_the_manual_names_every_public_name():
 @pytest.mark.parametrize(
     "theirs",
     [
-        svm.SVC,
-        svm.LinearSVC,
-        linear_model.LogisticRegression,
-        linear_model.Perceptron,
-        neural_network.MLPClassifier,
-        neural_network.MLPRegressor,
-        neural_network.BernoulliRBM,
+        getattr(import_module(f"sklearn.{module}"), name)
+        for module in ("kernel_ridge", "linear_model", "neural_network", "svm")
+        for name in getattr(separatrix, module).__all__
     ],
 )
 def test_added_arguments_and_other_defaults_are_listed(theirs):

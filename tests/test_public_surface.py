@@ -2,9 +2,11 @@
 
 import dataclasses
 import inspect
+from importlib import import_module
 from pathlib import Path
 
 import polars as pl
+import pytest
 from typer.main import get_group
 
 import separatrix
@@ -12,6 +14,7 @@ from separatrix._cli.app import app
 from tests.faults.estimators import ESTIMATORS, new, quietly, rows
 
 KEPT = Path(__file__).with_name("public_surface.txt")
+SKLEARN_MODULES = ("kernel_ridge", "linear_model", "neural_network", "svm")
 
 
 def arguments(name, function):
@@ -47,6 +50,8 @@ def surface():
         value = getattr(separatrix, name)
         yield name
         yield from (members if inspect.isclass(value) else arguments)(name, value)
+    for module in SKLEARN_MODULES:
+        yield from (f"{module}.{name}" for name in getattr(separatrix, module).__all__)
     for name in separatrix.plot.__all__:
         yield from arguments(f"plot.{name}", getattr(separatrix.plot, name))
     for name in ESTIMATORS:
@@ -69,3 +74,12 @@ def test_nothing_public_is_lost_or_added_unawares():
     kept, found = set(KEPT.read_text("utf-8").splitlines()), set(surface())
     assert not kept - found, "Released programs may use these:\n" + "\n".join(sorted(kept - found))
     assert not found - kept, f"Add to {KEPT.name}, for good:\n" + "\n".join(sorted(found - kept))
+
+
+@pytest.mark.parametrize("name", SKLEARN_MODULES)
+def test_a_module_has_each_class_that_scikit_learns_has_too(name):
+    ours, theirs = (import_module(f"{package}.{name}") for package in ("separatrix", "sklearn"))
+    shared = {
+        each: getattr(separatrix, each) for each in separatrix.__all__ if each in theirs.__all__
+    }
+    assert {each: getattr(ours, each) for each in ours.__all__} == shared

@@ -1,4 +1,4 @@
-"""Fast classifiers for tables, each fit with a certificate that can be checked.
+"""Fast models for tables, each fit with a certificate that can be checked.
 
 Only the names listed here are public. Each is imported on first use, because scikit-learn and
 Numba take a second or two to load and the command should not wait for them to print its help.
@@ -10,7 +10,11 @@ from typing import TYPE_CHECKING, Any
 from separatrix._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from separatrix import kernel_ridge as kernel_ridge
+    from separatrix import linear_model as linear_model
+    from separatrix import neural_network as neural_network
     from separatrix import plot as plot
+    from separatrix import svm as svm
     from separatrix._core.certificate import Certificate as Certificate
     from separatrix._core.errors import DataError as DataError
     from separatrix._core.errors import DataWarning as DataWarning
@@ -107,11 +111,13 @@ _MODULES = {
     "verify": "_operations.verify",
 }
 __all__ = list(_MODULES)
+# Not in `__all__`, so that `import *` does not load Matplotlib.
+_SUBMODULES = ("kernel_ridge", "linear_model", "neural_network", "plot", "svm")
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":  # Not in `__all__`, so that `import *` does not load Matplotlib.
-        return import_module("separatrix.plot")
+    if name in _SUBMODULES:
+        return import_module(f"separatrix.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'separatrix' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"separatrix.{_MODULES[name]}"), name)
@@ -119,4 +125,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, "__version__", "plot"])
+    return sorted([*__all__, "__version__", *_SUBMODULES])

@@ -21,7 +21,7 @@ def houses(write):
 
 def test_from_training_to_export(run, houses):
     flags = ("--target", "price", "--model", "ridge", "--out", "m.sepx", "--report", "r.html")
-    trained = run("train", houses, *flags)
+    trained = run("train", houses, *flags, "--drop", "day")  # ONNX reads no dates.
     assert trained.status == 0, trained.err
     assert all(word in trained.out for word in ("RMSE", "95% interval", "the mean", "R²"))
     page = Path("r.html").read_text("utf-8")

@@ -18,6 +18,7 @@ import separatrix
 from separatrix import ModelFileError, load, save, verify
 from separatrix._formats.model_file import container, migrations
 from separatrix._formats.model_file.schema import CLASSES
+from separatrix._models.linear.logistic.model import LogisticModel
 from separatrix._models.registry import specs
 from separatrix._operations.model_file import from_bytes
 from separatrix._tables import cells
@@ -74,6 +75,8 @@ def test_every_field_is_kept_with_a_value_and_every_flag_both_ways():
                 empty = arrays[content].size == 0 if tag == "array" else content in (None, [], "")
                 # The networks share one form, and all estimators one way to hold names.
                 owner = "" if field == "feature_names" else name.replace("MLPClassifier", "MLP")
+                if name == "LogisticRegressionCV" and field in LogisticModel.__dataclass_fields__:
+                    owner = "LogisticRegression"
                 kind = value if isinstance(value, bool) else None if empty else "full"
                 seen[f"{owner.replace('MLPRegressor', 'MLP')}.{field}"].add(kind)
     lacking = {key for key, kinds in seen.items() if "full" not in kinds and len(kinds) < 2}

@@ -40,6 +40,7 @@ TWO = {"X": X.tolist(), "y": (np.arange(18) % 3 == 0).tolist()}
 SPARSE = {"X": (X * (_rng.random(X.shape) < 0.5)).tolist(), "y": Y.tolist(), "as": "sparse"}
 NUMBERS = {"X": X.tolist(), "y": (X @ [1, -2, 0.5] + Y).round(2).tolist()}
 SHARES = {"X": UNIT.tolist(), "y": Y.tolist()}
+AMOUNTS = {"X": X.tolist(), "y": (Y + UNIT[:, 0]).tolist()}
 FAMILIES = ["gaussian", "bernoulli", "poisson", "exponential", "gamma", "multinomial"]
 FAMILIES += ["multinomial", "categorical"]
 MIXED = [
@@ -185,6 +186,14 @@ def _specimens():
         "perceptron_sparse": (_sparsified(sx.Perceptron(max_iter=3, **weightless)), SPARSE),
         "minimum_norm": (sx.MinimumNormRegressor(), NUMBERS),
         "dropout": (sx.DropoutRegressor(keep=[0.5, 0.8, 1.0]), NUMBERS),
+        "svr": (sx.SVR(kernel="linear"), NUMBERS),
+        "one_class_svm": (sx.OneClassSVM(kernel="linear"), SHARES),
+        "kernel_ridge": (sx.KernelRidge(kernel="rbf"), NUMBERS),
+        "poisson": (sx.PoissonRegressor(alpha=0), SHARES),
+        "poisson_penalised": (sx.PoissonRegressor(), SHARES),
+        "gamma": (sx.GammaRegressor(alpha=0), AMOUNTS),
+        "gamma_penalised": (sx.GammaRegressor(), AMOUNTS),
+        "logistic_cv": (sx.LogisticRegressionCV(Cs=3, cv=2), THREE),
         "ridge": (sx.Ridge(alpha=0), NUMBERS),
         "ridge_cv": (sx.RidgeCV(store_cv_results=True), NUMBERS),
         "lasso": (sx.Lasso(alpha=0.1), NUMBERS),

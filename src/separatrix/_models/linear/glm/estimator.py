@@ -193,8 +193,12 @@ class GammaRegressor(LogLinkRegressor):
     """Gamma regression with a log link, for amounts whose errors grow in step with their size.
 
     It minimises the weighted mean of half the deviance, plus ½ α ‖a‖², with the intercept free.
-    Targets must be above 0. The arguments and attributes are those of `PoissonRegressor`. The
-    likelihood always has a maximum.
+    Targets must be above 0. The likelihood always has a maximum.
+
+    Parameters
+    ----------
+    alpha, fit_intercept, solver, max_iter, tol, warm_start, verbose, n_jobs, max_time
+        As for `PoissonRegressor`, whose attributes it has too.
 
     Examples
     --------

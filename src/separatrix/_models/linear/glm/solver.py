@@ -77,7 +77,7 @@ class GLM:
         """Minimise from `start`, which is (coef, intercept), or from the mean if that is better."""
         problem = self.problem.without_collinear_columns()
         design, rows = problem.design, problem.row_sums(self.loss)
-        theta = np.zeros((1, design.shape[1]))
+        theta: Floats = np.zeros((1, design.shape[1]))
         theta[:, -1:] = design.intercept * self.loss.log_mean
         guess = (
             self._fit_logs(problem)

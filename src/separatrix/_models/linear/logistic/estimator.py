@@ -102,7 +102,7 @@ class LogisticRegression(PenalisedClassifier[LogisticModel]):
     'optimal'
     """
 
-    _model_class = LogisticModel
+    _model_class: type[LogisticModel] = LogisticModel
     _MEMORY_FACTOR = 5
 
     def __init__(

@@ -1,0 +1,5 @@
+"""Our classes that `sklearn.kernel_ridge` also has, so that only an import need change."""
+
+from separatrix import KernelRidge
+
+__all__ = ["KernelRidge"]
