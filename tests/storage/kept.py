@@ -11,7 +11,8 @@ from scipy import sparse
 from separatrix._formats.model_file import container, migrations
 
 FOLDER = Path(__file__).resolve().parent / "format_1"
-PATHS = {path.stem: path for path in FOLDER.parent.glob("format_*/*.sepx")}
+# Of two files with one name, the older counts.
+PATHS = {path.stem: path for path in sorted(FOLDER.parent.glob("format_*/*.sepx"))[::-1]}
 NAMES = sorted(PATHS)
 _METHODS = ("predict", "decision_function", "predict_proba", "transform")
 _LAYOUTS = {

@@ -75,7 +75,7 @@ def test_every_field_is_kept_with_a_value_and_every_flag_both_ways():
                 empty = arrays[content].size == 0 if tag == "array" else content in (None, [], "")
                 # The networks share one form, and all estimators one way to hold names.
                 owner = "" if field == "feature_names" else name.replace("MLPClassifier", "MLP")
-                if name == "LogisticRegressionCV" and field in LogisticModel.__dataclass_fields__:
+                if owner == "LogisticRegressionCV" and field in LogisticModel.__dataclass_fields__:
                     owner = "LogisticRegression"
                 kind = value if isinstance(value, bool) else None if empty else "full"
                 seen[f"{owner.replace('MLPRegressor', 'MLP')}.{field}"].add(kind)
@@ -136,7 +136,7 @@ def test_the_manual_lists_every_field(tmp_path):
     listed = {}
     for names, fields in rows:
         for name in re.findall(r"\w+", names):
-            listed.setdefault(name, set()).update(re.findall(r"`([a-z_0-9]+)`", fields))
+            listed.setdefault(name, set()).update(re.findall(r"`([a-z_0-9]+|Cs?)`", fields))
     common = {"params", "n_features", "feature_names", "certificate"}
     for each in NAMES:
         save(load(PATHS[each]), tmp_path / "m")

@@ -247,7 +247,7 @@ def _specimens():
 def write(names, folder=PRESENT):
     specimens = _specimens()
     names = names or [name for name in specimens if name not in NAMES]
-    if there := [name for name in names if name in NAMES or any(folder.glob(f"{name}.*"))]:
+    if there := [name for name in names if any(folder.glob(f"{name}.*"))]:
         sys.exit(f"These exist, and are never written again: {', '.join(there)}.")
     folder.mkdir(exist_ok=True)
     for name in names:

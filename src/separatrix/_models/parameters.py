@@ -49,6 +49,13 @@ POSITIVE = number("a number above 0", lambda v: 0 < v < math.inf)
 POSITIVE_OR_INFINITE = number("a number above 0, or inf", lambda v: v > 0)
 NOT_NEGATIVE = number("a number from 0", lambda v: 0 <= v < math.inf)
 
+
+def _is_folds(value: Any) -> bool:
+    if isinstance(value, list | tuple):  # A generator cannot be looked at without using it up.
+        return all(isinstance(fold, list | tuple) and len(fold) == 2 for fold in value)
+    return not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable))
+
+
 # Arguments that mean the same in every estimator that has them.
 _COMMON = {
     "class_weight": NONE | one_of("balanced") | Rule("a dict", lambda v: isinstance(v, Mapping)),
@@ -58,12 +65,7 @@ _COMMON = {
     | number("a whole number from 0 to 2**32 - 1", lambda v: whole(0).allows(v) and v < 2**32)
     | Rule("a RandomState", lambda v: isinstance(v, np.random.RandomState)),
     "verbose": FLAG | whole(0),
-    "cv": NONE
-    | whole(2)
-    | Rule(
-        "a splitter or a list of folds",
-        lambda v: not isinstance(v, str) and (hasattr(v, "split") or isinstance(v, Iterable)),
-    ),
+    "cv": NONE | whole(2) | Rule("a splitter or a list of folds", _is_folds),
     "scoring": NONE | Rule("a scorer or its name", lambda v: isinstance(v, str) or callable(v)),
     "fit_intercept": FLAG,
     "warm_start": FLAG,

@@ -55,12 +55,7 @@ _CV_RULES = {
     "Cs": rules.whole(1) | _list_of(rules.POSITIVE),
     "l1_ratios": rules.NONE | _list_of(_RATIO),
     "penalty": rules.one_of("l1", "l2", "elasticnet", "deprecated"),
-    "cv": rules.NONE
-    | rules.whole(2)
-    | rules.Rule(
-        "a splitter or a list of folds",
-        lambda v: not isinstance(v, str) and (hasattr(v, "split") or hasattr(v, "__iter__")),
-    ),
+    "cv": rules._COMMON["cv"],
     "scoring": rules.NONE
     | rules.Rule("a scorer or its name", lambda v: isinstance(v, str) or callable(v)),
     "refit": rules.FLAG,
