@@ -55,9 +55,7 @@ _CV_RULES = {
     "Cs": rules.whole(1) | _list_of(rules.POSITIVE),
     "l1_ratios": rules.NONE | _list_of(_RATIO),
     "penalty": rules.one_of("l1", "l2", "elasticnet", "deprecated"),
-    "cv": rules._COMMON["cv"],
-    "scoring": rules.NONE
-    | rules.Rule("a scorer or its name", lambda v: isinstance(v, str) or callable(v)),
+    **rules.common("cv", "scoring"),
     "refit": rules.FLAG,
     "use_legacy_attributes": rules.FLAG,
 }
