@@ -28,6 +28,7 @@ SUITES = [
     "peak",
     "cluster",
     "train",
+    "league",
     "reading",
 ]
 
