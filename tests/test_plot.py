@@ -57,9 +57,9 @@ def bars(ax):
     return np.array([[bar.get_width() for bar in group] for group in ax.containers])
 
 
-def test_only_three_names_are_public():
+def test_only_the_listed_names_are_public():
     public = [name for name in dir(plot) if not name.startswith("_")]
-    assert public == plot.__all__ == ["boundary", "convergence", "weights"]
+    assert public == plot.__all__ == ["boundary", "convergence", "curve", "weights"]
 
 
 def test_each_makes_axes_if_given_none_and_otherwise_leaves_pyplot_alone(ax):

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from separatrix._models.kernel.ridge.estimator import KernelRidge as KernelRidge
     from separatrix._models.kernel.svc.estimator import SVC as SVC
     from separatrix._models.kernel.svr.estimator import SVR as SVR
+    from separatrix._models.linear.additive.estimator import AdditiveClassifier as AdditiveClassifier
+    from separatrix._models.linear.additive.estimator import AdditiveRegressor as AdditiveRegressor
     from separatrix._models.linear.dropout.estimator import DropoutRegressor as DropoutRegressor
     from separatrix._models.linear.elastic_net.cross_validated import LassoCV as LassoCV
     from separatrix._models.linear.elastic_net.estimator import ElasticNet as ElasticNet
@@ -68,6 +70,8 @@ if TYPE_CHECKING:
     from separatrix._training.training import train as train
 
 _MODULES = {
+    "AdditiveClassifier": "_models.linear.additive.estimator",
+    "AdditiveRegressor": "_models.linear.additive.estimator",
     "BernoulliRBM": "_models.boltzmann.rbm",
     "BoltzmannClassifier": "_models.boltzmann.classifiers",
     "Certificate": "_core.certificate",

@@ -199,6 +199,8 @@ def _specimens():
         "lasso": (sx.Lasso(alpha=0.1), NUMBERS),
         "lasso_cv": (sx.LassoCV(alphas=4, cv=3), NUMBERS),
         "elastic_net": (sx.ElasticNet(alpha=0.1, positive=True), NUMBERS),
+        "additive_classifier": (sx.AdditiveClassifier(max_knots=7), THREE),
+        "additive_regressor": (sx.AdditiveRegressor(), NUMBERS),
         "mlp_classifier": (sx.MLPClassifier((3, 2), max_iter=3, **seeded), THREE),
         "mlp_regressor": (sx.MLPRegressor(hidden_layer_sizes=3, max_iter=3, **seeded), NUMBERS),
         "mlp_multilabel": (

@@ -18,6 +18,7 @@ _FOLDERS = (
     "linear.svm",
     "linear.logistic",
     "linear.least_squares",
+    "linear.additive",
     "generative",
     "linear.perceptron",
     "linear.minimum_norm",

@@ -93,8 +93,8 @@ def train(
     task : {"auto", "classification", "regression"}, default="auto"
         "auto" chooses by the other arguments, or else by the values of the target.
     model : str, default="auto"
-        "auto" compares several kinds. "svm" and "mlp" serve both tasks. For classes there are
-        "linear-svm", "logistic", "least-squares", "generative", "perceptron", "rbm" and
+        "auto" compares several kinds. "additive", "svm" and "mlp" serve both tasks. For classes
+        there are "linear-svm", "logistic", "least-squares", "generative", "perceptron", "rbm" and
         "boltzmann". For numbers there are "ridge", "lasso" and "poisson".
     params : dict, optional
         Settings of the estimator, which are then not tuned.

@@ -13,6 +13,7 @@ Examples
 
 from separatrix.plot._boundary import boundary
 from separatrix.plot._convergence import convergence
+from separatrix.plot._curve import curve
 from separatrix.plot._weights import weights
 
-__all__ = ["boundary", "convergence", "weights"]
+__all__ = ["boundary", "convergence", "curve", "weights"]

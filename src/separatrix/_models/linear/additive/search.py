@@ -1,0 +1,5 @@
+"""The hyperparameter that `train` tunes for the additive models."""
+
+from separatrix._models.search import SearchSpace, log_axis
+
+SPACE = SearchSpace(axes=lambda X, fixed: {"alpha": log_axis(1, 3, -7, 7)}, warm_start=True)
