@@ -32,7 +32,9 @@ if TYPE_CHECKING:
     from separatrix._models.kernel.ridge.estimator import KernelRidge as KernelRidge
     from separatrix._models.kernel.svc.estimator import SVC as SVC
     from separatrix._models.kernel.svr.estimator import SVR as SVR
-    from separatrix._models.linear.additive.estimator import AdditiveClassifier as AdditiveClassifier
+    from separatrix._models.linear.additive.estimator import (
+        AdditiveClassifier as AdditiveClassifier,
+    )
     from separatrix._models.linear.additive.estimator import AdditiveRegressor as AdditiveRegressor
     from separatrix._models.linear.dropout.estimator import DropoutRegressor as DropoutRegressor
     from separatrix._models.linear.elastic_net.cross_validated import LassoCV as LassoCV
@@ -66,12 +68,16 @@ if TYPE_CHECKING:
     from separatrix._operations.to_onnx import to_onnx as to_onnx
     from separatrix._operations.verify import verify as verify
     from separatrix._tables.readers.reading import read_table as read_table
+    from separatrix._training.auto import AutoClassifier as AutoClassifier
+    from separatrix._training.auto import AutoRegressor as AutoRegressor
     from separatrix._training.table_model import TableModel as TableModel
     from separatrix._training.training import train as train
 
 _MODULES = {
     "AdditiveClassifier": "_models.linear.additive.estimator",
     "AdditiveRegressor": "_models.linear.additive.estimator",
+    "AutoClassifier": "_training.auto",
+    "AutoRegressor": "_training.auto",
     "BernoulliRBM": "_models.boltzmann.rbm",
     "BoltzmannClassifier": "_models.boltzmann.classifiers",
     "Certificate": "_core.certificate",

@@ -67,6 +67,7 @@ def test_every_public_estimator_has_a_graph():
     estimators = {
         n for n, x in public.items() if isinstance(x, type) and issubclass(x, BaseEstimator)
     }
+    estimators -= {"AutoClassifier", "AutoRegressor"}  # Each has the graph of its TableModel.
     assert estimators == {name for name, spec in specs().items() if callable(spec.graph)}
 
 

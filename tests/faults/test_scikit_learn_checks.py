@@ -69,4 +69,4 @@ def test_scikit_learn_check(estimator, check):
 def test_the_list_has_every_public_estimator():
     public = [getattr(sx, name) for name in sx.__all__]
     kinds = {kind for kind in public if isinstance(kind, type) and issubclass(kind, BaseEstimator)}
-    assert kinds - {sx.TableModel} == set(map(type, ESTIMATORS.values()))
+    assert kinds - {sx.AutoClassifier, sx.AutoRegressor} == set(map(type, ESTIMATORS.values()))

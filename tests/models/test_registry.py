@@ -15,6 +15,7 @@ every_spec = pytest.mark.parametrize("spec", specs().values(), ids=specs())
 def test_every_public_estimator_has_a_spec():
     public = {name: getattr(separatrix, name) for name in separatrix.__all__}
     estimators = {name: value for name, value in public.items() if hasattr(value, "fit")}
+    del estimators["AutoClassifier"], estimators["AutoRegressor"]  # They choose among the others.
     assert estimators == {name: spec.estimator for name, spec in specs().items()}
 
 

@@ -61,6 +61,7 @@ def test_every_model_and_every_class_of_the_format_has_a_kept_file():
     assert set(classes) <= set(CLASSES.values())
     held = {name for model in models for name, _ in objects_in(model)}
     public = {name: getattr(separatrix, name) for name in separatrix.__all__}
+    del public["AutoClassifier"], public["AutoRegressor"]  # Each is saved as its TableModel.
     assert held >= {k for k, v in public.items() if hasattr(v, "fit") or hasattr(v, "predict")}
     assert held == set(CLASSES)
 

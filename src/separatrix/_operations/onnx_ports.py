@@ -22,11 +22,15 @@ from separatrix._models.pipeline.bases import Splines
 from separatrix._models.pipeline.graph import TRANSFORMERS, splines
 from separatrix._models.registry import spec_of, specs
 from separatrix._tasks.classification.graph import label_output, onnx_labels
+from separatrix._training.auto import AutoEstimator
 from separatrix._training.table_model import TableModel
 
 
 def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
     """Return a model's inputs and outputs, and its classes if it has any."""
+    if isinstance(model, AutoEstimator):
+        check_is_fitted(model)
+        model = model.model_
     if isinstance(model, TableModel):
         return _table_ports(model)
     steps = _checked_steps(model)

@@ -45,6 +45,9 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
     'stopped'
     """
     start = time.perf_counter()
+    if hasattr(model, "_training_table"):  # An AutoClassifier or AutoRegressor.
+        table = model._training_table(X, y, sample_weight)
+        return verify(model.model_, table)
     if hasattr(model, "_training_problem"):  # A TableModel; importing it would load Polars.
         if y is not None or sample_weight is not None:
             raise ParameterError(
