@@ -99,6 +99,21 @@ def test_cells_are_read_as_in_training(shop):
     assert [port.name for port in session.get_inputs()] == shop.columns[:-1]
 
 
+@pytest.mark.parametrize(
+    ("kind", "params", "prefix"),
+    [("logistic", {}, ""), ("generative", {}, ""), ("rbm", {"n_iter": 2}, "x" * 200)],
+    ids=["indicators", "target means", "long levels"],
+)
+def test_a_category_of_many_levels(kind, params, prefix):
+    rng = np.random.default_rng(0)
+    level = np.maximum(rng.integers(-30, 150, size=900), 0)
+    towns = [None, *(f"{prefix}Köln {k}" for k in level[1:])]
+    frame = pl.DataFrame({"town": towns, "x": rng.normal(size=900), "y": level % 3})
+    model = quickly(frame, "y", kind, params=params, holdout=0)
+    later = frame.head(4).with_columns(town=pl.Series([f" {prefix}KÖLN  7", "Bonn", "n/a", "-"]))
+    assert_frame_agrees(model, pl.concat([frame.head(200), later]))
+
+
 def test_a_threshold_moves_the_label(shop):
     model = quickly(shop, "bought", positive=False, threshold=0.8)
     assert (model.predict(shop) != model.classes_[model.predict_proba(shop).argmax(axis=1)]).any()

@@ -129,6 +129,17 @@ def _trained_on_logs(path):
     return sx.train(path, "y", model="mlp", params=params, metric="poisson", holdout=0.25)
 
 
+def _shops():
+    """A category of over 100 levels, of which one is common, and a text."""
+    words = ["Late", "so-so!", "É", "ok", "late"]
+    rows = [
+        f"{k % 6},{'s' * (k % 50 > 0)}{k // 2 % 104 * (k % 3 > 0) or ''},"
+        f"{words[k % 5]} {words[k % 7 % 4]},{k % 3 + k % 5 // 3},{k % 5 * 1.5 + k // 2 % 4}\n"
+        for k in range(330)
+    ]
+    return {"table": "t,shop,said,y,z\n" + "".join(rows), "name": "table.csv"}
+
+
 def _sparsified(model):
     return lambda X, y: model.fit(X, y).sparsify()
 
@@ -154,6 +165,7 @@ def _specimens():
     seeded, machine = {"random_state": 0}, {"n_iter": 3, "batch_size": 4, "random_state": 0}
     weightless, unit = {"class_weight": {1: 0.0}}, {"model": "rbm", "holdout": 0}
     unit["params"] = {"n_components": 2, "n_iter": 3}
+    shops = {"text": "said", "holdout": 0}
     gram = {"X": (X[:9] @ X[:9].T).round(4).tolist(), "y": Y[:9].tolist()}
     return {
         "svc": (sx.SVC(class_weight={"b": 2.0}, probability=True, **seeded), THREE),
@@ -241,6 +253,13 @@ def _specimens():
         "table_libsvm_dense": (_trained(None, **unit), DENSE_LIBSVM),
         "table_words": (_trained("y", model="logistic", holdout=0), _words()),
         "table_blocks": (_trained_in_blocks, PLAIN),
+        "table_scores": (_trained("y", model="generative", group="t", **shops), _shops()),
+        "table_scores_in_time": (_trained("y", time="t", **shops | unit), _shops()),
+        "table_scores_of_numbers": (
+            _trained("z", model="ridge", basis="poly:1", **shops),
+            _shops(),
+        ),
+        "table_ngrams": (_trained("z", model="ridge", **shops), _shops()),
         "table_regression": (_trained("y", model="mlp", weight="w", holdout=0.25), PRICES),
         "table_log_target": (_trained_on_logs, PRICES),
     }

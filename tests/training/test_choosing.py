@@ -88,9 +88,9 @@ def test_shuffled_labels_score_at_chance(moons):
 def test_held_out_rows_reach_only_the_last_fit(monkeypatch):
     seen, fit = [], Preprocessor.fit.__func__
 
-    def spy(cls, data, preprocessing):
+    def spy(cls, data, *arguments):
         seen.append(set(data.columns[0].values.tolist()))
-        return fit(cls, data, preprocessing)
+        return fit(cls, data, *arguments)
 
     monkeypatch.setattr(Preprocessor, "fit", classmethod(spy))
     x = np.arange(600) + 0.5

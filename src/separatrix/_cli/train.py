@@ -51,6 +51,9 @@ def train(
     basis: Annotated[str | None, flag("KIND:N", f"Before a linear model: {_BASES}.")] = None,
     drop: Annotated[list[str] | None, flag("COL", "Leave this column out.")] = None,
     use: o.Use = None,
+    texts: Annotated[
+        list[str] | None, flag("COL", "Read this column as free text.", "--text")
+    ] = None,
     metric: Annotated[str | None, flag("NAME", f"Choose by {_METRICS}.")] = None,
     class_weight: Annotated[
         str | None, flag("balanced", "Give each class the same weight.")
@@ -126,7 +129,7 @@ def train(
         if max_time is not None:  # Reading has used some of it.
             passed["max_time"] = max(clock.seconds_left, 1e-9)
         trained = training.train(
-            table, target, params=params, tune=not no_tune, verbose=True, **passed
+            table, target, params=params, text=texts or (), tune=not no_tune, verbose=True, **passed
         )
     save(trained, out)
     found, view = trained.report_, trained._task.view()

@@ -6,9 +6,20 @@ from typing import Literal, TypeAlias
 # "standard": mean 0 and variance 1. "ranks": the same, after a skewed column has been replaced by
 # its ranks. "unit": from 0 to 1. "raw": as it is.
 Scaling: TypeAlias = Literal["standard", "ranks", "unit", "raw"]
+# For free text, and for categories of many levels. "dense": a few cross-fitted scores. "sparse": a
+# feature for each n-gram or level. "pooled": as "dense", but a category gets no scores: its
+# commonest levels have indicators, and the rest share one.
+Encoding: TypeAlias = Literal["dense", "sparse", "pooled"]
 
 
 @dataclass(frozen=True)
 class Preprocessing:
     scaling: Scaling = "standard"
     drop_first: bool = False  # whether a category's first level gets no one-hot column
+    encoding: Encoding = "dense"
+
+
+PENALISED_LINEAR = Preprocessing(encoding="sparse")
+# Without a penalty, a full set of one-hot columns is collinear with the intercept, and the
+# coefficient of a rare level cannot be estimated.
+UNPENALISED_LINEAR = Preprocessing(drop_first=True, encoding="pooled")

@@ -69,7 +69,7 @@ def table_view(found: Mapping[str, Any]) -> str:
         if column["kind"] == "number" and values:
             shown = format_range(*values)
         else:
-            shown = (", " if column["kind"] == "category" else " to ").join(
+            shown = (", " if column["kind"] in ("category", "text") else " to ").join(
                 short(value, 16) for value in values
             )
         counts = (f"{column[name]:,}" for name in ("missing", "distinct"))

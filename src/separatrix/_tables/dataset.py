@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from separatrix._core.errors import DataError
+from separatrix._core.errors import DataError, ParameterError
 from separatrix._core.types import Array, Ints
 from separatrix._tables.columns.base import Column, ColumnSpec
 from separatrix._tables.columns.kinds import infer_column, parse_column
 from separatrix._tables.columns.raw import RawColumn
+from separatrix._tables.columns.text import TextColumn
 from separatrix._tables.hashing import splitmix64
 from separatrix._tables.readers.reading import forced_kinds
 from separatrix._tables.table import Table, listing
@@ -52,7 +53,7 @@ class Dataset:
                 return False
             distinct = len(np.unique(keys))
             possible *= distinct
-            if distinct > 30 or possible > self.rows / 2:
+            if (column.is_ordered and distinct > 30) or possible > self.rows / 2:
                 return False
         return True
 
@@ -70,14 +71,35 @@ class Dataset:
 
 
 def infer_dataset(
-    table: Table, names: Sequence[str], use: Sequence[str] = ()
+    table: Table,
+    names: Sequence[str],
+    use: Sequence[str] = (),
+    text: Sequence[str] = (),
+    in_blocks: bool = False,
 ) -> tuple[Dataset, dict[str, str]]:
-    """Read the named columns. Return those worth keeping, and why each of the others is not."""
+    """Read the named columns. Return those worth keeping, and why each of the others is not.
+
+    With `in_blocks`, the table is a sample of one that is trained on in blocks, without free text.
+    """
     forced = forced_kinds(table)
+    if both := [name for name in text if name in forced]:
+        raise ParameterError(
+            f"Give {listing(both)} to only one of --text, --numeric and --categorical."
+        )
+    if text and in_blocks:
+        raise ParameterError("Training in blocks cannot use free text. Leave out --text.")
+    forced |= dict.fromkeys(text, "text")
     columns, dropped = [], {}
     for name in names:
-        column = infer_column(RawColumn(table, name, forced.get(name)))
-        if reason := column.reason_to_drop(table, name in use or name in forced):
+        requested = name in use or name in forced
+        raw = RawColumn(table, name, forced.get(name), may_be_text=not (requested or in_blocks))
+        column = infer_column(raw)
+        reason = column.reason_to_drop(table, requested)
+        if in_blocks and not requested:
+            reason = reason or column.reason_to_drop_in_blocks()
+            if reason and TextColumn.infer(replace(raw, may_be_text=True)):
+                table.note(f"Training in blocks cannot use the free text of column {name!r}.")
+        if reason:
             dropped[name] = reason
         else:
             column.check_scalable(table, name, training=True)

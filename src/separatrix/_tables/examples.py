@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from separatrix._core.types import Array, Floats, Ints
+from separatrix._tables.columns.cross_fitting import Supervision
 from separatrix._tables.dataset import Dataset
 
 
@@ -30,6 +31,10 @@ class Examples:
             None if self.times is None else self.times[rows],
             rows if self.rows is None else self.rows[rows],
         )
+
+    @property
+    def supervision(self) -> Supervision:
+        return Supervision(self.y, self.weights, self.groups, self.times)
 
     def fingerprint(self) -> str:
         return self.data.fingerprint(self.y, self.weights)

@@ -18,7 +18,8 @@ def inspect_table(table: Table, use: Sequence[str]) -> dict[str, Any]:
     for name in table.frame.columns:
         facts = dict.fromkeys(("kind", "missing", "distinct", "values", "why_dropped", "error"))
         try:
-            column = infer_column(RawColumn(table, name, forced.get(name)))
+            raw = RawColumn(table, name, forced.get(name), may_be_text=name not in kept)
+            column = infer_column(raw)
             dropped = column.reason_to_drop(table, name in kept)
             facts |= {"kind": column.kind, "why_dropped": dropped, **column.describe()}
         except DataError as error:

@@ -13,8 +13,10 @@ from separatrix._core.types import Floats, Matrix
 from separatrix._formats.model_file.schema import Sizes, require, stored
 from separatrix._tables.cells import normal_form
 from separatrix._tables.columns.base import Column, ColumnSpec, Encoder, Subgraph
+from separatrix._tables.columns.cross_fitting import Supervision
 from separatrix._tables.columns.kinds import KINDS
 from separatrix._tables.dataset import Dataset
+from separatrix._tables.examples import Examples
 from separatrix._tables.table import quoted
 
 if TYPE_CHECKING:
@@ -33,8 +35,21 @@ class Preprocessor:
         return zip(self.specs, self.encoders, strict=True)
 
     @classmethod
-    def fit(cls, data: Dataset, preprocessing: Preprocessing) -> Self:
-        fitted = cls(data.specs, [column.fit_encoder(preprocessing) for column in data.columns])
+    def fit_transform(cls, examples: Examples, preprocessing: Preprocessing) -> tuple[Self, Matrix]:
+        """Return the preprocessor of these rows, and the features to train on."""
+        fitted = cls.fit(examples.data, preprocessing, examples.supervision)
+        return fitted, fitted.transform_training(examples)
+
+    @classmethod
+    def fit(
+        cls, data: Dataset, preprocessing: Preprocessing, rows: Supervision | None = None
+    ) -> Self:
+        """Without `rows`, no encoder learns from the target."""
+        encoders = [
+            c.fit_encoder(preprocessing) if rows is None else c.fit_supervised(preprocessing, rows)
+            for c in data.columns
+        ]
+        fitted = cls(data.specs, encoders)
         if not fitted.feature_names():
             raise DataError("No training row has a feature that is not zero. Check the file.")
         return fitted
@@ -48,7 +63,16 @@ class Preprocessor:
         require(kinds == [spec.kind for spec in self.specs], "encoders")
 
     def transform(self, data: Dataset) -> Matrix:
-        blocks = list(map(_transform, self.encoders, data.columns))
+        """Return the features of new rows."""
+        return self._features(data, None)
+
+    def transform_training(self, examples: Examples) -> Matrix:
+        """Return the features of the rows that it was fitted on, which are cross-fitted."""
+        return self._features(examples.data, examples.supervision)
+
+    def _features(self, data: Dataset, rows: Supervision | None) -> Matrix:
+        pairs = zip(self.encoders, data.columns, strict=True)
+        blocks = [_transform(encoder, column, rows) for encoder, column in pairs]
         if any(map(sparse.issparse, blocks)):
             return sparse.hstack([sparse.csr_array(b, dtype=np.float64) for b in blocks], "csr")
         return np.concatenate(blocks, axis=1, dtype=np.float64)
@@ -108,10 +132,12 @@ class Preprocessor:
         return any(encoder.needs_scaling() for encoder in self.encoders)
 
 
-def _transform(encoder: Encoder, column: Column) -> Matrix:
+def _transform(encoder: Encoder, column: Column, rows: Supervision | None) -> Matrix:
     try:
         with np.errstate(over="raise"):
-            return encoder.transform(column)
+            if rows is None:
+                return encoder.transform(column)
+            return encoder.transform_training(column, rows)
     except FloatingPointError:
         raise DataError(
             f"Column {quoted(column.name)} has a number so far from the others that it overflows"

@@ -45,8 +45,8 @@ class Candidate:
 
     def fit(self, examples: Examples, optional: Params) -> Predictor:
         """Fit everything on these rows. `optional` holds settings that not every model has."""
-        preprocessor = Preprocessor.fit(examples.data, self.preprocessing)
-        X, basis = preprocessor.transform(examples.data), None
+        preprocessor, X = Preprocessor.fit_transform(examples, self.preprocessing)
+        basis = None
         if self.basis is not None:
             basis = self.basis.fit(X, optional["random_state"])
             X = basis.transform(X)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from separatrix._core.preprocessing import Preprocessing
+from separatrix._core.preprocessing import UNPENALISED_LINEAR, Preprocessing
 from separatrix._core.types import Matrix
 from separatrix._models.kernel.search import gamma_axis
 from separatrix._models.pipeline.bases import Basis
@@ -16,7 +16,6 @@ from separatrix._training.candidate import Candidate
 from separatrix._training.request import Request
 
 _MOST_SPLINE_FEATURES = 600
-_UNPENALISED = Preprocessing(drop_first=True)
 
 Point = tuple[int, ...]
 
@@ -62,20 +61,22 @@ class Grid:
 
 
 def grids_for(request: Request, examples: Examples, task: Task) -> list[Grid]:
-    data = examples.data
     features: dict[Preprocessing, tuple[Preprocessor, Matrix]] = {}
 
     def features_in(preprocessing: Preprocessing) -> tuple[Preprocessor, Matrix]:
         if preprocessing not in features:
-            preprocessor = Preprocessor.fit(data, preprocessing)
-            features[preprocessing] = preprocessor, preprocessor.transform(data)
+            features[preprocessing] = Preprocessor.fit_transform(examples, preprocessing)
         return features[preprocessing]
 
     def grid(spec: ModelSpec, fixed: Params, ranks: bool = False) -> Grid:
         space = spec.search
         preprocessing = Preprocessing("ranks") if ranks else space.preprocessing(fixed)
+        if request.in_blocks:  # The sample must be encoded as the blocks will be.
+            preprocessing = replace(preprocessing, encoding="pooled")
+        elif request.basis is not None and preprocessing.encoding == "sparse":
+            preprocessing = replace(preprocessing, encoding="dense")
         if (
-            preprocessing == _UNPENALISED
+            preprocessing == UNPENALISED_LINEAR
             and request.basis is None
             and not features_in(preprocessing)[0].needs_scaling()
         ):

@@ -39,6 +39,7 @@ class Roles:
     time: str | int | None = None
     drop: Sequence[str] = ()
     use: Sequence[str] = ()
+    text: Sequence[str] = ()
 
 
 class Labelled(NamedTuple):
@@ -104,7 +105,11 @@ class Schema:
 
 
 def read_training(
-    table: Table, roles: Roles, goal: ScoringOptions, tasks: Collection[str]
+    table: Table,
+    roles: Roles,
+    goal: ScoringOptions,
+    tasks: Collection[str],
+    in_blocks: bool = False,
 ) -> tuple[Schema, Labelled, dict[str, str]]:
     """Return how the table was read, its labelled rows, and why any column was left out."""
     layout, target = table.frame.columns, target_name(table, roles.target)
@@ -115,20 +120,23 @@ def read_training(
     }
     use = [find_column(table, name, "--use") for name in roles.use]
     drop = [find_column(table, name, "--drop") for name in roles.drop]
+    text = [find_column(table, name, "--text") for name in roles.text]
     if "group" in special and "time" in special:
         raise ParameterError("Give --group or --time, not both.")
-    if both := [name for name in use if name in drop]:
-        raise ParameterError(f"Give {listing(both)} to --use or --drop, not both.")
-    for role, name in [*special.items(), *(("drop", n) for n in drop), *(("use", n) for n in use)]:
+    listed = {"drop": drop, "use": use, "text": text}
+    for role in ("use", "text"):
+        if both := [name for name in listed[role] if name in drop]:
+            raise ParameterError(f"Give {listing(both)} to --{role} or --drop, not both.")
+    for role, name in [*special.items(), *((flag, n) for flag in listed for n in listed[flag])]:
         if name == target:
             raise ParameterError(f"Column {name!r} is the target, so --{role} cannot name it.")
     task, found = infer_task(table, target, tasks)
     table, y, weights = _rows_that_count(table, found, special.get("weight"))
     task = task.with_goal(goal, y, table, target)
     unwanted = dict.fromkeys(drop, "dropped as asked")
-    unwanted |= {name: f"the {role}" for role, name in special.items() if name not in use}
+    unwanted |= {name: f"the {role}" for role, name in special.items() if name not in use + text}
     features = [name for name in layout if name != target and name not in unwanted]
-    data, dropped = infer_dataset(table, features, use)
+    data, dropped = infer_dataset(table, features, use, text, in_blocks)
     for name, reason in dropped.items():
         table.note(f"Column {name!r} is left out: it is {reason} (see --use).")
 

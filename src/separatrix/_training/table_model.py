@@ -147,7 +147,7 @@ class TableModel:
         table = self._open_training(data)
         examples = self._parts.schema.read_labelled(table).examples
         self._require_training_table(table.source, len(examples), examples.fingerprint())
-        X = self._parts.predictor.preprocessor.transform(examples.data)
+        X = self._parts.predictor.preprocessor.transform_training(examples)
         return X, self._task.encode(examples.y), self._task.sample_weight(examples)
 
     @property

@@ -56,6 +56,7 @@ def train(
     basis: str | None = None,
     drop: Sequence[str] = (),
     use: Sequence[str] = (),
+    text: Sequence[str] = (),
     metric: str | None = _ACCURACY,
     class_weight: str | None = None,
     weight: str | int | None = None,
@@ -103,7 +104,10 @@ def train(
     basis : str, optional
         "poly:DEGREE", "spline:KNOTS" or "rbf:CENTRES", before a linear model.
     drop, use : list of str
-        Columns to leave out, and columns to keep although they look like ids or free text.
+        Columns to leave out, and columns to keep although they look like ids. `use` keeps
+        free text as a category.
+    text : list of str
+        Columns to read as free text, besides those that look like it.
     metric : str, optional
         The score by which to choose. For classes it is "accuracy" (the default),
         "balanced-accuracy", "f1", "roc-auc" or "log-loss". For numbers it is "rmse" (the default),
@@ -151,14 +155,16 @@ def train(
     clock, sheet = Monitor(max_time), None if sheet is None else str(sheet)
     options = ReadOptions(sep, decimal, encoding, header, sheet, dates, na, categorical, numeric)
     request = Request.checked(model, params or {}, basis, tune, goal, task)
-    roles = Roles(target, weight, group, time, as_names(drop), as_names(use))
+    roles = Roles(target, weight, group, time, as_names(drop), as_names(use), as_names(text))
     if isinstance(table, Stream):  # The command's way to train on a table in blocks.
         request, first = request.for_blocks(table.source), table.first()
         opened = sample_of(table, first, target_name(first, target), int(seed))
         table.notes.extend(note for note in first.notes if not isinstance(note, CountedMessage))
     else:
         opened = open_table(table, options, () if target is None else [str(target)])
-    schema, labelled, dropped = read_training(opened, roles, request.goal, request.tasks)
+    schema, labelled, dropped = read_training(
+        opened, roles, request.goal, request.tasks, request.in_blocks
+    )
     request = replace(request, tasks=(schema.task.NAME,))
     if request.in_blocks:  # Another task's model may have been the one that takes blocks.
         request = replace(request, in_blocks=False).for_blocks(table.source)

@@ -231,11 +231,8 @@ class Trials:
         preprocessing, basis = candidate.preprocessing, candidate.basis
         if (preprocessing, fold) not in self._features:
             train, test = self._folds[fold]
-            preprocessor = Preprocessor.fit(train.data, preprocessing)
-            self._features[preprocessing, fold] = (
-                preprocessor.transform(train.data),
-                preprocessor.transform(test.data),
-            )
+            preprocessor, X = Preprocessor.fit_transform(train, preprocessing)
+            self._features[preprocessing, fold] = X, preprocessor.transform(test.data)
         X, X_test = self._features[preprocessing, fold]
         if basis is None:
             return X, X_test

@@ -23,18 +23,24 @@ CELLS = {
     "number": ["1,5", None, "2,25", "1,5", "7"],
     "date": ["31/01/2024", None, "01/02/2024", "31/01/2024", "05/06/2025"],
     "category": ["Oslo", None, "Lima", "OSLO", "Pune"],
+    "text": ["Came late", None, "Came, and fine", "came  LATE", "Late, but fine"],
     "sparse": [[{"index": k, "value": 1.0 + k}] for k in (3, 9, 4, 3, 1)],
 }
 
 
-def raw(cells):
-    return RawColumn(open_table(pl.DataFrame({"x": cells}), ReadOptions()), "x")
+def raw(cells, forced=None):
+    return RawColumn(open_table(pl.DataFrame({"x": cells}), ReadOptions()), "x", forced)
+
+
+def inferred(kind):
+    """So few cells are text only if the user says so."""
+    return kinds.infer_column(raw(CELLS[kind], "text" if kind == "text" else None))
 
 
 @pytest.mark.parametrize("kind", kinds.KINDS)
 def test_selecting_parsed_rows_equals_parsing_selected_rows(kind):
     cells, rows = CELLS[kind], np.array([4, 2, 1])
-    whole = kinds.infer_column(raw(cells))
+    whole = inferred(kind)
     assert whole.kind == kind
     taken, parsed = whole.take(rows), kinds.parse_column(raw([cells[k] for k in rows]), whole.spec)
     encoder = whole.fit_encoder(Preprocessing())
@@ -46,7 +52,7 @@ def test_selecting_parsed_rows_equals_parsing_selected_rows(kind):
 
 @pytest.mark.parametrize("kind", kinds.KINDS)
 def test_only_equal_cells_have_equal_keys(kind):
-    keys = kinds.infer_column(raw(CELLS[kind])).cell_keys()
+    keys = inferred(kind).cell_keys()
     assert keys[0] == keys[3]
     assert len(set(keys)) == 4
 

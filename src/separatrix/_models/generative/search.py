@@ -26,8 +26,9 @@ def _axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
 
 
 def _preprocessing(fixed: Params) -> Preprocessing:
-    """Counts and durations mean nothing once they are centred."""
-    return Preprocessing("standard" if fixed.get("family", "gaussian") == "gaussian" else "raw")
+    """Counts and durations mean nothing once they are centred, and target means are neither."""
+    is_gaussian = fixed.get("family", "gaussian") == "gaussian"
+    return Preprocessing() if is_gaussian else Preprocessing("raw", encoding="sparse")
 
 
 SPACE = SearchSpace(

@@ -15,6 +15,7 @@ import polars as pl
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import Text, stored
+from separatrix._tables.columns.cross_fitting import Supervision
 from separatrix._tables.columns.raw import RawColumn
 from separatrix._tables.table import Table
 
@@ -95,6 +96,10 @@ class Column(ABC):
     def take(self, rows: Ints) -> Self:
         return replace(self, values=self.values[rows])
 
+    def fit_supervised(self, preprocessing: Preprocessing, rows: Supervision) -> "Encoder":
+        """Fit an encoder that may also learn from the target of these rows."""
+        return self.fit_encoder(preprocessing)
+
     def sort_keys(self) -> Array | None:
         """Return a number for each cell, by which equal cells sort together, if there is one."""
         return None if self.is_sparse else self.values
@@ -114,6 +119,10 @@ class Column(ABC):
             if raw.forced
             else raw.text_keeping_na_words()
         )
+
+    def reason_to_drop_in_blocks(self) -> str | None:
+        """Give any further reason that holds for training in blocks, of which this is a sample."""
+        return None
 
     def statistics(self) -> Any:
         """For training in blocks: return sufficient statistics, which `+` merges over blocks."""
@@ -170,6 +179,10 @@ class Encoder(ABC):
     @abstractmethod
     def describe(self, spec: ColumnSpec) -> tuple[str, str]:
         """Return the heading and remark under which the report lists the column."""
+
+    def transform_training(self, column: Any, rows: Supervision) -> Matrix:
+        """Transform the rows that it was fitted on. No row's target may reach its own features."""
+        return self.transform(column)
 
     def feature_groups(self, name: str) -> dict[str, int]:
         """Return the widths of the groups of features that permutation importance shuffles."""

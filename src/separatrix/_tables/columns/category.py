@@ -1,16 +1,18 @@
-"""Columns of categories. They are one-hot encoded, with the rare levels pooled."""
+"""Columns of categories. They are one-hot encoded; one of many levels may get target means too."""
 
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
+from scipy import sparse
 
+from separatrix._core.errors import ModelFileError
 from separatrix._core.preprocessing import Preprocessing
-from separatrix._core.types import Array, Floats, Ints
-from separatrix._formats.model_file.schema import Sizes, Text, require, stored
+from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._formats.model_file.schema import INTEGERS, Shaped, Sizes, Text, require, stored
 from separatrix._tables.cells import MISSING, OFTEN_MISSING, factorize
 from separatrix._tables.columns.base import (
     ID_NAME,
@@ -22,48 +24,35 @@ from separatrix._tables.columns.base import (
     Subgraph,
     empty_or_constant,
 )
+from separatrix._tables.columns.cross_fitting import TARGET_SCALE, Supervision, TargetScores
 from separatrix._tables.columns.raw import RawColumn
-from separatrix._tables.columns.spellings import matches, padded
-from separatrix._tables.table import CountedMessage, Table
+from separatrix._tables.columns.spellings import index_among, matches, padded
+from separatrix._tables.table import CountedMessage, Table, quoted
 
-_MAX_LEVELS = 100
+if TYPE_CHECKING:
+    from separatrix._formats.onnx.tensors import Tensor
+
+MAX_LEVELS = 100  # that get dense indicators
 _MIN_COUNT = 5
+# Beside target means, a level needs this many rows for an indicator. The mean of the other folds
+# falls as a fold's own rises, and with the indicator of a small level, a model would learn that.
+_MIN_COUNT_BESIDE_MEANS = 30
+# A mostly unique column is still a category if this many of its cells, and this share, repeat.
+_MIN_REPEATS, _MIN_REPEATED_SHARE = 500, 0.2
+_MAX_ONNX_LEVELS = 20_000
+_ID_OR_TEXT = "an id or free text"
 NA_IS_LEVEL = "NA"  # The dialect of a column in which "NA" is a code, such as North America.
 
 
 @dataclass(frozen=True)
-class CategoryColumn(Column):
+class LevelColumn(Column):
+    """What categories and text share: each distinct cell is held once."""
+
     values: Ints  # indices into `levels`; −1 where the cell is missing
     levels: list[str]  # sorted keys
 
-    kind = "category"
-    dialects = (NA_IS_LEVEL,)
-
-    @classmethod
-    def infer(cls, raw: RawColumn) -> Self:
-        codes, levels = factorize(raw.text_keeping_na_words())
-        return cls(ColumnSpec(raw.name, cls.kind, NA_IS_LEVEL * ("na" in levels)), codes, levels)
-
-    @classmethod
-    def parse(cls, raw: RawColumn, spec: ColumnSpec) -> Self:
-        return cls(
-            spec, *factorize(raw.text_keeping_na_words(na_is_code=spec.dialect == NA_IS_LEVEL))
-        )
-
     def counts(self) -> Ints:
         return np.bincount(self.values + 1, minlength=len(self.levels) + 1)[1:]
-
-    def fit_encoder(self, preprocessing: Preprocessing) -> Encoder:
-        rows = len(self.values)
-        return CategoryEncoder.fit(self.levels, self.counts(), rows, preprocessing.drop_first)
-
-    def statistics(self) -> Counter[str]:
-        return +Counter(dict(zip(self.levels, self.counts().tolist(), strict=True)))
-
-    def encoder_from(self, statistics: Any, rows: int, preprocessing: Preprocessing) -> Encoder:
-        levels = sorted(statistics)
-        counts = np.array([statistics[level] for level in levels], np.int64)
-        return CategoryEncoder.fit(levels, counts, rows, preprocessing.drop_first)
 
     def cell_keys(self) -> Array:
         levels = [level.encode(errors="replace") for level in self.levels]
@@ -78,14 +67,65 @@ class CategoryColumn(Column):
         missing = int((self.values < 0).sum())
         return {"missing": missing, "distinct": len(self.levels), "values": common}
 
+
+class CategoryColumn(LevelColumn):
+    kind = "category"
+    dialects = (NA_IS_LEVEL,)
+
+    @classmethod
+    def infer(cls, raw: RawColumn) -> Self:
+        codes, levels = factorize(raw.text_keeping_na_words())
+        return cls(ColumnSpec(raw.name, cls.kind, NA_IS_LEVEL * ("na" in levels)), codes, levels)
+
+    @classmethod
+    def parse(cls, raw: RawColumn, spec: ColumnSpec) -> Self:
+        return cls(
+            spec, *factorize(raw.text_keeping_na_words(na_is_code=spec.dialect == NA_IS_LEVEL))
+        )
+
+    def fit_encoder(self, preprocessing: Preprocessing) -> Encoder:
+        if preprocessing.encoding == "sparse" and len(self.levels) > MAX_LEVELS:
+            return self._all_indicators()
+        rows = len(self.values)
+        return CategoryEncoder.fit(self.levels, self.counts(), rows, preprocessing.drop_first)
+
+    def fit_supervised(self, preprocessing: Preprocessing, rows: Supervision) -> Encoder:
+        if preprocessing.encoding != "dense" or len(self.levels) <= MAX_LEVELS:
+            return self.fit_encoder(preprocessing)
+        indicators, counts = self._all_indicators(), self.counts()
+        scores = TargetScores.fit(_level_means, indicators.one_hot(self), rows, preprocessing)
+        counts = counts[counts > 0]
+        common = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
+        common = common[counts[common] >= max(_MIN_COUNT_BESIDE_MEANS, len(self.values) / 200)]
+        return TargetMeanEncoder(indicators, np.sort(common), scores)
+
+    def _all_indicators(self) -> "CategoryEncoder":
+        seen = [self.levels[k] for k in np.flatnonzero(self.counts())]
+        return CategoryEncoder(seen, [], bool((self.values < 0).any()), False)
+
+    def statistics(self) -> Counter[str]:
+        return +Counter(dict(zip(self.levels, self.counts().tolist(), strict=True)))
+
+    def encoder_from(self, statistics: Any, rows: int, preprocessing: Preprocessing) -> Encoder:
+        levels = sorted(statistics)
+        counts = np.array([statistics[level] for level in levels], np.int64)
+        return CategoryEncoder.fit(levels, counts, rows, preprocessing.drop_first)
+
     def reason_to_drop(self, table: Table, requested: bool) -> str | None:
         present = self.values[self.values >= 0]
         if (reason := empty_or_constant(present, len(self.values), requested)) or requested:
             return reason
-        singletons = np.count_nonzero(self.counts() == 1) / len(present)
-        mostly_unique = len(present) >= MIN_ROWS_FOR_ID and singletons > 0.5
-        is_id = mostly_unique or (singletons == 1 and ID_NAME.fullmatch(self.name))
-        return "an id or free text" if is_id else None
+        repeats = len(present) - np.count_nonzero(self.counts() == 1)
+        if not repeats and ID_NAME.fullmatch(self.name):
+            return _ID_OR_TEXT
+        is_category = repeats >= max(_MIN_REPEATS, _MIN_REPEATED_SHARE * len(present))
+        return None if is_category else self.reason_to_drop_in_blocks()
+
+    def reason_to_drop_in_blocks(self) -> str | None:
+        """A mostly unique column may have too many levels to count."""
+        counts = self.counts()
+        mostly_unique = np.count_nonzero(counts == 1) > counts.sum() / 2
+        return _ID_OR_TEXT if mostly_unique and counts.sum() >= MIN_ROWS_FOR_ID else None
 
 
 @stored("CategoryEncoder")
@@ -112,40 +152,62 @@ class CategoryEncoder(Encoder):
         """Fit on how many of the `rows` hold each level."""
         min_count = min(_MIN_COUNT, max(rows / 100, 1))
         ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        common = min(int(np.count_nonzero(counts >= min_count)), _MAX_LEVELS)
+        common = min(int(np.count_nonzero(counts >= min_count)), MAX_LEVELS)
         levels, rare = ([seen[k] for k in np.sort(part)] for part in np.split(ranked, [common]))
         return cls(levels, rare, bool(counts.sum() < rows), drop_first)
+
+    @property
+    def n_indicators(self) -> int:
+        """Their number, with any that is left out as the baseline."""
+        return len(self.levels) + bool(self.rare) + self.flag
 
     def feature_names(self, name: str) -> list[str]:
         extras = [f"{name} is rare"] * bool(self.rare) + [f"{name} is missing"] * self.flag
         return ([f"{name}={level}" for level in self.levels] + extras)[self.baseline :]
 
-    def transform(self, column: CategoryColumn) -> Floats:
-        pooled, missing = len(self.levels), len(self.levels) + bool(self.rare)
-        width = missing + self.flag
+    def indices(self, column: CategoryColumn) -> Ints:
+        """Return the indicator that each cell sets, or `n_indicators` if it sets none."""
+        missing = len(self.levels) + bool(self.rare)
         index = dict.fromkeys(OFTEN_MISSING - set(self.rare), missing)
         index.update({level: k for k, level in enumerate(self.levels)})
-        other = pooled if self.rare else width
+        other = len(self.levels) if self.rare else self.n_indicators
         indices = np.array([*(index.get(level, other) for level in column.levels), missing])
-        return np.asarray(indices[column.values][:, None] == np.arange(self.baseline, width))
+        return np.asarray(indices[column.values])
+
+    def one_hot(self, column: CategoryColumn) -> Matrix:
+        choices = sparse.eye_array(self.n_indicators + 1, format="csr")[:, self.baseline : -1]
+        return choices[self.indices(column)]
+
+    def transform(self, column: CategoryColumn) -> Matrix:
+        if self.gives_sparse():
+            return self.one_hot(column)
+        return self.indices(column)[:, None] == np.arange(self.baseline, self.n_indicators)
+
+    def onnx_indices(self, spec: ColumnSpec, text: "Tensor", na: set[str]) -> "Tensor":
+        """Follow `indices` in ONNX."""
+        from separatrix._formats.onnx.tensors import op, where
+
+        if len(self.levels) > _MAX_ONNX_LEVELS:
+            raise ModelFileError(
+                f"Column {quoted(spec.name)} has {len(self.levels):,} levels, and ONNX can match"
+                f" {_MAX_ONNX_LEVELS:,}. Train again with --drop {quoted(spec.name)}."
+            )
+        missing = matches(text, na | MISSING | (OFTEN_MISSING - {*self.levels, *self.rare}))
+        if spec.dialect == NA_IS_LEVEL and "na" not in na:
+            missing &= ~op("RegexFullMatch", text, pattern=padded("NA"))
+        other = len(self.levels) if self.rare else self.n_indicators
+        found = index_among(text, self.levels, other) if self.levels else other
+        return where(missing, len(self.levels) + bool(self.rare), found)
 
     @classmethod
     def to_onnx(cls, columns: Sequence[tuple[ColumnSpec, Any]], na: set[str]) -> Iterator[Subgraph]:
-        from separatrix._formats.onnx.tensors import concat, graph_input, op
+        from separatrix._formats.onnx.tensors import graph_input
 
         for spec, encoder in columns:
-            port, levels = graph_input(spec.name, object), encoder.levels
-            text = port.tensor.new_axis()
-            missing = matches(text, na | MISSING | (OFTEN_MISSING - {*levels, *encoder.rare}))
-            if spec.dialect == NA_IS_LEVEL and "na" not in na:
-                missing &= ~op("RegexFullMatch", text, pattern=padded("NA"))
-            parts, pooled = [], 1.0 - missing.floats()
-            if levels:
-                parts.append((concat([matches(text, [key]) for key in levels]) & ~missing).floats())
-                pooled -= parts[0].sum().new_axis()
-            exists = [*[True] * len(levels), bool(encoder.rare), encoder.flag]
-            kept = np.flatnonzero(exists)[encoder.baseline :]
-            features = concat([*parts, pooled, missing.floats()]).take(kept)
+            port = graph_input(spec.name, object)
+            indices = encoder.onnx_indices(spec, port.tensor, na).new_axis()
+            kept = np.arange(encoder.baseline, encoder.n_indicators)
+            features = indices.equals(kept).floats().with_row_width(len(kept))
             yield Subgraph({spec.name: [port]}, features, [spec.name] * len(kept))
 
     def describe(self, spec: ColumnSpec) -> tuple[str, str]:
@@ -166,3 +228,81 @@ class CategoryEncoder(Encoder):
 
     def vocabulary(self) -> list[str]:
         return self.levels
+
+    def gives_sparse(self) -> bool:
+        return len(self.levels) > MAX_LEVELS
+
+
+@stored("TargetMeanEncoder")
+@dataclass(frozen=True)
+class TargetMeanEncoder(Encoder):
+    """The indicators of the commonest levels, then each level's target means and log frequency.
+
+    The means are differences from the mean of all rows, so an unseen level gets 0.
+    """
+
+    indicators: CategoryEncoder  # of every level
+    common: Annotated[Ints, Shaped("*", INTEGERS, ge=0)]  # those that are features
+    scores: TargetScores
+
+    kind = CategoryColumn.kind
+
+    def check(self, sizes: Sizes) -> None:
+        require(not self.indicators.baseline, "indicators")
+        require((self.common < len(self.indicators.levels)).all(), "common")
+        require(len(self.scores.coef) == self.indicators.n_indicators, "the shape of coef")
+
+    def feature_names(self, name: str) -> list[str]:
+        levels = [f"{name}={self.indicators.levels[k]}" for k in self.common]
+        means = [f"{name}: target mean {k}" for k in range(1, self.scores.width)]
+        return [*levels, *means, f"{name}: log count"]
+
+    def transform(self, column: CategoryColumn) -> Floats:
+        X = self.indicators.one_hot(column)
+        return np.hstack([X[:, self.common].toarray(), self.scores.of_new_rows(X)])
+
+    def transform_training(self, column: CategoryColumn, rows: Supervision) -> Floats:
+        X = self.indicators.one_hot(column)
+        scores = self.scores.of_training_rows(_level_means, X, rows)
+        return np.hstack([X[:, self.common].toarray(), scores])
+
+    @classmethod
+    def to_onnx(cls, columns: Sequence[tuple[ColumnSpec, Any]], na: set[str]) -> Iterator[Subgraph]:
+        from separatrix._formats.onnx.tensors import concat, constant, graph_input
+
+        for spec, encoder in columns:
+            port, count = graph_input(spec.name, object), encoder.indicators.n_indicators
+            indices = encoder.indicators.onnx_indices(spec, port.tensor, na)
+            by_index = encoder.scores.of_new_rows(sparse.eye_array(count + 1, count, format="csr"))
+            common = indices.new_axis().equals(encoder.common).floats()
+            features = concat([common, constant(by_index).take(indices, axis=0)])
+            sources = [spec.name] * len(encoder.feature_names(spec.name))
+            yield Subgraph({spec.name: [port]}, features, sources)
+
+    def describe(self, spec: ColumnSpec) -> tuple[str, str]:
+        return "Categories of many levels", "Each level is known by its mean target and its count."
+
+    def unseen_warning(self, column: CategoryColumn) -> str | None:
+        return self.indicators.unseen_warning(column)
+
+    def vocabulary(self) -> list[str]:
+        return self.indicators.levels
+
+
+def _level_means(X: Matrix, Y: Floats, weights: Floats) -> Floats:
+    """Return for each one-hot column of X its shrunken means of Y, and its log frequency.
+
+    The shrinkage is by empirical Bayes (Micci-Barreca). The variance between levels is estimated
+    as the mean product of the targets of two rows that share a level.
+    """
+    weighted = weights[:, None] * Y
+    totals, sums = X.T @ weights, X.T @ weighted
+    products = np.square(sums).sum(axis=1) - X.T @ np.square(weighted).sum(axis=1)
+    pairs = np.square(totals) - X.T @ np.square(weights)
+    # Every level that is not small counts alike, or the largest would decide alone.
+    precision = 1 / np.square(totals + 10)
+    between = (precision * products).sum() / max((precision * pairs).sum(), 1e-6)
+    share = np.clip(between / TARGET_SCALE**2, 0.005, 0.9)
+    # The count is for each 10,000 rows, so that it does not depend on how many a fold has.
+    log_count = np.log1p(1e4 * X.sum(axis=0) / X.shape[0]) / 4
+    return np.column_stack([sums / (totals + 1 / share - 1)[:, None], log_count])

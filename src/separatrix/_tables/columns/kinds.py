@@ -7,10 +7,11 @@ from separatrix._tables.columns.date import DateColumn
 from separatrix._tables.columns.number import NumberColumn
 from separatrix._tables.columns.raw import RawColumn
 from separatrix._tables.columns.sparse import SparseColumn
+from separatrix._tables.columns.text import TextColumn
 from separatrix._tables.table import SPARSE, quoted
 
 # Inference tries them in this order. The last accepts any column.
-_CLASSES: list[type[Column]] = [SparseColumn, DateColumn, NumberColumn, CategoryColumn]
+_CLASSES: list[type[Column]] = [SparseColumn, DateColumn, NumberColumn, TextColumn, CategoryColumn]
 KINDS = {cls.kind: cls for cls in _CLASSES}
 
 

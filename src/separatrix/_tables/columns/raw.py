@@ -24,6 +24,7 @@ class RawColumn:
     name: str
     forced: str | None = None  # the kind that the user asked for
     is_target: bool = False
+    may_be_text: bool = False  # whether free text is told from categories
 
     @cached_property
     def cells(self) -> pl.Series:

@@ -4,9 +4,10 @@ ONNX can match text, but cannot fold its case or normalise it. So the pattern un
 for each substring of the key, it lists every character that normalises to that substring.
 """
 
+import math
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import accumulate
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 _CHARACTERS = 0x30000
 # Each overlap of possible ligatures can double a pattern, so runs of them are cut at this length.
 _MAX_RUN = 8
+_MAX_PATTERNS = 100
+# ONNX Runtime cannot compile a pattern for keys of many more characters in all.
+_MAX_PATTERN_CHARACTERS = 2000
 
 
 def matches(text: "Tensor", keys: Iterable[str]) -> "Tensor":
@@ -28,6 +32,23 @@ def matches(text: "Tensor", keys: Iterable[str]) -> "Tensor":
     from separatrix._formats.onnx.tensors import op
 
     return op("RegexFullMatch", text, pattern=pattern_of(keys))
+
+
+def index_among(text: "Tensor", keys: Sequence[str], default: int) -> "Tensor":
+    """In an ONNX graph, return the index of each text's key, or the default if it has another.
+
+    Many keys are laid out in a square, with one pattern for each row and one for each column.
+    """
+    from separatrix._formats.onnx.tensors import concat, where
+
+    side, cells = math.isqrt(len(keys) - 1) + 1, text.new_axis()
+    if len(keys) <= _MAX_PATTERNS or side * max(map(len, keys)) > _MAX_PATTERN_CHARACTERS:
+        found = concat([matches(cells, [key]) for key in keys]).floats()
+        return where(found.sum() > 0.0, found.argmax(), default)
+    starts = range(0, len(keys), side)
+    row = concat([matches(cells, keys[start : start + side]) for start in starts]).floats()
+    column = concat([matches(cells, keys[start::side]) for start in range(side)]).floats()
+    return where(row.sum() > 0.0, row.argmax() * side + column.argmax(), default)
 
 
 def pattern_of(keys: Iterable[str]) -> str:
@@ -72,7 +93,7 @@ def _sources() -> dict[str, list[str]]:
     return dict(sources)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2**15)
 def _letters(key: str) -> str:
     text, sources = _decomposed(key), _sources()
     space, blanks, invisibles = _blanks()

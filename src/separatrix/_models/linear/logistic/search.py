@@ -2,7 +2,7 @@
 
 import math
 
-from separatrix._core.preprocessing import Preprocessing
+from separatrix._core.preprocessing import PENALISED_LINEAR, UNPENALISED_LINEAR
 from separatrix._models.search import Params, SearchSpace, log_axis
 
 
@@ -12,8 +12,7 @@ def _is_unpenalised(fixed: Params) -> bool:
 
 SPACE = SearchSpace(
     axes=lambda X, fixed: {} if _is_unpenalised(fixed) else {"C": log_axis(1, 5, -6, 6)},
-    # Without a penalty, a full set of one-hot columns is collinear with the intercept.
-    preprocessing=lambda fixed: Preprocessing(drop_first=_is_unpenalised(fixed)),
+    preprocessing=lambda fixed: UNPENALISED_LINEAR if _is_unpenalised(fixed) else PENALISED_LINEAR,
     takes_basis=True,
     takes_blocks=True,
     warm_start=True,
