@@ -29,7 +29,6 @@ from separatrix._models.linear.model import NEVER
 from separatrix._models.linear.newton.problem import Settings
 from separatrix._models.linear.penalised import FittedClasses, TrainingData
 from separatrix._models.regression_inputs import check_X_y
-from separatrix._runtime.memory import require_memory
 from separatrix._runtime.threads import thread_count
 
 _PARAMETERS = """Parameters
@@ -102,12 +101,7 @@ class AdditiveEstimator(LinearEstimator[M]):
         raise NotImplementedError
 
     def _fit(self, sample: Sample, scores: FittedClasses) -> Self:
-        n, d = sample.X.shape
-        require_memory(
-            10 * (n + d) * sample.n_scores,
-            f"{type(self).__name__} on {sample.n_scores} scores, {n} rows and {d} columns",
-            "Merge rare classes, or fit fewer rows or columns.",
-        )
+        d = sample.X.shape[1]
         starts = getattr(self, "_starts", None) if self.warm_start else None
         with self._solving("Fitting the additive model") as monitor:
             basis, self._scales, fit, means, self._starts = fit_additive(

@@ -22,6 +22,7 @@ from separatrix._models.linear.newton.design import centred
 from separatrix._models.linear.newton.losses import Loss, LossDerivatives, log_loss
 from separatrix._models.linear.newton.problem import Problem, Settings
 from separatrix._models.linear.newton.row_sums import InMemoryDataTerm
+from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import Monitor
 
 # Coefficients of the unscaled features, and intercepts.
@@ -118,6 +119,13 @@ def fit_additive(
 ) -> AdditiveFit:
     """`settings.C` is 1 / α. `starts` are ignored unless they have this problem's shape."""
     basis, scales = Basis.fit(sample.X, sample.s, max_knots, sample.n_scores)
+    (n, d), curves = sample.X.shape, len(np.unique(basis.knot_columns))
+    entries = n * curves * (2 + int(basis.depths.max(initial=0)))
+    require_memory(
+        8 * (entries + (n + len(scales)) * sample.n_scores),
+        f"An additive model of {n} rows, {d} columns and {sample.n_scores} scores",
+        "Lower max_knots, merge rare classes, or fit fewer rows or columns.",
+    )
     Z = basis.features(sample.X)
     if starts is not None and starts[0][0].shape != (sample.n_scores, len(scales)):
         starts = None
@@ -139,6 +147,7 @@ def fit_additive(
     pilot, rows = solve(scales, starts and starts[0], max(settings.tol, _PILOT_TOL))
     weights, C = pilot.coef / scales, settings.C
     scales = scales * _evidence_factors(sample, basis, scaled(Z, scales), weights, rows, C)
+    del rows  # It holds a copy of the features.
     fit, _ = solve(scales, starts[1] if starts else pilot[:2], settings.tol)
     means = (sample.s / sample.s.sum()) @ Z
     shifted = fit._replace(intercept=fit.intercept + sample.offset)
