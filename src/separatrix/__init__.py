@@ -28,6 +28,12 @@ if TYPE_CHECKING:
     from separatrix._models.boltzmann.classifiers import RBMClassifier as RBMClassifier
     from separatrix._models.boltzmann.rbm import BernoulliRBM as BernoulliRBM
     from separatrix._models.generative.estimator import GenerativeClassifier as GenerativeClassifier
+    from separatrix._models.kernel.learned.estimator import (
+        LearnedKernelClassifier as LearnedKernelClassifier,
+    )
+    from separatrix._models.kernel.learned.estimator import (
+        LearnedKernelRegressor as LearnedKernelRegressor,
+    )
     from separatrix._models.kernel.one_class.estimator import OneClassSVM as OneClassSVM
     from separatrix._models.kernel.ridge.estimator import KernelRidge as KernelRidge
     from separatrix._models.kernel.svc.estimator import SVC as SVC
@@ -90,6 +96,8 @@ _MODULES = {
     "Lasso": "_models.linear.elastic_net.estimator",
     "LassoCV": "_models.linear.elastic_net.cross_validated",
     "KernelRidge": "_models.kernel.ridge.estimator",
+    "LearnedKernelClassifier": "_models.kernel.learned.estimator",
+    "LearnedKernelRegressor": "_models.kernel.learned.estimator",
     "LeastSquaresClassifier": "_models.linear.least_squares.estimator",
     "LinearSVC": "_models.linear.svm.estimator",
     "LogisticRegression": "_models.linear.logistic.estimator",

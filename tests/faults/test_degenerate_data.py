@@ -57,7 +57,9 @@ def test_degenerate_data(name, case):
     with pytest.warns(ConvergenceWarning) if short else nullcontext():
         status = model.fit(X, y).certificate_.status
     assert verify(model, X, y).status == status
-    if name == "perceptron-lp" or not name.startswith(UNCERTIFIED):
+    if name.startswith("learned-kernel"):  # Only its final solve is certified.
+        assert (status, model.certificate_.gap < 1e-6) == ("trained", True)
+    elif name == "perceptron-lp" or not name.startswith(UNCERTIFIED):
         assert status == ("stopped" if short else "optimal")
     assert np.isfinite(model.certificate_.objective)
     assert np.isfinite(answers(model, X)).all()

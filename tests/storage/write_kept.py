@@ -200,6 +200,8 @@ def _specimens():
         "dropout": (sx.DropoutRegressor(keep=[0.5, 0.8, 1.0]), NUMBERS),
         "svr": (sx.SVR(kernel="linear"), NUMBERS),
         "one_class_svm": (sx.OneClassSVM(kernel="linear"), SHARES),
+        "learned_kernel": (sx.LearnedKernelClassifier(max_iter=5, **seeded), THREE),
+        "learned_kernel_centres": (sx.LearnedKernelRegressor(centres=6, **seeded), NUMBERS),
         "kernel_ridge": (sx.KernelRidge(kernel="rbf"), NUMBERS),
         "poisson": (sx.PoissonRegressor(alpha=0), SHARES),
         "poisson_penalised": (sx.PoissonRegressor(), SHARES),

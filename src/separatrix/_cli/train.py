@@ -14,8 +14,8 @@ from separatrix._cli.shared import check_output, printing_notes, read_options, s
 from separatrix._core.errors import ParameterError
 
 _MODELS = (
-    "additive, svm or mlp; for classes linear-svm, logistic, least-squares, generative, perceptron,"
-    " rbm or boltzmann; for numbers ridge, lasso or poisson"
+    "additive, kernel, svm or mlp; for classes linear-svm, logistic, least-squares, generative,"
+    " perceptron, rbm or boltzmann; for numbers ridge, lasso or poisson"
 )
 _METRICS = (
     "accuracy (the default for classes), balanced-accuracy, f1, roc-auc or log-loss; or rmse (the"

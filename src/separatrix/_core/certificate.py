@@ -20,8 +20,8 @@ class Certificate:
     status : {"optimal", "stationary", "trained", "stopped"}
         ``"optimal"``: the problem is convex and `gap` is within tolerance. ``"stationary"``: there
         is no bound, as when it is not convex, and `residual` is within tolerance. ``"trained"``:
-        the planned epochs ran. ``"stopped"``: a limit came first, or `verify` found the claim
-        untrue.
+        the planned epochs ran; a learned kernel also has the `gap` of its final solve.
+        ``"stopped"``: a limit came first, or `verify` found the claim untrue.
     objective : float
         The value reached, summed over the subproblems (such as pairs of classes).
     gap : float or None
@@ -50,12 +50,14 @@ class Certificate:
 
     def __str__(self) -> str:
         value = f"the objective, {self.objective:.7g},"
-        if self.status == "trained":
+        if self.status == "trained" and self.gap is None:
             return f"Trained: {value} comes with no claim about the optimum."
         if self.gap is None:
             bound = f"has an optimality residual of {self.residual:.2g} and no proven bound"
         else:
             bound = f"is within a relative {self.gap:.2g} of the best possible"
+        if self.status == "trained":
+            return f"Trained: {value} {bound} given the learned metric, which comes with no claim."
         if self.status == "stopped":
             return (
                 f"Stopped short of the tolerance: {value} {bound} (residual {self.residual:.2g})."

@@ -28,6 +28,7 @@ _FOLDERS = (
     "linear.elastic_net",
     "neural",
     "boltzmann",
+    "kernel.learned",
 )
 
 

@@ -94,9 +94,9 @@ def train(
     task : {"auto", "classification", "regression"}, default="auto"
         "auto" chooses by the other arguments, or else by the values of the target.
     model : str, default="auto"
-        "auto" compares several kinds. "additive", "svm" and "mlp" serve both tasks. For classes
-        there are "linear-svm", "logistic", "least-squares", "generative", "perceptron", "rbm" and
-        "boltzmann". For numbers there are "ridge", "lasso" and "poisson".
+        "auto" compares several kinds. "additive", "kernel", "svm" and "mlp" serve both tasks. For
+        classes there are "linear-svm", "logistic", "least-squares", "generative", "perceptron",
+        "rbm" and "boltzmann". For numbers there are "ridge", "lasso" and "poisson".
     params : dict, optional
         Settings of the estimator, which are then not tuned.
     tune : bool, default=True

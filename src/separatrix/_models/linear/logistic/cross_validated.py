@@ -150,7 +150,7 @@ n_features_in_, n_iter_, scores_
             found = fit_logistic(*data, settings, (start[:, :-1], start[:, -1]), monitor)
         self._set_logistic_fit(found, training, labels, settings, monitor)
         if not self.refit:
-            self.certificate_ = replace(self.certificate_, status="trained")
+            self.certificate_ = replace(self.certificate_, status="trained", gap=None)
         if limits := [limit for path in paths for limit in path.limits]:
             warnings.warn(
                 f"{len(limits)} of the folds' {self._steps.size} fits stopped short of tol, at the"

@@ -45,7 +45,7 @@ def verify_logistic_cv(
     if model.refit:
         return [found]
     is_same = math.isclose(found.objective, model.certificate_.objective, rel_tol=1e-6)
-    return [replace(found, status="trained" if is_same else "stopped")]
+    return [replace(found, status="trained" if is_same else "stopped", gap=None)]
 
 
 def _stored_dual(model: LogisticRegression, solution: StoredSolution, loss: Loss) -> Floats:

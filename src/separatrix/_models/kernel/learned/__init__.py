@@ -1,0 +1,1 @@
+"""Kernel ridge on a metric that is learned from the data."""

@@ -1,0 +1,63 @@
+"""The training rows as the solvers see them: a bounded number of columns, and no duplicates.
+
+Rows with the same features become one row, with their summed weight and their mean target. That
+changes the ridge objective only by a constant. It also keeps leave-one-out honest: a row that is
+left out leaves no copy of itself behind.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from separatrix._core.types import Floats, Ints, Matrix
+from separatrix._numerics.rows import to_dense_or_csr
+from separatrix._runtime.memory import require_memory
+
+MAX_COLUMNS = 500
+_MIN_RANGE = 1e-280  # A column that varies less counts as constant: a warp's slope could overflow.
+
+
+class DistinctRows(NamedTuple):
+    X: Floats
+    Y: Floats
+    weights: Floats
+    scatter: float  # Σ s ‖y − the mean y of its duplicates‖², which no model can reduce
+
+    def take(self, rows: Ints) -> "DistinctRows":
+        return self._replace(X=self.X[rows], Y=self.Y[rows], weights=self.weights[rows])
+
+
+def distinct_rows(X: Matrix, columns: Ints, Y: Floats, weights: Floats) -> DistinctRows:
+    """Merge the rows that are equal in these columns, and sort them. No weight may be zero."""
+    n, outputs = Y.shape
+    advice = "Fit fewer rows, or use a linear model or a network."
+    require_memory(4 * n * (len(columns) + outputs), f"A learned kernel on {n:,} rows", advice)
+    X = np.add(to_dense_or_csr(X[:, columns], as_sparse=False), 0.0, order="C")  # −0.0 becomes 0.0.
+    keys = X.view(f"V{X.strides[0]}").ravel()
+    _, first, merged = np.unique(keys, return_index=True, return_inverse=True)
+    totals = np.bincount(merged, weights).astype(float)
+    averaging = sparse.csr_array((weights / totals[merged], (merged, np.arange(n))))
+    means = averaging @ Y
+    scatter = weights @ np.square(Y - means[merged]).sum(axis=1)
+    return DistinctRows(X[first], means, totals, float(scatter))
+
+
+def useful_columns(X: Matrix, Y: Floats, weights: Floats) -> Ints:
+    """Return the columns that vary, or of too many, those that correlate most with a target.
+
+    If none varies it returns the first, so that there is a matrix to work on.
+    """
+    low, high = (to_dense_or_csr(ends, False).ravel() for ends in (X.min(axis=0), X.max(axis=0)))
+    columns = np.flatnonzero(high / 2 - low / 2 > _MIN_RANGE)
+    if len(columns) <= MAX_COLUMNS:
+        return columns if len(columns) else np.zeros(1, np.int64)
+    shares, relevance = weights / weights.sum(), []
+    residuals = shares[:, None] * (Y - shares @ Y)
+    residuals /= abs(residuals).max() or 1.0
+    X = sparse.csc_array(X) if sparse.issparse(X) else X
+    for part in np.array_split(columns, len(columns) // MAX_COLUMNS):
+        Z = X[:, part] * (1 / np.maximum(high[part], -low[part]))
+        variances = np.maximum(shares @ (Z * Z) - (shares @ Z) ** 2, 1e-15)
+        relevance.append(np.square(Z.T @ residuals).sum(axis=1) / variances)
+    return np.sort(columns[np.argsort(-np.concatenate(relevance), kind="stable")[:MAX_COLUMNS]])

@@ -1,0 +1,7 @@
+"""A learned kernel tunes itself, so `train` has nothing to search."""
+
+from separatrix._models.kernel.learned.rows import MAX_COLUMNS
+from separatrix._models.search import SearchSpace
+
+# Of a wider table it would read only some columns.
+SPACE = SearchSpace(time_exponent=1.5, auto_max_features=2 * MAX_COLUMNS)
