@@ -247,6 +247,14 @@ def test_network_losses_and_several_labels(loss, multilabel):
     assert_fit_agrees(network, X, (X[:, :3] > 0).astype(int) if multilabel else y)
 
 
+@pytest.mark.parametrize("columns", [1, 30])
+def test_network_embeddings_inside_and_beyond_their_knots(columns):
+    X, y = blobs(columns=columns)
+    X = np.column_stack([X[:, 0] > 0, X, np.ones(len(X))])
+    network = MLPClassifier(6, embedding_size=3, max_iter=9, use_float32=True, random_state=0)
+    assert_agrees(network.fit(X, y), np.vstack([X, 1.3 * X]))
+
+
 def test_float32_network():
     X, y = blobs()
     X = X.astype(np.float32)

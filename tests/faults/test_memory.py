@@ -14,7 +14,10 @@ from tests.faults.estimators import every_estimator, new, quietly
 FREE = 2**29
 ROWS, COLUMNS = 300, 10**6
 # Their parameters alone are too many: a full covariance, or a dense layer.
-REFUSED = {"generative", "generative-per-class", "mlp"}, ("mlp-regressor", "rbm", "boltzmann")
+REFUSED = (
+    {"generative", "generative-per-class", "mlp"},
+    ("mlp-embedded", "mlp-regressor", "rbm", "boltzmann"),
+)
 
 
 @every_estimator

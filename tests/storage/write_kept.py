@@ -221,6 +221,10 @@ def _specimens():
             sx.MLPClassifier((3,), solver="sgd", early_stopping=True, max_iter=3, **seeded),
             {"X": X.tolist(), "y": (X > 0).astype(int).tolist(), "as": "float32"},
         ),
+        "mlp_embedded": (
+            sx.MLPClassifier(3, embedding_size=2, average=True, max_iter=3, **seeded),
+            {"X": np.column_stack([X[:, :2], X[:, 2] > 0]).tolist(), "y": Y.tolist()},
+        ),
         "mlp_poisson": (
             sx.MLPRegressor(loss="poisson", hidden_layer_sizes=(), solver="lbfgs", **seeded),
             {"X": UNIT.tolist(), "y": np.column_stack([Y, 2 - Y]).tolist()},

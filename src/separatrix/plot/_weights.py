@@ -81,6 +81,11 @@ def weights(model: Any, *, shape: tuple[int, int] | None = None, ax: Axes | None
 
 def _first_layer(model: Any) -> _Layer:
     estimator = steps_of(model)[1]
+    if getattr(estimator, "_embedding", None) is not None:
+        raise ParameterError(
+            "This network's weights act on an embedding of its inputs, not on the inputs. weights"
+            " takes a network with embedding_size=0."
+        )
     if hasattr(estimator, "components_") or len(getattr(estimator, "coefs_", ())) > 1:
         W = estimator.coefs_[0].T if hasattr(estimator, "coefs_") else estimator.components_
         return _Layer(W, list(map(str, range(len(W)))), "hidden units", hidden=True)

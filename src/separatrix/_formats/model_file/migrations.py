@@ -28,9 +28,24 @@ def _nest_the_predictor(node: Any, arrays: dict[str, Array]) -> Any:
     return node
 
 
+def _add_embeddings(node: Any) -> None:
+    """No network of format 1 had an embedding. One may be at any depth, as in a pipeline."""
+    match node:
+        case {"object": ["MLPClassifier" | "MLPRegressor", dict(fields)]}:
+            fields |= {"embedding": None, "embedding_weights": None}
+        case dict() | list():
+            for child in node.values() if isinstance(node, dict) else node:
+                _add_embeddings(child)
+
+
+def _to_format_2(node: Any, arrays: dict[str, Array]) -> Any:
+    _add_embeddings(node)
+    return _nest_the_predictor(node, arrays)
+
+
 # Entry n − 1 takes the JSON of a model in format n, and returns that of format n + 1. It changes
 # the tensors in place.
-UPGRADES: list[Callable[[Any, dict[str, Array]], Any]] = [_nest_the_predictor]
+UPGRADES: list[Callable[[Any, dict[str, Array]], Any]] = [_to_format_2]
 
 
 def current_format() -> int:

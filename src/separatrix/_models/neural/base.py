@@ -18,8 +18,9 @@ from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.base import CertifiedEstimator
 from separatrix._models.convergence import warn_if_stopped
 from separatrix._models.inputs import as_data_error, check_features
+from separatrix._models.neural.embedding import Embedding
 from separatrix._models.neural.layers import Network, parameter_count, random_layer
-from separatrix._models.neural.losses import Targets
+from separatrix._models.neural.losses import Targets, loss_and_gradient
 from separatrix._models.neural.model import FLOAT_TYPES, MLPModel, Optimiser, layer_sizes
 from separatrix._models.neural.objective import Objective, scores
 from separatrix._models.neural.solvers.gauss_newton import gauss_newton
@@ -28,6 +29,7 @@ from separatrix._models.neural.solvers.minibatches import Regularisers
 from separatrix._models.neural.solvers.result import SolverResult, divergence_error, has_diverged
 from separatrix._models.neural.solvers.stochastic import Schedule, train
 from separatrix._models.rollback import unchanged_on_failure
+from separatrix._numerics.rows import to_dense_or_csr
 from separatrix._numerics.updates import UpdateRule
 from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import Monitor, monitored
@@ -36,6 +38,14 @@ from separatrix._runtime.threads import single_threaded_blas, thread_count
 M = TypeVar("M", bound=MLPModel)
 
 _AUTO_BATCH = 200
+_FOR_MINIBATCHES = (
+    "dropout",
+    "input_dropout",
+    "max_norm",
+    "early_stopping",
+    "embedding_size",
+    "average",
+)
 
 
 class WeightedTargets(NamedTuple):
@@ -103,7 +113,9 @@ class MultilayerPerceptron(CertifiedEstimator[M]):
         """Train for one epoch. `encode` takes the number of rows, and whether a fit came before."""
         self._check_arguments()
         if self.early_stopping:
-            raise ParameterError("partial_fit does not support early_stopping=True.")
+            raise ParameterError(
+                f"partial_fit does not support early_stopping={self.early_stopping!r}."
+            )
         continuing = self.__sklearn_is_fitted__()
         with unchanged_on_failure(self):
             X = check_features(self, X, fitting=not continuing, dtype=FLOAT_TYPES)
@@ -111,7 +123,7 @@ class MultilayerPerceptron(CertifiedEstimator[M]):
 
     def _check_arguments(self) -> None:
         self._check_parameters()
-        for name in ("dropout", "input_dropout", "max_norm", "early_stopping"):
+        for name in _FOR_MINIBATCHES:
             if getattr(self, name) and not is_stochastic(self):
                 raise ParameterError(f"{name} needs solver='adam' or 'sgd', not {self.solver!r}.")
         if self.solver == "newton" and self.loss == "hinge":
@@ -159,8 +171,8 @@ class MultilayerPerceptron(CertifiedEstimator[M]):
         rng = check_random_state(self.random_state)
         if continuing:  # The same seed must not repeat the same shuffles.
             rng = np.random.RandomState([rng.randint(2**31 - 1), self.t_ % 2**32])
-        start = self._start(X, encoded.outputs, continuing, rng)
-        objective, optimiser = self._objective(X, encoded), None
+        start = self._start(X, encoded, continuing, rng)
+        objective, optimiser = self._objective(start.inputs(X), encoded), None
         with (
             single_threaded_blas(),
             np.errstate(all="ignore"),
@@ -188,9 +200,10 @@ class MultilayerPerceptron(CertifiedEstimator[M]):
         return run.limit
 
     def _start(
-        self, X: Matrix, outputs: int, continuing: bool, rng: np.random.RandomState
+        self, X: Matrix, encoded: WeightedTargets, continuing: bool, rng: np.random.RandomState
     ) -> Network:
-        widths = (X.shape[1], *self._hidden, outputs)
+        embedding = self._embedding_for(X, encoded.weights, continuing)
+        widths = (embedding.n_curves if embedding else X.shape[1], *self._hidden, encoded.outputs)
         layers = self._model.network.layers if continuing else list(self._pretrained)
         if layers:
             found = Network.of(layers, self.activation).widths
@@ -208,7 +221,28 @@ class MultilayerPerceptron(CertifiedEstimator[M]):
             random_layer(*ends, self.activation, rng) for ends in pairwise(widths[len(layers) :])
         ]
         network = Network.of(layers, self.activation)
+        if embedding is not None:
+            weights = self._embedding_weights if continuing else embedding.initial_weights(rng)
+            network = network.with_embedding(embedding, weights)
+        if self.use_float32:
+            return network.astype(np.float32)
         return network if continuing else network.astype(X.dtype)
+
+    def _embedding_for(self, X: Matrix, weights: Floats, continuing: bool) -> Embedding | None:
+        if continuing or self._pretrained:
+            embedding = self._model.embedding if continuing else None
+            if self.embedding_size != (size := embedding.size if embedding else 0):
+                raise ParameterError(
+                    f"The weights to start from have embedding_size={size}, not"
+                    f" {self.embedding_size}. Fit a clone to start afresh."
+                )
+            return embedding
+        if not self.embedding_size:
+            return None
+        require_memory(3 * math.prod(X.shape), "A dense copy of X", "Set embedding_size=0.")
+        if not weights.all():
+            X, weights = X[np.flatnonzero(weights)], weights[weights > 0]
+        return Embedding.fit(to_dense_or_csr(X, as_sparse=False), weights, int(self.embedding_size))
 
     def _optimiser_for(self, start: Network, resuming: bool) -> Optimiser:
         adam = self.solver == "adam"
@@ -259,6 +293,7 @@ class MultilayerPerceptron(CertifiedEstimator[M]):
             regularisers=Regularisers(
                 float(self.input_dropout), float(self.dropout), float(self.max_norm or math.inf)
             ),
+            average=bool(self.average),
         )
         return train(objective, start, rows, optimiser, rule, schedule, validate, rng, monitor)
 
@@ -283,12 +318,15 @@ class MultilayerPerceptron(CertifiedEstimator[M]):
             )
         X, y, weights = objective.X[held_out], targets.values[held_out], objective.weights[held_out]
 
+        def score_of(f: Floats) -> float:
+            if self.early_stopping != "loss":
+                return self._validation_score(f, y, weights)
+            dense = targets._replace(values=y).dense_rows(slice(None), f.shape[1])
+            return -float(weights @ loss_and_gradient(targets.loss, f, dense)[0] / weights.sum())
+
         def validate(network: Network) -> float:
             f = scores(network, X, objective.threads)
-            if not (
-                np.isfinite(f).all()
-                and math.isfinite(score := self._validation_score(f, y, weights))
-            ):
+            if not (np.isfinite(f).all() and math.isfinite(score := score_of(f))):
                 raise divergence_error()
             return score
 
@@ -316,6 +354,8 @@ class MultilayerPerceptron(CertifiedEstimator[M]):
         layers = run.network.layers
         self.coefs_: list[Floats] = [layer[:-1] for layer in layers]
         self.intercepts_: list[Floats] = [layer[-1] for layer in layers]
+        self._embedding = run.network.embedding
+        self._embedding_weights: Any = run.network.embedding_weights if self._embedding else None
         self.n_layers_, self.n_outputs_ = len(layers) + 1, run.network.widths[-1]
         links = {"softmax": "softmax", "logistic": "logistic", "poisson": "exp"}
         self.out_activation_ = links.get(loss, "identity")

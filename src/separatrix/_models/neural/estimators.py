@@ -68,8 +68,9 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron[MLPClassifierModel]):
     momentum : float, default=0.9
     nesterovs_momentum : bool, default=True
         The momentum of "sgd", and whether it is Nesterov's.
-    early_stopping : bool, default=False
-        Whether to hold rows out, stop when their score stalls, and restore the best weights.
+    early_stopping : bool or "loss", default=False
+        Whether to hold rows out, stop when their score stalls, and restore the best weights. The
+        score is the accuracy, or with "loss" minus the mean loss.
     validation_fraction : float, default=0.1
         The fraction of the rows held out.
     beta_1, beta_2, epsilon : float, default=0.9, 0.999, 1e-8
@@ -82,6 +83,13 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron[MLPClassifierModel]):
         The fractions of hidden units, and of inputs, that are dropped for each row and step.
     max_norm : float, optional
         A bound on the norm of each unit's incoming weights.
+    embedding_size : int, default=0
+        Above 0, each column enters the network as this many learned piecewise-linear curves, or as
+        one if it has only two values. Each has a learned scale, and a row in `coefs_[0]`.
+    average : bool, default=False
+        Whether to keep a moving average of the weights over the steps, in place of the last ones.
+    use_float32 : bool, default=False
+        Whether the weights are float32 even if X is not. Training is then about twice as fast.
     loss : {"log", "hinge", "squared"}, default="log"
         Only "log" gives probabilities.
     class_weight : dict or "balanced", optional
@@ -134,7 +142,7 @@ feature_names_in_
         warm_start: bool = False,
         momentum: float = 0.9,
         nesterovs_momentum: bool = True,
-        early_stopping: bool = False,
+        early_stopping: bool | str = False,
         validation_fraction: float = 0.1,
         beta_1: float = 0.9,
         beta_2: float = 0.999,
@@ -144,6 +152,9 @@ feature_names_in_
         dropout: float = 0.0,
         input_dropout: float = 0.0,
         max_norm: float | None = None,
+        embedding_size: int = 0,
+        average: bool = False,
+        use_float32: bool = False,
         loss: str = "log",
         class_weight: dict[Any, float] | str | None = None,
         max_time: float | None = None,
@@ -266,8 +277,8 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron[MLPRegressorModel]):
     hidden_layer_sizes, activation, solver, alpha, batch_size, learning_rate, learning_rate_init, \
 power_t, max_iter, shuffle, random_state, tol, verbose, warm_start, momentum, nesterovs_momentum, \
 early_stopping, validation_fraction, beta_1, beta_2, epsilon, n_iter_no_change, max_fun, dropout, \
-input_dropout, max_norm, max_time, n_jobs
-        As in `MLPClassifier`. The validation score is R².
+input_dropout, max_norm, embedding_size, average, use_float32, max_time, n_jobs
+        As in `MLPClassifier`. The validation score of `early_stopping=True` is R².
 
     Attributes
     ----------
@@ -308,7 +319,7 @@ feature_names_in_
         warm_start: bool = False,
         momentum: float = 0.9,
         nesterovs_momentum: bool = True,
-        early_stopping: bool = False,
+        early_stopping: bool | str = False,
         validation_fraction: float = 0.1,
         beta_1: float = 0.9,
         beta_2: float = 0.999,
@@ -318,6 +329,9 @@ feature_names_in_
         dropout: float = 0.0,
         input_dropout: float = 0.0,
         max_norm: float | None = None,
+        embedding_size: int = 0,
+        average: bool = False,
+        use_float32: bool = False,
         max_time: float | None = None,
         n_jobs: int | None = None,
     ) -> None:

@@ -9,6 +9,8 @@ import numpy as np
 from scipy.special import expit
 
 from separatrix._core.types import Array, Floats, Matrix
+from separatrix._models.neural.embedding import Embedding
+from separatrix._numerics.rows import to_dense_or_csr
 
 
 class Activation(NamedTuple):
@@ -42,11 +44,15 @@ def random_layer(inputs: int, outputs: int, activation: str, rng: np.random.Rand
 
 @dataclass(frozen=True)
 class Network:
-    """All parameters are in the vector θ, layer by layer: the rows of W, and then v."""
+    """All parameters are in the vector θ, layer by layer: the rows of W, and then v.
+
+    The weights of an embedding come last. Its curves are then x_0, and `widths` starts with them.
+    """
 
     widths: tuple[int, ...]
     activation: str
     theta: Floats
+    embedding: Embedding | None = None
 
     @classmethod
     def of(cls, layers: Sequence[Floats], activation: str) -> "Network":
@@ -54,7 +60,10 @@ class Network:
         return cls(widths, activation, np.concatenate([layer.ravel() for layer in layers]))
 
     def with_theta(self, theta: Floats) -> "Network":
-        return Network(self.widths, self.activation, theta)
+        return Network(self.widths, self.activation, theta, self.embedding)
+
+    def with_embedding(self, embedding: Embedding, weights: Floats) -> "Network":
+        return Network(self.widths, self.activation, np.append(self.theta, weights), embedding)
 
     def astype(self, dtype: type | np.dtype[np.generic]) -> "Network":
         return self.with_theta(self.theta.astype(dtype))
@@ -69,9 +78,15 @@ class Network:
             start = end
         return layers
 
+    @property
+    def embedding_weights(self) -> Floats:
+        """A view of θ, which is empty without an embedding."""
+        return self.theta[parameter_count(self.widths) :]
+
     def squared_weights(self) -> float:
-        """Return Σ ‖W‖², which leaves out the biases."""
-        return sum(float(np.vdot(layer[:-1], layer[:-1])) for layer in self.layers)
+        """Return Σ ‖W‖², which counts the embedding's weights and leaves out the biases."""
+        parts = [*(layer[:-1] for layer in self.layers), self.embedding_weights]
+        return sum(float(np.vdot(W, W)) for W in parts)
 
     def without_biases(self) -> Floats:
         """Return a copy of θ with the biases zero."""
@@ -80,8 +95,17 @@ class Network:
             layer[-1] = 0
         return copy.theta
 
+    def inputs(self, X: Matrix) -> Matrix:
+        """Return the features as `forward` takes them: for an embedding, as their positions."""
+        if self.embedding is None:
+            return X
+        positions = self.embedding.positions(to_dense_or_csr(X, as_sparse=False))
+        return positions.astype(self.theta.dtype, copy=False)
+
     def forward(self, X: Matrix) -> list[Matrix]:
-        """Return X, the values of each hidden layer, and the scores."""
+        """Return the values of the first layer's inputs, of each hidden layer, and the scores."""
+        if self.embedding is not None:
+            X = self.embedding.forward(self.embedding_weights, X)
         values, layers = [X], self.layers
         for layer in layers:
             z = values[-1] @ layer[:-1]
@@ -97,13 +121,18 @@ class Network:
                 delta = delta @ layer[:-1].T
                 delta *= ACTIVATIONS[self.activation].derivative(values[i])
 
-    def backward(self, values: list[Matrix], delta: Floats) -> Floats:
-        """Return Jᵀδ, where J is the Jacobian of the scores in θ."""
+    def backward(self, values: list[Matrix], delta: Floats, X: Matrix = None) -> Floats:
+        """Return Jᵀδ, where J is the Jacobian of the scores in θ. An embedding needs its X."""
         gradient = self.with_theta(np.empty_like(self.theta))
         layers = gradient.layers
         for i, layer_delta in self.deltas(values, delta):
             layers[i][:-1] = values[i].T @ layer_delta
             layers[i][-1] = layer_delta.sum(axis=0)
+        if self.embedding is not None:
+            delta = layer_delta @ self.layers[0][:-1].T
+            gradient.embedding_weights[:] = self.embedding.backward(
+                self.embedding_weights, X, delta
+            )
         return gradient.theta
 
     def jacobian_product(self, values: list[Matrix], direction: Floats) -> Floats:

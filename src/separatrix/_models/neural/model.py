@@ -21,6 +21,7 @@ from separatrix._formats.model_file.schema import (
 )
 from separatrix._models import parameters as rules
 from separatrix._models.fitted import ClassWeights, FittedClassifier, FittedModel
+from separatrix._models.neural.embedding import Embedding
 from separatrix._models.neural.layers import ACTIVATIONS, Network
 from separatrix._models.neural.objective import scores
 from separatrix._runtime.threads import single_threaded_blas, thread_count
@@ -47,11 +48,15 @@ _RULES = {
     "learning_rate": rules.one_of("constant", "invscaling", "adaptive"),
     "momentum": rules.number("a number from 0 to 1", lambda v: 0 <= v <= 1),
     "n_iter_no_change": rules.whole(1) | rules.number("inf", lambda v: v == math.inf),
+    "early_stopping": rules.FLAG | rules.one_of("loss"),
+    "embedding_size": rules.number(
+        "a whole number from 0 to 1000", lambda v: rules.whole(0).allows(v) and v <= 1000
+    ),
     "max_norm": rules.NONE | rules.POSITIVE_OR_INFINITE,
     **dict.fromkeys(["alpha", "power_t", "tol"], rules.NOT_NEGATIVE),
     **dict.fromkeys(["learning_rate_init", "epsilon"], rules.POSITIVE),
     **dict.fromkeys(["max_iter", "max_fun"], rules.whole(1)),
-    **dict.fromkeys(["nesterovs_momentum", "early_stopping"], rules.FLAG),
+    **dict.fromkeys(["nesterovs_momentum", "average", "use_float32"], rules.FLAG),
     **dict.fromkeys(["validation_fraction", "beta_1", "beta_2"], _FRACTION),
     **dict.fromkeys(["dropout", "input_dropout"], _FRACTION),
 }
@@ -83,6 +88,8 @@ class MLPModel(FittedModel):
         "rows_seen": "t_",
         "history": "loss_curve_",
         "optimiser": "_optimiser",
+        "embedding": "_embedding",
+        "embedding_weights": "_embedding_weights",
     }
 
     weights: list[Floats]
@@ -96,29 +103,39 @@ class MLPModel(FittedModel):
     validation_scores: list[float] | None
     best_validation_score: float | None
     optimiser: Optimiser | None
+    embedding: Embedding | None
+    embedding_weights: Annotated[Floats | None, Shaped("*", FLOATS)]
 
     @property
     def n_outputs(self) -> int:
         return len(self.biases[-1])
 
     @property
+    def n_inputs(self) -> int:
+        """The number of inputs of the first layer."""
+        return self.n_features if self.embedding is None else self.embedding.n_curves
+
+    @property
     def network(self) -> Network:
         """A copy of the weights, which a user may have replaced through `coefs_`."""
         shapes, sizes = list(map(np.shape, self.weights)), list(map(np.size, self.biases))
-        if shapes != list(pairwise([self.n_features, *sizes])):
+        if shapes != list(pairwise([self.n_inputs, *sizes])):
             raise ParameterError(
                 f"coefs_ has shapes {shapes} and intercepts_ sizes {sizes}, which make no network"
-                f" of {self.n_features} features. Each of coefs_ needs a row for each of its"
+                f" of {self.n_inputs} features. Each of coefs_ needs a row for each of its"
                 " layer's inputs, and a column for each intercept."
             )
         layers = [np.vstack(pair) for pair in zip(self.weights, self.biases, strict=True)]
         network = Network.of(layers, self.param("activation"))
+        if self.embedding is not None and self.embedding_weights is not None:
+            network = network.with_embedding(self.embedding, self.embedding_weights)
         return network if network.theta.dtype in FLOAT_TYPES else network.astype(np.float64)
 
     def scores(self, X: Matrix) -> Floats:
         network = self.network
         if X.dtype.itemsize > network.theta.itemsize:
             network = network.astype(X.dtype)
+        X = network.inputs(X)
         with single_threaded_blas():
             return _finite(scores(network, X, thread_count(self.params.get("n_jobs"))))
 
@@ -130,8 +147,16 @@ class MLPModel(FittedModel):
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
         require(0 < len(self.weights) == len(self.biases), "the number of layers")
-        dtype, width = self.weights[0].dtype.name, sizes["d"]
+        dtype, width = self.weights[0].dtype.name, self.n_inputs
         require(dtype in FLOATS, "the type of weights")
+        size = sum(part.size for part in self.weights + self.biases)
+        if self.embedding is None:
+            require(self.embedding_weights is None, "embedding_weights")
+        else:
+            require(len(self.embedding.bins) == sizes["d"], "the number of embedded columns")
+            shape = Shaped(str(self.embedding.n_weights), [dtype])
+            shape.check(self.embedding_weights, "embedding_weights", {})
+            size += self.embedding.n_weights
         for W, v in zip(self.weights, self.biases, strict=True):
             layer = {"in": width}
             Shaped("in out", [dtype]).check(W, "weights", layer)
@@ -139,7 +164,6 @@ class MLPModel(FittedModel):
             width = layer["out"]
             require(width > 0, "the width of a layer")
         if self.optimiser is not None:
-            size = sum(part.size for part in self.weights + self.biases)
             require(self.optimiser.moments.shape == (2, size), "the shape of moments")
 
 

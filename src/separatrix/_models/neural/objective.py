@@ -52,7 +52,7 @@ def scores(network: Network, X: Matrix, threads: int = 1) -> Floats:
 
 @dataclass(frozen=True)
 class Objective:
-    X: Matrix
+    X: Matrix  # as `Network.inputs` gives it
     targets: Targets
     weights: Floats  # of the samples; above zero, with mean 1
     penalty: float  # λ
@@ -69,7 +69,8 @@ class Objective:
             losses, delta = loss_and_gradient(self.targets.loss, values[-1], y)
             delta *= self.weights[rows, None].astype(dtype)
             delta[np.abs(delta) < negligible] = 0  # Denormal numbers would slow the products.
-            return float(losses @ self.weights[rows]), network.backward(values, delta)
+            positions = None if network.embedding is None else self.X[rows]
+            return float(losses @ self.weights[rows]), network.backward(values, delta, positions)
 
         value, gradient = 0.0, np.zeros(len(network.theta))
         with np.errstate(all="ignore"):

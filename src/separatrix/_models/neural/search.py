@@ -1,4 +1,6 @@
-"""The hyperparameters that `train` tunes for a network."""
+"""The hyperparameters that `train` tunes for a network, and settings that need no tuning."""
+
+from scipy import sparse
 
 from separatrix._core.types import Matrix
 from separatrix._models.search import Axis, Params, SearchSpace, log_axis
@@ -21,3 +23,42 @@ def _axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
 
 # The first layer is dense, so it is expensive on a wide table.
 SPACE = SearchSpace(_axes, _defaults, convex=False, auto_priority=3, auto_max_features=5000)
+
+_UNITS = 128
+# Rows × weights × epochs: under a minute on one core.
+_MAX_WORK = 1.5e11
+
+
+def table_settings(X: Matrix, fixed: Params, regression: bool = False) -> Params:
+    """Return settings for a network that is fitted to X untuned, and averaged over seeds.
+
+    A `regression` takes a lighter penalty and no dropout: on a standardised target its loss is
+    often far below a classifier's, and the same regularisation would swamp it.
+    """
+    if fixed.get("solver", "adam") != "adam":
+        return {}
+    n, d = X.shape
+    if sparse.issparse(X):  # An embedding would make it dense.
+        size, inputs = 0, X.nnz / n
+    else:
+        numbers = int(((X[:100] != 0) & (X[:100] != 1)).any(axis=0).sum())
+        size = 3 if numbers <= 12 else 2
+        inputs = d + (size - 1) * numbers
+    batch = min(max(n // 24, 16), 256, n)
+    return {
+        "hidden_layer_sizes": (_UNITS, _UNITS),
+        "embedding_size": size,
+        "average": True,
+        "use_float32": True,
+        "batch_size": batch,
+        "learning_rate_init": 0.003,
+        "beta_2": 0.95,
+        # `alpha` is for a batch. This makes it a fixed penalty on the loss summed over all rows.
+        "alpha": (0.12 if regression else 1.4) * batch / n,
+        "dropout": 0.0 if regression else 0.1,
+        "max_iter": min(max(int(_MAX_WORK / (n * _UNITS * (inputs + _UNITS))), 2), 60),
+        "early_stopping": "loss" if n >= 20 else False,
+        "validation_fraction": min(0.12, 5000 / n),
+        "n_iter_no_change": 5,
+        "tol": 0.0,
+    }

@@ -4,6 +4,7 @@ from separatrix._models.spec import ModelSpec
 
 _SMOOTH = {"hidden_layer_sizes": 3, "activation": "tanh", "alpha": 1.0}
 _QUICK = {"hidden_layer_sizes": 20, "learning_rate_init": 0.02, "max_iter": 60}
+_EMBEDDED = {**_QUICK, "embedding_size": 2, "average": True}
 
 SPECS = [
     ModelSpec(
@@ -17,7 +18,11 @@ SPECS = [
         option="mlp",
         title="Neural network",
         search="search:SPACE",
-        variants={"mlp": _QUICK, "mlp-newton": {"solver": "newton", "max_iter": 20, **_SMOOTH}},
+        variants={
+            "mlp": _QUICK,
+            "mlp-embedded": _EMBEDDED,
+            "mlp-newton": {"solver": "newton", "max_iter": 20, **_SMOOTH},
+        },
     ),
     ModelSpec(
         name="MLPRegressor",

@@ -17,8 +17,9 @@ def verify_network(
 ) -> list[Certificate]:
     """Return the model's status if its objective, gradient and max-norm are as it claims."""
     X = check_features(model, X, fitting=False, dtype=FLOAT_TYPES)
-    objective = model._objective(X, model._encode_targets(y, X.shape[0], sample_weight))
+    encoded = model._encode_targets(y, X.shape[0], sample_weight)
     network, claim = model._model.network, model.certificate_
+    objective = model._objective(network.inputs(X), encoded)
     # The relative error that rounding may cause, in the float type of training.
     rounding = math.sqrt(np.finfo(network.theta.dtype).eps)
 

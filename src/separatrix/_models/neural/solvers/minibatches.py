@@ -13,6 +13,7 @@ from separatrix._core.types import Array, Floats, Ints
 from separatrix._models.neural.layers import ACTIVATIONS, Network, parameter_count
 from separatrix._models.neural.losses import LOSSES
 from separatrix._models.neural.objective import Objective
+from separatrix._models.neural.solvers.curves import Curves
 from separatrix._models.neural.solvers.steps import Buffers, Data, StepPlan, take_steps
 from separatrix._numerics.pointers import gemm_address
 from separatrix._numerics.updates import UpdateRule
@@ -40,7 +41,7 @@ class Regularisers:
 
 
 class Minibatches:
-    """Takes steps that change the network's θ, and the moments, in place."""
+    """Takes steps that change the network's θ, the moments and any `average` of θ, in place."""
 
     def __init__(
         self,
@@ -51,6 +52,7 @@ class Minibatches:
         rule: UpdateRule,
         regularisers: Regularisers,
         seed: int,
+        average: Floats | None = None,
     ) -> None:
         widths, dtype = network.widths, network.theta.dtype
         work = len(network.theta) * batch
@@ -79,12 +81,16 @@ class Minibatches:
             gemm=gemm_address(dtype.itemsize),
             yield_address=YIELD_ADDRESS,
         )
-        buffers = Buffers(*np.zeros((3, offsets[-1]), dtype))
-        self._fixed = (_data(objective, dtype), plan, rule, buffers, network.theta, moments)
+        values, derivatives, deltas = np.zeros((3, offsets[-1]), dtype)
+        average = np.empty(0, dtype) if average is None else average
+        buffers, curves = Buffers(values, derivatives, deltas, average), _curves(network)
+        self._fixed = (_data(objective, dtype), plan, rule, buffers, curves, network.theta, moments)
         threads = min(objective.threads, max(shards, len(blocks))) if shared else 1
         largest = max(height * widths[i + 1] for i, _, height in blocks)
+        largest = max(largest, len(network.embedding_weights))
         self._scratch = [np.empty(largest, dtype) for _ in range(threads)]
         self._threads, self._backoff = threads, 0
+        self._batch, self._steps = batch, 0
         # The constants stand for the fixed costs of each row and of each update.
         cost = (len(network.theta) + 64 * sum(widths[1:])) * (batch + 16)
         self.rows_per_call = batch * max(_WORK_PER_CALL // cost, 1)
@@ -92,7 +98,8 @@ class Minibatches:
     def run(self, order: Ints, rate: float, steps_before: int) -> Floats:
         """Step through these rows, and return their weighted losses."""
         losses = np.empty(len(order))
-        shared = (*self._fixed, order, losses, rate, steps_before, new_counters())
+        shared = (*self._fixed, order, losses, rate, steps_before, self._steps, new_counters())
+        self._steps += math.ceil(len(order) / self._batch)
 
         def join(scratch: Floats) -> float:
             start = time.thread_time()
@@ -122,6 +129,21 @@ def _blocks(widths: tuple[int, ...]) -> list[tuple[int, int, int]]:
         height = 8 * math.ceil(rows / parts / 8)  # BLAS is slower on odd edges.
         blocks += [(i, top, min(height, rows - top)) for top in range(0, rows, height)]
     return sorted(blocks, key=lambda block: -block[2] * widths[block[0] + 1])
+
+
+def _curves(network: Network) -> Curves:
+    embedding, dtype = network.embedding, network.theta.dtype
+    if embedding is None:
+        indices, numbers = np.empty(0, np.uint32), np.empty(0, dtype)
+        return Curves(0, indices, indices, numbers, numbers, numbers, numbers)
+    return Curves(
+        len(embedding.bins),
+        embedding.columns.astype(np.uint32),
+        embedding.starts.astype(np.uint32),
+        embedding.gains.astype(dtype),
+        embedding.centres.astype(dtype),
+        *embedding.tables(network.embedding_weights),
+    )
 
 
 def _data(objective: Objective, dtype: Any) -> Data:

@@ -4,7 +4,8 @@ A step has up to three phases, each split into tasks:
 
 1. A shard of the batch's rows goes forward and back through all the layers.
 2. A block of one layer's weights gets its gradient, and its update while that is in the cache.
-3. With max-norm, a layer's weights are projected onto the constraint.
+   An embedding is one more block.
+3. A layer's weights are projected onto the max-norm constraint, and added to their moving average.
 
 Threads take the tasks from an atomic counter. The split depends only on the shapes, so the result
 is bit for bit the same for any number of threads.
@@ -18,6 +19,12 @@ import numpy as np
 
 from separatrix._core.types import Floats, Ints
 from separatrix._models.neural.pointwise import activate, drop, row_loss
+from separatrix._models.neural.solvers.curves import (
+    Curves,
+    embed,
+    embedding_gradient,
+    refresh_tables,
+)
 from separatrix._numerics.pointers import gemm, window
 from separatrix._numerics.random import key_of, uniform_at
 from separatrix._numerics.updates import UpdateRule, project_max_norm, update
@@ -26,6 +33,9 @@ from separatrix._runtime.jit import jit, jit_inner
 
 # Spin-wait iterations before a thread yields its core: some tens of microseconds.
 _SPINS = 50_000
+# The weights after step t count in the average as about t to this power, so the average spans a
+# fixed share of a run of any length. This is Shamir and Zhang's polynomial-decay averaging.
+AVERAGING_POWER = 3
 
 
 class Data(NamedTuple):
@@ -57,6 +67,7 @@ class Buffers(NamedTuple):
     values: Floats
     derivatives: Floats
     deltas: Floats
+    average: Floats  # of θ; empty if none is kept
 
 
 @jit
@@ -65,19 +76,22 @@ def take_steps(
     plan: StepPlan,
     rule: UpdateRule,
     buffers: Buffers,
+    curves: Curves,
     theta: Floats,
     moments: Floats,
     order: Ints,
     losses: Floats,
     rate: float,
     steps_before: int,
+    steps_averaged: int,
     counters: Ints,
     scratch: Floats,
 ) -> None:
     """Step through the rows in `order`, and store their losses. Only `scratch` is private."""
     layers, batch, shards = plan.layers, plan.batch, plan.shards
-    updates_end = shards + len(plan.blocks)
-    tasks = updates_end + (len(layers) - 1 if plan.max_norm < math.inf else 0)
+    blocks_end, depth = shards + len(plan.blocks), len(layers) - 1
+    updates_end = blocks_end + (len(curves.gains) > 0)
+    tasks = updates_end + (depth if plan.max_norm < math.inf or len(buffers.average) else 0)
     while True:
         task_number = fetch_add(counters, TAKEN, 1)
         step, task = task_number // tasks, task_number % tasks
@@ -94,18 +108,21 @@ def take_steps(
             if spins > _SPINS:
                 call_address(plan.yield_address)
 
+        eta = rate
+        if rule.adam:
+            eta *= math.sqrt(1 - rule.beta_2 ** float(t)) / (1 - rule.momentum ** float(t))
         if task < shards:
             first, last = size * task // shards, size * (task + 1) // shards
-            _forward(data, plan, buffers, theta, rows, first, last, key)
+            _forward(data, plan, buffers, curves, theta, rows, first, last, key)
             batch_losses = window(losses, step * batch, size)
-            _backward(data, plan, buffers, theta, rows, first, last, batch_losses, rule.tiny)
-        elif task < updates_end:
+            lowest = 0 if len(curves.gains) else 1
+            _backward(
+                data, plan, buffers, theta, rows, first, last, lowest, batch_losses, rule.tiny
+            )
+        elif task < blocks_end:
             block = task - shards
             i, top, height = plan.blocks[block, 0], plan.blocks[block, 1], plan.blocks[block, 2]
             _gradient(data, plan, buffers, rows, i, top, height, key, scratch)
-            eta = rate
-            if rule.adam:
-                eta *= math.sqrt(1 - rule.beta_2 ** float(t)) / (1 - rule.momentum ** float(t))
             n = layers[i + 1, 0]
             weights = (height - (top + height > layers[i, 0])) * n
             for is_bias in range(2):
@@ -114,10 +131,23 @@ def take_steps(
                 g, w = window(scratch, skip, length), window(theta, at, length)
                 m, v = window(moments, at, length), window(moments, len(theta) + at, length)
                 update(rule, eta, 0.0 if is_bias else plan.l2 / size, g, w, m, v)
+        elif task < updates_end:
+            at, length = layers[depth, 2], len(theta) - layers[depth, 2]
+            g, w = window(scratch, 0, length), window(theta, at, length)
+            m, v = window(moments, at, length), window(moments, len(theta) + at, length)
+            embedding_gradient(curves, w, data.values, rows, buffers.deltas, g)
+            update(rule, eta, plan.l2 / size, g, w, m, v)
+            refresh_tables(curves, w)
         else:
             i = task - updates_end
-            W = window(theta, layers[i, 2], layers[i, 0] * layers[i + 1, 0])
-            project_max_norm(W, window(scratch, 0, layers[i + 1, 0]), plan.max_norm)
+            at = layers[i, 2]
+            if plan.max_norm < math.inf:
+                W = window(theta, at, layers[i, 0] * layers[i + 1, 0])
+                project_max_norm(W, window(scratch, 0, layers[i + 1, 0]), plan.max_norm)
+            if len(buffers.average):
+                length = (layers[i + 1, 2] if i + 1 < depth else len(theta)) - at
+                share = (AVERAGING_POWER + 1) / (AVERAGING_POWER + 1 + steps_averaged + step)
+                _move_towards(window(buffers.average, at, length), share, window(theta, at, length))
         fetch_add(counters, DONE, 1)
 
 
@@ -126,6 +156,7 @@ def _forward(
     data: Data,
     plan: StepPlan,
     buffers: Buffers,
+    curves: Curves,
     theta: Floats,
     rows: Ints,
     first: int,
@@ -151,6 +182,12 @@ def _forward(
         derivatives = window(buffers.derivatives, x_at, m * (d + 1))
         if i > 0:
             activate(plan.activation, x, derivatives)
+        elif len(curves.gains):
+            for r in range(m):
+                source = window(data.values, rows[first + r] * curves.n_columns, curves.n_columns)
+                embed(curves, source, window(x, r * (d + 1), d))
+            for j in range(len(derivatives)):
+                derivatives[j] = 1
         else:
             for r in range(m):
                 source = window(data.values, rows[first + r] * d, d)
@@ -159,7 +196,7 @@ def _forward(
                     copy[j] = source[j]
         if dropout > 0:
             drop(x, dropout, mask, first * (d + 1))
-            if i > 0:
+            if i > 0 or len(curves.gains):
                 drop(derivatives, dropout, mask, first * (d + 1))
         for r in range(m):
             x[r * (d + 1) + d] = 1
@@ -176,9 +213,11 @@ def _backward(
     rows: Ints,
     first: int,
     last: int,
+    lowest: int,
     losses: Floats,
     tiny: float,
 ) -> None:
+    """Store the rows' losses, and their deltas down to layer `lowest`."""
     layers, deltas, m, real = plan.layers, buffers.deltas, last - first, theta.dtype.type
     depth, zero, small = len(layers) - 1, real(0), real(tiny)
     outputs = layers[depth, 0]
@@ -196,7 +235,7 @@ def _backward(
         weight = real(data.weights[row] / len(rows))
         for k in range(outputs):
             y[k] = zero if abs(y[k]) < small else y[k] * weight
-    for i in range(depth - 1, 0, -1):
+    for i in range(depth - 1, lowest - 1, -1):
         d, n = layers[i, 0], layers[i + 1, 0]
         x_at, z_at = layers[i, 1] + first * (d + 1), layers[i + 1, 1] + first * (n + 1)
         after, W = (deltas, z_at, n + 1), (theta, layers[i, 2], n)
@@ -259,3 +298,11 @@ def _add_multiple(total: Floats, factor: float, row: Floats) -> None:
     a = total.dtype.type(factor)
     for j in range(len(total)):
         total[j] += a * row[j]
+
+
+@jit_inner
+def _move_towards(average: Floats, share: float, weights: Floats) -> None:
+    a, small = average.dtype.type(share), average.dtype.type(1e-20)
+    for j in range(len(average)):
+        moved = average[j] + a * (weights[j] - average[j])
+        average[j] = moved if abs(moved) > small else weights[j]  # Avoids denormal numbers.

@@ -34,6 +34,7 @@ class Schedule:
     patience: float
     rows_before: int  # seen by earlier fits, which "invscaling" counts
     regularisers: Regularisers
+    average: bool  # whether to validate and return a moving average of the weights
 
 
 def train(
@@ -52,8 +53,12 @@ def train(
     regularisers = schedule.regularisers
     masked = regularisers.dropout or regularisers.input_dropout
     seed = int(rng.randint(2**31 - 1)) if masked else 0
-    steps = Minibatches(objective, network, optimiser.moments, batch, rule, regularisers, seed)
-    run = SolverResult(network if validate is None else start)
+    average = start.theta.copy() if schedule.average else None
+    steps = Minibatches(
+        objective, network, optimiser.moments, batch, rule, regularisers, seed, average
+    )
+    latest = network if average is None else network.with_theta(average)
+    run = SolverResult(latest if validate is None else start)
     mean_weight = float(objective.weights[order].mean())
     if schedule.kind == "constant":  # An earlier call may have had another schedule.
         optimiser.slowing = 1.0
@@ -76,9 +81,9 @@ def train(
         loss = total / seen / mean_weight
         run.losses.append(loss + objective.penalty * network.squared_weights() / 2)
         if validate is not None:
-            run.scores.append(validate(network))
+            run.scores.append(validate(latest))
             if -run.scores[-1] < optimiser.best:
-                run.network = network.with_theta(network.theta.copy())
+                run.network = latest.with_theta(latest.theta.copy())
         error = run.losses[-1] if validate is None else -run.scores[-1]
         if _is_finished(optimiser, schedule, error, run.rows_seen):
             break
