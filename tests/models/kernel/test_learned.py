@@ -160,6 +160,14 @@ def test_the_gap_bounds_the_distance_to_the_optimum(centres):
     assert 0 < (worse - objective(best)) / worse <= found.gap < 1
 
 
+def test_a_solve_on_centres_refines_away_its_rounding(monkeypatch):
+    exact = solver._solve
+    monkeypatch.setattr(solver, "_solve", lambda L, B: exact(L, B) * (1 + 1e-5))
+    X, y, weights = table(60)
+    model = LearnedKernelRegressor(centres=25, max_iter=3, random_state=0).fit(X, y, 3 * weights)
+    assert model.certificate_.status == verify(model, X, y, 3 * weights).status == "trained"
+
+
 def test_other_rows_do_not_verify():
     X, y, _ = table(40)
     model = LearnedKernelRegressor(max_iter=3).fit(X, y)

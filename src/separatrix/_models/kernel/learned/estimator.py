@@ -74,7 +74,8 @@ class _LearnedKernel(CertifiedEstimator[M]):
             self._centres = to_dense_or_csr(rows.X[:m].copy(), is_mostly_zero(rows.X[:m]))
             self.dual_coef_, self.alpha_ = solution.C, learned.noise * unit
             self._finish(rows.take(np.arange(n - left_out, n)), solution.left_out)
-            found = certify(self._model, rows, solution.fitted)
+            back = None if solution.back is None else solution.back * unit
+            found = certify(self._model, rows, solution.fitted, back)
             check_representable(found.objective)
         status = found.status if learned.is_complete else "stopped"
         self.certificate_ = replace(
@@ -96,8 +97,8 @@ class _LearnedKernel(CertifiedEstimator[M]):
     def _centre_count(self, n: int) -> int:
         if not isinstance(self.centres, str):
             return min(self.centres or n, n)
-        # The time grows as n m², and is held at that of 50,000 rows and 2,500 centres if it can be.
-        return n if n <= _MAX_EXACT_ROWS else min(max(int(2500 * math.sqrt(5e4 / n)), 2000), 4000)
+        # The time grows as n m², and is held at that of 50,000 rows and 2,200 centres if it can be.
+        return n if n <= _MAX_EXACT_ROWS else min(max(int(2200 * math.sqrt(5e4 / n)), 2000), 4000)
 
     def _scores(self, X: Any) -> Floats:
         X = check_features(self, X, fitting=False)

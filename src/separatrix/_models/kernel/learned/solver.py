@@ -23,6 +23,7 @@ from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
 
 JITTER = 1e-4  # δ
+TOLERANCE = 1e-6  # on the relative gap
 _REFINEMENTS, _REFINED = 8, 1e-6  # the most steps, and the relative residual that ends them
 _FLOAT32_ROWS = 700  # With fewer, refining costs as much as float32 saves.
 _CHUNK = 8 * TILE
@@ -42,6 +43,7 @@ class Solution(NamedTuple):
     C: Floats
     fitted: Floats  # f at each row
     left_out: Floats  # the leave-one-out residuals of the last rows
+    back: Floats | None = None  # K(centres, rows) s (y − f), unless every row is a centre
 
 
 def solve_exactly(problem: Problem, left_out: int, threads: int, monitor: Monitor) -> Solution:
@@ -125,13 +127,22 @@ def solve_on_centres(
     if not _factor(H):
         raise DataError(_SINGULAR)
     C = _solve(H, right)
-    fitted = kernel.product(X, X[:m], C, threads)
-    residuals = (Y - fitted)[n - left_out :]
+    for is_last in (False, True):
+        fitted = kernel.product(X, X[:m], C, threads)
+        residuals = Y - fitted
+        back = kernel.product(X[:m], X, weights[:, None] * residuals, threads)
+        descent = back - alpha * (fitted[:m] + JITTER * C)
+        # The normal equations lose digits. If that would show in the gap, refine the solution once.
+        allowed = TOLERANCE * alpha * JITTER * np.sum((roots * residuals) ** 2)
+        if is_last or np.sum(descent**2) <= allowed or monitor.out_of_time():
+            break
+        C += _solve(H, descent)
+    residuals = residuals[n - left_out :]
     if left_out:
         B = linalg.solve_triangular(H, features(slice(n - left_out, n)).T, lower=True)
         leverages = np.einsum("ij,ij->j", B, B)[:, None]
         residuals /= np.maximum(1 - leverages, 1e-9)
-    return Solution(C, fitted, residuals)
+    return Solution(C, fitted, residuals, back)
 
 
 def _factor(A: Array) -> bool:

@@ -17,10 +17,8 @@ from separatrix._core.certificate import Certificate, Status
 from separatrix._core.types import Floats
 from separatrix._models.kernel.learned.model import LearnedKernelModel
 from separatrix._models.kernel.learned.rows import DistinctRows, distinct_rows
-from separatrix._models.kernel.learned.solver import JITTER
+from separatrix._models.kernel.learned.solver import JITTER, TOLERANCE
 from separatrix._numerics.rows import to_dense_or_csr
-
-TOLERANCE = 1e-6  # on the relative gap
 
 
 def verify_learned_kernel(estimator: Any, X: Any, y: Any, sample_weight: Any) -> list[Certificate]:
@@ -35,15 +33,22 @@ def verify_learned_kernel(estimator: Any, X: Any, y: Any, sample_weight: Any) ->
     if has_centres:
         rows = rows.take(np.array([*order, *position.values()]))
     fitted = model.kernel.product(rows.X, centres, model.dual_coef, model.threads)
-    found = certify(model, rows, fitted, has_centres)
+    found = certify(model, rows, fitted, has_centres=has_centres)
     is_stopped = model.certificate.status == "stopped"  # The metric's training was cut short.
     return [replace(found, status="stopped") if is_stopped else found]
 
 
 def certify(
-    model: LearnedKernelModel, rows: DistinctRows, fitted: Floats, has_centres: bool = True
+    model: LearnedKernelModel,
+    rows: DistinctRows,
+    fitted: Floats,
+    back: Floats | None = None,
+    has_centres: bool = True,
 ) -> Certificate:
-    """`fitted` is K(rows, centres) C. With `has_centres`, the first rows are the centres."""
+    """`fitted` is K(rows, centres) C. With `has_centres`, the first rows are the centres.
+
+    `back` is K(centres, rows) s (y − f), if the caller has it already.
+    """
     C, alpha, s = model.dual_coef, model.alpha, rows.weights[:, None]
     errors = rows.Y - model.intercept - fitted
     with np.errstate(all="ignore"):
@@ -57,7 +62,8 @@ def certify(
         else:
             penalty = alpha * (fitted[: len(C)] + JITTER * C)
             objective += np.vdot(C, penalty)
-            back = model.kernel.product(rows.X[: len(C)], rows.X, s * errors, model.threads)
+            if back is None:
+                back = model.kernel.product(rows.X[: len(C)], rows.X, s * errors, model.threads)
             violation = penalty - back
             excess = np.sum((violation / alpha) ** 2) * alpha / JITTER
         gap = float(excess / objective) if excess else 0.0
