@@ -102,6 +102,18 @@ def test_a_linear_model_gets_an_indicator_for_every_level(small):
     assert names[X.indices].tolist() == [f"shop={shop}" for shop in small["shop"]]
 
 
+def test_indicators_are_scaled_by_the_deviation_of_their_effects():
+    rng = np.random.default_rng(5)
+    weak, strong = rng.integers(1000, size=(2, 20_000))
+    y = 0.3 * rng.normal(size=1000)[weak] + 0.6 * rng.normal(size=1000)[strong]
+    columns = {"weak": [f"w{k}" for k in weak], "strong": [f"s{k}" for k in strong]}
+    examples = examples_of(columns, y + 1.2 * rng.normal(size=len(y)))
+    X = Preprocessor.fit_transform(examples, PENALISED_LINEAR)[1]
+    low, high = np.unique(X.data)
+    assert X[:, :1000].max() == low
+    assert high / low == pytest.approx(2, rel=0.2)
+
+
 @pytest.mark.parametrize(
     ("options", "column"),
     [

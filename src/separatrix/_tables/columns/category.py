@@ -12,7 +12,15 @@ from scipy import sparse
 from separatrix._core.errors import ModelFileError
 from separatrix._core.preprocessing import Preprocessing
 from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._formats.model_file.schema import INTEGERS, Shaped, Sizes, Text, require, stored
+from separatrix._formats.model_file.schema import (
+    INTEGERS,
+    Positive,
+    Shaped,
+    Sizes,
+    Text,
+    require,
+    stored,
+)
 from separatrix._tables.cells import MISSING, OFTEN_MISSING, factorize
 from separatrix._tables.columns.base import (
     ID_NAME,
@@ -24,7 +32,12 @@ from separatrix._tables.columns.base import (
     Subgraph,
     empty_or_constant,
 )
-from separatrix._tables.columns.cross_fitting import TARGET_SCALE, Supervision, TargetScores
+from separatrix._tables.columns.cross_fitting import (
+    TARGET_SCALE,
+    Supervision,
+    TargetScores,
+    standardised_target,
+)
 from separatrix._tables.columns.raw import RawColumn
 from separatrix._tables.columns.spellings import index_among, matches, padded
 from separatrix._tables.table import CountedMessage, Table, quoted
@@ -39,6 +52,8 @@ _MIN_COUNT = 5
 _MIN_COUNT_BESIDE_MEANS = 30
 # A mostly unique column is still a category if this many of its cells, and this share, repeat.
 _MIN_REPEATS, _MIN_REPEATED_SHARE = 500, 0.2
+# Sparse indicators are scaled so that their best ridge penalty is about this, within a range.
+_TYPICAL_RATIO, _SCALE_RANGE = 5.0, (0.4, 2.0)
 _MAX_ONNX_LEVELS = 20_000
 _ID_OR_TEXT = "an id or free text"
 NA_IS_LEVEL = "NA"  # The dialect of a column in which "NA" is a code, such as North America.
@@ -90,10 +105,17 @@ class CategoryColumn(LevelColumn):
         return CategoryEncoder.fit(self.levels, self.counts(), rows, preprocessing.drop_first)
 
     def fit_supervised(self, preprocessing: Preprocessing, rows: Supervision) -> Encoder:
-        if preprocessing.encoding != "dense" or len(self.levels) <= MAX_LEVELS:
+        if preprocessing.encoding == "pooled" or len(self.levels) <= MAX_LEVELS:
             return self.fit_encoder(preprocessing)
         indicators, counts = self._all_indicators(), self.counts()
-        scores = TargetScores.fit(_level_means, indicators.one_hot(self), rows, preprocessing)
+        X = indicators.one_hot(self)
+        if preprocessing.encoding == "sparse":
+            if preprocessing.scaling == "raw":
+                return indicators
+            ratio = _variance_ratio(X, *standardised_target(rows, np.arange(X.shape[0])))
+            scale = np.clip(np.sqrt(_TYPICAL_RATIO / ratio), *_SCALE_RANGE)
+            return ScaledCategoryEncoder(indicators, float(scale))
+        scores = TargetScores.fit(_level_means, X, rows, preprocessing)
         counts = counts[counts > 0]
         common = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
         common = common[counts[common] >= max(_MIN_COUNT_BESIDE_MEANS, len(self.values) / 200)]
@@ -233,6 +255,44 @@ class CategoryEncoder(Encoder):
         return len(self.levels) > MAX_LEVELS
 
 
+@stored("ScaledCategoryEncoder")
+@dataclass(frozen=True)
+class ScaledCategoryEncoder(Encoder):
+    """Indicators times one number, which gives the column its own penalty in a linear model.
+
+    As in a mixed model, the more the levels' targets differ, the less their effects are shrunk.
+    """
+
+    indicators: CategoryEncoder
+    scale: Positive
+
+    kind = CategoryColumn.kind
+
+    def feature_names(self, name: str) -> list[str]:
+        return self.indicators.feature_names(name)
+
+    def transform(self, column: CategoryColumn) -> Matrix:
+        return self.indicators.one_hot(column) * self.scale
+
+    @classmethod
+    def to_onnx(cls, columns: Sequence[tuple[ColumnSpec, Any]], na: set[str]) -> Iterator[Subgraph]:
+        for spec, encoder in columns:
+            (part,) = CategoryEncoder.to_onnx([(spec, encoder.indicators)], na)
+            yield part._replace(features=part.features * encoder.scale)
+
+    def describe(self, spec: ColumnSpec) -> tuple[str, str]:
+        return self.indicators.describe(spec)
+
+    def unseen_warning(self, column: CategoryColumn) -> str | None:
+        return self.indicators.unseen_warning(column)
+
+    def vocabulary(self) -> list[str]:
+        return self.indicators.levels
+
+    def gives_sparse(self) -> bool:
+        return True
+
+
 @stored("TargetMeanEncoder")
 @dataclass(frozen=True)
 class TargetMeanEncoder(Encoder):
@@ -290,19 +350,25 @@ class TargetMeanEncoder(Encoder):
 
 
 def _level_means(X: Matrix, Y: Floats, weights: Floats) -> Floats:
-    """Return for each one-hot column of X its shrunken means of Y, and its log frequency.
+    """Return for each one-hot column of X its means of Y, and its log frequency.
 
-    The shrinkage is by empirical Bayes (Micci-Barreca). The variance between levels is estimated
-    as the mean product of the targets of two rows that share a level.
+    The means are shrunk by empirical Bayes (Micci-Barreca).
     """
-    weighted = weights[:, None] * Y
-    totals, sums = X.T @ weights, X.T @ weighted
-    products = np.square(sums).sum(axis=1) - X.T @ np.square(weighted).sum(axis=1)
+    totals = X.T @ weights + _variance_ratio(X, Y, weights)
+    # The count is for each 10,000 rows, so that it does not depend on how many a fold has.
+    log_count = np.log1p(1e4 * X.sum(axis=0) / X.shape[0]) / 4
+    return np.column_stack([X.T @ (weights[:, None] * Y) / totals[:, None], log_count])
+
+
+def _variance_ratio(X: Matrix, Y: Floats, weights: Floats) -> float:
+    """Return the variance of a standardised target within levels, over that between them.
+
+    The latter is estimated as the mean product of the targets of two rows that share a level.
+    """
+    weighted, totals = weights[:, None] * Y, X.T @ weights
+    products = np.square(X.T @ weighted).sum(axis=1) - X.T @ np.square(weighted).sum(axis=1)
     pairs = np.square(totals) - X.T @ np.square(weights)
     # Every level that is not small counts alike, or the largest would decide alone.
     precision = 1 / np.square(totals + 10)
     between = (precision * products).sum() / max((precision * pairs).sum(), 1e-6)
-    share = np.clip(between / TARGET_SCALE**2, 0.005, 0.9)
-    # The count is for each 10,000 rows, so that it does not depend on how many a fold has.
-    log_count = np.log1p(1e4 * X.sum(axis=0) / X.shape[0]) / 4
-    return np.column_stack([sums / (totals + 1 / share - 1)[:, None], log_count])
+    return float(1 / np.clip(between / TARGET_SCALE**2, 0.005, 0.9) - 1)

@@ -88,13 +88,18 @@ def _folds(rows: Supervision) -> Array:
 
 def _coefficients(regress: Regression, X: Matrix, rows: Supervision, chosen: Ints) -> Floats:
     """Regress on the `chosen` rows. Even the target's mean and scale come from those alone."""
+    return regress(X[chosen], *standardised_target(rows, chosen))
+
+
+def standardised_target(rows: Supervision, chosen: Ints) -> tuple[Floats, Floats]:
+    """Return the coded target of the `chosen` rows, and their weights with a mean of 1."""
     weights = rows.weights[chosen] / rows.weights[chosen].max()
     weights /= weights.mean()
     Y = _coded(rows.y, chosen)
     Y -= Y[0].copy()  # so that a constant target is exactly 0
     Y -= np.average(Y, axis=0, weights=weights)
     deviation = np.sqrt(np.average(np.square(Y).sum(axis=1), weights=weights))
-    return regress(X[chosen], Y * (TARGET_SCALE / (deviation or 1.0)), weights)
+    return Y * (TARGET_SCALE / (deviation or 1.0)), weights
 
 
 def _coded(y: Array, chosen: Ints) -> Floats:
