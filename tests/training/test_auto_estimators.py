@@ -120,6 +120,13 @@ def test_any_kind_of_table_gives_the_same_model(kind, y):
     assert expected.feature_names_in_.tolist() == list(X)
 
 
+def test_a_column_can_be_read_as_text():
+    y = X["note"].str.contains("red")
+    model = AutoClassifier(**QUICK, text=["note"]).fit(X[:100], y[:100])
+    assert model.model_.report_["columns"]["note"] == "text"
+    assert model.score(X[100:], y[100:]) > y[100:].mean()
+
+
 def test_weights_count_and_no_column_is_overwritten():
     table = pd.DataFrame({"target": np.arange(80) % 2, "sample_weight": np.arange(80) // 2 % 2})
     y, weights = 10.0 * table["target"] + (np.arange(80) < 40), np.where(np.arange(80) < 40, 9, 1)

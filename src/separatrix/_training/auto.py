@@ -42,8 +42,8 @@ _PARAMETERS = """Parameters
         The score by which to choose, as for `train`.
     drop, use : list of str
         Columns to leave out, and columns to keep although they look like ids.
-    categorical, numeric : list of str
-        Columns to read as categories, and as numbers.
+    categorical, numeric, text : list of str
+        Columns to read as categories, as numbers, and as free text.
     group : str, optional
         A column of X whose equal values stay on one side of every split.
     time : str, optional
@@ -89,6 +89,7 @@ class AutoEstimator(BaseEstimator):
         use: Sequence[str] = (),
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
+        text: Sequence[str] = (),
         group: str | None = None,
         time: str | None = None,
         holdout: float | None = None,
@@ -104,6 +105,7 @@ class AutoEstimator(BaseEstimator):
         self.use = use
         self.categorical = categorical
         self.numeric = numeric
+        self.text = text
         self.group = group
         self.time = time
         self.holdout = holdout
@@ -197,9 +199,9 @@ class AutoEstimator(BaseEstimator):
 class AutoClassifier(ClassifierMixin, AutoEstimator):
     """`train` for classes, as a scikit-learn estimator that takes raw tables.
 
-    X may hold numbers, categories, dates and gaps. `classes_` holds the labels of y, sorted. If a
-    table would merge or skip some of them, as it would "Yes" and "yes", or "NA", then the labels
-    of `model_` are indices into `classes_`.
+    X may hold numbers, categories, dates, free text and gaps. `classes_` holds the labels of y,
+    sorted. If a table would merge or skip some of them, as it would "Yes" and "yes", or "NA", then
+    the labels of `model_` are indices into `classes_`.
 
     {parameters}
 
@@ -243,7 +245,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
 class AutoRegressor(RegressorMixin, AutoEstimator):
     """`train` for numbers, as a scikit-learn estimator that takes raw tables.
 
-    X may hold numbers, categories, dates and gaps.
+    X may hold numbers, categories, dates, free text and gaps.
 
     {parameters}
 
