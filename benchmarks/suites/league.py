@@ -126,9 +126,9 @@ def _warm_up(task: str) -> None:
     """Import the libraries and load compiled code. CatBoost's import is not timed either."""
     from separatrix import train
 
-    a, b, noise = np.random.default_rng(0).exponential(size=(3, 600))
+    a, b, noise = np.random.default_rng(0).exponential(size=(3, 200))
     y = a + noise if task == "regression" else a > noise
-    train({"a": a, "b": b, "y": y}, "y", task=task)
+    train({"a": a, "b": b, "y": y}, "y", task=task, holdout=0)
 
 
 def _catboost(workload: Workload) -> Scores:

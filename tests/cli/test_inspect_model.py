@@ -128,7 +128,7 @@ def test_spline_terms_rebuild_the_models_log_odds(run, patients):
             np.interp(x, np.double(stretch.split(" to ")), [0, 1]) if ramp else x
         )
     model = load("m.sepx")
-    X = model._training_problem("t.csv")[0]
+    X = next(model._training_problems("t.csv"))[1]
     np.testing.assert_allclose(total, model.estimator_.decision_function(X), atol=1e-9)
 
 

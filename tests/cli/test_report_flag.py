@@ -50,6 +50,7 @@ def test_the_report_changes_neither_the_json_nor_the_model(run, penguins):
     def outputs(*more):
         printed = json.loads(run("train", penguins, *QUICK, "--json", *more).out)
         del printed["seconds"], printed["certificate"]["seconds"]
+        del printed["members"][0]["certificate"]["seconds"]
         return printed, load("penguins.sepx").report_.keys()
 
     assert outputs("--report", "page.html") == outputs()

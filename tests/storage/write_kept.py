@@ -124,6 +124,13 @@ PRICES = {
 }
 
 
+CURVE = {
+    "table": "a,b,y\n"
+    + "".join(f"{k / 10},{k * 7 % 11},{'ab'[(k > 25) ^ (k * 7 % 11 > 7)]}\n" for k in range(60)),
+    "name": "table.csv",
+}
+
+
 def _trained_on_logs(path):
     params = {"hidden_layer_sizes": 2, "activation": "identity", "solver": "lbfgs", "alpha": 0.01}
     return sx.train(path, "y", model="mlp", params=params, metric="poisson", holdout=0.25)
@@ -267,6 +274,7 @@ def _specimens():
         ),
         "table_ngrams": (_trained("z", model="ridge", **shops), _shops()),
         "table_regression": (_trained("y", model="mlp", weight="w", holdout=0.25), PRICES),
+        "table_ensemble": (_trained("y", params={"C": 3.0}, holdout=0), CURVE),
         "table_log_target": (_trained_on_logs, PRICES),
     }
 

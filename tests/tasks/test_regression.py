@@ -11,6 +11,10 @@ from onnxruntime import InferenceSession
 from sklearn import metrics
 
 import separatrix as sx
+from separatrix._tables.blocks import sampling
+from separatrix._tables.blocks.partitions import ReadArguments
+from separatrix._tables.blocks.stream import open_stream
+from separatrix._tables.table import ReadOptions
 from separatrix._tasks import evaluation
 from separatrix._tasks.regression.evaluation import METRICS, NumberPredictions, NumberTotals
 from separatrix._tasks.regression.task import Regression
@@ -162,7 +166,7 @@ def test_the_unit_of_the_target_changes_nothing(unit, offset):
 
 @pytest.mark.parametrize("y", [[0] * 95 + [1, 2, 3, 4, 5], [1, 2, 3, 4, 5] + [9] * 95, Y[:12]])
 def test_a_target_with_one_common_value_can_be_split(y):
-    assert len(set(Regression(None, 0.0).strata(np.array(y, float)))) > 1
+    assert len(set(Regression(None, 0.0).strata(np.array(y, float), len(y)))) > 1
 
 
 @pytest.mark.parametrize("model", ["ridge", "lasso", "poisson", "svm", "mlp"])
@@ -175,6 +179,29 @@ def test_each_model_saves_verifies_and_exports(model, tmp_path):
     session = InferenceSession(sx.to_onnx(loaded).SerializeToString())
     assert_allclose(session.run(["prediction"], {"x": X})[0], loaded.predict(table), 1e-6)
     assert json.dumps(loaded.evaluate(table), allow_nan=False)
+
+
+def test_a_target_that_is_constant_within_groups_is_scored():
+    site = np.repeat(np.arange(12), 30)
+    table = pl.DataFrame({"x": site + np.resize(X, 360), "site": site, "y": 1.5 * site})
+    assert sx.train(table, "y", model="ridge", group="site").report_["holdout"]["rows"] == 360
+
+
+@pytest.mark.parametrize("y", [[f"2020-01-{k:02}" for k in range(1, 29)], ["red", "blue"] * 14])
+def test_a_target_without_numbers_is_called_so(y):
+    with pytest.raises(sx.DataError, match=r"holds (dates|words), and regression needs numbers"):
+        quickly(y, model="ridge")
+
+
+def test_a_sample_of_blocks_keeps_the_mean_of_a_skewed_target(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_ROWS", 6000)
+    a, noise = np.random.default_rng(0).normal(size=(2, 60_000))
+    table = pl.DataFrame({"a": a, "y": np.ceil(np.exp(3.5 + 0.8 * a + 0.7 * noise))})
+    table.write_parquet(path := tmp_path / "t.parquet")
+    with open_stream(str(path), ReadArguments(ReadOptions(), ["y"])) as stream:
+        model = sx.train(stream, "y", model="ridge")
+    assert model.report_["log_target"]
+    assert model.predict(table).mean() == pytest.approx(table["y"].mean(), rel=0.07)
 
 
 def test_a_regressor_has_no_classes_or_probabilities():

@@ -42,7 +42,14 @@ def skewed():
 def test_auto_finds_a_curve_and_does_so_again_on_one_thread(moons, monkeypatch):
     first = train(moons, "y")
     board = first.report_["leaderboard"]
-    assert {row["model"] for row in board} == {"logistic", "generative", "svm", "mlp"}
+    assert {row["model"] for row in board} == {
+        "logistic",
+        "additive",
+        "generative",
+        "svm",
+        "kernel",
+        "mlp",
+    }
     line = next(row for row in board if row["model"] == "logistic" and row["basis"] is None)
     assert board[0]["score"] > line["score"] + 0.04
     monkeypatch.setenv("OMP_NUM_THREADS", "1")

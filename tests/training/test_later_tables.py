@@ -250,5 +250,5 @@ def test_exact_training_has_no_learning_rate_to_tune():
     data, y = Dataset([NumberColumn(ColumnSpec("x", "number"), X)], 80), np.arange(80) % 2
     request = Request.checked("boltzmann", params, None, True, ScoringOptions(), "auto")
     task = Classification(np.arange(2), np.ones(2))
-    (grid,) = grids_for(request, Examples(data, y, np.ones(80), np.arange(80), y), task)
+    (grid,) = grids_for(request, Examples(data, y, np.ones(80), np.arange(80), y), task, 80)
     assert grid.axes == {}

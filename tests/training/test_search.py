@@ -117,7 +117,7 @@ def test_the_choice_keeps_its_out_of_fold_scores():
         )
         choice = choose(request, rows.examples, schema.task, 0, Monitor(None), 1.0)
 
-    held_out, x = choice.held_out, frame["x"].to_numpy()
+    held_out, x = choice.states[0].best.held_out, frame["x"].to_numpy()
     assert sorted(held_out.examples.rows) == list(range(200))
     folds = np.split(held_out.examples.rows, search.FOLDS)
     for fold, scores in zip(folds, np.split(held_out.scores, search.FOLDS), strict=True):

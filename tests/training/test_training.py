@@ -52,7 +52,7 @@ def test_a_single_row_with_gaps_and_news_is_predicted(model, write):
 def test_the_label_is_the_most_probable_class_and_the_estimators_own(model, penguins):
     p = model.predict_proba(penguins)
     np.testing.assert_allclose(p.sum(axis=1), 1)
-    X, _, _ = model._training_problem(penguins)
+    ((_, X, _, _),) = model._training_problems(penguins)
     np.testing.assert_array_equal(p.argmax(axis=1), model.estimator_.predict(X))
     np.testing.assert_array_equal(model.classes_[p.argmax(axis=1)], model.predict(penguins))
 

@@ -26,7 +26,18 @@ _WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
 _COMPILING = "Compiling the solvers for this machine. It can take a minute, and happens only once."
 # The flags that `train` takes as they are.
 _PASSED = (
-    *("task", "model", "basis", "drop", "use", "metric", "class_weight", "weight", "positive"),
+    *(
+        "task",
+        "model",
+        "members",
+        "basis",
+        "drop",
+        "use",
+        "metric",
+        "class_weight",
+        "weight",
+        "positive",
+    ),
     *("threshold", "test", "holdout", "group", "time", "max_time", "seed"),
 )
 
@@ -43,7 +54,10 @@ def train(
     report: o.Report = None,
     as_json: o.Json = False,
     task: Annotated[str, flag("NAME", "auto, classification or regression.")] = "auto",
-    model: Annotated[str, flag("NAME", f"auto compares several kinds; or {_MODELS}.")] = "auto",
+    model: Annotated[str, flag("NAME", f"auto averages several kinds; or {_MODELS}.")] = "auto",
+    members: Annotated[
+        int | None, flag("N", "The most models that auto averages; 1 for the best single one.")
+    ] = None,
     settings: Annotated[
         list[str] | None, flag("NAME=VALUE", "Fix a setting, such as C=10.", "--set")
     ] = None,
@@ -112,7 +126,7 @@ def train(
     training.check_arguments(test, holdout, max_time, seed)
     passed, clock = {name: context.params[name] for name in _PASSED}, Monitor(max_time)
     reading = ReadArguments(read_options(context), [target] if target else [])
-    request = Request.checked(model, params, basis, not no_tune, goal, task)
+    request = Request.checked(model, params, basis, not no_tune, goal, task, members)
     in_blocks = request.needs_blocks(data, cluster is not None, report is not None)
     with ExitStack() as stack:
         stack.enter_context(connected(cluster))

@@ -63,6 +63,11 @@ class SearchSpace:
     # The rest is for --model auto, which tries the models that have a priority. Lowest wins a tie.
     auto_priority: int | None = None
     auto_max_features: float = float("inf")
-    auto_splines: bool = False  # whether to try it on splines too
+    auto_max_rows: float = float("inf")  # beyond which it is too slow to join an average
+    # Settings with which to try it, in place of tuning. It then skips to the last rung.
+    auto_settings: Callable[[Matrix, Params], Params] | None = None
+    auto_finalist: bool = False  # whether it reaches the last rung whatever its scores
+    auto_bagged: bool = False  # whether fits with different seeds are worth averaging
+    auto_splines: bool = False  # whether to try it on splines too, if no additive model can be
     # Settings to try too on features whose skewed columns are quantile-transformed.
     auto_on_ranks: Callable[[Matrix, Params], list[Params]] = lambda X, fixed: []

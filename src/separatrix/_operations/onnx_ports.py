@@ -23,6 +23,7 @@ from separatrix._models.pipeline.graph import TRANSFORMERS, splines
 from separatrix._models.registry import spec_of, specs
 from separatrix._tasks.classification.graph import label_output, onnx_labels
 from separatrix._training.auto import AutoEstimator
+from separatrix._training.predictor import Ensemble, Predictor
 from separatrix._training.table_model import TableModel
 
 
@@ -60,14 +61,22 @@ def ports_of(model: Any) -> tuple[list[Port], list[Port], Array | None]:
 
 
 def _table_ports(model: TableModel) -> tuple[list[Port], list[Port], Array | None]:
-    preprocessor, task = model._parts.predictor.preprocessor, model._task
-    *steps, last = _checked_steps(model.estimator_)
-    inputs, X = preprocessor.to_onnx(model._parts.schema.options.na)
-    is_sparse = preprocessor.gives_sparse()
+    predictor, na = model._parts.predictor, model._parts.schema.options.na
+    inputs, scores = zip(*(_scores_of(member, na) for member in predictor.members), strict=True)
+    if isinstance(predictor, Ensemble):
+        members = [(m.task, own) for m, own in zip(predictor.members, scores, strict=True)]
+        scores = (predictor.task.onnx_average(members, predictor.weights),)
+    return inputs[0], *predictor.task.onnx_outputs(scores[0])
+
+
+def _scores_of(predictor: Predictor, na: Sequence[str]) -> tuple[list[Port], Tensor]:
+    *steps, last = _checked_steps(predictor.model.to_estimator())
+    inputs, X = predictor.preprocessor.to_onnx(na)
+    is_sparse = predictor.preprocessor.gives_sparse()
     for step in steps:
         X = splines(step, X, is_sparse) if isinstance(step, Splines) else _transformed(step, X)
     outputs = specs()[type(last).__name__].graph(last._model, X.assume_no_nan())
-    return inputs, *task.onnx_outputs(task.onnx_scores(last._model, outputs))
+    return inputs, predictor.task.onnx_scores(last._model, outputs)
 
 
 def _transformed(step: Any, X: Tensor) -> Tensor:

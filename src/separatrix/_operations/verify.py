@@ -48,7 +48,7 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
     if hasattr(model, "_training_table"):  # An AutoClassifier or AutoRegressor.
         table = model._training_table(X, y, sample_weight)
         return verify(model.model_, table)
-    if hasattr(model, "_training_problem"):  # A TableModel; importing it would load Polars.
+    if hasattr(model, "_training_problems"):  # A TableModel; importing it would load Polars.
         if y is not None or sample_weight is not None:
             raise ParameterError(
                 "A TableModel finds labels and weights in its table: give that alone."
@@ -58,7 +58,8 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
 
             with training_blocks(model, X) as blocks:
                 return verify(last_step(model.estimator_), blocks)
-        return verify(model.estimator_, *model._training_problem(X))
+        parts = [verify(*problem) for problem in model._training_problems(X)]
+        return combine(parts, time.perf_counter() - start)
     if isinstance(model, Pipeline):
         return verify(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y, sample_weight)
     if (spec := spec_of(model)) is None:

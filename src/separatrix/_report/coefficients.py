@@ -43,6 +43,8 @@ class _Terms(NamedTuple):
 
 def coefficients_of(model: Any) -> Coefficients | None:
     """Take a `TableModel` or a bare estimator. Under a penalty, there is no table to trust."""
+    if isinstance(model, TableModel) and len(model._parts.predictor.members) > 1:
+        return None
     classifier = last_step(model.estimator_) if isinstance(model, TableModel) else model
     if not isinstance(classifier, LogisticRegression) or classifier._penalised:
         return None
@@ -54,7 +56,7 @@ def coefficients_of(model: Any) -> Coefficients | None:
     labels = model.classes_[classifier.classes_].tolist()
     reference = labels[parts.report["positive"] == labels[0]]
     summary = _unscaled(classifier, terms)._summary(reference, 0.95, terms.names, labels)
-    notes = [*summary.notes[1:], units, *_term_notes(parts.predictor.preprocessor)]
+    notes = [*summary.notes[1:], units, *_term_notes(parts.lead.preprocessor)]
     if terms.centre.any() and "std_error" in summary.columns:
         for row in range(0, len(summary.columns["term"]), len(terms.names) + 1):
             for field in _FIELDS[3:-1]:
@@ -81,7 +83,7 @@ def _unscaled(classifier: LogisticRegression, terms: _Terms) -> LogisticRegressi
 
 def _terms_of(model: TableModel) -> tuple[_Terms, str]:
     """Return the terms, and a sentence on their units."""
-    preprocessor = model._parts.predictor.preprocessor
+    preprocessor = model._parts.lead.preprocessor
     terms = _Terms(preprocessor.feature_names(), *preprocessor.centre_and_scale())
     if not isinstance(model.estimator_, Pipeline):
         return terms, "A coefficient is for one unit of its column, as the table has it."

@@ -64,7 +64,7 @@ def render(run: Run) -> str:
         "mistakes": rows and worst_mistakes(rows, view, report),
         "surface": surface_of(report),
         "importance": most_important(report["importance"]),
-        "column_groups": column_groups(run.model._parts.predictor.preprocessor, report["dropped"]),
+        "column_groups": column_groups(run.model._parts.lead.preprocessor, report["dropped"]),
         "version": __version__,
         "today": date.today(),
     }

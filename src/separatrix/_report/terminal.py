@@ -1,7 +1,7 @@
 """Results as plain text."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from separatrix._core.certificate import Certificate
@@ -28,6 +28,19 @@ def _model_name(entry: Mapping[str, Any]) -> str:
     return name + ", log target" * bool(entry.get("log_target"))
 
 
+def _model_lines(members: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]]:
+    if len(members) == 1:
+        (only,) = members
+        model = f"{_model_name(only)}: {settings(only['params'])}"
+        return [("Model", model), ("Optimiser", str(Certificate(**only["certificate"])))]
+    lines = [("Model", f"ensemble of {len(members)} models")]
+    for member in members:
+        status, gap = member["certificate"]["status"], member["certificate"]["gap"]
+        bound = "no bound" if gap is None else f"relative gap {gap:.2g}"
+        lines.append((f"  {member['weight']:.0%}", f"{_model_name(member)}: {status}, {bound}"))
+    return lines
+
+
 def training_view(report: Mapping[str, Any], view: View) -> str:
     kinds = ", ".join(f"{n} {kind}" for kind, n in Counter(report["columns"].values()).items())
     scored = report["holdout"]
@@ -36,8 +49,7 @@ def training_view(report: Mapping[str, Any], view: View) -> str:
     facts = [
         ("Data", f"{report['rows']:,} rows; columns: {kinds}"),
         ("Target", view.target_line(report)),
-        ("Model", f"{_model_name(report)}: {settings(report['params'])}"),
-        ("Optimiser", str(Certificate(**report["certificate"]))),
+        *_model_lines(report["members"]),
         *view.score_lines(scored, rows.get(method, f"rows, by {method}")),
     ]
     return paragraphs(

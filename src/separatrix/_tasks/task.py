@@ -1,7 +1,7 @@
 """A `Task`: all that depends on the kind of target."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -74,7 +74,7 @@ class Task(ABC):
         return []
 
     @abstractmethod
-    def strata(self, y: Array) -> Ints:
+    def strata(self, y: Array, n_groups: int) -> Ints:
         """Number the rows for stratified splits. A fit needs rows of two strata at least."""
 
     # Fitting
@@ -118,6 +118,28 @@ class Task(ABC):
     @abstractmethod
     def calibrated(self, scores: Floats, examples: Examples) -> Self:
         """Learn from the scores of held-out rows how to turn scores into predictions."""
+
+    # Averaging
+
+    def for_average(self, y: Array) -> Self:
+        """Return the variant that an ensemble's own scores are in."""
+        return self.variants(SearchSpace(), y)[0]
+
+    @abstractmethod
+    def estimates(self, scores: Floats) -> Floats:
+        """Return what an ensemble averages: probabilities, or numbers in the target's unit."""
+
+    @abstractmethod
+    def scores_of(self, estimates: Floats) -> Floats:
+        """Return scores that have these estimates, if this task is not yet calibrated."""
+
+    @abstractmethod
+    def loss(self, estimates: Floats, examples: Examples) -> float:
+        """Return the mean of a proper loss, by which an ensemble is weighted."""
+
+    @abstractmethod
+    def onnx_average(self, members: Sequence[tuple[Self, "Tensor"]], weights: Floats) -> "Tensor":
+        """Follow `estimates` of each member's scores, their mean, and `scores_of`, in ONNX."""
 
     # Predicting
 

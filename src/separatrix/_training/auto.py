@@ -33,7 +33,9 @@ from separatrix._training.training import train
 _PARAMETERS = """Parameters
     ----------
     model : str, default="auto"
-        The kind of model, as for `train`. "auto" compares several kinds.
+        The kind of model, as for `train`. "auto" averages several kinds.
+    members : int, optional
+        The most models that "auto" averages.
     params : dict, optional
         Settings of that model, which are then not tuned.
     tune : bool, default=True
@@ -82,6 +84,7 @@ class AutoEstimator(BaseEstimator):
         self,
         *,
         model: str = "auto",
+        members: int | None = None,
         params: Mapping[str, Any] | None = None,
         tune: bool = True,
         metric: str | None = None,
@@ -98,6 +101,7 @@ class AutoEstimator(BaseEstimator):
         verbose: bool = False,
     ) -> None:
         self.model = model
+        self.members = members
         self.params = params
         self.tune = tune
         self.metric = metric

@@ -16,7 +16,7 @@ from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tables.table import NoRows, Table
 from separatrix._tasks.evaluation import StreamingMetrics
 from separatrix._tasks.task import Task
-from separatrix._training.predictor import Predictor
+from separatrix._training.predictor import AnyPredictor
 from separatrix._training.schema import Labelled, Schema
 
 # Marks the fingerprint of a model that was trained in blocks.
@@ -97,7 +97,7 @@ def _encoded(
     return 0, X, task.encode(examples.y), task.sample_weight(examples, totals)
 
 
-def totals_of(predictor: Predictor, examples: Examples) -> StreamingMetrics:
+def totals_of(predictor: AnyPredictor, examples: Examples) -> StreamingMetrics:
     return predictor.task.predictions(examples, predictor.scores(examples.data)).totals()
 
 

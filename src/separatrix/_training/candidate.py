@@ -26,6 +26,7 @@ class Candidate:
     preprocessing: Preprocessing
     task: Task  # not yet calibrated
     basis: Basis | None = None
+    adapts: bool = False  # whether each fit takes the model's `auto_settings` for its own rows
 
     def with_settings(self, settings: Params) -> Self:
         """Add settings of the estimator, and perhaps a "basis" and a "task"."""
@@ -43,6 +44,12 @@ class Candidate:
             **self.task.variant(),
         }
 
+    def build(self, X: Matrix, optional: Params) -> Any:
+        """Return the estimator to fit on X."""
+        settings = self.spec.search.auto_settings if self.adapts else None
+        adapted = {} if settings is None else settings(X, self.params)
+        return self.spec.build({**adapted, **self.params}, optional)
+
     def fit(self, examples: Examples, optional: Params) -> Predictor:
         """Fit everything on these rows. `optional` holds settings that not every model has."""
         preprocessor, X = Preprocessor.fit_transform(examples, self.preprocessing)
@@ -52,7 +59,7 @@ class Candidate:
             X = basis.transform(X)
         elif self.spec.search.takes_basis:
             X = _with_names(X, preprocessor.feature_names())
-        estimator = self.spec.build(self.params, optional)
+        estimator = self.build(X, optional)
         y, weights = self.task.encode(examples.y), self.task.sample_weight(examples)
         estimator.fit(X, y, sample_weight=weights)
         return self.assembled(preprocessor, basis, estimator)
@@ -61,7 +68,9 @@ class Candidate:
         """Put the fitted parts together, without what belongs to this run and not to the model."""
         vars(estimator).pop("feature_names_in_", None)
         unset = self.spec.build(self.params, {}).get_params()
-        estimator.set_params(**{k: unset[k] for k in ("verbose", "max_time") if k in unset})
+        estimator.set_params(
+            **{k: unset[k] for k in ("verbose", "max_time", "n_jobs") if k in unset}
+        )
         steps = [("basis", basis), ("model", estimator)]
         model = as_fitted(estimator if basis is None else Pipeline(steps))
         return Predictor(preprocessor, model, self.task)

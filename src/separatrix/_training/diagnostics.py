@@ -65,10 +65,10 @@ def warn_of_shared_groups(trained: CategoryColumn, tested: CategoryColumn) -> No
 def notes_on(result: Result, wants_score: bool) -> list[str]:
     """Say what was not tuned or not scored."""
     notes = []
-    if result.choice.held_out is None:
+    if not result.choice.is_tested:
         notes.append(
             "Cross-validation gave no result, for lack of time, rows or a fit that worked. So the"
-            " settings are not tuned, and the probabilities may be far out."
+            " settings are not tuned, and any probabilities may be far out."
         )
     if result.failure is not None:
         notes.append(

@@ -60,7 +60,8 @@ class Grid:
         return [point, *(p for p in near if all(0 <= k < n for k, n in zip(p, sizes, strict=True)))]
 
 
-def grids_for(request: Request, examples: Examples, task: Task) -> list[Grid]:
+def grids_for(request: Request, examples: Examples, task: Task, rows: int) -> list[Grid]:
+    """`examples` are a sample of that many `rows`."""
     features: dict[Preprocessing, tuple[Preprocessor, Matrix]] = {}
 
     def features_in(preprocessing: Preprocessing) -> tuple[Preprocessor, Matrix]:
@@ -83,8 +84,10 @@ def grids_for(request: Request, examples: Examples, task: Task) -> list[Grid]:
             # The same fit, but its intercept has a standard error in the table's units.
             preprocessing = replace(preprocessing, scaling="raw")
         X = features_in(preprocessing)[1]
-        fixed = {**space.defaults(X, fixed), **fixed}
-        axes = {name: axis for name, axis in space.axes(X, fixed).items() if name not in fixed}
+        adapts, axes = request.model == "auto" and space.auto_settings is not None, {}
+        if not adapts:
+            fixed = {**space.defaults(X, fixed), **fixed}
+            axes = {name: axis for name, axis in space.axes(X, fixed).items() if name not in fixed}
         basis = request.basis
         if basis is not None and basis.kind == "rbf" and basis.gamma is None:
             gammas = gamma_axis(X)
@@ -93,12 +96,17 @@ def grids_for(request: Request, examples: Examples, task: Task) -> list[Grid]:
         tasks = task.variants(space, examples.y)
         if len(tasks) > 1:
             axes["task"] = Axis(tuple(tasks), len(tasks) - 1)
-        base = Candidate(spec, fixed, preprocessing, tasks[0], basis)
+        base = Candidate(spec, fixed, preprocessing, tasks[0], basis, adapts)
         return Grid(base, axes if request.tune else {})
 
     grids = []
-    specs = request.specs()
-    for spec in [spec for spec in specs if task.suits(spec.search, examples.y)] or specs:
+    suited = [
+        spec
+        for spec in request.specs()
+        if task.suits(spec.search, examples.y)
+        and (rows <= spec.search.auto_max_rows or not request.averages)
+    ]
+    for spec in suited or request.specs():
         plain = grid(spec, request.params)
         grids.append(plain)
         if request.model != "auto" or request.basis is not None:
@@ -107,7 +115,7 @@ def grids_for(request: Request, examples: Examples, task: Task) -> list[Grid]:
         space = spec.search
         if X.shape[1] > space.auto_max_features and len(grids) > 1:
             grids.pop()
-        if space.auto_splines:
+        if space.auto_splines and not any(other.search.auto_finalist for other in suited):
             grids += _on_splines(plain, X, request.tune)
         for settings in space.auto_on_ranks(X, request.params):
             if settings or features_in(Preprocessing("ranks"))[0].uses_ranks():

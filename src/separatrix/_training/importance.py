@@ -1,11 +1,14 @@
 """Breiman's permutation importance, of the table's own columns."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._tables.examples import Examples
-from separatrix._training.predictor import Predictor
+from separatrix._training.predictor import AnyPredictor
 from separatrix._training.splits import generator, sample
 
 # Rows are scored once for each column, so a wide table is given fewer of them.
@@ -15,36 +18,36 @@ _BATCH_NUMBERS = 2**22
 
 
 def permutation_importances(
-    predictor: Predictor, examples: Examples, seed: int
+    predictor: AnyPredictor, examples: Examples, seed: int
 ) -> dict[str, float]:
     """Return the drop in the mean of `Task.agreement` when each column is shuffled."""
-    task = predictor.task
-    rng, blocks = generator(seed), predictor.preprocessor.feature_groups()
-    count = (
-        min(len(blocks), _MOST_SPARSE_COLUMNS) if len(examples.data.columns) == 1 else len(blocks)
+    rng, task, members = generator(seed), predictor.task, predictor.members
+    groups = [member.preprocessor.feature_groups() for member in members]
+    names = list(groups[0])
+    count = min(len(names), _MOST_SPARSE_COLUMNS if len(examples.data.columns) == 1 else len(names))
+    rows = np.clip(_SCORED_ROWS / count / len(members), _FEWEST_ROWS, _MOST_ROWS)
+    examples = sample(examples, int(rows), rng)
+    features, n = (
+        [member.preprocessor.transform(examples.data) for member in members],
+        len(examples),
     )
-    examples = sample(examples, int(np.clip(_SCORED_ROWS / count, _FEWEST_ROWS, _MOST_ROWS)), rng)
-    X, n = predictor.preprocessor.transform(examples.data), len(examples)
-    if count < len(blocks):  # Of a wide sparse table, only the fullest columns.
-        filled = np.asarray((X != 0).sum(axis=0)).ravel()
-        names = sorted(blocks, key=lambda name: -filled[blocks[name]].sum())[:count]
-        blocks = {name: blocks[name] for name in names}
+    if count < len(names):  # Of a wide sparse table, only the fullest columns.
+        filled = np.asarray((features[0] != 0).sum(axis=0)).ravel()
+        names = sorted(names, key=lambda name: -filled[groups[0][name]].sum())[:count]
+    order = rng.permutation(n)
 
-    def mean_agreement(tables: list[Matrix]) -> Floats:
-        stacked = sparse.vstack(tables, "csr") if sparse.issparse(X) else np.vstack(tables)
-        scores, y = task.scores(predictor.model, stacked), np.tile(examples.y, len(tables))
-        return np.asarray(
-            np.average(task.per_row_score(scores, y).reshape(-1, n), 1, examples.weights)
-        )
+    def mean_agreement(shuffled: Sequence[Any]) -> Floats:
+        scores = []
+        for member, X, spans in zip(members, features, groups, strict=True):
+            tables = [_shuffled(X, spans[name], order) if name in spans else X for name in shuffled]
+            stacked = sparse.vstack(tables, "csr") if sparse.issparse(X) else np.vstack(tables)
+            scores.append(member.task.scores(member.model, stacked))
+        each = task.per_row_score(predictor.combined(scores), np.tile(examples.y, len(shuffled)))
+        return np.asarray(np.average(each.reshape(-1, n), 1, examples.weights))
 
-    order, spans = rng.permutation(n), list(blocks.values())
-    batch = max(_BATCH_NUMBERS // max(X.size, n * task.width), 1)
-    shuffled = [
-        mean_agreement([_shuffled(X, span, order) for span in spans[start : start + batch]])
-        for start in range(0, len(spans), batch)
-    ]
-    drops = mean_agreement([X]) - np.concatenate(shuffled)
-    return dict(zip(blocks, drops.tolist(), strict=True))
+    batch = max(_BATCH_NUMBERS // max(*(X.size for X in features), n * task.width), 1)
+    means = [mean_agreement(names[start : start + batch]) for start in range(0, count, batch)]
+    return dict(zip(names, (mean_agreement([None]) - np.concatenate(means)).tolist(), strict=True))
 
 
 def _shuffled(X: Matrix, span: slice, order: Ints) -> Matrix:

@@ -29,7 +29,7 @@ from separatrix._tables.table import Table
 from separatrix._tasks.evaluation import Evaluation
 from separatrix._training import block_examples as be
 from separatrix._training.candidate import Candidate
-from separatrix._training.predictor import Predictor
+from separatrix._training.predictor import AnyPredictor, Predictor
 from separatrix._training.schema import Roles, Schema, require_all
 from separatrix._training.sources import SourceSplit
 from separatrix._training.splits import generator, sample
@@ -99,7 +99,7 @@ class _Part:
     blocks: Blocks[Examples]
     statistics: _Statistics | None
 
-    def evaluate(self, predictor: Predictor, sample_scores: Floats) -> Evaluation:
+    def evaluate(self, predictor: AnyPredictor, sample_scores: Floats) -> Evaluation:
         totals = self.blocks.reduce(partial(be.totals_of, predictor), be.merged)
         evaluation: Evaluation = totals.exact_if_complete()
         return evaluation

@@ -1,12 +1,13 @@
-"""The fitted way from a table's columns to predictions."""
+"""The fitted way from a table's columns to predictions: one model, or an average of several."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
 from separatrix._core.types import Floats
-from separatrix._formats.model_file.schema import Sizes, require, stored
+from separatrix._formats.model_file.schema import Shaped, Sizes, require, stored
 from separatrix._models.fitted import FittedModel
 from separatrix._models.pipeline.model import last_step
 from separatrix._tables.dataset import Dataset
@@ -29,6 +30,13 @@ class Predictor:
         features = (self.preprocessor.transform(data.take(rows)) for rows in blocks)
         return np.concatenate([self.task.scores(self.model, X) for X in features])
 
+    @property
+    def members(self) -> list["Predictor"]:
+        return [self]
+
+    def combined(self, scores: Sequence[Floats]) -> Floats:
+        return scores[0]
+
     def check(self, sizes: Sizes) -> None:
         last = last_step(self.model)
         require(isinstance(last, FittedModel), "estimator")
@@ -36,3 +44,37 @@ class Predictor:
         width = len(self.preprocessor.feature_names())
         require(width == self.model.n_features, "the number of features")
         self.task.check_model(last)
+
+
+@stored("Ensemble")
+@dataclass(frozen=True)
+class Ensemble:
+    """A weighted mean of the members' calibrated probabilities, or of their predicted numbers."""
+
+    members: list[Any]  # each a `Predictor`; the first is of the heaviest model
+    weights: Annotated[Floats, Shaped("m", gt=0)]
+    task: Task
+
+    def scores(self, data: Dataset) -> Floats:
+        return self.combined([member.scores(data) for member in self.members])
+
+    def combined(self, scores: Sequence[Floats]) -> Floats:
+        """Return the ensemble's scores, given each member's."""
+        parts = zip(self.members, scores, self.weights, strict=True)
+        mean = np.sum([w * member.task.estimates(own) for member, own, w in parts], axis=0)
+        return self.task.scores_of(mean)
+
+    def check(self, sizes: Sizes) -> None:
+        members = self.members
+        require(all(isinstance(member, Predictor) for member in members), "members")
+        require(len(members) == sizes["m"] > 1 and abs(self.weights.sum() - 1) < 1e-9, "weights")
+        for member in members:
+            require(
+                member.preprocessor.specs == members[0].preprocessor.specs, "a member's columns"
+            )
+            labels = [repr(task.summary()["classes"]) for task in (member.task, self.task)]
+            same_task = type(member.task) is type(self.task) and labels[0] == labels[1]
+            require(same_task, "a member's task")
+
+
+AnyPredictor: TypeAlias = Predictor | Ensemble

@@ -3,32 +3,39 @@
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from separatrix._core.errors import DataError, NotSeparableError, SeparationError
 from separatrix._core.types import Floats
 from separatrix._runtime.monitor import Monitor, monitored
+from separatrix._runtime.threads import parallel_map, single_threaded_blas, thread_count
 from separatrix._tables.examples import Examples
 from separatrix._tasks.evaluation import Evaluation
 from separatrix._tasks.task import Task
+from separatrix._training.blending import Blend, Member, blend
 from separatrix._training.importance import permutation_importances
-from separatrix._training.predictor import Predictor
+from separatrix._training.predictor import AnyPredictor, Predictor
 from separatrix._training.request import Request
 from separatrix._training.search import FOLDS, Choice, choose
 from separatrix._training.sources import Source, SourceSplit, TestRows, TrainingRows
 
 METHODS = HOLDOUT, NESTED, TEST_TABLE = "holdout", "nested cross-validation", "test table"
 _HELD_OUT = 0.2
-# With this many, held-out rows calibrate better than folds, whose models had fewer rows.
+_INNER_FOLDS = 3
+# With more, a fit depends little on its seed, and is slow.
+_MOST_ROWS_TO_BAG = 20_000
+# With this many, held-out rows calibrate and weight better than folds, whose models had fewer rows.
 _ROWS_TO_CALIBRATE = 1000
 
 
 @dataclass(frozen=True)
 class Result:
     choice: Choice
-    predictor: Predictor
+    blend: Blend
+    predictor: AnyPredictor
     method: str
     evaluation: Evaluation | None  # on rows that took no part in the choice
     importances: dict[str, float]
@@ -51,14 +58,14 @@ class Procedure:
         if nested or not splits:
             searched.insert(0, rows.sample)
         choices = self._choose(searched)
-        task = choices[0].calibrated_task()
+        final = choices[0].blend
         evaluations: list[Any] = []
         importances: list[dict[str, float]] = []
         failures: list[str] = []
 
-        def score(predictor: Predictor, unseen: TestRows) -> Floats:
-            scores = predictor.scores(unseen.sample.data)
-            evaluations.append(unseen.evaluate(predictor, scores))
+        def score(predictor: AnyPredictor, unseen: TestRows) -> list[Floats]:
+            scores = [member.scores(unseen.sample.data) for member in predictor.members]
+            evaluations.append(unseen.evaluate(predictor, predictor.combined(scores)))
             if not self.clock.out_of_time():
                 importances.append(permutation_importances(predictor, unseen.sample, self.seed))
             return scores
@@ -66,17 +73,22 @@ class Procedure:
         with _validation_fits(failures):
             for k, (split, choice) in enumerate(zip(splits, choices[nested:], strict=False)):
                 fits_left = len(splits) - k + 1.5  # The last fit has more rows.
-                predictor = self._fit(choice, split.train, 1 / fits_left, not nested)
-                scores = score(replace(predictor, task=choice.calibrated_task()), split.test)
-                if not nested and len(scores) >= _ROWS_TO_CALIBRATE:
-                    task = predictor.task.calibrated(scores, split.test.sample)
-        predictor = replace(self._fit(choices[0], rows, 1.0, True), task=task)
+                predictor = self._fit(choice.blend, split.train, 1 / fits_left, not nested)
+                scores = score(predictor, split.test)
+                if not nested and len(split.test.sample) >= _ROWS_TO_CALIBRATE:
+                    candidates = [member.candidate for member in final.members]
+                    final = blend(candidates, scores, split.test.sample, self.task, len(scores))
+        is_small = len(rows.sample) <= _MOST_ROWS_TO_BAG
+        if self.request.averages and is_small and math.isinf(self.clock.seconds_left):
+            final = final.with_bagging()
+        predictor = self._fit(final, rows, 1.0, True)
         if test is not None:
             score(predictor, test)
+        chosen = choices[0], final, predictor, method
         if failures or not evaluations:  # The folds that did fit are the easy ones.
-            return Result(choices[0], predictor, method, None, {}, next(iter(failures), None))
+            return Result(*chosen, None, {}, next(iter(failures), None))
         evaluation = evaluations[0].joined(evaluations[1:]) if nested else evaluations[0]
-        return Result(choices[0], predictor, method, evaluation, _means(importances), None)
+        return Result(*chosen, evaluation, _means(importances), None)
 
     def _splits(self, rows: Source, share: float | None) -> tuple[str, list[SourceSplit]]:
         # Five more searches would leave the real one little of a limited time.
@@ -90,18 +102,35 @@ class Procedure:
         """The search gets half the time, and the two fits after it the rest."""
         seconds, share = max(self.clock.seconds_left, 0.0), 1 / len(searched)
         with monitored("Choosing a model", self.verbose, seconds / 2) as monitor:
+            search = partial(choose, self.request, task=self.task, seed=self.seed, monitor=monitor)
+            # All but the first search only serve a nested score, and an average is costly.
+            inner = _INNER_FOLDS if self.request.averages else FOLDS
             return [
-                choose(self.request, rows, self.task, self.seed, monitor, share, seconds / 4)
-                for rows in searched
+                search(rows, share=share, seconds_to_fit=seconds / 4, n_folds=inner if k else FOLDS)
+                for k, rows in enumerate(searched)
             ]
 
-    def _fit(self, choice: Choice, rows: TrainingRows, share: float, shown: bool) -> Predictor:
-        """The fit may take a `share` of the time that is left."""
-        optional: dict[str, Any] = {"random_state": self.seed, "verbose": self.verbose and shown}
+    def _fit(self, chosen: Blend, rows: TrainingRows, share: float, shown: bool) -> AnyPredictor:
+        """The fits may take a `share` of the time that is left. Several run one to a thread."""
+        fits, verbose = chosen.fits(), self.verbose and shown
+        threads = min(thread_count(None), len(fits))
+        optional: dict[str, Any] = {"verbose": verbose} if len(fits) == 1 else {"n_jobs": 1}
         if math.isfinite(self.clock.seconds_left):
-            optional["max_time"] = round(max(0.9 * share * self.clock.seconds_left, 0.1), 2)
-        with self.task.fitting():
-            return rows.fit(choice.candidate, optional)
+            seconds = 0.9 * share * self.clock.seconds_left / math.ceil(len(fits) / threads)
+            optional["max_time"] = round(max(seconds, 0.1), 2)
+
+        with monitored("Fitting the members", verbose and len(fits) > 1) as monitor:
+
+            def fit(job: tuple[Member, int]) -> Predictor:
+                member, k = job
+                settings = {**optional, "random_state": (self.seed + 1_000_003 * k) % 2**32}
+                blas = single_threaded_blas() if len(fits) > 1 else nullcontext()
+                with blas, monitor.as_parent(), self.task.fitting():
+                    predictor = rows.fit(member.candidate, settings)
+                monitor.advance(1 / len(fits))
+                return predictor
+
+            return chosen.assembled(parallel_map(fit, fits, threads, monitor.cancel))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, NoReturn
 
 import numpy as np
@@ -26,6 +27,7 @@ class Request:
     tune: bool
     goal: ScoringOptions
     tasks: tuple[str, ...]  # those that the flags allow, and once the target is read, its own
+    members: int | None = None  # the most models to average
     in_blocks: bool = False
 
     @classmethod
@@ -37,9 +39,14 @@ class Request:
         tune: bool,
         goal: ScoringOptions,
         task: str,
+        members: Any = None,
     ) -> "Request":
         if model not in (models := model_names()):
             raise ParameterError(f"--model must be one of {', '.join(models)}; not {model!r}.")
+        if members is not None and not (isinstance(members, Integral) and int(members) >= 1):
+            raise ParameterError(f"--members must be a whole number from 1, not {members!r}.")
+        if members not in (None, 1) and model != "auto":
+            raise ParameterError(f"--members is for --model auto, and {model} is one model.")
         offering = [name for name in TASKS if model in ("auto", *trainable_models(name))]
         tasks = possible_tasks(task, goal, offering, model)
         if not (isinstance(params, Mapping) and all(isinstance(name, str) for name in params)):
@@ -54,11 +61,23 @@ class Request:
         params = {name: _plain(name, value) for name, value in params.items()}
         if parsed is not None and parsed.kind == "rbf" and "gamma" in params:
             parsed = parsed.with_gamma(params.pop("gamma"))
-        request = cls(model, params, parsed, tune, goal, tuple(tasks))
+        request = cls(
+            model,
+            params,
+            parsed,
+            tune,
+            goal,
+            tuple(tasks),
+            None if members is None else int(members),
+        )
         if not (specs := request.specs()):
             request._refuse()
         goal = replace(goal, counts=all(spec.search.takes_raw_target for spec in specs))
         return replace(request, goal=goal, tasks=tuple(dict.fromkeys(str(s.task) for s in specs)))
+
+    @property
+    def averages(self) -> bool:
+        return self.model == "auto" and self.members != 1 and not self.in_blocks
 
     def _refuse(self) -> NoReturn:
         if self.model == "auto":
@@ -100,10 +119,15 @@ class Request:
                 f" the rows at once. In blocks, --model is one of {blockwise}; and"
                 " --basis rbf:CENTRES approximates a kernel."
             )
+        refusals: dict[str | None, ParameterError] = {}
         for spec in request.specs():
-            # Fit on no blocks, only to validate the parameters.
-            with suppress(DataError):
-                spec.build(self.params, {}).fit(Blocks([]), None)
+            try:  # A fit refuses its settings before it finds that there are no rows.
+                with suppress(DataError):
+                    spec.build(self.params, {}).fit(Blocks([]), None)
+            except ParameterError as error:
+                refusals.setdefault(spec.task, error)
+        if set(refusals) == {spec.task for spec in request.specs()}:  # whatever the task will be
+            raise next(iter(refusals.values()))
         return request
 
     def specs(self) -> list[ModelSpec]:

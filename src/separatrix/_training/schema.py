@@ -88,7 +88,7 @@ class Schema:
             table.note(f"The rows are not weighted, as there is no column {self.weight!r}.")
         table, y, weights = _rows_that_count(table, target, names.get(self.weight or ""))
         data = read_dataset(table, self.columns, names)
-        examples = Examples(data, y, weights, np.arange(len(y)), self.task.strata(y))
+        examples = Examples(data, y, weights, np.arange(len(y)), self.task.strata(y, len(y)))
         return Labelled(table, examples, names)
 
     def _matched(self, table: Table, also: list[str]) -> tuple[Table, Mapping[str, str]]:
@@ -148,7 +148,7 @@ def read_training(
     options = replace(table.options, numeric=numeric, categorical=())
     weight = special.get("weight")
     schema = Schema(layout, table.named, target, weight, task, data.specs, options)
-    examples = Examples(data, y, weights, groups, task.strata(y), times)
+    examples = Examples(data, y, weights, groups, task.strata(y, len(np.unique(groups))), times)
     return (schema, Labelled(table, examples, {name: name for name in layout}), unwanted | dropped)
 
 

@@ -1,7 +1,8 @@
 """The search for a model and its settings, by successive halving (Jamieson and Talwalkar).
 
 On each rung, a hill climb on every grid moves from its best settings so far to better neighbours.
-Then the worse half of the grids are dropped, and the rest get more rows.
+Then the worse half of the grids are dropped, and the rest get more rows. Those that were scored on
+the last rung's rows are then blended.
 """
 
 import math
@@ -10,14 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix._models.search import SearchSpace
 from separatrix._runtime.monitor import Monitor
 from separatrix._tables.examples import Examples, Fold
 from separatrix._tasks.task import Task
+from separatrix._training.blending import Blend, blend
 from separatrix._training.candidate import Candidate
 from separatrix._training.grids import Grid, Point, grids_for
 from separatrix._training.request import Request
 from separatrix._training.splits import Split, folds, generator, sample
-from separatrix._training.trials import OutOfFoldScores, Trial, Trials, duplicate_rows
+from separatrix._training.trials import Trial, Trials, duplicate_rows
 
 FOLDS = 5
 
@@ -31,7 +34,7 @@ class _Rung(NamedTuple):
 _RUNGS = (_Rung(1200, 1500, 2), _Rung(4000, 2400, 2), _Rung(10_000, 2400, 2))
 
 
-@dataclass
+@dataclass(eq=False)
 class SearchState:
     """How far the search of one grid has come."""
 
@@ -42,12 +45,15 @@ class SearchState:
     tried: dict[Point, Trial] = field(default_factory=dict)  # on the present folds
     history: list[dict[str, Any]] = field(default_factory=list)  # each trial, as it is reported
 
+    @property
+    def space(self) -> SearchSpace:
+        return self.grid.base.spec.search
+
     def untried(self, is_first_of_several: bool) -> list[Point]:
-        space = self.grid.base.spec.search
         points = self.grid.neighbours(self.point)
-        if is_first_of_several and not space.convex:
+        if is_first_of_several and not self.space.convex:
             points = [self.point]  # A network is expensive to tune, so it must first last a rung.
-        elif self.best is not None and self.best.at_chance and space.has_plateaus:
+        elif self.best is not None and self.best.at_chance and self.space.has_plateaus:
             points += self.grid.axis_sweeps(
                 self.point
             )  # There is no slope to climb, so look further.
@@ -72,21 +78,13 @@ class SearchState:
 
 @dataclass(frozen=True)
 class Choice:
-    states: list[SearchState]  # the chosen one first, and then the best
+    blend: Blend
+    states: list[SearchState]  # the best first
+    is_tested: bool  # If no fold scored it, the blend is neither tuned nor calibrated.
 
-    @property
-    def candidate(self) -> Candidate:
-        return self.states[0].grid.at(self.states[0].point)
-
-    @property
-    def held_out(self) -> OutOfFoldScores | None:
-        """None if no fold scored the candidate, which is then neither tuned nor calibrated."""
-        best = self.states[0].best
-        return None if best is None else best.held_out
-
-    def calibrated_task(self) -> Task:
-        found, task = self.held_out, self.candidate.task
-        return task if found is None else task.calibrated(found.scores, found.examples)
+    def state_of(self, candidate: Candidate) -> SearchState:
+        found = (s for s in self.states if s.best is not None and s.best.candidate is candidate)
+        return next(found, self.states[0])
 
 
 def choose(
@@ -97,6 +95,7 @@ def choose(
     monitor: Monitor,
     share: float,
     seconds_to_fit: float = math.inf,
+    n_folds: int = FOLDS,
 ) -> Choice:
     """Choose by these rows alone. `share` is this search's part of the progress bar.
 
@@ -104,26 +103,66 @@ def choose(
     is. If every trial fails, the fit on all rows will say why, or succeed.
     """
     rng = generator(seed)
-    grids = grids_for(request, sample(examples, _RUNGS[1].trained, rng), task)
-    remaining = states = [SearchState(grid, grid.start) for grid in grids]
-    splits = folds(examples, FOLDS, rng)
+    grids = grids_for(request, sample(examples, _RUNGS[1].trained, rng), task, len(examples))
+    states = [SearchState(grid, grid.start) for grid in grids]
+    splits = folds(examples, n_folds, rng)
     duplicates = 0 if examples.data.has_few_distinct_rows() else len(duplicate_rows(examples))
+    average = task.for_average(examples.y) if request.averages else None
     # With nothing to choose, one rung is run, for the sake of calibration.
     rungs = _RUNGS if len(grids) > 1 or grids[0].axes else _RUNGS[1:2]
+    waiting = [state for state in states if state.grid.base.adapts]
+    remaining = [state for state in states if state not in waiting]
     trials, sizes = None, None
     for level, rung in enumerate(rungs):
         if splits and not monitor.out_of_time():
             parts, tested = _folds_for(rung, examples, splits, seed)
             # A small table has no more rows to give, and then earlier trials still count.
-            if trials is None or sizes != [tuple(map(len, part)) for part in parts]:
-                trials = Trials(parts, tested, duplicates / len(examples), seed, monitor)
+            is_new = sizes != [tuple(map(len, part)) for part in parts]
+            if trials is None or is_new:
+                trials = Trials(parts, tested, duplicates / len(examples), average, seed, monitor)
                 sizes = [tuple(map(len, part)) for part in parts]
                 for state in remaining:
                     state.tried = {}
-            climb(remaining, trials, level, rung.steps)
-            remaining = sorted(remaining, key=SearchState.rank)[: math.ceil(len(remaining) / 2)]
+            remaining += waiting if rung is rungs[-1] else []
+            # Members of an average gain little from fine tuning.
+            climb(remaining, trials, level, 1 if request.averages and not is_new else rung.steps)
+            remaining = _better_half(remaining)
         monitor.advance(share / len(rungs))
-    return Choice(ranked(states, len(examples), seconds_to_fit))
+
+    states = ranked(states, len(examples), seconds_to_fit)
+    if (best := states[0].best) is None or best.held_out is None:
+        grid = states[0].grid  # A log scale would need calibrating.
+        candidate = replace(grid.at(states[0].point), task=grid.base.task)
+        return Choice(Blend.of_one(candidate), states, False)
+    finalists = [best]
+    if request.averages:
+        finalists = _finalists(states, best.held_out.examples, len(examples), seconds_to_fit)
+    candidates = [trial.candidate for trial in finalists]
+    scores = [trial.held_out.scores for trial in finalists if trial.held_out]
+    most = request.members or len(finalists)
+    return Choice(blend(candidates, scores, best.held_out.examples, task, most), states, True)
+
+
+def _better_half(states: list[SearchState]) -> list[SearchState]:
+    states = sorted(states, key=SearchState.rank)
+    return [s for k, s in enumerate(states) if k < len(states) / 2 or s.space.auto_finalist]
+
+
+def _finalists(
+    states: list[SearchState], tested: Examples, rows: int, seconds: float
+) -> list[Trial]:
+    """Return the best trials that scored the rows `tested`, as many as can fit `rows` in time."""
+    finalists: list[Trial] = []
+    for trial in (state.best for state in states):
+        is_comparable = trial and trial.held_out and trial.held_out.examples is tested
+        if (
+            trial
+            and is_comparable
+            and (not finalists or _estimated_fit_seconds(trial, rows) <= seconds)
+        ):
+            finalists.append(trial)
+            seconds -= _estimated_fit_seconds(trial, rows)
+    return finalists
 
 
 def ranked(states: list[SearchState], rows: int, seconds_to_fit: float) -> list[SearchState]:

@@ -8,7 +8,7 @@ from separatrix._models.search import Params
 from separatrix._tables.examples import Examples
 from separatrix._tasks.evaluation import Evaluation
 from separatrix._training.candidate import Candidate
-from separatrix._training.predictor import Predictor
+from separatrix._training.predictor import AnyPredictor, Predictor
 from separatrix._training.splits import Split, folds, generator, holdout
 
 
@@ -17,7 +17,7 @@ class TestRows(Protocol):
     def sample(self) -> Examples:
         """Some of the rows, or all, in memory."""
 
-    def evaluate(self, predictor: Predictor, sample_scores: Floats) -> Evaluation:
+    def evaluate(self, predictor: AnyPredictor, sample_scores: Floats) -> Evaluation:
         """Score all the rows. Those of the sample have been scored already."""
 
 
@@ -49,7 +49,7 @@ class InMemory:
 
     NESTED_UP_TO = 500
 
-    def evaluate(self, predictor: Predictor, sample_scores: Floats) -> Evaluation:
+    def evaluate(self, predictor: AnyPredictor, sample_scores: Floats) -> Evaluation:
         return predictor.task.predictions(self.sample, sample_scores)
 
     def fit(self, candidate: Candidate, optional: Params) -> Predictor:

@@ -5,7 +5,7 @@ from typing import Any
 
 from separatrix._formats.model_file.schema import Sizes, Text, require, stored
 from separatrix._tables.table import ReadOptions
-from separatrix._training.predictor import Predictor
+from separatrix._training.predictor import Ensemble, Predictor
 from separatrix._training.schema import Schema
 from separatrix._training.stored_report import check_report, storable
 from separatrix._training.table_model import TableModel, TableModelState
@@ -19,7 +19,7 @@ class StoredTableModel:
     target: Text
     weight: str | None
     options: ReadOptions
-    predictor: Predictor
+    predictor: Predictor | Ensemble
     fingerprint: str
     report: dict[str, Any]
 
@@ -31,12 +31,16 @@ class StoredTableModel:
 
     def to_table_model(self) -> TableModel:
         roles, predictor = (self.layout, self.named, self.target, self.weight), self.predictor
-        schema = Schema(*roles, predictor.task, predictor.preprocessor.specs, self.options)
+        schema = Schema(
+            *roles, predictor.task, predictor.members[0].preprocessor.specs, self.options
+        )
         return TableModel(TableModelState(schema, predictor, self.fingerprint, self.report))
 
     def check(self, sizes: Sizes) -> None:
-        names = [self.target, *(spec.name for spec in self.predictor.preprocessor.specs)]
+        names = [self.target, *(spec.name for spec in self.predictor.members[0].preprocessor.specs)]
         require(len(set(self.layout)) == len(self.layout), "layout")
         require(len(set(names) & set(self.layout)) == len(names), "the list of columns")
         require(self.weight is None or self.weight in self.layout, "weight")
         check_report(self.report, self.predictor.task)
+        fits = sum(member["fits"] for member in self.report["members"])
+        require(fits == len(self.predictor.members), "members in the report")

@@ -6,7 +6,14 @@ import numpy as np
 from msgspec import Meta
 
 from separatrix._core.preprocessing import Scaling
-from separatrix._formats.model_file.schema import Count, Finite, Scalar, require, require_keys
+from separatrix._formats.model_file.schema import (
+    Count,
+    Finite,
+    Fraction,
+    Scalar,
+    require,
+    require_keys,
+)
 from separatrix._models.registry import trainable_models
 from separatrix._tasks.task import Task
 
@@ -25,6 +32,11 @@ class _Trial(_Candidate):
     error: str | None
 
 
+class _Member(_Candidate):
+    weight: Fraction
+    fits: Annotated[int, Meta(ge=1)]
+
+
 class _Report(_Candidate):
     """The task checks the other keys."""
 
@@ -39,6 +51,7 @@ class _Report(_Candidate):
     importance: dict[str, Finite]
     leaderboard: list[_Trial]
     tuning: list[_Trial]
+    members: list[_Member]
     seconds: Finite
 
 
@@ -64,7 +77,8 @@ def _is_plain(value: Any) -> bool:
 def check_report(report: Any, task: Task) -> None:
     require(_is_plain(report), "the report")
     require_keys(report, _Report, "the report")
-    models = {entry["model"] for entry in (report, *report["leaderboard"], *report["tuning"])}
+    entries = *report["members"], *report["leaderboard"], *report["tuning"]
+    models = {entry["model"] for entry in entries} | {report["model"]} - {"ensemble"}
     require(models <= set(trainable_models(task.NAME)), "model in the report")
     require(report["task"] == task.NAME, "task in the report")
     require(report["metric"] == task.metric, "metric in the report")

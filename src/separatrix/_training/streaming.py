@@ -24,15 +24,15 @@ from separatrix._training.block_examples import (
     repartition,
     totals_of,
 )
-from separatrix._training.predictor import Predictor
+from separatrix._training.predictor import AnyPredictor
 from separatrix._training.schema import Schema
 from separatrix._training.table_model import TableModel
 
 
 @contextmanager
 def stream_for(model: TableModel, data: str, options: ReadOptions) -> Iterator[Stream]:
-    """Open a table to predict on as `TableModel` would open it whole."""
-    schema, levels = model._parts.schema, model._parts.predictor.preprocessor.vocabulary()
+    """Open a later table as `TableModel` would open it whole."""
+    schema, levels = model._parts.schema, model._parts.lead.preprocessor.vocabulary()
     with open_stream(data, ReadArguments(options, *schema.hints(levels))) as stream:
         yield stream
 
@@ -58,7 +58,7 @@ class TestStream:
             raise _no_labels(stream)
         self.sample: Examples = first
 
-    def evaluate(self, predictor: Predictor, sample_scores: Floats) -> Evaluation:
+    def evaluate(self, predictor: AnyPredictor, sample_scores: Floats) -> Evaluation:
         return _evaluated(self._stream, self._schema, predictor)
 
 
@@ -71,11 +71,11 @@ def _no_labels(stream: Stream) -> DataError:
     return DataError(f"No row of {stream.source} has a label. To predict labels, use predict.")
 
 
-def _evaluated(stream: Stream, schema: Schema, predictor: Predictor) -> Evaluation:
+def _evaluated(stream: Stream, schema: Schema, predictor: AnyPredictor) -> Evaluation:
     def examples_of(table: Table) -> Examples | None:
         if (found := labelled(schema, table)) is None:
             return None
-        for warning in predictor.preprocessor.unseen_warnings(found.examples.data):
+        for warning in predictor.members[0].preprocessor.unseen_warnings(found.examples.data):
             table.warn(warning)
         return replace(found.examples, groups=position_keys(found.table).view("i8"))
 
@@ -116,7 +116,7 @@ def _features(
     model: TableModel, blocks: Blocks[Examples], count: TableDigest, most_rows: int, source: str
 ) -> Blocks[Any]:
     model._require_training_table(source, count.rows, count.fingerprint)
-    predictor = model._parts.predictor
+    predictor = model._parts.lead
     basis = model.estimator_[:-1] if is_pipeline(predictor.model) else None
     blocks = repartition(blocks, most_rows, last_step(predictor.model).n_features)
     return features(blocks, predictor.preprocessor, basis, model._task, count.totals)

@@ -1,10 +1,12 @@
 """A model that takes raw tables."""
 
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from typing import Any
 
-from separatrix._core.certificate import Certificate
+from separatrix._core.certificate import Certificate, combine
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Matrix
 from separatrix._models.pipeline.model import as_fitted, last_step
@@ -12,7 +14,7 @@ from separatrix._tables.dataset import Dataset
 from separatrix._tables.table import CountedMessage, ReadOptions, Table
 from separatrix._tasks.task import Task
 from separatrix._training.block_examples import IN_BLOCKS
-from separatrix._training.predictor import Predictor
+from separatrix._training.predictor import AnyPredictor, Ensemble, Predictor
 from separatrix._training.schema import Schema
 from separatrix._training.scored_rows import ScoredRows
 
@@ -20,9 +22,15 @@ from separatrix._training.scored_rows import ScoredRows
 @dataclass(frozen=True)
 class TableModelState:
     schema: Schema
-    predictor: Predictor
+    predictor: AnyPredictor
     fingerprint: str  # of the training rows
     report: dict[str, Any]
+
+    @property
+    def lead(self) -> Predictor:
+        """The one model, or an ensemble's heaviest."""
+        member: Predictor = self.predictor.members[0]
+        return member
 
 
 class TableModel:
@@ -37,11 +45,11 @@ class TableModel:
     classes_ : ndarray
         A classifier's labels, as they were written.
     certificate_ : Certificate
-        How close the final fit came to its optimum.
+        How close the final fit came to its optimum. An ensemble has its weakest member's status.
     estimator_ : estimator or Pipeline
         The fitted estimator, as the last step of a pipeline if there is a basis. It is there to be
         looked at. Its features are the encoded columns. Its labels are indices into `classes_`,
-        and a regressor's target is mostly standardised.
+        and a regressor's target is mostly standardised. Of an ensemble it is the heaviest member.
     report_ : dict
         A copy of what ``separatrix train --json`` prints: the settings, held-out score and more.
 
@@ -63,7 +71,10 @@ class TableModel:
         parts = self._own_parts
         if self._estimator is None:
             return parts
-        return replace(parts, predictor=replace(parts.predictor, model=as_fitted(self._estimator)))
+        lead, whole = replace(parts.lead, model=as_fitted(self._estimator)), parts.predictor
+        if isinstance(whole, Ensemble):
+            return replace(parts, predictor=replace(whole, members=[lead, *whole.members[1:]]))
+        return replace(parts, predictor=lead)
 
     @property
     def _task(self) -> Task:
@@ -85,17 +96,19 @@ class TableModel:
     @property
     def estimator_(self) -> Any:
         if self._estimator is None:
-            self._estimator = self._own_parts.predictor.model.to_estimator()
+            self._estimator = self._own_parts.lead.model.to_estimator()
         return self._estimator
 
     @property
     def certificate_(self) -> Certificate:
-        certificate: Certificate = last_step(self._parts.predictor.model).certificate
-        return certificate
+        return _certificate_of(self._parts.predictor.members)
 
     @property
     def report_(self) -> dict[str, Any]:
-        return {**deepcopy(self._parts.report), "certificate": asdict(self.certificate_)}
+        report, fitted = deepcopy(self._parts.report), iter(self._parts.predictor.members)
+        for member in report["members"]:
+            member["certificate"] = asdict(_certificate_of(islice(fitted, member["fits"])))
+        return {**report, "certificate": asdict(self.certificate_)}
 
     def predict(self, table: Any) -> Array:
         """Return a label or a number for each row, in the table's order."""
@@ -118,7 +131,7 @@ class TableModel:
         return task.describe(predictions)
 
     def _open(self, table: Any, options: ReadOptions | None = None) -> Table:
-        levels = self._parts.predictor.preprocessor.vocabulary()
+        levels = self._parts.lead.preprocessor.vocabulary()
         return self._parts.schema.open(table, options or ReadOptions(), levels)
 
     def _open_training(self, table: Any) -> Table:
@@ -137,18 +150,24 @@ class TableModel:
         return self._scores_of(table, self._parts.schema.read_features(table))
 
     def _scores_of(self, table: Table, data: Dataset) -> Floats:
-        predictor = self._parts.predictor
-        for warning in predictor.preprocessor.unseen_warnings(data):
+        parts = self._parts
+        for warning in parts.lead.preprocessor.unseen_warnings(data):
             table.warn(warning)
-        return predictor.scores(data)
+        return parts.predictor.scores(data)
 
-    def _training_problem(self, data: Any) -> tuple[Matrix, Array, Floats]:
-        """Return the X, y and weights that the estimator was fitted on, given their table."""
+    def _training_problems(self, data: Any) -> Iterator[tuple[Any, Matrix, Array, Floats]]:
+        """Yield each member's estimator, with the X, y and weights that it was fitted on."""
         table = self._open_training(data)
         examples = self._parts.schema.read_labelled(table).examples
         self._require_training_table(table.source, len(examples), examples.fingerprint())
-        X = self._parts.predictor.preprocessor.transform_training(examples)
-        return X, self._task.encode(examples.y), self._task.sample_weight(examples)
+        for member in self._parts.predictor.members:
+            X, task = member.preprocessor.transform_training(examples), member.task
+            yield (
+                member.model.to_estimator(),
+                X,
+                task.encode(examples.y),
+                task.sample_weight(examples),
+            )
 
     @property
     def _in_blocks(self) -> bool:
@@ -164,3 +183,8 @@ class TableModel:
                 f"{source} is not the table that the model was trained on: {how}. A certificate is"
                 " about the training data; to score other data, use evaluate."
             )
+
+
+def _certificate_of(members: Iterable[Predictor]) -> Certificate:
+    parts = [last_step(member.model).certificate for member in members]
+    return combine(parts, sum(part.seconds for part in parts))

@@ -5,16 +5,19 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from separatrix._core.errors import ParameterError
 from separatrix._runtime.monitor import Monitor
 from separatrix._tables.blocks.partitions import ReadArguments
-from separatrix._tables.blocks.sampling import sample_of
+from separatrix._tables.blocks.sampling import is_drawn, sample_of
 from separatrix._tables.blocks.stream import Stream, open_stream
 from separatrix._tables.names import find_column
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import CountedMessage, ReadOptions, Table, as_names
 from separatrix._tasks.evaluation import Predictions
 from separatrix._tasks.registry import checked_goal
+from separatrix._training.blending import Blend
 from separatrix._training.diagnostics import (
     notes_on,
     warn_of_columns,
@@ -33,6 +36,7 @@ from separatrix._training.schema import (
     target_name,
 )
 from separatrix._training.scored_rows import ScoredRows
+from separatrix._training.search import FOLDS
 from separatrix._training.sources import InMemory
 from separatrix._training.streaming import TestStream
 from separatrix._training.table_model import TableModel, TableModelState
@@ -51,6 +55,7 @@ def train(
     *,
     task: str = "auto",
     model: str = "auto",
+    members: int | None = None,
     params: Mapping[str, Any] | None = None,
     tune: bool = True,
     basis: str | None = None,
@@ -94,9 +99,11 @@ def train(
     task : {"auto", "classification", "regression"}, default="auto"
         "auto" chooses by the other arguments, or else by the values of the target.
     model : str, default="auto"
-        "auto" compares several kinds. "additive", "kernel", "svm" and "mlp" serve both tasks. For
+        "auto" averages several kinds. "additive", "kernel", "svm" and "mlp" serve both tasks. For
         classes there are "linear-svm", "logistic", "least-squares", "generative", "perceptron",
         "rbm" and "boltzmann". For numbers there are "ridge", "lasso" and "poisson".
+    members : int, optional
+        The most models that "auto" averages. With 1 it gives the best single model.
     params : dict, optional
         Settings of the estimator, which are then not tuned.
     tune : bool, default=True
@@ -154,7 +161,7 @@ def train(
     check_arguments(test, holdout, max_time, seed)
     clock, sheet = Monitor(max_time), None if sheet is None else str(sheet)
     options = ReadOptions(sep, decimal, encoding, header, sheet, dates, na, categorical, numeric)
-    request = Request.checked(model, params or {}, basis, tune, goal, task)
+    request = Request.checked(model, params or {}, basis, tune, goal, task, members)
     roles = Roles(target, weight, group, time, as_names(drop), as_names(use), as_names(text))
     if isinstance(table, Stream):  # The command's way to train on a table in blocks.
         request, first = request.for_blocks(table.source), table.first()
@@ -176,7 +183,7 @@ def train(
     )
     notes.extend(notes_on(result, holdout != 0))
     report = {
-        **result.choice.candidate.description(),
+        **_model_of(result.blend),
         "rows": rows,
         "target": schema.target,
         "task": schema.task.NAME,
@@ -229,7 +236,9 @@ class _Run:
             tested = InMemory(scored.examples)
         result = self.procedure.run(InMemory(examples), tested, self.holdout)
         if test is not None:
-            for warning in result.predictor.preprocessor.unseen_warnings(scored.examples.data):
+            for warning in result.predictor.members[0].preprocessor.unseen_warnings(
+                scored.examples.data
+            ):
                 scored.table.warn(f"In the test table: {warning}")
         if isinstance(result.evaluation, Predictions):
             ScoredRows(result.evaluation, scored).remember_in(self.table)
@@ -255,21 +264,33 @@ class _Run:
         stream.notes.extend(
             note for note in self.table.notes if not isinstance(note, CountedMessage)
         )
-        source = InBlocks(
-            stream, self.table, schema, self.roles, sample.data.has_few_distinct_rows()
-        )
+        # The extreme rows have served to infer the columns. Only a rare class still needs them.
+        drawn = is_drawn(self.labelled.table)
+        is_rare = np.bincount(sample.strata, drawn)[sample.strata] < FOLDS
+        table = self.labelled.table.take(np.flatnonzero(drawn | is_rare))
+        source = InBlocks(stream, table, schema, self.roles, sample.data.has_few_distinct_rows())
         if test is None:
             result = self.procedure.run(source, None, self.holdout)
         else:
             with open_stream(test, ReadArguments(schema.options, *schema.hints())) as tested:
                 result = self.procedure.run(source, TestStream(tested, schema), None)
             stream.notes.extend(f"In the test table: {note}" for note in tested.notes)
-        stream.notes.append(f"The model was chosen on a sample of {len(sample):,} rows.")
+        stream.notes.append(f"The model was chosen on a sample of {table.frame.height:,} rows.")
         return _Trained(result, source.size.rows, source.size.fingerprint, stream.notes)
 
 
+def _model_of(blend: Blend) -> dict[str, Any]:
+    members = [
+        {**member.candidate.description(), "weight": member.weight, "fits": member.fits}
+        for member in blend.members
+    ]
+    name = {"model": "ensemble"} if len(members) > 1 else {}
+    return {**blend.members[0].candidate.description(), **name, "members": members}
+
+
 def _findings(result: Result) -> dict[str, Any]:
-    scored, states = None, result.choice.states
+    chosen = [result.choice.state_of(member.candidate) for member in result.blend.members]
+    scored, states = None, list(dict.fromkeys([*chosen, *result.choice.states]))
     if result.evaluation is not None:
         scored = {"method": result.method, **result.predictor.task.describe(result.evaluation)}
     return {

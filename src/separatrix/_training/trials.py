@@ -87,10 +87,14 @@ class Trials:
         folds: list[Fold],
         tested: Examples,
         duplicate_share: float,
+        average: Task | None,
         seed: int,
         monitor: Monitor,
     ) -> None:
         """`tested` is the folds' test rows, in order.
+
+        If the candidates may be averaged, `average` is the task of their mean. They are then judged
+        by its loss, and not by the user's metric.
 
         The folds keep duplicate rows together, so they score new rows alone. But where rows repeat,
         so will some future ones, and a model that remembers them is worth more. That counts for a
@@ -103,7 +107,7 @@ class Trials:
             self._duplicates = duplicate_rows(folds[0].train)[:300]
         self.resolution = 1 / len(tested)  # the gain from one more right row
         self._folds, self._tested = folds, tested
-        self._seed, self._monitor = seed, monitor
+        self._average, self._seed, self._monitor = average, seed, monitor
         self._features: dict[Hashable, tuple[Matrix, Matrix]] = {}
         self._warm: dict[Hashable, Any] = {}
 
@@ -177,9 +181,7 @@ class Trials:
         optional = {"random_state": self._seed, "n_jobs": 1, "max_time": left}
         try:
             X, X_test = self._encoded(first, fold)
-            estimator = spec.build(
-                first.params, {**optional, **spec.search.trial_limits(len(train))}
-            )
+            estimator = first.build(X, {**optional, **spec.search.trial_limits(len(train))})
             # The rows that have a duplicate are scored after the test rows.
             duplicates, tested = self._duplicates[: None if fold == 0 else 0], X_test.shape[0]
             if len(duplicates):
@@ -248,7 +250,11 @@ class Trials:
         held_out = OutOfFoldScores(np.concatenate(parts), self._tested)
         task = candidate.task.calibrated(held_out.scores, self._tested)
         predictions = task.predictions(self._tested, held_out.scores)
-        selection_score = predictions.selection_score(task.metric)
+        if self._average is None:
+            selection_score = predictions.selection_score(task.metric)
+        else:
+            loss = self._average.loss(task.estimates(held_out.scores), self._tested)
+            selection_score = -np.log(loss + 1e-18) / 2
         selection_score += self._duplicate_weight * results[0].on_duplicates
         if not candidate.spec.search.convex:
             # To beat a model with a proven optimum, it must lead by about half a standard error.

@@ -22,7 +22,7 @@ from separatrix._models.linear.perceptron.estimator import Perceptron
 from separatrix._models.linear.svm.estimator import LinearSVC
 from separatrix._numerics.rows import to_dense_or_csr
 from separatrix.plot._canvas import PLAIN, add_legend, axes_or_new, colours, literal
-from separatrix.plot._models import steps_of
+from separatrix.plot._models import is_table_model, steps_of
 from separatrix.plot._plane import Plane, plane_of
 
 # The model is asked about this many cells a side, and those at a border are then halved again.
@@ -71,6 +71,8 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Ax
         regions = _regions(plane.classify, domain)
         scores = _margin_scores(model, plane, _centres(domain, _CELLS))
         support = _support(model, plane)
+    if is_table_model(model) and len(model._parts.predictor.members) > 1:
+        scores, support = [], support[:0]  # Those of one member say nothing of the average.
 
     ax, ink = axes_or_new(ax), mpl.rcParams["text.color"]
     palette = colours(len(model.classes_))

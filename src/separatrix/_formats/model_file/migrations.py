@@ -15,7 +15,9 @@ def _nest_the_predictor(node: Any, arrays: dict[str, Array]) -> Any:
     match node:
         case {"object": ["TableModel", dict(fields)]}:
             report = dict(fields["report"]["dict"])
-            fields["report"]["dict"].append(["task", "classification"])
+            member = [[key, report[key]] for key in ("model", "params", "basis", "scaling")]
+            members = [{"dict": [*member, ["weight", 1.0], ["fits", 1]]}]
+            fields["report"]["dict"] += [["task", "classification"], ["members", members]]
             task = {key: fields.pop(key) for key in ("classes", "slopes", "positive", "threshold")}
             task |= {"metric": report["metric"], "balanced": report["class_weight"] == "balanced"}
             preprocessor = {"specs": fields.pop("columns"), "encoders": fields.pop("encoders")}

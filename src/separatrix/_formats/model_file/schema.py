@@ -10,6 +10,7 @@ import reprlib
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
+from types import UnionType
 from typing import (
     Annotated,
     Any,
@@ -154,7 +155,8 @@ def check_fields(cls: type, fields: Mapping[str, Any], sizes: Sizes) -> Sizes:
         if name not in fields:
             continue
         value, marks = fields[name], {type(mark): mark for mark in get_args(hint)[1:]}
-        if isinstance(hint, type) and hint.__module__.startswith("separatrix"):
+        classes = get_args(hint) if isinstance(hint, UnionType) else [hint]
+        if all(isinstance(c, type) and c.__module__.startswith("separatrix") for c in classes):
             require(isinstance(value, hint), name)  # It has been checked as it was rebuilt.
         elif Shaped not in marks:
             require(conforms(value, hint), name)

@@ -161,8 +161,10 @@ def typed(tensor: Tensor, dtype: Any, shape: Sequence[int | str | None] | None =
 
 
 def graph_input(name: str, dtype: Any, *shape: int | str) -> Port:
-    """Return an input of the model."""
-    return Port(name, placeholder(), dtype, shape)
+    """Return an input of the model. The members of an ensemble share those of one name."""
+    known = current_graph.get().meta.setdefault("inputs", {})
+    port: Port = known.setdefault((name, dtype), Port(name, placeholder(), dtype, shape))
+    return port
 
 
 def float_output(name: str, values: Tensor, columns: int) -> Port:

@@ -11,7 +11,6 @@ from separatrix._formats.onnx.tensors import (
     check_size,
     concat,
     current_graph,
-    graph_input,
     multi_op,
     new_graph,
     op,
@@ -81,10 +80,7 @@ def _in_blocks(
 
     The last block is padded with copies of the last row.
     """
-    whole, rows = (
-        [graph_input(port.name, port.dtype, *port.shape) for port in inputs],
-        placeholder(),
-    )
+    whole, rows = [port._replace(tensor=placeholder()) for port in inputs], placeholder()
     for inner, outer in zip(inputs, whole, strict=True):
         inner.tensor.value.replace_all_uses_with(outer.tensor.take(rows, axis=0).value)
     body.inputs.append(typed(rows, int, [None]))

@@ -60,5 +60,6 @@ def svm_space(scores_on_C_path: Callable[..., Any], C: Axis, **others: Axis) -> 
         path=RegularisationPath("C", _has_path, scores_on_C_path),
         time_exponent=2.0,
         auto_priority=2,
+        auto_max_rows=30_000,
         auto_on_ranks=_on_ranks,
     )

@@ -1,5 +1,8 @@
 """The hyperparameters that `train` tunes for a network, and settings that need no tuning."""
 
+from dataclasses import replace
+from functools import partial
+
 from scipy import sparse
 
 from separatrix._core.types import Matrix
@@ -20,9 +23,6 @@ def _axes(X: Matrix, fixed: Params) -> dict[str, Axis]:
         return {"hidden_layer_sizes": layers, "alpha": log_axis(0.01, 10, -3, 2)}
     return {"hidden_layer_sizes": layers, "dropout": Axis((0.0, 0.2, 0.5), 1)}
 
-
-# The first layer is dense, so it is expensive on a wide table.
-SPACE = SearchSpace(_axes, _defaults, convex=False, auto_priority=3, auto_max_features=5000)
 
 _UNITS = 128
 # Rows × weights × epochs: under a minute on one core.
@@ -62,3 +62,15 @@ def table_settings(X: Matrix, fixed: Params, regression: bool = False) -> Params
         "n_iter_no_change": 5,
         "tol": 0.0,
     }
+
+
+CLASSIFIER_SPACE = SearchSpace(
+    _axes,
+    _defaults,
+    convex=False,
+    auto_priority=3,
+    auto_max_features=5000,  # The first layer is dense, so it is expensive on a wide table.
+    auto_settings=table_settings,
+    auto_bagged=True,
+)
+REGRESSOR_SPACE = replace(CLASSIFIER_SPACE, auto_settings=partial(table_settings, regression=True))

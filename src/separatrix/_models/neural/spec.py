@@ -17,7 +17,7 @@ SPECS = [
         task="classification",
         option="mlp",
         title="Neural network",
-        search="search:SPACE",
+        search="search:CLASSIFIER_SPACE",
         variants={
             "mlp": _QUICK,
             "mlp-embedded": _EMBEDDED,
@@ -34,7 +34,7 @@ SPECS = [
         task="regression",
         option="mlp",
         title="Neural network",
-        search="search:SPACE",
+        search="search:REGRESSOR_SPACE",
         variants={
             "mlp-regressor": _QUICK,
             "mlp-regressor-lbfgs": {"solver": "lbfgs", "max_iter": 30, **_SMOOTH},

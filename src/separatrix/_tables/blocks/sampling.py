@@ -50,9 +50,9 @@ def sample_of(stream: Stream, first: Table, target: str, seed: int) -> Table:
     template = replace(first.take(np.arange(0)), memo={})
 
     def drawn(table: Table) -> tuple[Table, Table]:
-        is_drawn = uniform_hashes(position_keys(table), seed + 1) < share
+        rows = np.flatnonzero(_is_drawn(table, seed, share))
         table = align_columns(template, table)
-        return table.take(np.flatnonzero(is_drawn)), table.take(_extreme_rows(table, target))
+        return table.take(rows), table.take(_extreme_rows(table, target))
 
     def merge(a: tuple[Table, Table], b: tuple[Table, Table]) -> tuple[Table, Table]:
         extreme = concat_tables([a[1], b[1]], source)
@@ -61,7 +61,16 @@ def sample_of(stream: Stream, first: Table, target: str, seed: int) -> Table:
     found = stream.blocks(drawn).reduce(lambda results: results[0], merge)
     sample = concat_tables(found, source)
     distinct = np.sort(np.unique(position_keys(sample), return_index=True)[1])
-    return replace(sample.take(distinct), notes=[])
+    return replace(sample.take(distinct), notes=[], memo={**sample.memo, "drawn": (seed, share)})
+
+
+def is_drawn(sample: Table) -> Array:
+    """Tell which rows of a sample were drawn at random. The others would bias an estimate."""
+    return _is_drawn(sample, *sample.memo["drawn"])
+
+
+def _is_drawn(table: Table, seed: int, share: float) -> Array:
+    return uniform_hashes(position_keys(table), seed + 1) < share
 
 
 def _extreme_rows(table: Table, target: str) -> Ints:

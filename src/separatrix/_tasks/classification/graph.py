@@ -1,10 +1,11 @@
 """A classifier's outputs in ONNX."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from separatrix._core.types import Array
+from separatrix._core.types import Array, Floats
 from separatrix._formats.onnx.algebra import softmax
 from separatrix._formats.onnx.tensors import (
     ClassifierOutputs,
@@ -22,6 +23,8 @@ from separatrix._models.fitted import LOWEST_SCORE, RUNNER_UP_SCORE
 if TYPE_CHECKING:
     from separatrix._tasks.classification.task import Classification
 
+LEAST_PROBABILITY = 1e-300  # whose logarithm an ensemble takes
+
 
 def shifted_logits(outputs: ClassifierOutputs, seen: Array, k: int) -> Tensor:
     """The ONNX equivalent of `shifted_logits`: 0 for the winner, and below 0 for the others."""
@@ -34,10 +37,20 @@ def shifted_logits(outputs: ClassifierOutputs, seen: Array, k: int) -> Tensor:
     return concat([scores, filled(raw, 1, LOWEST_SCORE)]).take(indices)
 
 
+def _probabilities(task: "Classification", scores: Tensor) -> Tensor:
+    return softmax(constant(task.slopes).take(scores.argmax()).new_axis() * scores)
+
+
+def averaged_scores(members: Sequence[tuple["Classification", Tensor]], weights: Floats) -> Tensor:
+    terms = (_probabilities(*member) * w for member, w in zip(members, weights, strict=True))
+    logs = op("Log", op("Max", op("Sum", *terms), LEAST_PROBABILITY))
+    return logs - logs.reduce("Max").new_axis()
+
+
 def table_outputs(task: "Classification", scores: Tensor) -> tuple[list[Port], Array]:
     """The ONNX equivalent of `Classification.decide` and `probabilities`. Also gives labels."""
     winner, labels = scores.argmax(), onnx_labels(task.classes)
-    p = softmax(constant(task.slopes).take(winner).new_axis() * scores)
+    p = _probabilities(task, scores)
     if task.threshold is not None and (positive := task.positive) is not None:
         winner = where(p.take(positive) >= float(task.threshold), positive, 1 - positive)
     return [label_output(winner, labels), float_output("probabilities", p, len(labels))], labels

@@ -1,7 +1,7 @@
 """The task of predicting a class."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -15,7 +15,12 @@ from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import Fraction, Shaped, Sizes, require, stored
 from separatrix._formats.onnx.tensors import Port, Tensor
 from separatrix._models.class_names import using_class_names
-from separatrix._models.fitted import LOWEST_SCORE, FittedClassifier, check_classes
+from separatrix._models.fitted import (
+    LOWEST_SCORE,
+    FittedClassifier,
+    check_classes,
+    relative_to_best,
+)
 from separatrix._models.pipeline.model import last_step
 from separatrix._tables.cells import TRUTH, normal_form
 from separatrix._tables.examples import Examples
@@ -90,7 +95,7 @@ class Classification(Task):
     def known_labels(self) -> list[str]:
         return [normal_form(str(label)) for label in self.classes.tolist()]
 
-    def strata(self, y: Array) -> Ints:
+    def strata(self, y: Array, n_groups: int) -> Ints:
         return y
 
     def weight_totals(self, examples: Examples) -> Floats:
@@ -121,6 +126,22 @@ class Classification(Task):
             is_positive = examples.y == self.positive
             threshold = calibration.best_f1_threshold(p, is_positive, examples.weights)
         return replace(self, slopes=slopes, threshold=threshold)
+
+    def estimates(self, scores: Floats) -> Floats:
+        return self.probabilities(scores)
+
+    def scores_of(self, estimates: Floats) -> Floats:
+        return relative_to_best(np.log(np.maximum(estimates, graph.LEAST_PROBABILITY)))
+
+    def loss(self, estimates: Floats, examples: Examples) -> float:
+        """Return the log loss. Its floor stops one wrong label from deciding the weights."""
+        own = estimates[np.arange(len(examples)), examples.y]
+        return float(
+            np.average(-np.log(np.maximum(own, 1e-6)), weights=self.sample_weight(examples))
+        )
+
+    def onnx_average(self, members: Sequence[tuple[Self, Tensor]], weights: Floats) -> Tensor:
+        return graph.averaged_scores(members, weights)
 
     def with_threshold(self, threshold: float | None) -> Self:
         if threshold is None:

@@ -12,7 +12,7 @@ from separatrix._tables.columns.number import NumberColumn
 from separatrix._tables.columns.raw import RawColumn
 from separatrix._tables.limits import MAX_CLASSES
 from separatrix._tables.readers.reading import forced_kinds
-from separatrix._tables.table import Table
+from separatrix._tables.table import Table, quoted
 
 _FEWEST_VALUES = 21
 _ROWS_OF_A_CLASS = 5
@@ -44,7 +44,16 @@ def holds_measurements(table: Table, name: str) -> bool:
 def read_target(table: Table, name: str, spec: ColumnSpec | None) -> tuple[Floats, ColumnSpec]:
     """Return the numbers, with NaN where there is none. `spec` is that of training, if past."""
     raw = RawColumn(table, name, NumberColumn.kind, is_target=True)
-    column = NumberColumn.infer(raw) if spec is None else parse_column(raw, spec)
+    try:
+        column = NumberColumn.infer(raw) if spec is None else parse_column(raw, spec)
+    except DataError:
+        if raw.mostly_has_digits and not raw.resembles_dates:
+            raise
+        raise DataError(
+            f"{table.source}, column {quoted(name)} holds"
+            f" {'dates' if raw.resembles_dates else 'words'}, and regression needs numbers. Check"
+            " --target, or give --task classification."
+        ) from None
     assert column is not None  # The kind is forced.
     column.check_scalable(table, name, training=False)
     return column.values, column.spec

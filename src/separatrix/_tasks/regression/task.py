@@ -1,6 +1,6 @@
 """The task of predicting a number."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self, TypedDict
 
@@ -133,9 +133,9 @@ class Regression(Task):
             _refuse_negatives(table, name, y)
         return Target(y, ~np.isnan(y))
 
-    def strata(self, y: Array) -> Ints:
+    def strata(self, y: Array, n_groups: int) -> Ints:
         """Return bands between quantiles. A value that many rows share is a band of its own."""
-        count = int(np.clip(len(y) // 10, 2, _STRATA))
+        count = int(np.clip(n_groups // 10, 2, _STRATA))
         edges = np.quantile(y, np.arange(1, count) / count, method="lower")
         is_shared = np.array([np.mean(y == edge) * count > 1 for edge in edges])
         return np.searchsorted(edges, y, "left") + np.searchsorted(edges[is_shared], y, "right")
@@ -180,6 +180,24 @@ class Regression(Task):
         ratio = float(shares @ examples.y) / predicted if predicted > 0 else 1.0
         return replace(self, factor=self.factor * ratio) if 0 < ratio < np.inf else self
 
+    def estimates(self, scores: Floats) -> Floats:
+        return self.predict(scores)[:, None]
+
+    def scores_of(self, estimates: Floats) -> Floats:
+        return self.encode(estimates)
+
+    def loss(self, estimates: Floats, examples: Examples) -> float:
+        found = NumberPredictions(examples.y, examples.weights, examples.groups, estimates[:, 0])
+        # In the unit of the plain variant, which is the one that averages.
+        error = found.score("rmse" if self.metric == "r2" else self.metric)
+        power = 2 if self.metric in ("rmse", "r2") else 1
+        return np.inf if error is None else float(np.float64(error / self.scale) ** power)
+
+    def onnx_average(self, members: Sequence[tuple[Self, Tensor]], weights: Floats) -> Tensor:
+        pairs = zip(members, weights, strict=True)
+        mean = op("Sum", *(task._onnx_predict(scores) * w for (task, scores), w in pairs))
+        return (mean - self.centre) / self.scale
+
     def with_threshold(self, threshold: float | None) -> Self:
         return self if threshold is None else _only_for_classes("--threshold")
 
@@ -200,9 +218,11 @@ class Regression(Task):
         return outputs.tensor.new_axis()
 
     def onnx_outputs(self, scores: Tensor) -> tuple[list[Port], None]:
+        return [float_output("prediction", self._onnx_predict(scores), 1)], None
+
+    def _onnx_predict(self, scores: Tensor) -> Tensor:
         z = scores * self.scale + self.centre
-        z = op("Exp", z) * self.factor if self.log else z
-        return [float_output("prediction", op("Clip", z, self.floor, self.ceiling), 1)], None
+        return op("Clip", op("Exp", z) * self.factor if self.log else z, self.floor, self.ceiling)
 
     def predictions(self, examples: Examples, scores: Floats) -> NumberPredictions:
         rows = np.arange(len(examples)) if examples.rows is None else examples.rows

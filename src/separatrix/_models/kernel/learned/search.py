@@ -3,5 +3,10 @@
 from separatrix._models.kernel.learned.rows import MAX_COLUMNS
 from separatrix._models.search import SearchSpace
 
-# Of a wider table it would read only some columns.
-SPACE = SearchSpace(time_exponent=1.5, auto_max_features=2 * MAX_COLUMNS)
+SPACE = SearchSpace(
+    time_exponent=1.5,
+    auto_priority=2,
+    auto_max_features=2 * MAX_COLUMNS,  # Of a wider table it would read only some columns.
+    auto_settings=lambda X, fixed: {},
+    auto_bagged=True,
+)

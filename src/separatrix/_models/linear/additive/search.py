@@ -2,4 +2,9 @@
 
 from separatrix._models.search import SearchSpace, log_axis
 
-SPACE = SearchSpace(axes=lambda X, fixed: {"alpha": log_axis(1, 3, -7, 7)}, warm_start=True)
+SPACE = SearchSpace(
+    axes=lambda X, fixed: {"alpha": log_axis(1, 3, -7, 7)},
+    warm_start=True,
+    auto_priority=1,
+    auto_finalist=True,
+)
