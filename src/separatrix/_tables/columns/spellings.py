@@ -23,8 +23,8 @@ _CHARACTERS = 0x30000
 # Each overlap of possible ligatures can double a pattern, so runs of them are cut at this length.
 _MAX_RUN = 8
 _MAX_PATTERNS = 100
-# ONNX Runtime cannot compile a pattern for keys of many more characters in all.
-_MAX_PATTERN_CHARACTERS = 2000
+# With keys of many more characters in one pattern, ONNX Runtime logs "DFA out of memory".
+_MAX_PATTERN_CHARACTERS = 600
 
 
 def matches(text: "Tensor", keys: Iterable[str]) -> "Tensor":
