@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
         "--runs", type=int, default=_RUNS, metavar="N", help="runs a median; default %(default)s"
     )
     parser.add_argument(
-        "--alone", action="store_true", help="run no peers, except in startup, cluster and train"
+        "--alone", action="store_true", help="run no peers, except in startup and cluster"
     )
     return parser
 

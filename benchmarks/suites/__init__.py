@@ -27,7 +27,6 @@ SUITES = [
     "startup",
     "peak",
     "cluster",
-    "train",
     "league",
     "reading",
 ]
