@@ -7,4 +7,5 @@ SPACE = SearchSpace(
     warm_start=True,
     auto_priority=1,
     auto_finalist=True,
+    auto_max_features=1000,  # Curves of more columns have few knots, and are slow to fit.
 )
