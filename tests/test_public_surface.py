@@ -80,6 +80,6 @@ def test_nothing_public_is_lost_or_added_unawares():
 def test_a_module_has_each_class_that_scikit_learns_has_too(name):
     ours, theirs = (import_module(f"{package}.{name}") for package in ("separatrix", "sklearn"))
     shared = {
-        each: getattr(separatrix, each) for each in separatrix.__all__ if each in theirs.__all__
+        each: getattr(separatrix, each) for each in separatrix.__all__ if hasattr(theirs, each)
     }
     assert {each: getattr(ours, each) for each in ours.__all__} == shared

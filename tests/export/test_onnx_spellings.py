@@ -16,8 +16,9 @@ from tests.export.onnx_helpers import outputs_of, session_of
 
 def assert_matched_by_key(texts):
     """Each key's pattern must match all the texts that have the key, and no other."""
-    keys, text = sorted(set(map(normal_form, texts))), graph_input("text", object, 1)
+    keys = sorted(set(map(normal_form, texts)))
     with new_graph("matches"):
+        text = graph_input("text", object, 1)
         found = [op("RegexFullMatch", text.tensor, pattern=spellings.pattern_of([k])) for k in keys]
         graph = write([text], [Port("found", concat(found), bool, (len(keys),))], {})
     matches = outputs_of(session_of(graph), {"text": np.array(texts, object)[:, None]})["found"]

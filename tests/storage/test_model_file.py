@@ -73,7 +73,7 @@ def test_a_table_model_comes_back_whole(tmp_path, penguins):
 
 def test_the_file_is_plain_safetensors_with_a_normal_mode(path, tmp_path):
     with safetensors.safe_open(path, "numpy") as opened:
-        assert json.loads(opened.metadata()["separatrix"])["format"] == 1
+        assert json.loads(opened.metadata()["separatrix"])["format"] == 2
         assert opened.get_tensor("model.intercept").shape == (3,)
     (tmp_path / "other").touch()
     assert stat.S_IMODE(path.stat().st_mode) == stat.S_IMODE((tmp_path / "other").stat().st_mode)

@@ -46,8 +46,8 @@ both = pytest.mark.parametrize(
 
 @both
 def test_by_default_it_is_train(kind, y):
-    model = kind().fit(X[:60], pd.Series(y[:60], name="answer"))
-    trained = sx.train(X[:60].assign(answer=y[:60]), "answer", task=kind._TASK)
+    model = kind(holdout=0).fit(X[:60], pd.Series(y[:60], name="answer"))
+    trained = sx.train(X[:60].assign(answer=y[:60]), "answer", task=kind._TASK, holdout=0)
     assert_array_equal(model.predict(X), trained.predict(X))
     assert model.model_.report_["target"] == "answer"
     trials = trained.report_["leaderboard"]

@@ -49,7 +49,10 @@ def trained(request):
     y = np.array(["low", "mid", "high"])[np.digitize(signal, [0.5, 2])]
     table = pl.DataFrame({"a": a, "b": b, "c": c, "town": town})
     table = table.with_columns(y=np.exp(signal / 3) if request.param == "regression" else y)
-    return table, sx.train(table, "y")
+    # The learned kernel would win the regression alone. It has no `alpha`, so it stays out.
+    return table, sx.train(
+        table, "y", params={"alpha": 1.0} if request.param == "regression" else {}
+    )
 
 
 def outputs(model, table):

@@ -1,5 +1,6 @@
 """The ridge solver and its bound, on every route, against CVXPY and LAPACK."""
 
+from separatrix._runtime.monitor import Monitor
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -111,7 +112,6 @@ def test_the_rounding_of_an_offset_is_not_taken_for_a_column():
 
 def test_the_step_limit_is_reported(monkeypatch):
     monkeypatch.setattr(ridge, "MAX_FACTOR_SIZE", 0)
-    monkeypatch.setattr(ridge, "MAX_STEPS", 10)
-    fit = solve_ridge(*problem(60, 50, "all"))
+    fit = ridge.RidgeProblem(*problem(60, 50, "all"), True).solve(Monitor(), max_steps=10)
     assert (fit.limit, fit.certificate.status) == ("max_iter", "stopped")
     assert fit.history.tolist() == [[10, pytest.approx(fit.certificate.gap)]]
