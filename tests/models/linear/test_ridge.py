@@ -1,6 +1,5 @@
 """The ridge solver and its bound, on every route, against CVXPY and LAPACK."""
 
-from separatrix._runtime.monitor import Monitor
 import cvxpy as cp
 import numpy as np
 import pytest
