@@ -22,6 +22,7 @@ Steps = tuple[Callable[[Any], Any], ...]
 
 # The results that one task merges, and the blocks that one task of a shuffle holds.
 _FAN_IN, _MIXED = 8, 4
+_FEW_TASKS = 64
 # Dask moves data to disk only once it takes 60% of a worker's memory. With the interpreter and a
 # task's own arrays, that is too late. So spilled blocks claim to be this many times as large.
 _SPILL_FACTOR = 8
@@ -122,15 +123,17 @@ class Blocks(Generic[T]):
     def _tasks(self) -> Iterator[Any]:
         from dask import delayed, is_dask_collection
 
-        # The steps hold the model's weights. As one value, they travel to each worker once.
-        name = uuid.uuid4().hex
-        work = delayed(partial(_apply_steps, self.steps), name=f"work-{name}", traverse=False)
+        name, work = uuid.uuid4().hex, partial(_apply_steps, self.steps)
+        # The steps hold the model's weights. As one value, they travel to each worker once. But Dask
+        # would run a few tasks on the worker that has that value, and leave the others idle.
+        shared = [delayed(work, name=f"work-{name}", traverse=False)] * (len(self) > _FEW_TASKS)
+        task = _run_task if shared else partial(_run_task, work=work)
         for k, part in enumerate(self.parts):
             key = f"block-{name}", k
             if is_dask_collection(part):
-                yield delayed(_run_task)(part, work, dask_key_name=key)
+                yield delayed(task, name=f"task-{name}")(part, *shared, dask_key_name=key)
             else:
-                yield delayed(partial(_run_task, part))(work, dask_key_name=key)
+                yield delayed(partial(task, part), name=f"task-{name}")(*shared, dask_key_name=key)
 
     def _prefetched(self) -> Iterator[Any]:
         from distributed import get_client
