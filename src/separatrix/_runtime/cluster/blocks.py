@@ -52,13 +52,13 @@ class Blocks(Generic[T]):
         """Make one pass. Return the merged results, or None if there are none."""
         if not self.on_dask:
             return _merged(merge, self.map(function))
-        from dask import delayed
+        from dask import compute, delayed
 
         level = list(self.map(function)._tasks())
         task = delayed(partial(_merged_arguments, merge), name=f"merge-{uuid.uuid4().hex}")
-        while len(level) > 1:
+        while len(level) > _FAN_IN:
             level = [task(*level[k : k + _FAN_IN]) for k in range(0, len(level), _FAN_IN)]
-        return level[0].compute(optimize_graph=False) if level else None
+        return _merged(merge, compute(*level, optimize_graph=False))
 
     def total(self, function: Callable[[T], Any]) -> Any:
         """Make one pass, and add the results up: numbers, arrays, or tuples of them."""
