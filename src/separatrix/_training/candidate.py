@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from separatrix._core.preprocessing import Preprocessing
-from separatrix._core.types import Matrix
+from separatrix._core.types import Array, Floats, Matrix
 from separatrix._models.pipeline.bases import Basis
 from separatrix._models.pipeline.model import as_fitted
 from separatrix._models.search import Params
@@ -17,6 +17,9 @@ from separatrix._tables.examples import Examples
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tasks.task import Task
 from separatrix._training.predictor import Predictor
+
+# Past this value of rows × centres², it is quicker not to make the features of an RBF basis.
+_LARGE_RBF = 1e10
 
 
 @dataclass(frozen=True)
@@ -55,16 +58,26 @@ class Candidate:
         preprocessor, X = Preprocessor.fit_transform(
             examples, self.preprocessing, self.basis is None
         )
+        estimator = self.build(X, optional)
+        if self.basis is None and self.spec.search.takes_basis:
+            X = _with_names(X, preprocessor.feature_names())
+        y, weights = self.task.encode(examples.y), self.task.sample_weight(examples)
+        basis = self.fit_estimator(estimator, optional["random_state"], X, y, weights)
+        return replace(self.assembled(preprocessor, basis, estimator), rows=examples.rows)
+
+    def fit_estimator(self, estimator: Any, seed: int, X: Matrix, y: Array, weights: Floats) -> Any:
+        """Fit any basis, and the estimator on it. Return the basis, or None."""
         basis = None
         if self.basis is not None:
-            basis = self.basis.fit(X, optional["random_state"])
+            if self.basis.kind == "rbf" and len(y) * min(self.basis.size, len(y)) ** 2 > _LARGE_RBF:
+                from separatrix._training.on_centres import fit_on_centres
+
+                if basis := fit_on_centres(estimator, self.basis, seed, X, y, weights):
+                    return basis
+            basis = self.basis.fit(X, seed)
             X = basis.transform(X)
-        elif self.spec.search.takes_basis:
-            X = _with_names(X, preprocessor.feature_names())
-        estimator = self.build(X, optional)
-        y, weights = self.task.encode(examples.y), self.task.sample_weight(examples)
         estimator.fit(X, y, sample_weight=weights)
-        return replace(self.assembled(preprocessor, basis, estimator), rows=examples.rows)
+        return basis
 
     def assembled(self, preprocessor: Preprocessor, basis: Any, estimator: Any) -> Predictor:
         """Put the fitted parts together, without what belongs to this run and not to the model."""
@@ -73,9 +86,12 @@ class Candidate:
         estimator.set_params(
             **{k: unset[k] for k in ("verbose", "max_time", "n_jobs") if k in unset}
         )
-        steps = [("basis", basis), ("model", estimator)]
-        model = as_fitted(estimator if basis is None else Pipeline(steps))
-        return Predictor(preprocessor, model, self.task)
+        return Predictor(preprocessor, fitted_model(basis, estimator), self.task)
+
+
+def fitted_model(basis: Any, estimator: Any) -> Any:
+    steps = [("basis", basis), ("model", estimator)]
+    return as_fitted(estimator if basis is None else Pipeline(steps))
 
 
 def _with_names(X: Matrix, names: list[str]) -> Matrix:

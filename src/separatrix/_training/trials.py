@@ -13,7 +13,6 @@ from scipy import sparse
 from separatrix._core.errors import ParameterError, SeparatrixError
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._core.warning import silenced
-from separatrix._models.pipeline.model import as_fitted
 from separatrix._models.search import Params
 from separatrix._runtime.cluster.connection import current_client
 from separatrix._runtime.monitor import Monitor, OutOfTime
@@ -21,7 +20,7 @@ from separatrix._runtime.threads import parallel_map, single_threaded_blas, thre
 from separatrix._tables.examples import Examples, Fold
 from separatrix._tables.preprocessor import Preprocessor
 from separatrix._tasks.task import Task
-from separatrix._training.candidate import Candidate
+from separatrix._training.candidate import Candidate, fitted_model
 from separatrix._training.fitting import fit_each
 from separatrix._training.predictor import Predictor
 from separatrix._training.sources import InMemory
@@ -234,22 +233,17 @@ class Trials:
             params = {**estimator.get_params(), "warm_start": True}
             estimator = self._warm.setdefault(_warm_key(first, fold), estimator)
             estimator.set_params(**params)
-        estimator.fit(*training[:2], sample_weight=training[2])
-        return [first.task.scores(as_fitted(estimator), X_test)]
+        basis = first.fit_estimator(estimator, self._seed, *training)
+        return [first.task.scores(fitted_model(basis, estimator), X_test)]
 
     def _encoded(self, candidate: Candidate, fold: int) -> tuple[Matrix, Matrix]:
-        """Return a fold's features. The preprocessor and basis see its training rows alone."""
+        """Return a fold's features before any basis, as fitted to its training rows alone."""
         preprocessing, basis = candidate.preprocessing, candidate.basis
         if (key := (preprocessing, fold, basis is None)) not in self._features:
             train, test = self._folds[fold]
             preprocessor, X = Preprocessor.fit_transform(train, preprocessing, basis is None)
             self._features[key] = X, preprocessor.transform(test.data, sparse.issparse(X))
-        X, X_test = self._features[key]
-        if basis is None:
-            return X, X_test
-        # These are large and quick to make, so they are not kept.
-        transformer = basis.fit(X, self._seed)
-        return transformer.transform(X), transformer.transform(X_test)
+        return self._features[key]
 
     def _trial(self, candidate: Candidate, results: list[_Result]) -> Trial:
         rows = max(len(fold.train) for fold in self._folds)

@@ -16,6 +16,11 @@ from separatrix._formats.model_file.schema import (
     stored_name,
 )
 from separatrix._models.fitted import Fitted, FittedModel
+from separatrix._models.linear.model import (
+    LinearClassifierModel,
+    LinearRegressorModel,
+    MultiOutputLinearModel,
+)
 from separatrix._models.matrices import check_finite
 from separatrix._models.pipeline import encoders, scalers, transformers
 from separatrix._models.pipeline.column_transformer import (
@@ -23,8 +28,13 @@ from separatrix._models.pipeline.column_transformer import (
     FittedColumnTransformer,
     parts_of,
 )
-from separatrix._models.pipeline.transformers import FittedTransformer, is_transformer
+from separatrix._models.pipeline.transformers import (
+    FittedNystroem,
+    FittedTransformer,
+    is_transformer,
+)
 from separatrix._models.registry import spec_of
+from separatrix._runtime.cached import cached_property
 
 TRANSFORMERS: tuple[type[FittedTransformer], ...] = (
     FittedColumnTransformer,
@@ -35,10 +45,11 @@ TRANSFORMERS: tuple[type[FittedTransformer], ...] = (
     scalers.FittedMaxAbsScaler,
     scalers.FittedRobustScaler,
     transformers.FittedPolynomial,
-    transformers.FittedNystroem,
+    FittedNystroem,
     transformers.FittedSplines,
 )
 TRANSFORMER_NAMES = ", ".join([*map(stored_name, TRANSFORMERS[:-1]), "BernoulliRBM"])
+_LINEAR = LinearClassifierModel, LinearRegressorModel, MultiOutputLinearModel
 
 
 @stored("Pipeline")
@@ -68,13 +79,28 @@ class FittedPipeline:
         return lambda X: last(self._transformed(X))
 
     def scores(self, X: Matrix) -> Floats:
-        return np.asarray(last_step(self).scores(self._transformed(X)))
+        return np.asarray(self._folded[-1].scores(self._transformed(X)))
 
     def shifted_logits(self, X: Matrix) -> Floats:
-        return np.asarray(last_step(self).shifted_logits(self._transformed(X)))
+        return np.asarray(self._folded[-1].shifted_logits(self._transformed(X)))
+
+    @cached_property
+    def _folded(self) -> list[Any]:
+        """The steps, with a linear model's weights multiplied into an RBF basis before it.
+
+        A row then costs a product with a vector for each output, not with an m × m matrix.
+        """
+        *before, last = steps = active_steps(self)
+        is_rbf = before and isinstance(before[-1], FittedNystroem) and before[-1].is_rbf
+        if not (is_rbf and isinstance(last, _LINEAR)):
+            return steps
+        weights = np.atleast_2d(last.coef @ before[-1].normalisation)
+        identity = np.eye(len(weights)) if last.coef.ndim > 1 else np.ones(1)
+        basis = replace(before[-1], normalisation=weights)
+        return [*before[:-1], basis, replace(last, coef=identity)]
 
     def _transformed(self, X: Matrix) -> Matrix:
-        for transformer in active_steps(self)[:-1]:
+        for transformer in self._folded[:-1]:
             X = transformer.transform(X)
         check_finite(X)
         return X

@@ -181,6 +181,10 @@ class FittedNystroem(FittedTransformer):
         return len(self.normalisation)
 
     @property
+    def is_rbf(self) -> bool:
+        return bool(self.param("kernel") == "rbf")
+
+    @property
     def gamma(self) -> float:
         return self.argument("gamma", 1 / self.n_features)
 
@@ -190,14 +194,19 @@ class FittedNystroem(FittedTransformer):
         return float(next((value for value in given if value is not None), default))
 
     def transform(self, X: Matrix) -> Matrix:
-        if self.param("kernel") != "rbf":
+        if not self.is_rbf:
             return super().transform(X)
         C = self.centres.astype(np.float64)
         C = sparse.csr_array(C) if sparse.issparse(C) else C
+        out, step = np.empty((X.shape[0], self.n_outputs)), max(2**18 // C.shape[0], 256)
         with np.errstate(over="ignore", invalid="ignore"):  # The pipeline refuses the result.
-            products = to_dense_or_csr(X @ C.T, as_sparse=False)
-            distances = (X * X).sum(axis=1)[:, None] - 2 * products + (C * C).sum(axis=1)
-            return np.exp(-self.gamma * np.maximum(distances, 0)) @ self.normalisation.T
+            norms = (C * C).sum(axis=1)
+            for top in range(0, len(out), step):
+                A = X[top : top + step]
+                products = to_dense_or_csr(A @ C.T, as_sparse=False)
+                distances = np.maximum((A * A).sum(axis=1)[:, None] - 2 * products + norms, 0)
+                out[top : top + step] = np.exp(-self.gamma * distances) @ self.normalisation.T
+        return out
 
     def _restored(self) -> Any:
         transformer = super()._restored()

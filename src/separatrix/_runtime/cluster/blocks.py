@@ -124,8 +124,8 @@ class Blocks(Generic[T]):
         from dask import delayed, is_dask_collection
 
         name, work = uuid.uuid4().hex, partial(_apply_steps, self.steps)
-        # The steps hold the model's weights. As one value, they travel to each worker once. But Dask
-        # would run a few tasks on the worker that has that value, and leave the others idle.
+        # The steps hold the model's weights. As one value, they travel to each worker once. But
+        # Dask would run a few tasks on the worker that has that value, and leave the others idle.
         shared = [delayed(work, name=f"work-{name}", traverse=False)] * (len(self) > _FEW_TASKS)
         task = _run_task if shared else partial(_run_task, work=work)
         for k, part in enumerate(self.parts):

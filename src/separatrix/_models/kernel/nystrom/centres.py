@@ -49,6 +49,10 @@ class Centres(ABC):
         parallel_map(fill, range(0, len(out), _BAND), threads)
         return out
 
+    def gram(self, threads: int) -> Floats:
+        """Return the centres' own kernel matrix."""
+        return self.matrix(self.X, np.float64, threads)
+
     def product(self, X: Matrix, C: Floats, threads: int) -> Floats:
         """Return K(X, centres) C."""
 

@@ -63,7 +63,7 @@ class Problem:
         self.in_units = partial(_in_units, weight_unit, self.target_unit)
         self._source = source.map(self.in_units)
         self._height = 96 * max(round(_SLICE_COST / (96 * m * centres.cost)), 2)
-        self.L = centres.matrix(centres.X, np.float64, self.threads)
+        self.L = centres.gram(self.threads)
         diagonal = self.L.diagonal()
         self.L.flat[:: m + 1] = np.where(diagonal > 0, diagonal * (1 + centres.jitter), 1.0)
         if not factor(self.L):
