@@ -4,6 +4,10 @@ import numpy as np
 
 from benchmarks.datasets import Dataset, data_file
 
+WITH_CLASSES = [
+    *("adult", "bank", "spam", "credit", "loans", "cells", "remote_work", "email", "insurance"),
+    *("satellite", "letter", "dna", "wine", "job_length", "election"),
+]
 # With more features than this, X stays sparse.
 _WIDE = 1000
 

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks.datasets import Dataset, load, scale_gamma
+from benchmarks.league import load_league
 from benchmarks.quality.kernel_svm import measure
 from benchmarks.report import Report, by_workload, table
 from benchmarks.rounds import OURS, Measurement, Variants, run_interleaved
@@ -43,6 +44,9 @@ def compare(
 
 
 def data_of(workload: Workload) -> Dataset:
+    if workload.data.startswith("league/"):
+        data = load_league(workload.data.removeprefix("league/"))
+        return replace(data, y=np.unique(data.y, return_inverse=True)[1])
     return load(workload.data, rows=workload.rows, sparse=workload.sparse)
 
 

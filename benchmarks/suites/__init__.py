@@ -14,6 +14,7 @@ SUITES = [
     "svm_classes",
     "svm_cores",
     "svm_kernels",
+    "svm_league",
     "svr",
     "nystrom",
     "tuning",

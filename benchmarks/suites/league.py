@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.datasets import data_file
+from benchmarks.league import WITH_CLASSES
 from benchmarks.process import in_fresh_process, in_warm_process
 from benchmarks.report import Report, by_workload, figure, table
 from benchmarks.rounds import with_peers
 
 WORKLOADS = [
-    *("adult", "bank", "spam", "credit", "loans", "cells", "remote_work", "email", "insurance"),
-    *("satellite", "letter", "dna", "wine", "job_length", "election"),
+    *WITH_CLASSES,
     *("ames", "concrete", "diamonds", "deliveries", "hotel_rates", "computers", "grades"),
 ]
 _LARGE = ["courses", "adult_all", "diamonds_all", "flights"]
