@@ -5,17 +5,20 @@ them all. Numba's own loops do not keep a block of sums in registers. LLVM split
 fit any processor. No bounds are checked.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 
 from separatrix._numerics.simd import FUSED, INDEX, VectorAccess, broadcast, distance, product
 
-_AVX512 = "+avx512f" in binding.get_host_cpu_features().flatten().split(",")
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_AVX512 = "+avx512bw" in _FEATURES.split(",")
+# Whether one instruction multiplies pairs of 16-bit integers, and adds each pair's products.
+HAS_PAIR_PRODUCTS = "+avx2" in _FEATURES.split(",")
 # Six rows by two registers: twelve sums, which with their operands fill sixteen registers.
 HEIGHT, PANEL_BYTES = 6, 128 if _AVX512 else 64
 # The side of a block that is transposed in registers.
@@ -58,6 +61,48 @@ def _block(term: Callable[[Any, Any, Any], Any]) -> Any:
         return types.none(X, rows, offsets, panel, out, types.int64), emit
 
     return intrinsic(typer)
+
+
+def _block_of_integers(
+    _: Any, words: Any, width: Any, rows: Any, panel: Any, out: Any, stride: Any
+) -> Any:
+    """Like `block_of_products`, for rows of `width` words: pairs of int16, and then an offset.
+
+    It needs `HAS_PAIR_PRODUCTS`. The sums are int32, which may wrap around on the way.
+    """
+    lanes, name = PANEL_BYTES // 8, "avx512.pmaddw.d.512" if _AVX512 else "avx2.pmadd.wd"
+
+    def emit(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+        data, index, packed, results = (
+            VectorAccess(context, b, signature.args[k], arguments[k], lanes) for k in (0, 2, 3, 4)
+        )
+        pairs, last = ir.VectorType(ir.IntType(16), 2 * lanes), b.sub(arguments[1], INDEX(1))
+        kind = ir.FunctionType(packed.type, [pairs, pairs])
+        multiply = cgutils.get_or_insert_function(b.module, kind, f"llvm.x86.{name}")
+        starts = [b.mul(index.scalar(INDEX(r)), arguments[1]) for r in range(HEIGHT)]
+
+        def operands(column: Any) -> Iterator[tuple[Any, Any]]:
+            first = b.mul(column, INDEX(2 * lanes))
+            vectors = [packed.load(b.add(first, INDEX(at))) for at in (0, lanes)]
+            for start in starts:
+                x = broadcast(b, data.scalar(b.add(start, column)), lanes)
+                yield from ((x, vector) for vector in vectors)
+
+        sums = [cgutils.alloca_once_value(b, b.add(*both)) for both in operands(last)]
+        with cgutils.for_range(b, last) as column:
+            for total, both in zip(sums, operands(column.index), strict=True):
+                term = b.call(multiply, [b.bitcast(each, pairs) for each in both])
+                b.store(b.add(b.load(total), term), total)
+        for k, total in enumerate(sums):
+            at = b.add(b.mul(INDEX(k // 2), arguments[5]), INDEX(k % 2 * lanes))
+            results.store(b.sitofp(b.load(total), results.type), at)
+        return context.get_dummy_value()
+
+    def skip(context: Any, *_: Any) -> Any:
+        return context.get_dummy_value()
+
+    signature = types.none(words, types.int64, rows, panel, out, types.int64)
+    return signature, emit if HAS_PAIR_PRODUCTS else skip
 
 
 def _square(builder: Any, x: Any, values: Any) -> Any:
@@ -124,6 +169,7 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
 block_of_products = _block(product)
 block_of_l1 = _block(distance)
 block_of_squared_l2 = _block(_square)
+block_of_integers = intrinsic(_block_of_integers)
 weighted_sum = intrinsic(_weighted_sum)
 transpose_square = intrinsic(_transpose_square)
 prefetch = intrinsic(_prefetch)

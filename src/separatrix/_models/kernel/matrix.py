@@ -11,7 +11,8 @@ from functools import partial
 import numpy as np
 
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.kernel.formula import SQUARED_L2_BY_DOT, Formula
+from separatrix._models.kernel.formula import EXP, SQUARED_L2_BY_DOT, SQUARED_L2_OF_INTEGERS, Formula
+from separatrix._models.kernel.integer_rows import IntegerRows, as_integers
 from separatrix._models.kernel.kernels import Kernel, PreparedSamples
 from separatrix._models.kernel.tiles import (
     NO_MATVEC,
@@ -23,7 +24,8 @@ from separatrix._models.kernel.tiles import (
     evaluate,
     new_scratch,
 )
-from separatrix._numerics.rows import DenseOrCSR
+from separatrix._numerics.panels import HAS_PAIR_PRODUCTS
+from separatrix._numerics.rows import DenseOrCSR, as_rows
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
@@ -52,6 +54,13 @@ class KernelMatrix(PreparedSamples):
         per_number = 0.045 if self.rows.is_sparse else 0.021
         # Estimated nanoseconds for one value in float32.
         self.entry_cost = 1.0 if self.is_precomputed else 0.5 + per_number * self.rows.mean_length
+        self._integers: IntegerRows | None = None
+        integer_cost = 0.6 + 0.0125 * self.n_features
+        is_rbf = self.formula.base_op == SQUARED_L2_BY_DOT
+        if is_rbf and HAS_PAIR_PRODUCTS and integer_cost < 0.9 * self.entry_cost:
+            rows = np.arange(X.shape[0]) if order is None else order
+            self._integers = as_integers(X, rows, threads)
+            self.entry_cost = integer_cost if self._integers else self.entry_cost
         self._threads, self._local, self._lock = threads, threading.local(), threading.Lock()
         self._rows32: DenseOrCSR | None = None
 
@@ -128,11 +137,12 @@ class KernelMatrix(PreparedSamples):
 
     def compiled_arguments(self, use_float32: bool) -> tuple[Formula, DenseOrCSR, Scratch]:
         """Return what `tiles.evaluate` needs of this matrix, with the calling thread's scratch."""
-        data = self._rows_in_float32() if use_float32 else self.rows
-        scratch = vars(self._local).setdefault("scratch", {})
-        if use_float32 not in scratch:
-            scratch[use_float32] = new_scratch(self.formula, data)
-        return self.formula, data, scratch[use_float32]
+        arguments: dict[bool, tuple[Formula, DenseOrCSR, Scratch]]
+        arguments = vars(self._local).setdefault("arguments", {})
+        if use_float32 not in arguments:
+            formula, data = self._formula_and_rows(use_float32)
+            arguments[use_float32] = formula, data, new_scratch(formula, data)
+        return arguments[use_float32]
 
     def is_convex_on(self, rows: Ints) -> bool:
         known = self.function.is_convex_at_zero_sum
@@ -164,8 +174,16 @@ class KernelMatrix(PreparedSamples):
         """The error of each row's values in float32. A sum of d terms may have √d + 4 ulps."""
         if self.is_exact:
             return np.full(len(self.rows.squared_norms), np.inf)
-        relative = 2.0**-24 * (math.sqrt(self.rows.mean_length) + 4)
+        relative = 2.0**-24 * (4 if self._integers else math.sqrt(self.rows.mean_length) + 4)
         return relative * self.function.error_amplification(self.rows, self.formula) + 1e-37
+
+    def _formula_and_rows(self, use_float32: bool) -> tuple[Formula, DenseOrCSR]:
+        if self._integers is None:
+            return self.formula, self._rows_in_float32() if use_float32 else self.rows
+        words, step = self._integers
+        formula = Formula(SQUARED_L2_OF_INTEGERS, EXP, gamma=float(self.function.gamma) * step**2)
+        rows = as_rows(np.empty((0, self.n_features)))._replace(indices=words.ravel())
+        return formula, rows.to_float32() if use_float32 else rows
 
     def _rows_in_float32(self) -> DenseOrCSR:
         with self._lock:  # A cached property would let each thread make a copy of its own.
@@ -184,9 +202,8 @@ class KernelMatrix(PreparedSamples):
     ) -> None:
         monitor.check()
         formula, data, scratch = self.compiled_arguments(use_float32)
-        no_store = Store(
-            rows[:0], data.squared_norms, 0
-        )  # in the data's type, to compile only once
+        # It is in the data's type, so that `evaluate` is compiled only once.
+        no_store = Store(rows[:0], data.squared_norms, 0)
         evaluate(formula, data, rows, data, columns, scratch, product, transposed, no_store)
 
 

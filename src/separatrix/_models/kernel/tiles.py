@@ -18,10 +18,12 @@ from separatrix._models.kernel.formula import (
     POWER,
     SQUARED_L2,
     SQUARED_L2_BY_DOT,
+    SQUARED_L2_OF_INTEGERS,
     TANH,
     Formula,
 )
 from separatrix._numerics import panels
+from separatrix._numerics.aligned import aligned_zeros
 from separatrix._numerics.exponential import exp_neg_inplace
 from separatrix._numerics.panels import HEIGHT, PANEL_BYTES, SQUARE
 from separatrix._numerics.pointers import window
@@ -31,6 +33,8 @@ from separatrix._runtime.jit import jit_inline, jit_no_alloc
 
 # The rows a of one tile.
 TILE_ROWS = 8 * HEIGHT
+# The rows b of one panel of integers.
+_WORD_LANES = PANEL_BYTES // 4
 
 
 class MatVec(NamedTuple):
@@ -69,6 +73,7 @@ class Scratch(NamedTuple):
     """One thread's working memory."""
 
     packed: Floats  # the rows b, as a vector of lanes for each column
+    packed_words: Array  # the same, for integers
     vector_of: Array  # for sparse rows, which vector has each column; vector 0 is all zero
     tile: Floats
     weights: Floats  # those of `MatVec`, padded with zeros
@@ -79,24 +84,19 @@ class Scratch(NamedTuple):
 def new_scratch(formula: Formula, B: DenseOrCSR) -> Scratch:
     dtype, columns = B.dense.dtype, B.dense.shape[1]
     lanes = LANE_BYTES // dtype.itemsize
-    vectors = 0 if formula.base_op == LOOKUP else columns
+    words = (columns + 3) // 2 if formula.base_op == SQUARED_L2_OF_INTEGERS else 0
+    vectors = 0 if formula.base_op == LOOKUP or words else columns
     if B.is_sparse:
         vectors = min(columns, lanes * int(np.diff(B.indptr).max(initial=0)))
     return Scratch(
-        packed=_aligned((vectors + 3) * lanes, dtype),
+        packed=aligned_zeros(((vectors + 3) * lanes,), dtype),
+        packed_words=aligned_zeros((words * lanes,), np.uint32),
         vector_of=np.zeros(columns if B.is_sparse else 0, np.uint32),
-        tile=_aligned((2 * TILE_ROWS + 2) * lanes, dtype),
+        tile=aligned_zeros(((2 * TILE_ROWS + 2) * lanes,), dtype),
         weights=np.zeros(lanes),
         tile_rows=np.zeros(TILE_ROWS, np.int64),
         offsets=np.zeros(TILE_ROWS, dtype),
     )
-
-
-def _aligned(count: int, dtype: np.dtype) -> Floats:
-    """Return zeros that start on a cache line, so that no vector straddles two."""
-    memory = np.zeros(count + 16, dtype)
-    first = -memory.__array_interface__["data"][0] % 64 // dtype.itemsize
-    return memory[first : first + count]
 
 
 @jit_inline
@@ -112,6 +112,19 @@ def _pack_dense(formula: Formula, B: DenseOrCSR, ib: Ints, padded: int, packed: 
         for c in range(columns):
             lane[np.uint64(c * lanes)] = factor * source[c]
         lane[columns * lanes] = B.squared_norms[row] if by_dot else formula.coef0
+
+
+@jit_inline
+def _pack_integers(B: DenseOrCSR, ib: Ints, padded: int, packed: Array) -> None:
+    """Pack −2 times the rows into panels, and then their squared norms."""
+    words = (B.dense.shape[1] + 3) // 2
+    for b in range(padded):
+        source = window(B.indices, ib[b if b < len(ib) else len(ib) - 1] * words, words)
+        lane = window(packed, b // _WORD_LANES * _WORD_LANES * words + b % _WORD_LANES, 0)
+        for c in range(words - 1):
+            pair = np.int64(source[c])
+            lane[np.uint64(c * _WORD_LANES)] = -2 * (pair & -0x10000) | -2 * pair & 0xFFFF
+        lane[np.uint64((words - 1) * _WORD_LANES)] = source[words - 1]
 
 
 @jit_inline
@@ -156,6 +169,17 @@ def _dense_base_op(base_op: int, A: DenseOrCSR, height: int, padded: int, scratc
                 panels.block_of_squared_l2(A.dense, rows, offsets, panel, out, padded)
             else:
                 panels.block_of_products(A.dense, rows, offsets, panel, out, padded)
+
+
+@jit_inline
+def _integer_base_op(A: DenseOrCSR, height: int, padded: int, scratch: Scratch) -> None:
+    words = (A.dense.shape[1] + 3) // 2
+    for a in range(0, height, HEIGHT):
+        rows = window(scratch.tile_rows, a, HEIGHT)
+        for b in range(0, padded, _WORD_LANES):
+            panel = window(scratch.packed_words, b * words, 0)
+            out = window(scratch.tile, a * padded + b, 0)
+            panels.block_of_integers(A.indices, words, rows, panel, out, padded)
 
 
 @jit_inline
@@ -210,7 +234,7 @@ def _transform(formula: Formula, values: Floats, spare: Floats) -> None:
             spare[k] = values[k]
             values[k] = 1 if transform == POWER else values[k] + values[k]
     for k in range(len(values) if formula.gamma != 1 else 0):
-        values[k] *= formula.gamma
+        values[k] *= values.dtype.type(formula.gamma)
     if transform in (EXP, TANH):
         exp_neg_inplace(values)
     if transform == TANH:  # tanh |x| = (1 − e) / (1 + e), with e = exp(−2|x|).
@@ -271,7 +295,8 @@ def evaluate(
     A precomputed kernel is read from B[ib[b], ia[a]]. No bounds are checked.
     """
     base_op, tile, is_sparse = formula.base_op, scratch.tile, len(A.indptr) > 0
-    lanes, panel = LANE_BYTES // tile.itemsize, PANEL_BYTES // tile.itemsize
+    lanes, is_integer = LANE_BYTES // tile.itemsize, base_op == SQUARED_L2_OF_INTEGERS
+    panel = _WORD_LANES if is_integer else PANEL_BYTES // tile.itemsize
     by_entry = base_op == LOOKUP or (is_sparse and base_op in (L1, SQUARED_L2))
     spare = window(tile, (TILE_ROWS + 2) * lanes, TILE_ROWS * lanes)
     for left in range(0, len(ib), lanes):
@@ -280,6 +305,8 @@ def evaluate(
         if not by_entry:
             if is_sparse:
                 used = _pack_sparse(formula, B, batch, scratch)
+            elif is_integer:
+                _pack_integers(B, batch, padded, scratch.packed_words)
             else:
                 _pack_dense(formula, B, batch, padded, scratch.packed)
         for b in range(padded if len(matvec.weights) else 0):
@@ -297,6 +324,8 @@ def evaluate(
                         tile[a * padded + b] = _entry(base_op, A, scratch.tile_rows[a], B, j)
             elif is_sparse:
                 _sparse_base_op(base_op, A, height, padded, scratch)
+            elif is_integer:
+                _integer_base_op(A, height, padded, scratch)
             else:
                 _dense_base_op(base_op, A, height, padded, scratch)
             size = height * padded
