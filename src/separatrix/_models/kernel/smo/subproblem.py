@@ -19,6 +19,8 @@ from separatrix._runtime.jit import jit_no_alloc
 
 # The bits of a key that hold its index. They limit a subproblem to 4,096 variables.
 _INDEX = 4095
+# Exact steps zigzag where rows are correlated. Longer ones save a fifth of the steps at a large C.
+_EXACT_STEPS, _OVER_RELAXATION = 16, 1.3
 
 
 @jit_no_alloc
@@ -88,6 +90,7 @@ def smo(
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
         curvature64 = np.float64(Kii) + diagonal[j] - 2.0 * Ki[j]
         delta = (G[j] - np.float64(Gi)) / (curvature64 if curvature64 > tau else tau)
+        delta *= 1.0 if step < _EXACT_STEPS else _OVER_RELAXATION
         delta = room_i if room_i < delta else delta
         delta = room_j if room_j < delta else delta
         # Land on a bound exactly: a variable just inside it would count as free.
