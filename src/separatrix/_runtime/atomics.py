@@ -15,9 +15,12 @@ from numba import types
 from numba.extending import intrinsic
 
 from separatrix._core.types import Ints
+from separatrix._runtime.jit import jit_inner
 
 # Indices of the counters, far enough apart to be on different cache lines.
 TAKEN, DONE = 0, 16
+# Spin-wait iterations before a thread yields its core: some tens of microseconds.
+_SPINS = 50_000
 
 if sys.platform == "win32":
     _yield = ctypes.windll.kernel32.SwitchToThread
@@ -80,3 +83,12 @@ fetch_add = intrinsic(_fetch_add)
 compare_and_increment = intrinsic(_compare_and_increment)
 atomic_load = intrinsic(_atomic_load)
 call_address = intrinsic(_call_address)
+
+
+@jit_inner
+def wait_until_done(counters: Ints, tasks: int, yield_address: int) -> None:
+    spins = 0
+    while atomic_load(counters, DONE) < tasks:
+        spins += 1
+        if spins > _SPINS:
+            call_address(yield_address)

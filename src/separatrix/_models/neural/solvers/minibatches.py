@@ -1,7 +1,6 @@
 """Split minibatch steps into tasks, and allocate the memory and threads that run them."""
 
 import math
-import time
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
@@ -15,12 +14,12 @@ from separatrix._models.neural.losses import LOSSES
 from separatrix._models.neural.objective import Objective
 from separatrix._models.neural.solvers.curves import Curves
 from separatrix._models.neural.solvers.steps import Buffers, Data, StepPlan, take_steps
+from separatrix._numerics.masked_product import MAX_DENSITY
 from separatrix._numerics.pointers import gemm_address
 from separatrix._numerics.updates import UpdateRule
 from separatrix._runtime.adaptive_threads import AdaptiveThreads
 from separatrix._runtime.atomics import YIELD_ADDRESS, new_counters
 from separatrix._runtime.memory import require_memory
-from separatrix._runtime.threads import parallel_map
 
 # BLAS repacks the weights for each shard, which is not worth it for fewer rows than this.
 _SHARD_ROWS = 64
@@ -68,7 +67,11 @@ class Minibatches:
             sizes[0] = 0
         require_memory(3 * sum(sizes), f"A batch of {batch} rows", "Lower batch_size.")
         offsets = [0, *accumulate(sizes)]
-        layers = [(w, offsets[i], parameter_count(widths[: i + 1])) for i, w in enumerate(widths)]
+        skips = _skips_zeros(objective, network, regularisers)
+        layers = [
+            (w, offsets[i], parameter_count(widths[: i + 1]), skips[min(i, 1)])
+            for i, w in enumerate(widths)
+        ]
         blocks = _blocks(widths)
         plan = StepPlan(
             layers=np.array(layers, np.int64),
@@ -106,16 +109,18 @@ class Minibatches:
         losses = np.empty(len(order))
         shared = (*self._fixed, order, losses, rate, steps_before, self.averaged, new_counters())
         self.averaged += math.ceil(len(order) / self._batch)
-
-        def join(scratch: Floats) -> float:
-            start = time.thread_time()
-            take_steps(*shared, scratch)
-            return time.thread_time() - start
-
-        start, threads = time.perf_counter(), self._threads.count
-        busy = sum(parallel_map(join, self._scratch[:threads], threads))
-        self._threads.record(busy, time.perf_counter() - start)
+        self._threads.join(lambda thread: take_steps(*shared, self._scratch[thread]))
         return losses
+
+
+def _skips_zeros(objective: Objective, network: Network, rates: Regularisers) -> tuple[bool, bool]:
+    """Tell whether enough inputs are zero for a product to skip them, and enough hidden units."""
+    X, inputs = objective.X, 1.0
+    if network.embedding is None and not sparse.issparse(X):
+        inputs = np.count_nonzero(sample := X[:: 1 + len(X) // 64]) / sample.size
+    hidden = 0.5 if network.activation == "relu" else 1.0
+    densities = inputs * (1 - rates.input_dropout), hidden * (1 - rates.dropout)
+    return densities[0] < MAX_DENSITY, densities[1] < MAX_DENSITY
 
 
 def _blocks(widths: tuple[int, ...]) -> list[tuple[int, int, int]]:

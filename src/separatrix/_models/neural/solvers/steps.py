@@ -25,14 +25,14 @@ from separatrix._models.neural.solvers.curves import (
     embedding_gradient,
     refresh_tables,
 )
+from separatrix._numerics.masked_product import add_masked_product
 from separatrix._numerics.pointers import gemm, window
 from separatrix._numerics.random import key_of, uniform_at
+from separatrix._numerics.simd import LANE_BYTES
 from separatrix._numerics.updates import UpdateRule, project_max_norm, update
-from separatrix._runtime.atomics import DONE, TAKEN, atomic_load, call_address, fetch_add
+from separatrix._runtime.atomics import DONE, TAKEN, fetch_add, wait_until_done
 from separatrix._runtime.jit import jit, jit_inner
 
-# Spin-wait iterations before a thread yields its core: some tens of microseconds.
-_SPINS = 50_000
 # The weights after step t count in the average as about t to this power, so the average spans a
 # fixed share of a run of any length. This is Shamir and Zhang's polynomial-decay averaging.
 AVERAGING_POWER = 3
@@ -47,7 +47,9 @@ class Data(NamedTuple):
 
 
 class StepPlan(NamedTuple):
-    layers: Ints  # for each layer: width, offset in the buffers, offset in θ of its next weights
+    # For each layer: width, offset in the buffers, offset in θ of its next weights, and whether its
+    # values are mostly zero.
+    layers: Ints
     blocks: Ints  # for each block: layer, first row of its weights, number of rows
     batch: int
     shards: int
@@ -102,11 +104,7 @@ def take_steps(
         rows, t = window(order, step * batch, size), steps_before + step + 1
         key = key_of(plan.seed, t)
         phase_start = 0 if task < shards else (shards if task < updates_end else updates_end)
-        spins = 0
-        while atomic_load(counters, DONE) < step * tasks + phase_start:
-            spins += 1
-            if spins > _SPINS:
-                call_address(plan.yield_address)
+        wait_until_done(counters, step * tasks + phase_start, plan.yield_address)
 
         eta = rate
         if rule.adam:
@@ -201,7 +199,7 @@ def _forward(
         for r in range(m):
             x[r * (d + 1) + d] = 1
         A, W, Z = (values, x_at, d + 1), (theta, layers[i, 2], n), (values, z_at, n + 1)
-        gemm(plan.gemm, (False, False), (m, n, d + 1), A, W, Z)
+        _product(plan, i, np.bool_(False), (m, n, d + 1), A, W, Z)
 
 
 @jit_inner
@@ -265,7 +263,7 @@ def _gradient(
     if i > 0 or len(data.starts) == 0:
         A = buffers.values, layers[i, 1] + top, d + 1
         D = buffers.deltas, layers[i + 1, 1], n + 1
-        gemm(plan.gemm, (True, False), (height, n, len(rows)), A, D, (out, 0, n))
+        _product(plan, i, np.bool_(True), (height, n, len(rows)), A, D, (out, np.int64(0), n))
         return
     for j in range(height * n):
         out[j] = 0
@@ -285,6 +283,22 @@ def _gradient(
             _add_multiple(window(out, (c - top) * n, n), x, delta)
         if top + height > d:
             _add_multiple(window(out, (d - top) * n, n), 1.0, delta)
+
+
+@jit_inner
+def _product(plan: StepPlan, i: int, transposed: Any, shape: Any, A: Any, B: Any, C: Any) -> None:
+    """Set C to A B, or AᵀB, where A has the values of layer i."""
+    (m, n, k), lanes = shape, LANE_BYTES // C[0].itemsize
+    masked = n // lanes * lanes * plan.layers[i, 3]
+    if masked:
+        for r in range(m):
+            row = window(C[0], C[1] + r * C[2], masked)
+            for j in range(masked):
+                row[j] = 0
+        add_masked_product(transposed, m, masked, k, A, B, C)
+    if masked < n:
+        B, C = (B[0], B[1] + masked, B[2]), (C[0], C[1] + masked, C[2])
+        gemm(plan.gemm, (transposed, False), (m, n - masked, k), A, B, C)
 
 
 @jit_inner
