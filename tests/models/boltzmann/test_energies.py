@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 from separatrix._models.boltzmann.compiled import mean_field, softplus_totals
 from separatrix._models.boltzmann.float32 import PaddedRBM, copy_parameters
 from separatrix._models.boltzmann.restricted import RestrictedMachine
+from separatrix._models.boltzmann.solvers.gibbs_steps import GibbsSteps
 from separatrix._models.boltzmann.solvers.problem import Problem, exact_loss, objective_and_residual
 from separatrix._models.boltzmann.solvers.stochastic import Chains, Schedule
 from separatrix._models.boltzmann.unrestricted import UnrestrictedMachine
@@ -196,3 +197,17 @@ def test_the_sampled_gradient_tends_to_the_exact_one(shape, persistent):
     exact = exact_loss(machine, problem)[1]
     assert np.abs(exact).max() > 0.15
     assert_allclose(sampled.theta, exact, atol=0.015)
+
+
+@pytest.mark.parametrize("persistent", [True, False])
+def test_a_compiled_step_tends_to_the_exact_gradient(persistent):
+    machine = random_machine(*SHAPES[0], scale=0.7)
+    problem = random_problem(machine, "generative")
+    X, _, row_weights = problem.take(np.tile(problem.rows, 2000), np.float32)
+    working, stepped = PaddedRBM.of(machine), machine.zeros_like()
+    states = np.zeros((15_000, machine.hidden)) if persistent else None
+    GibbsSteps(working, states, len(X), 15, 2).run(X, (row_weights / 2000).astype(X.dtype), 0)
+    copy_parameters(working, stepped)
+    exact = exact_loss(machine, problem)[1]
+    assert np.abs(exact).max() > 0.15
+    assert_allclose(machine.theta - stepped.theta, exact, atol=0.015)

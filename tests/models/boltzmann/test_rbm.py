@@ -10,6 +10,7 @@ from separatrix import BernoulliRBM, DataError, verify
 from separatrix._core.errors import ParameterError
 from separatrix._models.boltzmann import base as boltzmann_base
 from separatrix._models.boltzmann import likelihood, rbm
+from separatrix._models.boltzmann.solvers import gibbs_steps
 from tests.models.boltzmann.reference import Enumerated, bits, noisy_patterns
 
 
@@ -54,7 +55,7 @@ def test_the_pseudo_likelihood_of_wide_rows_is_right_on_average():
 
 def test_importance_sampling_is_within_three_standard_errors(monkeypatch):
     X, _ = noisy_patterns(600, columns=40, classes=8)
-    model = BernoulliRBM(16, n_iter=40, learning_rate=0.02, random_state=0).fit(X)
+    model = BernoulliRBM(16, n_iter=40, learning_rate=0.02, method="cd", random_state=0).fit(X)
     exact = model.log_likelihood(X)
     assert exact.mean() > -20  # Independent columns have about −26.
     monkeypatch.setattr(rbm, "MAX_STATES", 0)
@@ -156,3 +157,13 @@ def test_impossible_requests_are_refused():
         model.sample(0)
     with pytest.raises(DataError, match="memory"):
         model.sample(10**12)
+
+
+@pytest.mark.parametrize("method", ["pcd", "cd"])
+def test_threads_share_a_step_without_changing_it(method, monkeypatch):
+    X, _ = noisy_patterns(250, columns=150, classes=8)
+    model = BernoulliRBM(200, batch_size=60, n_iter=1, method=method, random_state=0)
+    one, three = (model.set_params(n_jobs=n).fit(X).components_ for n in (1, 3))
+    np.testing.assert_array_equal(one, three)
+    monkeypatch.setattr(gibbs_steps, "_TASK_WORK", 2**40)  # One task has all the units.
+    np.testing.assert_allclose(model.fit(X).components_, one, atol=1e-6)

@@ -12,7 +12,7 @@ from separatrix._runtime.jit import jit, jit_inner
 
 
 @jit_inner
-def _sigmoid(z: Any) -> Any:
+def sigmoid(z: Any) -> Any:
     e, one = exp_neg(abs(z)), np.float32(1)
     return (one if z >= 0 else e) / (one + e)
 
@@ -23,7 +23,7 @@ def sigmoid_in_place(Z: Floats) -> None:
     for r in range(len(Z)):
         z = Z[r]
         for j in range(len(z)):
-            z[j] = _sigmoid(z[j])
+            z[j] = sigmoid(z[j])
 
 
 def sample_bernoulli(P: Floats, rng: np.random.Generator) -> Floats:
@@ -85,7 +85,7 @@ def weighted_sigmoid_sums(Z: Floats, shifts: Floats, weights: Floats, by_shift: 
             row_total, shift_total = by_row[r], by_shift[k]
             if weight != 0:
                 for j in range(len(z)):
-                    term = weight * _sigmoid(z[j] + shift[j])
+                    term = weight * sigmoid(z[j] + shift[j])
                     row_total[j] += term
                     shift_total[j] += term
     return by_row
@@ -113,7 +113,7 @@ def mean_field(Z: Floats, J: Floats, max_sweeps: int, tol: float) -> Floats:
         for _ in range(max_sweeps):
             largest = 0.0
             for j in range(len(J)):
-                mean = _sigmoid(z[j])
+                mean = sigmoid(z[j])
                 largest = max(largest, abs(mean - means[r, j]))
                 _set_unit(means[r], z, J, j, mean)
             if largest < tol:
@@ -131,7 +131,7 @@ def gibbs_sweep(S: Floats, Z: Floats, J: Floats, first: int, last: int, uniform:
         s, z, u = S[r], Z[r], uniform[r]
         for j in range(len(J) - 1, -1, -1):
             if not first <= j < last:
-                _set_unit(s, z, J, j, 1.0 if u[j] < _sigmoid(z[j]) else 0.0)
+                _set_unit(s, z, J, j, 1.0 if u[j] < sigmoid(z[j]) else 0.0)
             elif j == first:
                 winner, best = first, -np.inf
                 for k in range(first, last):

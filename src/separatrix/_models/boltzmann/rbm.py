@@ -236,12 +236,10 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BoltzmannE
             if self._is_exact(machine, problem):
                 fit = train_exactly(machine, problem, epochs, monitor)
             else:
-                schedule, rng = (
-                    self._schedule(epochs, batch_size, False),
-                    generator(self.random_state_),
-                )
+                schedule = self._schedule(epochs, batch_size, False)
+                given = generator(self.random_state_), monitor, self.h_samples_
                 fit = train_stochastically(
-                    machine, problem, schedule, rng, monitor, self.h_samples_
+                    machine, problem, schedule, *given, thread_count(self.n_jobs)
                 )
             if fit.chains is not None:
                 # Contrastive divergence has a chain for each row of the last batch.

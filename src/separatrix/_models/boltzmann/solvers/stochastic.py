@@ -16,6 +16,7 @@ from separatrix._core.types import Floats, Ints
 from separatrix._models.boltzmann.float32 import PaddedRBM, copy_parameters
 from separatrix._models.boltzmann.machine import Machine
 from separatrix._models.boltzmann.restricted import RestrictedMachine
+from separatrix._models.boltzmann.solvers.gibbs_steps import GibbsSteps
 from separatrix._models.boltzmann.solvers.problem import (
     Problem,
     SolverResult,
@@ -29,6 +30,8 @@ Batch = tuple[Floats, Ints, Floats]
 
 _ADAM = UpdateRule(adam=True, nesterov=False, momentum=0.9, beta_2=0.999, epsilon=1e-8, tiny=1e-15)
 _GATHERED_ELEMENTS = 2**16
+# In weights × rows: about ten milliseconds, after which Python looks at Ctrl-C and the clock.
+_WORK_PER_CALL = 2**28
 # The history holds about this many losses, each on a number of rows in this range.
 _HISTORY_POINTS, _HISTORY_ROWS = 40, (32, 256)
 
@@ -52,10 +55,7 @@ class Chains:
     def add_gradient(
         self, machine: Machine, gradient: Machine, V: Floats, row_weights: Floats
     ) -> None:
-        """Add an estimate of the gradient of −Σ weight × log p(v).
-
-        `gradient` may be the machine itself: it is changed only after the chains have moved.
-        """
+        """Add an estimate of the gradient of −Σ weight × log p(v)."""
         data = machine.posterior(V)
         if self.states is None or not self._schedule.persistent:
             self.states = machine.start_chains(V, data, self._rng)
@@ -74,22 +74,25 @@ def train_stochastically(
     rng: np.random.Generator,
     monitor: Monitor,
     hidden_states: Floats | None = None,
+    threads: int = 1,
 ) -> SolverResult:
-    """Train `machine` in place. A restricted one's chains may start from `hidden_states`."""
+    """Train `machine` in place. Plain steps need an RBM, and its chains' `hidden_states`."""
     working = PaddedRBM.of(machine) if isinstance(machine, RestrictedMachine) else machine
-    if hidden_states is not None:
-        padding = len(working.hidden_bias) - machine.hidden
-        hidden_states = np.pad(hidden_states.astype(working.theta.dtype), ((0, 0), (0, padding)))
-    chains = Chains(schedule, hidden_states, rng)
-    steps = schedule.epochs * -(-len(problem.rows) // schedule.batch_size)
+    size = min(schedule.batch_size, len(problem.rows))
+    chains: Chains | GibbsSteps
+    if schedule.adam:
+        chains, steps = Chains(schedule, None, rng), schedule.epochs * -(-len(problem.rows) // size)
+        step, rows_per_call = _adam_step(working, problem, schedule, chains, steps), size
+    else:
+        assert isinstance(working, PaddedRBM)
+        states = hidden_states if schedule.persistent else None
+        chains = plain = GibbsSteps(working, states, size, schedule.gibbs_steps, threads)
+        work = size * (len(working.theta) + 64 * problem.X.shape[1]) * schedule.gibbs_steps
+        rows_per_call = size * max(_WORK_PER_CALL // work, 1)
 
-    def sgd_step(batch: Batch) -> None:
-        """For the generative objective. The scaled gradient is added straight to the weights."""
-        X, codes, weights = batch
-        V = working.with_labels(X, codes)
-        chains.add_gradient(working, working, V, -schedule.learning_rate * weights)
+        def step(batch: Batch) -> None:
+            plain.run(batch[0], schedule.learning_rate * batch[2], rng.bit_generator.random_raw())
 
-    step = _adam_step(working, problem, schedule, chains, steps) if schedule.adam else sgd_step
     # Evaluating a row costs about as much as training on it, so evaluate an eighth as many.
     n_evaluated = len(problem.rows) * max(schedule.epochs // _HISTORY_POINTS, 1) // 8
     sample, history = problem.subsampled(int(np.clip(n_evaluated, *_HISTORY_ROWS))), []
@@ -102,25 +105,27 @@ def train_stochastically(
 
     epoch = 0
     while epoch < schedule.epochs and limit is None:
-        for batch in _batches(problem, schedule.batch_size, working.theta.dtype, rng):
+        for batch in _batches(problem, size, rows_per_call, working.theta.dtype, rng):
             if monitor.out_of_time():
                 limit = "max_time"
                 break
             step(batch)
-            monitor.advance(1 / steps)
+            monitor.advance(len(batch[0]) / len(problem.rows) / schedule.epochs)
         epoch += limit is None
         if limit or (schedule.epochs - epoch) % -(-schedule.epochs // _HISTORY_POINTS) == 0:
             record(epoch)
     return SolverResult(epoch, limit, np.array(history, np.float64).reshape(-1, 2), chains.states)
 
 
-def _batches(problem: Problem, size: int, dtype: Any, rng: np.random.Generator) -> Iterator[Batch]:
-    """Yield an epoch's batches. The weights of a full one sum to 1 on average."""
+def _batches(
+    problem: Problem, batch_size: int, size: int, dtype: Any, rng: np.random.Generator
+) -> Iterator[Batch]:
+    """Yield an epoch's rows, `size` at a time. The weights of a full batch sum to 1 on average."""
     order = rng.permutation(problem.rows)
     gathered = size * max(_GATHERED_ELEMENTS // (size * problem.X.shape[1]), 1)
     for first in range(0, len(order), gathered):
         X, codes, row_weights = problem.take(order[first : first + gathered], dtype)
-        row_weights = (row_weights * (len(order) / min(size, len(order)))).astype(dtype)
+        row_weights = (row_weights * (len(order) / batch_size)).astype(dtype)
         for start in range(0, len(X), size):
             batch = slice(start, start + size)
             yield X[batch], codes[batch], row_weights[batch]
