@@ -7,11 +7,17 @@ To add a kernel, see docs/architecture.md.
 import math
 import threading
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.kernel.formula import EXP, SQUARED_L2_BY_DOT, SQUARED_L2_OF_INTEGERS, Formula
+from separatrix._models.kernel.formula import (
+    EXP,
+    SQUARED_L2_BY_DOT,
+    SQUARED_L2_OF_INTEGERS,
+    Formula,
+)
 from separatrix._models.kernel.integer_rows import IntegerRows, as_integers
 from separatrix._models.kernel.kernels import Kernel, PreparedSamples
 from separatrix._models.kernel.tiles import (
@@ -137,12 +143,11 @@ class KernelMatrix(PreparedSamples):
 
     def compiled_arguments(self, use_float32: bool) -> tuple[Formula, DenseOrCSR, Scratch]:
         """Return what `tiles.evaluate` needs of this matrix, with the calling thread's scratch."""
-        arguments: dict[bool, tuple[Formula, DenseOrCSR, Scratch]]
-        arguments = vars(self._local).setdefault("arguments", {})
-        if use_float32 not in arguments:
+        made = vars(self._local).setdefault("arguments", {})
+        if use_float32 not in made:
             formula, data = self._formula_and_rows(use_float32)
-            arguments[use_float32] = formula, data, new_scratch(formula, data)
-        return arguments[use_float32]
+            made[use_float32] = formula, data, new_scratch(formula, data)
+        return cast("tuple[Formula, DenseOrCSR, Scratch]", made[use_float32])
 
     def is_convex_on(self, rows: Ints) -> bool:
         known = self.function.is_convex_at_zero_sum

@@ -93,5 +93,5 @@ def _best_intercept(loss: Loss, F: Floats, rows: Rows, b: Floats) -> Floats:
         step = np.linalg.lstsq(hessian, step, rcond=1e-12)[0]
         b = b - step / max(np.abs(step).max(), 1.0)
         if np.abs(step).max() < 1e-8:
-            return b
+            return np.asarray(b)
     raise DataError("The intercept has no optimum in float64. Lower C, or use fewer centres.")
