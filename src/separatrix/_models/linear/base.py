@@ -29,6 +29,9 @@ class LinearEstimator(CertifiedEstimator[M]):
     @contextmanager
     def _solving(self, title: str) -> Iterator[Monitor]:
         """Run a solver. Solvers use their own threads, and check their results for overflow."""
+        # Freeing a block this large raises glibc's mmap threshold. Otherwise every temporary array
+        # would get fresh pages, which costs twice as much as the arithmetic.
+        np.empty(2**24, np.uint8)
         with (
             single_threaded_blas(),
             np.errstate(all="ignore"),

@@ -57,7 +57,8 @@ def fit_logistic(
     """
     if not settings.is_penalised:
         check_single_columns(X, y, max(n_scores, 2), settings.intercept)
-    problem = Problem.of(X, s, settings, monitor).without_collinear_columns()
+    problem = Problem.of(X, s, settings, monitor, implicit=settings.is_penalised)
+    problem = problem.without_collinear_columns()
     design, w = problem.design, problem.w
 
     def measure(step: Floats) -> tuple[float, float]:

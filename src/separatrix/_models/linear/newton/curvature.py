@@ -107,7 +107,10 @@ class Hessians:
         def piece(part: int) -> Floats:
             self.monitor.check()
             rows = slice(len(index) * part // count, len(index) * (part + 1) // count)
-            return pair_grams(self.Z.dense, curvature, index[rows], weights[rows], self.dtype)
+            Z, b, at = self.Z.dense, curvature, index[rows]
+            if not isinstance(Z, np.ndarray):
+                Z, b, at = Z[at], curvature.take(at, axis=1), np.arange(len(at))
+            return pair_grams(Z, b, at, weights[rows], self.dtype)
 
         first, *others = parallel_map(piece, range(count), self.threads, self.monitor.cancel)
         return sum(others, first)

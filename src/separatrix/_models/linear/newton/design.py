@@ -5,21 +5,28 @@ rows. It only needs to be near the bulk of the data, and outliers must not move 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Floats, Ints, Matrix
+from separatrix._models.linear.newton.implicit import ImplicitMatrix
 from separatrix._models.linear.newton.products import csr_row_range
 from separatrix._numerics.precision import TSQR, hides_a_direction, scores_at, without_blurring
 from separatrix._numerics.rows import DenseOrCSR, as_rows, is_mostly_zero, shifted, to_dense_or_csr
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.jit import jit
+from separatrix._runtime.threads import parallel_map
 
 _SAMPLE_ROWS = 96
 _LARGE_OFFSET = 10  # an offset of this many spreads costs digits
+# With fewer cells than this, a copy is small, and its products are a little quicker.
+_MIN_IMPLICIT = 2**21
+_SLICE_NUMBERS = 2**17
 
 
 @dataclass(frozen=True)
@@ -87,8 +94,13 @@ def centred(coef: Floats, intercept: Floats, centre: Floats) -> Floats:
     return np.column_stack([coef, scores_at(centre, coef, intercept)])
 
 
-def standardise(X: Matrix, intercept: bool, strength: float, common_scale: bool = False) -> Design:
-    """Build Z, given the penalty's `strength` for rows of mean weight 1."""
+def standardise(
+    X: Matrix, intercept: bool, strength: float, common_scale: bool = False, implicit_on: int = 0
+) -> Design:
+    """Build Z, given the penalty's `strength` for rows of mean weight 1.
+
+    A caller that can take an `ImplicitMatrix` gives the threads on which to measure it.
+    """
     n, d = X.shape
     if sparse.issparse(X) and not is_mostly_zero(X):
         X = to_dense_or_csr(X, as_sparse=False)
@@ -115,15 +127,30 @@ def standardise(X: Matrix, intercept: bool, strength: float, common_scale: bool 
         starts = _readonly(X.indptr, np.int64)
         _fill_sparse(values, indices, starts, largest, new_index, 1 / scale, intercept, rows)
     else:
-        rows = dense_rows(X, centre, scale, intercept)
+        # Rounding in its products must stay far below what the penalty lets the bound resolve.
+        is_safe = (np.abs(centre) <= _LARGE_OFFSET * scale).all() and (
+            1e-100 < scale.min() <= scale.max() < min(1e3 * math.sqrt(strength), 1e100)
+        )
+        is_implicit = is_safe and X.size >= _MIN_IMPLICIT
+        rows = dense_rows(X, centre, scale, intercept, implicit_on if is_implicit else 0)
     return Design(rows, centre, columns, scale, intercept)
 
 
-def dense_rows(X: Floats, centre: Floats, scale: Floats, intercept: bool) -> DenseOrCSR:
-    """Return Z for all the columns of a dense X, in one pass."""
-    Z, norms = np.empty((len(X), X.shape[1] + intercept)), np.empty(len(X))
-    _fill_dense(_readonly(X, np.float64), centre.copy(), 1 / scale, Z, norms)
+def dense_rows(
+    X: Floats, centre: Floats, scale: Floats, intercept: bool, implicit_on: int = 0
+) -> DenseOrCSR:
+    """Return Z for all the columns of a dense X. Given threads, it is an `ImplicitMatrix`."""
+    Z: Any = ImplicitMatrix(_readonly(X, np.float64), centre.copy(), 1 / scale, intercept)
+    if implicit_on:
+        norms = np.concatenate(_by_slice(lambda rows: Z.view(rows).stored()[1], X, implicit_on))
+    else:
+        Z, norms = Z.stored()
     return DenseOrCSR(Z, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64), norms)
+
+
+def _by_slice(function: Callable[[slice], Floats], X: Floats, threads: int) -> list[Floats]:
+    step = _SLICE_NUMBERS // X.shape[1] + 1
+    return parallel_map(function, [slice(k, k + step) for k in range(0, len(X), step)], threads)
 
 
 def _readonly(array: Array, dtype: type) -> Array:
@@ -195,16 +222,6 @@ def _sparse_sizes(values: Floats, indices: Array, largest: Floats, squares: Floa
         j, size = indices[p], abs(values[p])
         largest[j] = size if size > largest[j] else largest[j]
         squares[j] += size * size
-
-
-@jit
-def _fill_dense(X: Floats, centre: Floats, factor: Floats, Z: Floats, norms: Floats) -> None:
-    for k in range(len(X)):
-        z = Z[k]
-        z[-1] = 1.0  # Overwritten if there is no intercept.
-        for j in range(len(centre)):
-            z[j] = (X[k, j] - centre[j]) * factor[j]
-        norms[k] = np.dot(z, z)
 
 
 @jit

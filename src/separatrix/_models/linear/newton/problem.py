@@ -76,10 +76,20 @@ class Problem:
 
     @classmethod
     def of(
-        cls, X: Matrix, s: Floats, settings: Settings, monitor: Monitor, common_scale: bool = False
+        cls,
+        X: Matrix,
+        s: Floats,
+        settings: Settings,
+        monitor: Monitor,
+        common_scale: bool = False,
+        implicit: bool = False,
     ) -> "Problem":
+        """`implicit` promises that only `minimise` will read the design's rows."""
         w, strength, objective_scale = settings.units(s)
-        design = standardise(X, settings.intercept, strength, common_scale)
+        implicit &= settings.l1_ratio == 0 and settings.method != "newton-diagonal"
+        design = standardise(
+            X, settings.intercept, strength, common_scale, implicit * settings.threads
+        )
         return cls(design, w, strength, objective_scale, settings, monitor).checked_on(X)
 
     def checked_on(self, X: Matrix, rows: int = 0, tsqr: TSQR | None = None) -> "Problem":

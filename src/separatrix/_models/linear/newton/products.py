@@ -1,8 +1,11 @@
 """Products with a design matrix Z, dense or sparse."""
 
+from typing import Any, cast
+
 import numpy as np
 
 from separatrix._core.types import Array, Floats, Ints
+from separatrix._models.linear.newton.implicit import ImplicitMatrix
 from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.jit import jit, jit_inner
 
@@ -15,7 +18,9 @@ def row_range(Z: DenseOrCSR, start: int, stop: int) -> DenseOrCSR:
         return Z._replace(
             indptr=Z.indptr[start : stop + 1], squared_norms=Z.squared_norms[start:stop]
         )
-    return Z._replace(dense=Z.dense[start:stop], squared_norms=Z.squared_norms[start:stop])
+    rows, matrix = slice(start, stop), cast("Any", Z.dense)
+    part: Any = matrix.view(rows) if isinstance(matrix, ImplicitMatrix) else matrix[rows]
+    return Z._replace(dense=part, squared_norms=Z.squared_norms[rows])
 
 
 def scores_of(Z: DenseOrCSR, theta: Floats) -> Floats:
@@ -30,14 +35,17 @@ def scores_of(Z: DenseOrCSR, theta: Floats) -> Floats:
 def transpose_times(Z: DenseOrCSR, rho: Floats, squared: bool = False) -> Floats:
     """Return ρ Z, or the same with the entries of Z `squared`."""
     if not Z.is_sparse:
-        return dense_transpose_times(np.square(Z.dense) if squared else Z.dense, rho)
+        return dense_transpose_times(np.square(Z.dense[:]) if squared else Z.dense, rho)
     out = np.zeros((len(rho), Z.dense.shape[1]))
     _sparse_transpose_times(Z.data, Z.indices, Z.indptr, rho, squared, out)
     return out
 
 
-def dense_scores(Z: Floats, theta: Floats) -> Floats:
+def dense_scores(Z: Floats | ImplicitMatrix, theta: Floats) -> Floats:
     """Return θ Zᵀ, in either precision."""
+    if isinstance(Z, ImplicitMatrix):
+        weights, offsets = Z.weights_for_X(theta)
+        return dense_scores(Z.X, weights) + offsets
     if not prefers_gemv(Z, len(theta)):
         return np.asarray(np.dot(theta, Z.T))
     out = np.empty((len(theta), len(Z)), Z.dtype)
@@ -45,8 +53,10 @@ def dense_scores(Z: Floats, theta: Floats) -> Floats:
     return out
 
 
-def dense_transpose_times(Z: Floats, rho: Floats) -> Floats:
+def dense_transpose_times(Z: Floats | ImplicitMatrix, rho: Floats) -> Floats:
     """Return ρ Z, in either precision."""
+    if isinstance(Z, ImplicitMatrix):
+        return Z.correlations(dense_transpose_times(Z.X, rho), rho)
     if not prefers_gemv(Z, len(rho)):
         return np.asarray(np.dot(rho, Z))
     out = np.zeros((len(rho), Z.shape[1]), Z.dtype)
@@ -79,7 +89,11 @@ def gram_of(Z: DenseOrCSR, index: Ints, h: Floats, dtype: type) -> Floats:
         _mirror(gram)
         return gram
     B: Floats = np.empty((len(index), width), dtype)
-    _weighted_rows(Z.dense, index, h, B)
+    A = cast("Any", Z.dense)
+    if isinstance(A, ImplicitMatrix):
+        A.fill(index, np.sqrt(h), B)
+    else:
+        _weighted_rows(A, index, h, B)
     return np.asarray(np.dot(B.T, B))
 
 

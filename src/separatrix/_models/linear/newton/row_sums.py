@@ -20,6 +20,7 @@ from separatrix._models.linear.newton.curvature import (
 )
 from separatrix._models.linear.newton.design import Design
 from separatrix._models.linear.newton.duality import DualSums, LocalDual
+from separatrix._models.linear.newton.implicit import ImplicitMatrix
 from separatrix._models.linear.newton.losses import Loss, LossDerivatives
 from separatrix._models.linear.newton.products import (
     dense_scores,
@@ -105,7 +106,7 @@ class _Chunk:
 
     @cached_property
     def Z32(self) -> Floats:
-        return self.Z.dense.astype(np.float32)
+        return self.Z.dense[:].astype(np.float32)
 
     def evaluate(self, theta: Floats) -> float:
         shape = len(theta), len(self.Z.squared_norms)
@@ -167,9 +168,6 @@ class InMemoryDataTerm:
 
     @cached_property
     def _chunks(self) -> list[_Chunk]:
-        # Freeing a block this large raises glibc's mmap threshold. Otherwise every temporary array
-        # would get fresh pages, which costs twice as much as the arithmetic.
-        np.empty(2**24, np.uint8)
         n = self.size.rows
         count = min(self._count + self._count % 2, n) if self._count > 1 else 1
         ends = [n * part // count for part in range(count + 1)]
@@ -201,7 +199,9 @@ class InMemoryDataTerm:
         return -self._sum(lambda chunk: transpose_times(chunk.Z, chunk.current.neg_grad))
 
     def hessian_vector_product(self, v: Floats, use_float32: bool) -> Floats:
-        if not use_float32 or self.design.rows.is_sparse:
+        # With few scores, a float32 copy saves no more time than it takes to make.
+        Z = self.design.rows
+        if not use_float32 or Z.is_sparse or (isinstance(Z.dense, ImplicitMatrix) and len(v) <= 4):
             return self._sum(lambda chunk: chunk.hessian_vector_product(v))
         unit = np.abs(v).max() or 1.0
         rounded = (v / unit).astype(np.float32)
