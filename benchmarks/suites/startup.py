@@ -1,5 +1,6 @@
 """What a user waits for: help, a few predictions, the first compilation, and Ctrl-C."""
 
+import compileall
 import os
 import shutil
 import signal
@@ -9,6 +10,7 @@ import sysconfig
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -81,6 +83,8 @@ def _predict_clock() -> Iterator[Clock]:
         for path, rows in ((train, cells[100:]), (test, cells[:100])):
             np.savetxt(path, rows, "%.6g", ",", header=",".join(names), comments="")
         flags = ["--target", "y", "--model", "svm", "--no-tune", "--out", model]
+        # pip compiles the bytecode of a wheel, such as the peer's, but not of an editable install.
+        compileall.compile_dir(Path(find_spec("separatrix").origin).parent, quiet=1)
         _seconds(_separatrix(), "train", train, *flags)
         yield _warmed(_separatrix(), "predict", model, test)
 

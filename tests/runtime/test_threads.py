@@ -156,7 +156,7 @@ class LikeMkl(threading.local):
 
 def test_a_per_thread_limit_is_set_and_lifted_in_each_thread(monkeypatch):
     library, barrier = LikeMkl(), threading.Barrier(2, timeout=TIMEOUT)
-    monkeypatch.setattr(threads, "_blas", lambda: [library])
+    monkeypatch.setattr(threads, "_blas", lambda _: [library])
 
     def read(_=None):
         return library.num_threads

@@ -25,6 +25,14 @@ finally:
 """
 
 
+def test_the_command_starts_without_the_slow_parts_of_scipy():
+    script = "import sys, separatrix._training.streaming; print(*sys.modules)"
+    found = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert not {"scipy.linalg", "scipy.special", "asyncio"} & set(found.stdout.split())
+
+
 def test_every_model_predicts_without_them(penguins, tmp_path):
     runs = [{"model": name} for name in trainable_models("classification")]
     runs += [{"model": "logistic", "basis": basis} for basis in ("poly:2", "spline:4", "rbf:20")]

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg, sparse
+import scipy
+from scipy import sparse
 
 from separatrix._core.types import Floats, Matrix
 
@@ -40,8 +41,8 @@ def cholesky_solver(H: Floats) -> Callable[[Floats], Floats]:
             upper = np.linalg.cholesky(H).T
         except np.linalg.LinAlgError:
             continue
-        return lambda v: linalg.cho_solve((upper, False), v, check_finite=False)
-    raise linalg.LinAlgError("The matrix is not positive semidefinite.")
+        return lambda v: scipy.linalg.cho_solve((upper, False), v, check_finite=False)
+    raise scipy.linalg.LinAlgError("The matrix is not positive semidefinite.")
 
 
 def qr_r(*matrices: Floats) -> Floats:

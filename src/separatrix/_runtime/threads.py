@@ -13,10 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
-import joblib
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from separatrix._runtime.cgroups import cpu_quota
@@ -36,6 +35,7 @@ class _Shared:
         self.pool = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="separatrix")
         self.lock = threading.Lock()
         self.blas_users = 0
+        self.blas: list[Any] = []
         self.blas_counts: list[int] = []  # from before the first user
 
 
@@ -45,7 +45,7 @@ _shared = _Shared()
 def _after_fork() -> None:
     global _shared
     if _shared.blas_users:
-        _lift_limit(_libraries(per_thread=False), _shared.blas_counts)
+        _lift_limit(_shared.blas, _shared.blas_counts)
     _shared = _Shared()
 
 
@@ -55,6 +55,8 @@ if hasattr(os, "register_at_fork"):
 
 @cache
 def _cores() -> int:
+    import joblib
+
     return math.ceil(min(int(joblib.cpu_count()), cpu_quota()))
 
 
@@ -73,7 +75,8 @@ def single_threaded_blas() -> Iterator[None]:
     shared, own = _shared, _libraries(per_thread=True)
     with shared.lock:
         if shared.blas_users == 0:
-            shared.blas_counts = _set_limit(_libraries(per_thread=False))
+            shared.blas = _libraries(per_thread=False)
+            shared.blas_counts = _set_limit(shared.blas)
         shared.blas_users += 1
     counts = _set_limit(own)
     try:
@@ -83,7 +86,7 @@ def single_threaded_blas() -> Iterator[None]:
         with shared.lock:
             shared.blas_users -= 1
             if shared.blas_users == 0:
-                _lift_limit(_libraries(per_thread=False), shared.blas_counts)
+                _lift_limit(shared.blas, shared.blas_counts)
 
 
 def with_callers_blas_limit(function: Callable[[], R]) -> Callable[[], R]:
@@ -99,7 +102,9 @@ def with_callers_blas_limit(function: Callable[[], R]) -> Callable[[], R]:
 
 
 @cache
-def _blas() -> list[Any]:
+def _blas(with_scipy: bool) -> list[Any]:
+    """SciPy has a BLAS of its own. Every fit has loaded it; a prediction need not wait for it."""
+    import_module("scipy.linalg" if with_scipy else "numpy")
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
@@ -111,7 +116,11 @@ def _libraries(per_thread: bool) -> list[Any]:
             return library.threading_layer == "openmp" and sys.platform != "win32"
         return bool(library.internal_api == "mkl")
 
-    return [library for library in _blas() if is_per_thread(library) == per_thread]
+    return [
+        library
+        for library in _blas("scipy.linalg" in sys.modules)
+        if is_per_thread(library) == per_thread
+    ]
 
 
 def _set_limit(libraries: list[Any]) -> list[int]:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse, special
+import scipy
+from scipy import sparse
 
 from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._models.linear.summary import Estimates
@@ -147,12 +148,12 @@ def _derivatives(family: str, scores: Floats, y: Array) -> tuple[Floats, Floats,
     """
     f = scores.T
     if family == "logistic":
-        logs = special.log_softmax(np.vstack([np.zeros(len(y)), f]), axis=0)
+        logs = scipy.special.log_softmax(np.vstack([np.zeros(len(y)), f]), axis=0)
         p, is_own = np.exp(logs[1:]), y == np.arange(1, len(logs))[:, None]
         return logs[y, np.arange(len(y))][None], is_own - p, p
     if family == "poisson":
         mean = np.exp(f)
-        return y * f - mean - special.gammaln(y + 1), y - mean, mean
+        return y * f - mean - scipy.special.gammaln(y + 1), y - mean, mean
     if family == "gamma":
         logs = np.log(y) - f
         ratio = np.exp(logs)
@@ -161,7 +162,7 @@ def _derivatives(family: str, scores: Floats, y: Array) -> tuple[Floats, Floats,
 
 
 def _gamma_constant(shape: float) -> float:
-    return float(shape * np.log(shape) - special.gammaln(shape))
+    return float(shape * np.log(shape) - scipy.special.gammaln(shape))
 
 
 def _summed_by(keys: Ints, factors: Floats, rows: Matrix) -> tuple[Ints, Floats]:

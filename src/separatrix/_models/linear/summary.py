@@ -9,7 +9,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from scipy import special
+import scipy
 
 from separatrix._core.certificate import Certificate
 from separatrix._core.errors import ParameterError
@@ -199,9 +199,17 @@ def _listed(values: Floats) -> list[Any]:
 def _wald_tests(coef: Floats, errors: Floats, level: float, df: float | None) -> dict[str, Floats]:
     statistic, upper = coef / errors, (1 + level) / 2
     if df is None:
-        name, tail, quantile = "z", special.ndtr(-np.abs(statistic)), special.ndtri(upper)
+        name, tail, quantile = (
+            "z",
+            scipy.special.ndtr(-np.abs(statistic)),
+            scipy.special.ndtri(upper),
+        )
     else:
-        name, tail, quantile = "t", special.stdtr(df, -abs(statistic)), special.stdtrit(df, upper)
+        name, tail, quantile = (
+            "t",
+            scipy.special.stdtr(df, -abs(statistic)),
+            scipy.special.stdtrit(df, upper),
+        )
     return {
         "std_error": errors,
         name: statistic,

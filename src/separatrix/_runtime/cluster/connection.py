@@ -1,6 +1,5 @@
 """The cluster that `--cluster` names: one of our own on this machine, or a running scheduler."""
 
-import asyncio
 import logging
 import os
 import signal
@@ -188,6 +187,8 @@ def _silenced() -> Iterator[None]:
 
 
 def _client(address: str) -> Any:
+    import asyncio
+
     from distributed import Client
     from distributed.comm import get_address_host_port
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import chdtrc, xlogy
+import scipy
 
 from separatrix._core.types import Floats, Ints
 from separatrix._formats.model_file.schema import Count, Finite, Sizes, require, stored
@@ -110,5 +110,7 @@ def _compare(before: Floats, now: Ints) -> tuple[float, bool]:
     shares = counts / counts.sum(axis=1, keepdims=True)
     p, q = np.maximum(shares, _LEAST_SHARE)
     psi = float((p - q) @ np.log(p / q))
-    g = 2 * xlogy(counts, shares / (counts.sum(axis=0) / counts.sum())).sum()
-    return psi, bool(psi > MAJOR_SHIFT and chdtrc(len(p) - 1, g) < _SIGNIFICANCE)
+    if not psi > MAJOR_SHIFT:
+        return psi, False
+    g = 2 * scipy.special.xlogy(counts, shares / (counts.sum(axis=0) / counts.sum())).sum()
+    return psi, bool(scipy.special.chdtrc(len(p) - 1, g) < _SIGNIFICANCE)

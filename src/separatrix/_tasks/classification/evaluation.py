@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from separatrix._core.types import Array, Floats, Ints
 from separatrix._tasks.evaluation import Evaluation, Metric, Predictions
@@ -99,7 +99,11 @@ class Groups(NamedTuple):
         found = min(share * (1 - share) / (errors @ errors + 1e-300), rows)
         # Few groups show their spread poorly, which Student's t allows for. At worst, a group
         # counts as one row.
-        factor = (stdtrit(rows - 1, 0.975) / stdtrit(groups - 1, 0.975)) ** 2 if groups > 2 else 0
+        factor = (
+            (scipy.special.stdtrit(rows - 1, 0.975) / scipy.special.stdtrit(groups - 1, 0.975)) ** 2
+            if groups > 2
+            else 0
+        )
         return float(max(factor * found, min(found, groups)))
 
 

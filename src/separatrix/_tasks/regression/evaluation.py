@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import kl_div
+import scipy
 
 from separatrix._core.types import Floats, Ints
 from separatrix._tasks.evaluation import (
@@ -73,7 +73,7 @@ class NumberPredictions(Predictions, Errors):
         """It is defined where no value is negative and every prediction is above 0."""
         if self.y.min() < 0 or self.predicted.min() <= 0:
             return np.nan
-        return 2 * self._mean(kl_div(self.y, self.predicted))
+        return 2 * self._mean(scipy.special.kl_div(self.y, self.predicted))
 
     def mean(self) -> float:
         return float(self.y[0]) + self._mean(self.y - self.y[0])  # exact for a constant

@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.special import expit
 
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._models.fitted import RUNNER_UP_SCORE
@@ -151,8 +151,8 @@ def couple(logits: Floats, n_classes: int) -> Floats:
     """
     k = n_classes
     if k == 2:
-        return np.asarray(expit(np.hstack([logits, -logits])))
-    r = np.clip(expit(as_square(logits, k)), MIN_PROBABILITY, 1 - MIN_PROBABILITY)
+        return np.asarray(scipy.special.expit(np.hstack([logits, -logits])))
+    r = np.clip(scipy.special.expit(as_square(logits, k)), MIN_PROBABILITY, 1 - MIN_PROBABILITY)
     diagonal = np.arange(k)
     r[:, diagonal, diagonal] = 0
     Q = -r * r.transpose(0, 2, 1)
