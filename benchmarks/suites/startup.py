@@ -16,6 +16,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter, time
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -23,15 +24,15 @@ from benchmarks import Unavailable
 from benchmarks.datasets import generate
 from benchmarks.process import in_warm_process
 from benchmarks.report import Report, by_workload, figure, table
-from benchmarks.timing import compiled
 
 _CTRL_C = "ctrl-c"
-WORKLOADS = ["help", "predict-100", "first-fit", _CTRL_C]
+WORKLOADS = ["help", "predict-100", "first-train", _CTRL_C]
 PEERS = ["scikit-learn"]
 
 Clock = Callable[[], float]
 
 _BASELINE = "import sklearn.svm"
+_PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 _ENOUGH_SECONDS = 25  # No further run starts once a workload's runs have taken this long.
 _MOMENTS = (0.2, 0.5, 1.0, 2.0)  # seconds into a fit at which Ctrl-C is pressed
 _LONG_FIT = (100_000, 100)  # rows and columns
@@ -89,21 +90,18 @@ def _predict_clock() -> Iterator[Clock]:
         yield _warmed(_separatrix(), "predict", model, test)
 
 
-def _first_fit() -> None:
-    from separatrix import SVC
-
-    SVC().fit(*generate(2_000, 20))
-
-
-def _compilation() -> float:
-    with compiled(_first_fit) as seconds:
-        return seconds
+def _first_train() -> float:
+    """Return the extra seconds of a default `train` whose Numba cache is empty."""
+    with TemporaryDirectory() as folder, patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
+        flags = "--target", "species", "--out", Path(folder, "penguins.sepx")
+        first, second = (_seconds(_separatrix(), "train", _PENGUINS, *flags) for _ in range(2))
+    return first - second
 
 
 _CLOCKS: dict[str, Callable[[], AbstractContextManager[Clock]]] = {
     "help": lambda: nullcontext(_warmed(_separatrix(), "--help")),
     "predict-100": _predict_clock,
-    "first-fit": partial(nullcontext, _compilation),
+    "first-train": partial(nullcontext, _first_train),
 }
 
 
@@ -159,7 +157,7 @@ def _present(report: Report, records: dict[str, dict[str, Any]]) -> None:
     if rows:
         report.blocks += [
             f'Seconds, and their multiple of the time of `python -c "{_BASELINE}"`.'
-            " For the first fit they are the extra time with an empty Numba cache.",
+            " For the first train they are the extra time with an empty Numba cache.",
             table(["Workload", "Runs", "Seconds", "Import", "Multiple"], rows),
         ]
     if (delay := records.get(_CTRL_C)) and delay["exit_status"]:

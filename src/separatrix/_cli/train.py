@@ -23,7 +23,6 @@ _METRICS = (
 )
 _BASES = "poly:DEGREE, spline:KNOTS or rbf:CENTRES"
 _WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
-_COMPILING = "Compiling the solvers for this machine. It can take a minute, and happens only once."
 # The flags that `train` takes as they are.
 _PASSED = (
     *(
@@ -112,12 +111,12 @@ def train(
     check_output(out, "--out", data, test)
     page = PageRequest(report, out, data, test)
 
+    from separatrix._cli.compiling import announcing_compilation
     from separatrix._display import text
     from separatrix._operations.model_file import save
     from separatrix._report import terminal
     from separatrix._report.coefficients import coefficients_of
     from separatrix._runtime.cluster.connection import connected
-    from separatrix._runtime.compiling import on_compiling
     from separatrix._runtime.monitor import Monitor
     from separatrix._tables.blocks.partitions import ReadArguments
     from separatrix._tables.blocks.sizes import check_fits_in_memory
@@ -145,7 +144,7 @@ def train(
         table = stream or open_table(data, *reading)
         stack.enter_context(printing_notes(table))
         stack.enter_context(page.recording_warnings())
-        stack.enter_context(on_compiling(lambda: say("Note", _COMPILING)))
+        stack.enter_context(announcing_compilation(request.model == "auto" and cluster is None))
         if max_time is not None:  # Reading has used some of it.
             passed["max_time"] = max(clock.seconds_left, 1e-9)
         trained = training.train(
