@@ -127,7 +127,11 @@ def parse_regular_lines(text: str, separator: str, names: list[str]) -> pl.DataF
 
     # To look for spaces around cells is several times quicker than to strip them.
     edge, plain_edge = r'(?:[^"\s]|"")', rf'[^"\s{ends}]'
-    is_bare = text.isascii() and not any(c in text for c in ' "\t\v\f'.replace(separator, ""))
+    is_bare = text.isascii() and not any(c in text for c in '"\t\v\f'.replace(separator, ""))
+    if is_bare and " " in text:
+        is_bare = (
+            " " not in (text[0], text[-1]) and not whole.str.contains(f"[{ends}] | [{ends}]")[0]
+        )
     is_stripped = is_bare or all_cells_match(
         rf'"{edge}(?:(?:[^"\n]|"")*{edge})?"|{plain_edge}(?:[^"{ends}]*{plain_edge})?|'
     )
