@@ -19,9 +19,9 @@ from separatrix._core.types import Array, Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import Shaped, Sizes, require, stored
 from separatrix._runtime.cluster.blocks import Blocks
 from separatrix._tables.columns.base import Column, ColumnSpec, Encoder
-from separatrix._tables.columns.category import (
+from separatrix._tables.columns.category import CategoryColumn
+from separatrix._tables.columns.category_encoders import (
     MAX_LEVELS,
-    CategoryColumn,
     CategoryEncoder,
     TargetMeanEncoder,
     common_levels,

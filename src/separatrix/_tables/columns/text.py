@@ -22,7 +22,7 @@ from separatrix._tables.columns.base import (
     Subgraph,
     empty_or_constant,
 )
-from separatrix._tables.columns.category import MAX_LEVELS
+from separatrix._tables.columns.category_encoders import MAX_LEVELS
 from separatrix._tables.columns.cross_fitting import LinearScores, Supervision, TargetScores
 from separatrix._tables.columns.levels import LevelColumn
 from separatrix._tables.columns.ngrams import NGrams, character_ngrams, word_ngrams
