@@ -50,9 +50,13 @@ def test_a_kept_file_answers_and_verifies_as_it_did(specimen):
     assert certificate.objective == pytest.approx(specimen.verified["objective"], 1e-8, 1e-12)
 
 
-def test_a_kept_file_can_be_saved_again(specimen, tmp_path):
-    save(load(specimen.path), tmp_path / "again.sepx")
-    assert_answers(load(tmp_path / "again.sepx"), specimen)
+def test_a_kept_file_can_be_saved_again_and_always_as_the_same_bytes(specimen, tmp_path):
+    save(model := load(specimen.path), tmp_path / "again.sepx")
+    assert_answers(model, specimen)  # Using a model must leave no trace in its file.
+    save(model, tmp_path / "twice.sepx")
+    assert_answers(loaded := load(tmp_path / "again.sepx"), specimen)
+    save(loaded, tmp_path / "thrice.sepx")
+    assert len({path.read_bytes() for path in tmp_path.glob("*.sepx")}) == 1
 
 
 def test_every_model_and_every_class_of_the_format_has_a_kept_file():

@@ -50,7 +50,12 @@ def seal(document: str, arrays: Mapping[str, Array]) -> bytes:
     # safetensors scrambles an array that is not C-ordered.
     tensors = {k: np.array(a, a.dtype.newbyteorder("<"), order="C") for k, a in arrays.items()}
     metadata = {"separatrix": document, "sha256": _checksum(document, tensors)}
-    return safetensors.numpy.save(tensors, metadata)
+    data = safetensors.numpy.save(tensors, metadata)
+    # safetensors writes the metadata in a random order, and one model should give the same bytes.
+    end = 8 + int.from_bytes(data[:8], "little")
+    entries = {**json.loads(data[8:end]), "__metadata__": metadata}
+    header = json.dumps(entries, separators=(",", ":"), ensure_ascii=False).encode()
+    return b"".join([data[:8], header.ljust(end - 8), memoryview(data)[end:]])
 
 
 def unpack(data: bytes, source: str) -> Contents:
