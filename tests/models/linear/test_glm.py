@@ -260,3 +260,15 @@ def test_the_shortcuts_for_larger_tables_reach_the_optimum(kind, shape):
     peer = getattr(linear_model, kind.__name__)(alpha=0.01, solver="newton-cholesky", tol=1e-10)
     assert objective(ours, X, y, s) == pytest.approx(objective(peer.fit(X, y, s), X, y, s), 1e-8)
     assert verify(ours, X, y, s).status == "optimal"
+
+
+@both
+@pytest.mark.parametrize("count", [5, 1e4, 1e10, 1e20])
+def test_a_row_with_a_column_of_its_own_is_fitted_exactly_or_not_claimed(kind, count):
+    X, y = sample(kind)[:2]
+    best = kind(alpha=0).fit(X[1:], y[1:]).certificate_.objective * (1 - 1 / len(y))
+    X, y = np.column_stack([X, np.arange(len(y)) == 0]), np.append(count, y[1:])
+    model = fit_quietly(kind(alpha=0), X, y)
+    for found in (model.certificate_, verify(model, X, y)):
+        assert found.objective * (1 - found.gap) <= best * (1 + 1e-9)
+        assert found.status == "optimal" or count == 1e20

@@ -30,8 +30,8 @@ Family: TypeAlias = Literal["poisson", "gamma"]
 # A Poisson target below this fraction of the mean counts as zero, so that eʳ cannot overflow.
 _NEGLIGIBLE = 1e-200
 # Even a constant target has this much deviance, for each unit of weight, as far as rounding goes.
-_LEAST_SCALE = 1e-8
-_MAX_EXPONENT = 700.0
+_LEAST_SCALE, _MOST_SCALE = 1e-8, 1e8
+_MAX_EXPONENT, _ROUNDING = 700.0, 1e-14
 # The Taylor series of (eʳ − 1 − r) / r², top power first, and the range in which it is used.
 _SERIES, _SERIES_RANGE = tuple(1 / math.factorial(k) for k in range(13, 1, -1)), 0.25
 
@@ -66,14 +66,24 @@ class Deviance:
         return LossDerivatives(float(losses @ self.w), neg_grad, curvature)
 
     @cached_property
-    def _null_deviance(self) -> float:
-        return self.value_and_derivatives(np.full((1, len(self.w)), self.log_mean)).value
+    def at_mean(self) -> float:
+        null = self.value_and_derivatives(np.full((1, len(self.w)), self.log_mean)).value
+        return null + _LEAST_SCALE * float(self.w.sum())
 
     def at_zero(self) -> float:
-        """A score of zero means nothing in y's units, so the best constant stands in for it."""
-        return self._null_deviance + _LEAST_SCALE * float(self.w.sum())
+        """A score of zero means nothing in y's units, so the best constant stands in for it.
+
+        It sets the floor under a gap's denominator, which a few huge counts must not raise.
+        """
+        return min(self.at_mean, _MOST_SCALE * len(self.w) * self._typical_weight)
+
+    @cached_property
+    def _typical_weight(self) -> float:
+        return float(np.quantile(self.w[self.t > 0], 0.1)) if self.t.any() else math.inf
 
     def project(self, dual: Floats) -> Floats:
+        # A row that a column fits by itself, as a rare level's, needs a variable of exactly zero.
+        dual = np.where(np.abs(dual) < _ROUNDING * np.abs(dual).mean(), 0.0, dual)
         return np.asarray(self.sign * np.minimum(self.sign * dual, self.w * self.t))
 
     def dual_value(self, dual: Floats) -> float:

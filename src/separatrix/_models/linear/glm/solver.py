@@ -83,10 +83,9 @@ class GLM:
             if start is None
             else design.theta_of(centred(*start, design.centre))
         )
-        # `at_zero` is the objective at the mean.
         if (
             guess is not None
-            and rows.evaluate(guess) + problem.penalty.value(guess) < rows.size.at_zero
+            and rows.evaluate(guess) + problem.penalty.value(guess) < self.loss.at_mean
         ):
             theta = guess
         found = problem.minimise(rows, theta, problem.gauge())
