@@ -219,3 +219,10 @@ def test_an_error_with_a_proof_mentions_no_python_attribute(run, write, flags, l
     assert status == 1
     assert "no maximum" in err or "no hard margin" in err
     assert "witness" not in err
+
+
+def test_inspect_reads_a_column_as_text_if_asked_and_nothing_else_is(run, penguins):
+    columns = json.loads(run("inspect", penguins, "--text", "island", "--json").out)["by_column"]
+    assert {column["name"]: column["kind"] for column in columns}["island"] == "text"
+    status, _, err = run("inspect", penguins, "--text", "island", "--numeric", "island")
+    assert (status, "only one of --text" in err) == (2, True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from separatrix._core.errors import DataError, ParameterError
+from separatrix._core.errors import DataError
 from separatrix._core.types import Array, Ints
 from separatrix._tables.columns.base import Column, ColumnSpec
 from separatrix._tables.columns.codes import (
@@ -154,12 +154,7 @@ def infer_dataset(
     text: Sequence[str] = (),
 ) -> tuple[Dataset, dict[str, str]]:
     """Read the named columns. Return those worth keeping, and why each of the others is not."""
-    forced = forced_kinds(table)
-    if both := [name for name in text if name in forced]:
-        raise ParameterError(
-            f"Give {listing(both)} to only one of --text, --numeric and --categorical."
-        )
-    forced |= dict.fromkeys(text, "text")
+    forced = forced_kinds(table, text)
     columns, dropped = [], {}
     for raw in features_in_turn(table, names, forced, use):
         column, reason = infer_feature(raw, (name := raw.name) in use)

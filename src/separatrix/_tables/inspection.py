@@ -12,8 +12,7 @@ from separatrix._tables.table import Table
 
 def inspect_table(table: Table, use: Sequence[str], text: Sequence[str] = ()) -> dict[str, Any]:
     """Describe every column. One that cannot be read has an `error`, and does not hide the rest."""
-    forced, columns = forced_kinds(table), []
-    forced |= {find_column(table, name, "--text"): "text" for name in text}
+    forced, columns = forced_kinds(table, [find_column(table, n, "--text") for n in text]), []
     used = {find_column(table, name, "--use") for name in use}
     for raw in features_in_turn(table, table.names, forced, used):
         facts = dict.fromkeys(("kind", "missing", "distinct", "values", "why_dropped", "error"))

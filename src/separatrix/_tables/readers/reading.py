@@ -30,7 +30,7 @@ from separatrix._tables.readers.libsvm import is_libsvm, read_libsvm
 from separatrix._tables.readers.parquet import is_parquet, read_parquet
 from separatrix._tables.readers.python_rows import as_columns
 from separatrix._tables.readers.text import decode, first_lines, read_bytes, split_lines
-from separatrix._tables.table import NoRows, ReadOptions, Table, TrainingHints, quoted
+from separatrix._tables.table import NoRows, ReadOptions, Table, TrainingHints, listing, quoted
 
 
 def open_table(
@@ -113,7 +113,7 @@ def read_file(
     return read_delimited(text, head, source, options, expected, notes, earlier)
 
 
-def forced_kinds(table: Table) -> dict[str, str]:
+def forced_kinds(table: Table, text: Sequence[str] = ()) -> dict[str, str]:
     """Return the kinds that the user has given to columns."""
     kinds: dict[str, str] = {}
     for name in table.options.numeric:
@@ -121,7 +121,11 @@ def forced_kinds(table: Table) -> dict[str, str]:
     for name in table.options.categorical:
         if kinds.setdefault(find_column(table, name, "--categorical"), "category") == "number":
             raise ParameterError(f"Give {quoted(name)} to --numeric or --categorical, not both.")
-    return kinds
+    if both := [name for name in text if name in kinds]:
+        raise ParameterError(
+            f"Give {listing(both)} to only one of --text, --numeric and --categorical."
+        )
+    return kinds | dict.fromkeys(text, "text")
 
 
 def read_table(
