@@ -17,6 +17,7 @@ from sklearn.model_selection import cross_val_score
 
 import separatrix as sx
 from separatrix import AutoClassifier, AutoRegressor, DataError
+from separatrix._runtime import threads
 from separatrix._training import auto
 
 QUICK = {"model": "additive", "tune": False, "holdout": 0}
@@ -176,3 +177,13 @@ def test_bad_input_is_refused_and_leaves_no_model(kind, y):
         model.fit(X, np.append(np.nan, CODES[1:]))
     with pytest.raises(TypeError, match="dense data is required"):
         model.fit(sparse.eye_array(150), y)
+
+
+@both
+def test_n_jobs_limits_the_threads_and_changes_nothing(kind, y, monkeypatch):
+    model = kind(model="additive", holdout=0)
+    expected = model.fit(X, y).predict(X)
+    monkeypatch.setattr(threads._shared.pool, "submit", None)
+    model.set_params(n_jobs=1).fit(X, y)
+    monkeypatch.undo()
+    assert_array_equal(model.predict(X), expected)

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ R = TypeVar("R")
 
 # Threads start only when needed, so this is a ceiling and costs nothing.
 _MAX_THREADS = 256
+_N_JOBS: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 
 
 class _Shared:
@@ -60,8 +61,19 @@ def _cores() -> int:
     return math.ceil(min(int(joblib.cpu_count()), cpu_quota()))
 
 
+@contextmanager
+def default_n_jobs(n_jobs: int | None) -> Iterator[None]:
+    """Give every `n_jobs` that is None this value, in this thread and those that it starts."""
+    token = _N_JOBS.set(n_jobs or _N_JOBS.get())
+    try:
+        yield
+    finally:
+        _N_JOBS.reset(token)
+
+
 def thread_count(n_jobs: int | None) -> int:
     """Return the number of threads that `n_jobs` asks for; negative values count as in joblib."""
+    n_jobs = _N_JOBS.get() if n_jobs is None else n_jobs
     if n_jobs is not None:
         return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
     # joblib passes its limit to its worker processes through this variable too.

@@ -24,6 +24,7 @@ from separatrix._models.inputs import (
 )
 from separatrix._models.parameters import check_parameters, common
 from separatrix._models.regression_inputs import check_targets
+from separatrix._runtime.threads import default_n_jobs
 from separatrix._tables.names import unused_name
 from separatrix._tables.readers.reading import open_table
 from separatrix._tables.table import ReadOptions
@@ -61,6 +62,8 @@ _PARAMETERS = """Parameters
         The same number gives the same model, unless `max_time` cuts in.
     verbose : bool, default=False
         Whether to show progress on a terminal.
+    n_jobs : int, optional
+        Threads for the solvers of the fit. By default, the cores that this process may use.
 
     Attributes
     ----------
@@ -101,6 +104,7 @@ class AutoEstimator(BaseEstimator):
         max_time: float | None = None,
         random_state: Any = 0,
         verbose: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.model = model
         self.members = members
@@ -118,6 +122,7 @@ class AutoEstimator(BaseEstimator):
         self.max_time = max_time
         self.random_state = random_state
         self.verbose = verbose
+        self.n_jobs = n_jobs
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -131,7 +136,7 @@ class AutoEstimator(BaseEstimator):
         """Choose, score and fit a model. X is a pandas or Polars frame, or an array."""
         for name in ("model_", "feature_names_in_"):
             self.__dict__.pop(name, None)
-        check_parameters(type(self).__name__, vars(self), common("random_state"))
+        check_parameters(type(self).__name__, vars(self), common("n_jobs", "random_state"))
         features = self._features(X, fitting=True)
         given = getattr(y, "name", None)
         name = given.strip() if isinstance(given, str) else ""
@@ -142,9 +147,10 @@ class AutoEstimator(BaseEstimator):
         if not isinstance(seed := arguments.pop("random_state"), Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
         weight = None if sample_weight is None else self._weight
-        self.model_ = train(
-            table, self._target, task=self._TASK, weight=weight, seed=int(seed), **arguments
-        )
+        with default_n_jobs(arguments.pop("n_jobs")):
+            self.model_ = train(
+                table, self._target, task=self._TASK, weight=weight, seed=int(seed), **arguments
+            )
         return self
 
     @property
