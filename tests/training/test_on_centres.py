@@ -1,17 +1,20 @@
 """A large RBF basis is fitted without its features, and must give what those features give."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.base import clone
 
 import separatrix
-from separatrix._training import candidate
+from separatrix._training import candidate, on_centres
 
 
 @pytest.fixture(autouse=True)
 def always_large(monkeypatch):
     monkeypatch.setattr(candidate, "_LARGE_RBF", 0)
+    monkeypatch.setattr(on_centres, "_LARGE_LOGISTIC", 0)
 
 
 def table(classes):
@@ -55,3 +58,17 @@ def test_an_l1_penalty_still_gets_the_features():
     params = {"l1_ratio": 1.0, "C": 0.1}
     model = separatrix.train(table(2), "y", model="logistic", basis="rbf:40", params=params)
     assert (model.estimator_[-1].coef_ == 0).mean() > 0.5
+
+
+@pytest.mark.parametrize("params", [{"alpha": 1e-14, "tol": 1e-6}, {"tol": 0}])
+def test_extreme_settings_do_as_well_as_on_the_features(params, monkeypatch):
+    def status():
+        given = {"basis": "rbf:200", "params": params, "tune": False, "seed": 2**32 - 1}
+        return separatrix.train(
+            table(0), "y", model="ridge", holdout=0, **given
+        ).certificate_.status
+
+    with warnings.catch_warnings(action="ignore"):
+        found = status()
+        monkeypatch.undo()
+        assert found == status()

@@ -47,7 +47,9 @@ class TolerantCache(caching.NullCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         for cache in self._caches:
             with suppress(OSError, EOFError, UnpicklingError):  # A crash may cut a file short.
-                if (compiled := cache.load_overload(signature, context)) is not None:
+                compiled = cache.load_overload(signature, context)
+                # Two processes that save at the same moment can give one file two signatures.
+                if compiled is not None and compiled.signature.args == tuple(signature):
                     return compiled
         return None
 

@@ -62,7 +62,7 @@ class Candidate:
         if self.basis is None and self.spec.search.takes_basis:
             X = _with_names(X, preprocessor.feature_names())
         y, weights = self.task.encode(examples.y), self.task.sample_weight(examples)
-        basis = self.fit_estimator(estimator, optional["random_state"], X, y, weights)
+        basis = self.fit_estimator(estimator, optional.get("random_state", 0), X, y, weights)
         return replace(self.assembled(preprocessor, basis, estimator), rows=examples.rows)
 
     def fit_estimator(self, estimator: Any, seed: int, X: Matrix, y: Array, weights: Floats) -> Any:

@@ -31,8 +31,14 @@ from separatrix._models.linear.ridge import TOLERANCE
 from separatrix._models.linear.ridge_regression.estimator import Ridge
 from separatrix._models.pipeline.bases import Basis
 from separatrix._runtime.cluster.blocks import Blocks
+from separatrix._runtime.memory import require_memory
 from separatrix._runtime.monitor import monitored
 from separatrix._runtime.threads import single_threaded_blas, thread_count
+
+# Up to this many cells, making the features is a choice.
+_MOST_FEATURES = 2**28
+# The least rows × centres² for each logit. At a large C, the logistic loss takes many passes.
+_LARGE_LOGISTIC = 1e11
 
 
 class _Objective(NamedTuple):
@@ -48,12 +54,17 @@ class _Objective(NamedTuple):
 def fit_on_centres(
     estimator: Any, basis: Basis, seed: int, X: Matrix, y: Array, weights: Floats
 ) -> Nystroem | None:
-    """Fit the estimator, and return its basis. If its settings need the features, return None."""
+    """Fit the estimator, and return its basis. If the features would serve better, return None."""
     estimator._begin_fit()
     objective = _objective(estimator, X, y, weights)
     if objective is None or not objective.rows.weights.all():
         return None
     rows, loss, alpha, factor, labels = objective
+    n, m = len(y), min(basis.size, len(y))
+    has_choice = n * m <= _MOST_FEATURES
+    if has_choice and not loss.is_quadratic and n * m * m < _LARGE_LOGISTIC * rows.Y.shape[1]:
+        return None
+    require_memory(3 * m * m + 4096 * m, f"--basis {basis}", "Use a smaller number.")
     source = Source(Blocks([rows]), thread_count(getattr(estimator, "n_jobs", None)))
     kernel = Kernel("rbf", basis.gamma or 1 / X.shape[1], 3, 0.0)
     title, tol = "Fitting on the RBF basis", getattr(estimator, "tol", TOLERANCE)
@@ -61,8 +72,11 @@ def fit_on_centres(
         sample = draw_sample(source, basis.size, seed)
         count = min(basis.size, len(sample.rows.Y))
         found = with_intercept.solve(kernel, source, sample, count, loss, alpha, tol, monitor)
+    if has_choice and found.limit == "rounding":  # Their solvers resolve a weaker penalty.
+        return None
     total = combine(found.certificates, monitor.seconds)
-    certificate = replace(total, objective=factor * total.objective)
+    residual = total.residual / float(rows.weights.sum())
+    certificate = replace(total, objective=factor * total.objective, residual=residual)
     history = np.array([[certificate.iterations, certificate.gap]])
     _set_fit(estimator, Fit(found.W.T.copy(), found.intercept, certificate, None, history), labels)
     warn_if_stopped(estimator, found.limit)

@@ -186,7 +186,9 @@ class KernelMatrix(PreparedSamples):
         if self._integers is None:
             return self.formula, self._rows_in_float32() if use_float32 else self.rows
         words, step = self._integers
-        formula = Formula(SQUARED_L2_OF_INTEGERS, EXP, gamma=float(self.function.gamma) * step**2)
+        formula = Formula(
+            SQUARED_L2_OF_INTEGERS, EXP, gamma=min(self.function.gamma * step**2, 1e30)
+        )
         rows = as_rows(np.empty((0, self.n_features)))._replace(indices=words.ravel())
         return formula, rows.to_float32() if use_float32 else rows
 

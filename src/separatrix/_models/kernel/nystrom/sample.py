@@ -65,7 +65,7 @@ def row_hashes(X: Matrix, seed: int) -> Array:
     """Return a hash of each row. A zero adds nothing to it, so it is the same in any layout."""
     is_sparse = sparse.issparse(X)
     columns = X.indices if is_sparse else np.arange(X.shape[1])
-    factors = _mixed(columns.astype(np.uint64) + np.uint64((seed + 1) << 32)) | np.uint64(1)
+    factors = _mixed(columns.astype(np.uint64) + np.uint64((seed + 1) % 2**32 << 32)) | np.uint64(1)
     cells = _mixed(np.add(X.data if is_sparse else X, 0.0).view(np.uint64))  # −0.0 becomes 0.0.
     cells *= factors
     if not is_sparse:

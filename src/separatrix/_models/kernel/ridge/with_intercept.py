@@ -70,7 +70,7 @@ def solve(
     (rows,), X = source.blocks, sample.rows.X
     extended = _WithConstant(kernel, X[np.arange(count + 1) % count])
     problem = Problem.on_sample(extended, source, loss, alpha, sample)
-    C, (first, *_), limit, _ = solver.solve(problem, sample, tol / 2, monitor, 1.0)
+    C, (first, *_), limit, _ = solver.solve(problem, sample, max(tol / 2, 1e-16), monitor, 1.0)
     del problem  # It holds an m × m matrix.
     centres, start, C = KernelCentres(kernel, X[:count]), loss.offset + _CONSTANT * C[-1], C[:-1]
     intercept = _best_intercept(loss, centres.product(rows.X, C, source.threads), rows, start)
