@@ -28,6 +28,8 @@ class Row(NamedTuple):
 GROUPS = [
     Group("Kernel SVM, fit", "svm", shows_mean=True),
     Group("Kernel SVM, predict", "svm", "predict", shows_mean=True),
+    Group("Kernel SVM, 300 classes", "svm_classes"),
+    Group("Kernel SVM, the league's tables", "svm_league", shows_mean=True),
     Group("Kernel SVM, large", "svm_large"),
     Group("Kernel SVM, sparse", "svm_sparse", shows_mean=True),
     Group("Kernel ridge on centres", "nystrom"),

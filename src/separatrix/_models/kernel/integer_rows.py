@@ -4,26 +4,30 @@ Their distances are whole numbers of steps. A processor multiplies 16-bit intege
 float32, and four times as fast as float64, and the sums are exact.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from separatrix._core.types import Array, Floats, Ints, Matrix
-from separatrix._numerics.rows import to_dense_or_csr
+from separatrix._core.types import Floats, Ints, Matrix
+from separatrix._models.kernel.formula import EXP, SQUARED_L2_OF_INTEGERS, Formula
+from separatrix._models.kernel.kernels import Kernel
+from separatrix._numerics.panels import HAS_PAIR_PRODUCTS
+from separatrix._numerics.rows import DenseOrCSR, as_rows, is_mostly_zero, to_dense_or_csr
 from separatrix._runtime.threads import parallel_map
 
-_SAMPLE_ROWS, _SLICE_CELLS = 32, 2**16
+_MIN_COLUMNS, _SAMPLE_ROWS, _SLICE_CELLS = 32, 32, 2**16
 # A cell may be off its step by this fraction of the largest. Scaling it would round it as much.
 _ROUNDING = 2.0**-51
 
 
-class IntegerRows(NamedTuple):
-    words: Array  # a row has its cells, two to a uint32, and then the sum of their squares
-    step: float
+def as_integers(
+    kernel: Kernel, X: Matrix, order: Ints, threads: int
+) -> tuple[Formula, DenseOrCSR] | None:
+    """Return these rows for the RBF kernel, if they are whole steps from one origin, and that pays.
 
-
-def as_integers(X: Matrix, order: Ints, threads: int) -> IntegerRows | None:
-    """Return these rows, if they are whole numbers of a step from a common origin."""
+    Their `indices` hold the words. A row has its cells, two to a word, and then their squared norm.
+    """
+    suits = kernel.name == "rbf" and X.shape[1] >= _MIN_COLUMNS and HAS_PAIR_PRODUCTS
+    if not suits or is_mostly_zero(X):
+        return None
 
     def dense(rows: Ints) -> Floats:
         return np.asarray(to_dense_or_csr(X[rows], as_sparse=False))
@@ -51,5 +55,10 @@ def as_integers(X: Matrix, order: Ints, threads: int) -> IntegerRows | None:
         return True
 
     tops = range(0, len(order), height)
-    is_whole = convert(0) and all(parallel_map(convert, tops[1:], threads))
-    return IntegerRows(words, step) if is_whole else None
+    gamma = float(kernel.gamma) * step**2
+    if not (gamma < 1e20 and convert(0) and all(parallel_map(convert, tops[1:], threads))):
+        return None
+    rows = as_rows(np.empty((0, d)))._replace(
+        indices=words.ravel(), squared_norms=gamma * words[:, -1]
+    )
+    return Formula(SQUARED_L2_OF_INTEGERS, EXP, gamma=gamma), rows

@@ -7,18 +7,12 @@ To add a kernel, see docs/architecture.md.
 import math
 import threading
 from functools import partial
-from typing import cast
 
 import numpy as np
 
 from separatrix._core.types import Floats, Ints, Matrix
-from separatrix._models.kernel.formula import (
-    EXP,
-    SQUARED_L2_BY_DOT,
-    SQUARED_L2_OF_INTEGERS,
-    Formula,
-)
-from separatrix._models.kernel.integer_rows import IntegerRows, as_integers
+from separatrix._models.kernel.formula import SQUARED_L2_BY_DOT, Formula
+from separatrix._models.kernel.integer_rows import as_integers
 from separatrix._models.kernel.kernels import Kernel, PreparedSamples
 from separatrix._models.kernel.tiles import (
     NO_MATVEC,
@@ -30,8 +24,7 @@ from separatrix._models.kernel.tiles import (
     evaluate,
     new_scratch,
 )
-from separatrix._numerics.panels import HAS_PAIR_PRODUCTS
-from separatrix._numerics.rows import DenseOrCSR, as_rows
+from separatrix._numerics.rows import DenseOrCSR
 from separatrix._runtime.cached import cached_property
 from separatrix._runtime.monitor import Monitor
 from separatrix._runtime.threads import parallel_map
@@ -55,18 +48,15 @@ class KernelMatrix(PreparedSamples):
         threads: int = 1,
         zero_sum: bool = False,
     ) -> None:
-        super().__init__(kernel, X, order, threads, zero_sum)
+        order_or_all = np.arange(X.shape[0]) if order is None else order
+        integers = as_integers(kernel, X, order_or_all, threads)
+        super().__init__(kernel, X, order_or_all[:1] if integers else order, threads, zero_sum)
+        self.is_integer = integers is not None
+        self.formula, self.rows = integers or (self.formula, self.rows)
         self.n_features: int = self.rows.dense.shape[1]
-        per_number = 0.045 if self.rows.is_sparse else 0.021
+        per_number = 0.0125 if integers else 0.045 if self.rows.is_sparse else 0.021
         # Estimated nanoseconds for one value in float32.
         self.entry_cost = 1.0 if self.is_precomputed else 0.5 + per_number * self.rows.mean_length
-        self._integers: IntegerRows | None = None
-        integer_cost = 0.6 + 0.0125 * self.n_features
-        is_rbf = self.formula.base_op == SQUARED_L2_BY_DOT
-        if is_rbf and HAS_PAIR_PRODUCTS and integer_cost < 0.9 * self.entry_cost:
-            rows = np.arange(X.shape[0]) if order is None else order
-            self._integers = as_integers(X, rows, threads)
-            self.entry_cost = integer_cost if self._integers else self.entry_cost
         self._threads, self._local, self._lock = threads, threading.local(), threading.Lock()
         self._rows32: DenseOrCSR | None = None
 
@@ -143,11 +133,11 @@ class KernelMatrix(PreparedSamples):
 
     def compiled_arguments(self, use_float32: bool) -> tuple[Formula, DenseOrCSR, Scratch]:
         """Return what `tiles.evaluate` needs of this matrix, with the calling thread's scratch."""
-        made = vars(self._local).setdefault("arguments", {})
-        if use_float32 not in made:
-            formula, data = self._formula_and_rows(use_float32)
-            made[use_float32] = formula, data, new_scratch(formula, data)
-        return cast("tuple[Formula, DenseOrCSR, Scratch]", made[use_float32])
+        data = self._rows_in_float32() if use_float32 else self.rows
+        scratch = vars(self._local).setdefault("scratch", {})
+        if use_float32 not in scratch:
+            scratch[use_float32] = new_scratch(self.formula, data)
+        return self.formula, data, scratch[use_float32]
 
     def is_convex_on(self, rows: Ints) -> bool:
         known = self.function.is_convex_at_zero_sum
@@ -179,18 +169,10 @@ class KernelMatrix(PreparedSamples):
         """The error of each row's values in float32. A sum of d terms may have √d + 4 ulps."""
         if self.is_exact:
             return np.full(len(self.rows.squared_norms), np.inf)
-        relative = 2.0**-24 * (4 if self._integers else math.sqrt(self.rows.mean_length) + 4)
+        if self.is_integer:  # Only the exponential rounds.
+            return np.full(len(self.rows.squared_norms), 2.0**-21)
+        relative = 2.0**-24 * (math.sqrt(self.rows.mean_length) + 4)
         return relative * self.function.error_amplification(self.rows, self.formula) + 1e-37
-
-    def _formula_and_rows(self, use_float32: bool) -> tuple[Formula, DenseOrCSR]:
-        if self._integers is None:
-            return self.formula, self._rows_in_float32() if use_float32 else self.rows
-        words, step = self._integers
-        formula = Formula(
-            SQUARED_L2_OF_INTEGERS, EXP, gamma=min(self.function.gamma * step**2, 1e30)
-        )
-        rows = as_rows(np.empty((0, self.n_features)))._replace(indices=words.ravel())
-        return formula, rows.to_float32() if use_float32 else rows
 
     def _rows_in_float32(self) -> DenseOrCSR:
         with self._lock:  # A cached property would let each thread make a copy of its own.

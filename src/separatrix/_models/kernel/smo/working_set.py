@@ -11,6 +11,7 @@ from separatrix._runtime.jit import jit_inline
 
 # Up to this many variables, the working set is the whole problem.
 SMALL_PROBLEM = 256
+_MAX_MEMBERS = 1024
 
 
 class WorkingSet(NamedTuple):
@@ -21,8 +22,7 @@ class WorkingSet(NamedTuple):
 
 
 def empty_working_set(n: int) -> WorkingSet:
-    """More variables make a gradient update more expensive, and so repay a larger set."""
-    size = n if n <= SMALL_PROBLEM else min(n // 2, 512 if n < 25000 else 1024)
+    size = n if n <= SMALL_PROBLEM else min(n // 2, _MAX_MEMBERS)
     scratch = np.empty(size + 2), np.empty(3 * size + 2, np.int64)
     return WorkingSet(np.arange(size), np.zeros(n, bool), *scratch)
 
