@@ -154,6 +154,10 @@ def test_added_arguments_and_other_defaults_are_listed(theirs):
     pattern = rf"(Every estimator|[^\n]*\b{theirs.__name__}\b)"
     listed = "".join(part for part in page.split("\n## ")[1:] if re.match(pattern, part))
     ours, their = getattr(separatrix, theirs.__name__)().get_params(), theirs().get_params()
-    # A later scikit-learn marks what it will drop in this way.
-    differing = [name for name in ours if their.get(name, ...) not in (ours[name], "deprecated")]
+    # Between its versions, scikit-learn marks in these ways the defaults that it is changing.
+    differing = [name for name in ours if their.get(name, ...) != ours[name]]
+    marks = ("deprecated", "warn")
+    differing = [
+        name for name in differing if their.get(name) not in marks and ours[name] not in marks
+    ]
     assert [name for name in differing if not re.search(f"`{name}[`=]", listed)] == []

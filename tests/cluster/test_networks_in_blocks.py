@@ -124,6 +124,7 @@ def test_bad_input_is_located(here):
         sx.MLPClassifier().fit(da.from_array(X, 100), y)
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_neither_the_workers_nor_the_death_of_one_changes_the_model(client, monkeypatch):
     X, y = rings(2000)
     given, model = in_order(y, X, y, size=200), sx.MLPClassifier(**FOR_TABLES, dropout=0.1)

@@ -43,6 +43,7 @@ SLOW_BY_CLASS = ("svc", "perceptron", "linear-svc-", "logistic-l1")
 UNCERTIFIED = ("perceptron", "mlp", "rbm", "boltzmann")
 
 
+@pytest.mark.filterwarnings("ignore:The number of unique classes")  # from older splitters
 @pytest.mark.parametrize("case", CASES)
 def test_degenerate_data(name, case):
     (X, y), model = CASES[case], new(name, n_iter=2)

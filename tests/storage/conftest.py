@@ -1,9 +1,9 @@
 import pytest
 
-from tests.storage.kept import NAMES, kept
+from tests.storage.kept import LOADABLE, kept
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=LOADABLE)
 def specimen(request, tmp_path):
     """Each kept model in turn: every estimator, each basis, and each kind of table."""
     return kept(request.param, tmp_path)

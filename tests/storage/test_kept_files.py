@@ -148,7 +148,7 @@ def test_the_manual_lists_every_field(tmp_path):
         for name in re.findall(r"\w+", names):
             listed.setdefault(name, set()).update(re.findall(r"`([a-z_0-9]+|Cs?)`", fields))
     common = {"params", "n_features", "feature_names", "certificate"}
-    for each in NAMES:
+    for each in LOADABLE:
         save(load(PATHS[each]), tmp_path / "m")
         for name, fields in objects_in(container.unpack((tmp_path / "m").read_bytes(), "").model):
             assert listed[name] == set(fields) - common, name

@@ -26,7 +26,9 @@ finally:
 
 
 def test_the_command_starts_without_the_slow_parts_of_scipy():
-    script = "import sys, separatrix._training.streaming; print(*sys.modules)"
+    # In older versions of SciPy, `sparse` itself loads `linalg`.
+    script = "import sys, scipy.sparse; before = set(sys.modules)\n"
+    script += "import separatrix._training.streaming; print(*set(sys.modules) - before)"
     found = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )

@@ -70,7 +70,8 @@ def _block_of_integers(
 
     It needs `HAS_PAIR_PRODUCTS`. The sums are int32, which may wrap around on the way.
     """
-    lanes, name = PANEL_BYTES // 8, "avx512.pmaddw.d.512" if _AVX512 else "avx2.pmadd.wd"
+    lanes, name = (16, "avx512.pmaddw.d.512") if _AVX512 else (8, "avx2.pmadd.wd")
+    across = range(0, PANEL_BYTES // 4, lanes)  # a panel's vectors
 
     def emit(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
         data, index, packed, results = (
@@ -82,8 +83,8 @@ def _block_of_integers(
         starts = [b.mul(index.scalar(INDEX(r)), arguments[1]) for r in range(HEIGHT)]
 
         def operands(column: Any) -> Iterator[tuple[Any, Any]]:
-            first = b.mul(column, INDEX(2 * lanes))
-            vectors = [packed.load(b.add(first, INDEX(at))) for at in (0, lanes)]
+            first = b.mul(column, INDEX(across.stop))
+            vectors = [packed.load(b.add(first, INDEX(at))) for at in across]
             for start in starts:
                 x = broadcast(b, data.scalar(b.add(start, column)), lanes)
                 yield from ((x, vector) for vector in vectors)
@@ -94,7 +95,8 @@ def _block_of_integers(
                 term = b.call(multiply, [b.bitcast(each, pairs) for each in both])
                 b.store(b.add(b.load(total), term), total)
         for k, total in enumerate(sums):
-            at = b.add(b.mul(INDEX(k // 2), arguments[5]), INDEX(k % 2 * lanes))
+            row, vector = divmod(k, len(across))
+            at = b.add(b.mul(INDEX(row), arguments[5]), INDEX(across[vector]))
             results.store(b.sitofp(b.load(total), results.type), at)
         return context.get_dummy_value()
 

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from separatrix._models.kernel.kernels import Kernel, PreparedSamples
+from separatrix._models.kernel.kernels import Kernel
+from separatrix._models.kernel.matrix import KernelMatrix
 from separatrix._models.kernel.tiles import MatVec, SparseProduct, Store, evaluate, new_scratch
 from separatrix._numerics import panels
 from tests.helpers import blobs, gram, sparse_blobs
@@ -41,9 +42,9 @@ def guarded(arrays, guards):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_evaluate_stays_within_its_arrays(dtype):
     shapes = [(0, 5), (5, 0), (1, 1), (47, 17), (48, 64), (49, 33), (97, 65)]
-    for name, make in product(["poly", "sigmoid", "rbf", "laplacian"], [blobs, sparse_blobs]):
-        X = make(100)[0]
-        prepared, K = PreparedSamples(Kernel(name, 0.05, 3, 0.7), X), gram(X, X, name, 0.05, 3, 0.7)
+    tables = blobs(100)[0], sparse_blobs(100)[0], np.random.default_rng(0).poisson(0.5, (100, 37))
+    for name, X in product(["poly", "sigmoid", "rbf", "laplacian"], [1.0 * X for X in tables]):
+        prepared, K = KernelMatrix(Kernel(name, 0.05, 3, 0.7), X), gram(X, X, name, 0.05, 3, 0.7)
         rows = prepared.rows.to_float32() if dtype == "float32" else prepared.rows
         close = {"rtol": 0, "atol": 1e3 * np.finfo(dtype).eps * abs(K).max()}
         for height, width in shapes:

@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from separatrix import DataWarning, load, save, to_onnx, train, verify
+from separatrix import DataError, DataWarning, load, save, to_onnx, train, verify
 from separatrix._tables.blocks import partitions
 from separatrix._tables.blocks.stream import open_stream
 from separatrix._tables.dataset import infer_dataset, read_dataset
@@ -173,6 +173,12 @@ def test_a_frame_reads_as_its_own_csv(name, write):
 def test_a_frame_reads_as_its_own_parquet(name, tmp_path):
     frame = pd.DataFrame({"x": COLUMNS[name]}).reindex(range(5))
     frame.to_parquet(tmp_path / "table")
+    if isinstance(frame["x"].dtype, pd.PeriodDtype | pd.IntervalDtype) and not hasattr(
+        pl, "Extension"
+    ):
+        with pytest.raises(DataError, match="a type that Polars cannot read"):
+            inferred(tmp_path / "table")
+        return
     found, expected = (inferred(data).columns[0] for data in (tmp_path / "table", frame))
     assert (found.kind, found.spec.date_format) == (expected.kind, expected.spec.date_format)
     np.testing.assert_array_equal(found.cell_keys(), expected.cell_keys())

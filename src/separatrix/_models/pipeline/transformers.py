@@ -4,6 +4,7 @@ scikit-learn's are stored by their documented attributes and a few arguments, so
 outlives the version of scikit-learn that wrote it.
 """
 
+import inspect
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, is_dataclass, replace
@@ -15,6 +16,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
+from separatrix._core.errors import ModelFileError
 from separatrix._core.types import Floats, Ints, Matrix
 from separatrix._formats.model_file.schema import (
     DENSE_OR_SPARSE,
@@ -71,7 +73,15 @@ class FittedTransformer(Fitted):
         return super().to_estimator()
 
     def _unfitted(self) -> Any:
-        return self.estimator_class()(**self._without_output().params)
+        # An older scikit-learn may lack an option, which does no harm if it is off.
+        kind, params = self.estimator_class(), self._without_output().params
+        known = inspect.signature(kind).parameters
+        if lacking := [k for k, v in params.items() if k not in known and v is not False]:
+            raise ModelFileError(
+                f"The model's {kind.__name__} uses {lacking[0]!r}, which this version of"
+                " scikit-learn lacks. Upgrade scikit-learn."
+            )
+        return kind(**{k: v for k, v in params.items() if k in known})
 
     def _named(self, transformer: Any) -> Any:
         if self.feature_names is not None:
