@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.preprocessing import MaxAbsScaler
 
 from separatrix import SeparatrixError, TableModel
 from separatrix._formats.model_file import container, migrations
@@ -17,8 +16,6 @@ FOLDER = Path(__file__).resolve().parent / "format_1"
 # Of two files with one name, the older counts.
 PATHS = {path.stem: path for path in sorted(FOLDER.parent.glob("format_*/*.sepx"))[::-1]}
 NAMES = sorted(PATHS)
-# One file has an option that came with scikit-learn 1.8.
-LOADABLE = [n for n in NAMES if n != "pipeline_columns_sparse" or hasattr(MaxAbsScaler(), "clip")]
 _METHODS = ("predict", "decision_function", "predict_proba", "transform")
 _LAYOUTS = {
     None: np.array,

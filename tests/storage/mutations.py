@@ -121,7 +121,9 @@ def refused_or_usable(data, given):
             except (SeparatrixError, NotFittedError):
                 pass
             except ValueError as error:
-                if isinstance(model, TableModel) or not str(error).startswith(_OUT_OF_RANGE):
+                # With a column renamed, a pipeline is a sound model of another table.
+                is_clear = str(error).startswith((*_OUT_OF_RANGE, "columns are missing"))
+                if isinstance(model, TableModel) or not is_clear:
                     raise
     return True
 

@@ -7,18 +7,21 @@ import json
 import re
 import shutil
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.base import clone
+from sklearn.preprocessing import MaxAbsScaler
 
 import separatrix
 from separatrix import ModelFileError, load, save, verify
 from separatrix._formats.model_file import container, migrations
 from separatrix._formats.model_file.schema import CLASSES
 from separatrix._models.linear.logistic.model import LogisticModel
+from separatrix._models.pipeline.model import as_fitted
 from separatrix._models.registry import specs
 from separatrix._operations.model_file import from_bytes
 from separatrix._tables import cells
@@ -148,7 +151,7 @@ def test_the_manual_lists_every_field(tmp_path):
         for name in re.findall(r"\w+", names):
             listed.setdefault(name, set()).update(re.findall(r"`([a-z_0-9]+|Cs?)`", fields))
     common = {"params", "n_features", "feature_names", "certificate"}
-    for each in LOADABLE:
+    for each in NAMES:
         save(load(PATHS[each]), tmp_path / "m")
         for name, fields in objects_in(container.unpack((tmp_path / "m").read_bytes(), "").model):
             assert listed[name] == set(fields) - common, name
@@ -209,3 +212,11 @@ def test_a_file_passes_through_the_migrations_after_its_own_format(monkeypatch, 
     migrations.UPGRADES.append(shifting(5))
     for each in (path, tmp_path / "newer.sepx"):
         np.testing.assert_array_equal(load(each).intercept_, 2 * (2 * intercept + 1) + 5)
+
+
+def test_an_option_that_scikit_learn_lacks_asks_for_an_upgrade_unless_it_is_off():
+    fitted = as_fitted(MaxAbsScaler().fit([[2.0]]))
+    off, on = (replace(fitted, params={"later": value}) for value in (False, True))
+    assert off.to_estimator().transform([[1.0]]).tolist() == [[0.5]]
+    with pytest.raises(ModelFileError, match="Upgrade scikit-learn"):
+        on.to_estimator()

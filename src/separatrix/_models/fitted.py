@@ -76,7 +76,7 @@ class Fitted:
     def to_estimator(self) -> Any:
         from separatrix._models.inputs import as_scikit_learn_sparse
 
-        estimator = self.estimator_class()(**self.params)
+        estimator = self._unfitted()
         for name, attribute in _attributes(type(self).__mro__).items():
             value = getattr(self, name)
             if sparse.issparse(value) and not attribute.startswith("_"):
@@ -85,6 +85,9 @@ class Fitted:
         if self.feature_names is None:
             del estimator.feature_names_in_
         return estimator
+
+    def _unfitted(self) -> Any:
+        return self.estimator_class()(**self.params)
 
     def param(self, name: str) -> Any:
         """Return an argument of the estimator. One that is newer than the file has its default."""
