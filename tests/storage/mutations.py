@@ -23,6 +23,8 @@ _DTYPES = ["bool", "int8", "uint8", "int32", "int64", "uint64", "float16", "floa
 # What scikit-learn's transformers and NumPy's Poisson draws say of numbers past their range, as
 # they do for a model that was fitted on such numbers.
 _OUT_OF_RANGE = ("Input X contains", "lam value too large")
+# With a column or a category changed, a pipeline is a sound model of another table.
+_ANOTHER_TABLE = ("columns are missing", "Found unknown categories")
 
 
 def places(node):
@@ -121,8 +123,7 @@ def refused_or_usable(data, given):
             except (SeparatrixError, NotFittedError):
                 pass
             except ValueError as error:
-                # With a column renamed, a pipeline is a sound model of another table.
-                is_clear = str(error).startswith((*_OUT_OF_RANGE, "columns are missing"))
+                is_clear = str(error).startswith(_OUT_OF_RANGE + _ANOTHER_TABLE)
                 if isinstance(model, TableModel) or not is_clear:
                     raise
     return True
