@@ -38,7 +38,7 @@ def add_masked_product(transposed: Any, m: int, n: int, k: int, A: Any, B: Any, 
     for first in range(0, k, 64):
         depth, cells = min(k - first, 64), window(a, a_at + first * column_step, 0)
         for r in range(m):
-            row, mask = window(cells, r * row_step, 0), _U64(0)
+            row, mask = window(cells, r * row_step, depth), _U64(0)
             for p in range(0 if transposed else depth):
                 mask |= _U64(row[_U64(p)] != 0) << _U64(p)
             masks[r] = mask
@@ -54,7 +54,8 @@ def add_masked_product(transposed: Any, m: int, n: int, k: int, A: Any, B: Any, 
                     store_lanes(add_scaled(zero_lanes(b), 1, rows, p * stride), panel, p * lanes)
                 rows, stride = window(panel, 0, 0), lanes
             for r in range(m):
-                mask, row, at = masks[r], window(cells, r * row_step, 0), c_at + r * c_stride + left
+                mask, at = masks[r], c_at + r * c_stride + left
+                row = window(cells, r * row_step, depth * column_step)
                 total = zero_lanes(c)
                 while mask != 0:
                     bit = np.int64(trailing_zeros(mask))

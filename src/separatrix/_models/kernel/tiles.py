@@ -120,7 +120,8 @@ def _pack_integers(B: DenseOrCSR, ib: Ints, padded: int, packed: Array) -> None:
     words = (B.dense.shape[1] + 3) // 2
     for b in range(padded):
         source = window(B.indices, ib[b if b < len(ib) else len(ib) - 1] * words, words)
-        lane = window(packed, b // _WORD_LANES * _WORD_LANES * words + b % _WORD_LANES, 0)
+        size = words * _WORD_LANES
+        lane = window(packed, b // _WORD_LANES * size + b % _WORD_LANES, size)
         for c in range(words - 1):
             pair = np.int64(source[c])
             lane[np.uint64(c * _WORD_LANES)] = -2 * (pair & -0x10000) | -2 * pair & 0xFFFF
