@@ -5,7 +5,6 @@ rows. It only needs to be near the bulk of the data, and outliers must not move 
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -127,11 +126,7 @@ def standardise(
         starts = _readonly(X.indptr, np.int64)
         _fill_sparse(values, indices, starts, largest, new_index, 1 / scale, intercept, rows)
     else:
-        # Rounding in its products must stay far below what the penalty lets the bound resolve.
-        is_safe = (np.abs(centre) <= _LARGE_OFFSET * scale).all() and (
-            1e-100 < scale.min() <= scale.max() < min(1e3 * math.sqrt(strength), 1e100)
-        )
-        is_implicit = is_safe and X.size >= _MIN_IMPLICIT
+        is_implicit = implicit_on and X.size >= _MIN_IMPLICIT and _can_fold(centre, scale, strength)
         rows = dense_rows(X, centre, scale, intercept, implicit_on if is_implicit else 0)
     return Design(rows, centre, columns, scale, intercept)
 
@@ -142,15 +137,18 @@ def dense_rows(
     """Return Z for all the columns of a dense X. Given threads, it is an `ImplicitMatrix`."""
     Z: Any = ImplicitMatrix(_readonly(X, np.float64), centre.copy(), 1 / scale, intercept)
     if implicit_on:
-        norms = np.concatenate(_by_slice(lambda rows: Z.view(rows).stored()[1], X, implicit_on))
+        step = _SLICE_NUMBERS // X.shape[1] + 1
+        parts = [Z.view(slice(top, top + step)) for top in range(0, len(X), step)]
+        norms = np.concatenate(parallel_map(lambda part: part.stored()[1], parts, implicit_on))
     else:
         Z, norms = Z.stored()
     return DenseOrCSR(Z, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64), norms)
 
 
-def _by_slice(function: Callable[[slice], Floats], X: Floats, threads: int) -> list[Floats]:
-    step = _SLICE_NUMBERS // X.shape[1] + 1
-    return parallel_map(function, [slice(k, k + step) for k in range(0, len(X), step)], threads)
+def _can_fold(centre: Floats, scale: Floats, strength: float) -> bool:
+    """Tell whether an `ImplicitMatrix` rounds far less than the penalty lets the bound resolve."""
+    in_range = 1e-100 < scale.min() <= scale.max() < min(1e3 * math.sqrt(strength), 1e100)
+    return bool(in_range and (np.abs(centre) <= _LARGE_OFFSET * scale).all())
 
 
 def _readonly(array: Array, dtype: type) -> Array:
